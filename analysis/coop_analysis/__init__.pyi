@@ -1,0 +1,2 @@
+from .statistics import Estimate as Estimate
+from .statistics import mean_interval as mean_interval

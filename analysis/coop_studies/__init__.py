@@ -1,0 +1,1 @@
+"""The papers as experiments and claims, the reports, and the `coop` command."""

@@ -1,0 +1,94 @@
+"""The `coop` command. Each command imports what it needs, so that help and refusals come at once."""
+
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+app = typer.Typer(
+    help="Environments, training and analyses for studying how cooperation is learned.",
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+
+Task = Annotated[str, typer.Argument(metavar="TASK", help="A task that `coop list` names.")]
+Out = Annotated[Path, typer.Option(metavar="DIR", help="A new folder for the results.")]
+Seed = Annotated[int | None, typer.Option(metavar="N", help="The first seed; 0 if not given.")]
+Seeds = Annotated[int | None, typer.Option(metavar="K", help="How many seeds to run; 1 if not given.")]
+Recipe = Annotated[str | None, typer.Option(metavar="NAME", help="The settings to start from.")]
+Sets = Annotated[list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Change a setting.")]
+Config = Annotated[Path | None, typer.Option(metavar="FILE", help="A TOML file of settings; --set wins.")]
+Resume = Annotated[bool, typer.Option("--resume", help="Go on with the work in --out.")]
+Address = Annotated[str | None, typer.Option(metavar="HOST:PORT", help="Use this Ray cluster.")]
+
+
+@app.command("list")
+def list_(task: Annotated[str | None, typer.Argument(metavar="[TASK]")] = None) -> None:
+    """Show the tasks, and their settings with defaults."""
+    from coop_studies.listing import show
+
+    show(task)
+
+
+@app.command()
+def train(
+    task: Task,
+    out: Out,
+    seed: Seed = None,
+    seeds: Seeds = None,
+    recipe: Recipe = None,
+    sets: Sets = None,
+    config: Config = None,
+    resume: Resume = False,
+    address: Address = None,
+    checkpoint_every: Annotated[
+        float, typer.Option(metavar="SECONDS", min=0, help="Time between checkpoints.")
+    ] = 15,
+) -> None:
+    """Train through RLlib and Tune, and write a report."""
+    from coop_studies.options import given_settings
+    from coop_studies.train import train
+
+    train(task, out, given_settings(sets, config), recipe, seed, seeds, resume, address, checkpoint_every)
+
+
+@app.command()
+def render(
+    source: Annotated[
+        str, typer.Argument(metavar="INPUT", help="A run, a folder of agents, or a task's name.")
+    ],
+    out: Annotated[Path, typer.Option(metavar="FILE", help="A new .gif, or a .png of the last step.")],
+    seed: Annotated[int, typer.Option(metavar="N")] = 0,
+    sets: Sets = None,
+) -> None:
+    """Draw an episode."""
+    from coop_studies.options import given_settings
+    from coop_studies.render import render
+
+    render(source, out, given_settings(sets, None), seed)
+
+
+def main() -> None:
+    try:
+        status = app(args=sys.argv[1:] or ["--help"], prog_name="coop", standalone_mode=False)
+    except (Exception, KeyboardInterrupt) as error:
+        status = _explain(error)
+    if status == 130:
+        print("Stopped. What was finished is kept: add --resume to go on.", file=sys.stderr)
+    sys.exit(status)
+
+
+def _explain(error: BaseException) -> int:
+    """Prints the cause, and returns the exit status. A fault of our own keeps its traceback."""
+    from coop_envs.errors import InputError, RunFailed
+
+    if isinstance(error, KeyboardInterrupt | typer.Abort):
+        return 130
+    if isinstance(error, InputError | RunFailed | OSError):
+        print(f"Error: {error}", file=sys.stderr)
+        return 2 if isinstance(error, InputError) else 1
+    if hasattr(error, "format_message"):  # a mistake in the command line
+        print(f"Error: {error.format_message()}", file=sys.stderr)
+        return 2
+    raise error

@@ -1,0 +1,52 @@
+"""`coop list`."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any, Literal, get_args, get_origin
+
+from rich import box
+from rich.console import Console
+from rich.table import Column, Table
+
+from coop_envs.settings import resolve
+from coop_envs.tasks import TASKS, Task, find_task
+
+
+def show(name: str | None) -> None:
+    console = Console(markup=False, highlight=False)
+    for task in [find_task(name)] if name else TASKS.values():
+        console.print(f"{task.name}  ({task.env_id})", style="bold")
+        console.print(task.summary)
+        console.print(_table(*settings_table(task)))
+
+
+def settings_table(task: Task) -> tuple[list[str], list[list[str]]]:
+    """The header and the rows, with a column of values for each recipe. The first recipe is the default."""
+    recipes = {name: resolve(task.name, {}, name) for name in task.module("settings").RECIPES}
+    values = [settings.flat() for settings in recipes.values()]
+    rows = [
+        [name, *(_as_typed(flat[name]) for flat in values), _meaning(field)]
+        for part in next(iter(recipes.values()))
+        for name, field in type(part).model_fields.items()
+    ]
+    return ["Setting", *(recipes if len(recipes) > 1 else ["Default"]), "Meaning"], rows
+
+
+def _as_typed(value: Any) -> str:
+    return (
+        ",".join(map(str, value))
+        if isinstance(value, list) and value
+        else str(None if value == [] else value).lower()
+    )
+
+
+def _meaning(field: Any) -> str:
+    choices = get_args(field.annotation) if get_origin(field.annotation) is Literal else ()
+    return f"{field.description} ({', '.join(choices)})" if choices else str(field.description)
+
+
+def _table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> Table:
+    columns = [Column(header[0], no_wrap=True), *(Column(name, overflow="fold") for name in header[1:])]
+    table = Table(*columns, box=box.SIMPLE_HEAD)
+    for row in rows:
+        table.add_row(*row)
+    return table

@@ -1,0 +1,1 @@
+"""Reports and studies of the nose-poke task."""

@@ -1,0 +1,133 @@
+"""A nose-poke run's final evaluation, report and animation."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.figure import Figure
+
+from coop_analysis import mean_interval
+from coop_envs.compiled import Array
+from coop_envs.errors import InputError
+from coop_envs.nose_poke import Game, Hasty, Waiter, play, render
+from coop_envs.nose_poke.agent_file import load_agents
+from coop_envs.nose_poke.players import Player
+from coop_envs.runs import Run
+from coop_studies.plots import BLACK, BLUE, GREY, panels
+from coop_studies.render import MAX_FRAMES, gif
+from coop_studies.report import Report, interval_text
+
+HEADLINE = ("return", "correct_ratio")
+EPISODES = 200
+REFERENCES = {"waiter": Waiter(), "hasty": Hasty()}
+REFERENCE_LABELS = {"waiter": "Scripted waiters", "hasty": "Scripted hasty players"}
+
+
+def report_run(run: Run) -> dict[str, Any]:
+    """Plays fresh episodes from the saved agent files, writes the report and returns the summary."""
+    game, agents = final_game(run), load_agents(run.folder / "agents")
+    scores = _evaluate(agents, game, run.seed)
+    references = {name: _evaluate([player] * 2, game, run.seed) for name, player in REFERENCES.items()}
+    metrics = pd.read_csv(run.folder / "metrics.csv")
+    with Report(run.folder, f"Nose-poke: recipe {run.recipe}, seed {run.seed}") as report:
+        report.text(
+            f"The agents trained for {metrics['env_steps'].iloc[-1]:,} steps. The table gives means per agent "
+            f"over {EPISODES} fresh episodes of {game.max_cycles} steps in the {game.condition} condition, played "
+            "with sampled actions from the saved agent files. The scripted players read the true state: they "
+            "are a yardstick, not an optimum."
+        )
+        rows = {"Trained agents": scores, **{REFERENCE_LABELS[name]: s for name, s in references.items()}}
+        report.table(_score_row(label, row) for label, row in rows.items())
+        report.heading("Learning")
+        report.figure(
+            "learning_curves",
+            _learning_curves(metrics, references),
+            "Means over each iteration's episodes. Returns exclude the curiosity bonus. The shaded iterations are "
+            "the independent stage, in which any poke earns water. A recurrent norm near 0 means a lost memory.",
+        )
+        report.heading("The trained pair")
+        report.image(
+            "episode.gif",
+            gif(_episode_frames(agents[:2], game, run.seed)),
+            "One episode. Squares are poke ports, filled while a poke waits for its answer. Rings are water "
+            "ports, filled when the water is ready.",
+        )
+        report.settings(run.settings)
+    return {**scores, "episodes": EPISODES, "condition": game.condition, "references": references}
+
+
+def frames(subject: Run | str | None, given: dict[str, Any], seed: int) -> list[Array]:
+    players: Sequence[Player]
+    if isinstance(subject, Run):
+        players, given = load_agents(subject.folder / "agents"), {**dict(final_game(subject)), **given}
+    elif subject is None or subject in REFERENCES:
+        players = [REFERENCES[subject or "waiter"]] * 2
+    elif Path(subject).is_dir():
+        players = agents = load_agents(Path(subject))
+        given = {"rows": agents[0].rows, "columns": agents[0].columns, **given}
+    else:
+        raise InputError(f"{subject!r} is not a run, a folder of agent files, a task, 'waiter' or 'hasty'")
+    return _episode_frames(players[:2], Game(**given), seed)
+
+
+def final_game(run: Run) -> Game:
+    """The game of the run's last stage."""
+    game, _, training = run.resolved()
+    return Game(**{**dict(game), **({} if training.cooperative_iterations else {"condition": "independent"})})
+
+
+def _evaluate(players: Sequence[Player], game: Game, seed: int) -> dict[str, Any]:
+    rollout = play(players, EPISODES, game=game, seed=seed)
+    returns = rollout.totals()["return"]
+    return {
+        **rollout.scores(),
+        "return_interval": mean_interval(returns.mean(axis=1)).interval,
+        "return_by_agent": returns.mean(axis=0).tolist(),
+    }
+
+
+def _score_row(label: str, scores: dict[str, Any]) -> dict[str, Any]:
+    return {
+        "Players": label,
+        "Return": scores["return"],
+        "95% interval over episodes": interval_text(scores["return_interval"]),
+        "Correct": scores["correct"],
+        "Missed": scores["missed"],
+        "Correct ratio": scores["correct_ratio"],
+    }
+
+
+def _episode_frames(players: Sequence[Player], game: Game, seed: int) -> list[Array]:
+    shown = Game(**{**dict(game), "max_cycles": min(game.max_cycles, MAX_FRAMES)})
+    return [render.frame(game, pair) for pair in play(players, 1, game=shown, seed=seed).sides[:, 0]]
+
+
+def _learning_curves(metrics: pd.DataFrame, references: dict[str, dict[str, Any]]) -> Figure:
+    figure, axes = panels(2, 3)
+    steps, first_stage = metrics["iteration"], metrics["iteration"][metrics["stage"] == "independent"]
+    scores = {"return": "Return per agent", "correct_ratio": "Correct ratio", "correct": "Correct trials"}
+    scores["missed"] = "Missed trials"
+    last_stage = steps[metrics["stage"] != "independent"]
+    span = (last_stage.min() if len(last_stage) else 1, steps.max())
+    for ax, (name, label) in zip(axes, scores.items(), strict=False):
+        ax.plot(steps, metrics[name], color=BLUE, label="Trained agents")
+        for (key, values), style, colour in zip(references.items(), ("--", ":"), (BLACK, GREY), strict=True):
+            ax.hlines(values[name], *span, colour, style, label=REFERENCE_LABELS[key], linewidth=1)
+        ax.set_ylabel(label)
+    learners = {
+        "recurrent_norm": "Norm of the recurrent weights",
+        "curiosity_bonus": "Curiosity bonus per step",
+    }
+    for ax, (name, label) in zip(axes[4:], learners.items(), strict=True):
+        for seat, colour in enumerate(render.AGENT_COLOURS):
+            ax.plot(steps, metrics[f"agent_{seat}/{name}"], color=colour, label=f"agent_{seat}")
+        ax.set(ylabel=label, ylim=(0, None))
+    for ax in axes:
+        ax.set(xlabel="Iteration", xlim=(0, np.max(steps)))
+        if len(first_stage):
+            ax.axvspan(0, first_stage.max(), color=GREY, alpha=0.12, linewidth=0)
+    handles = [handle for ax in (axes[0], axes[-1]) for handle in ax.get_legend_handles_labels()[0]]
+    figure.legend(handles=handles, loc="outside upper center", ncols=5)
+    return figure

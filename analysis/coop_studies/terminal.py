@@ -1,0 +1,83 @@
+"""What long work shows: a progress bar, and none of Ray's chatter."""
+
+import contextlib
+import importlib.util
+import os
+import sys
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+from rich.console import Console
+from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
+
+from coop_envs.errors import InputError, RunFailed
+
+
+def require_training_extra() -> None:
+    if not all(importlib.util.find_spec(name) for name in ("ray", "torch")):
+        raise InputError(
+            "this needs Ray and torch, from the extra [train]: pip install '.[train]' in a clone"
+        )
+
+
+@contextlib.contextmanager
+def progress_bar(description: str) -> Iterator[Callable[[float], None]]:
+    """Yields a function that takes the share of the work that is done."""
+    columns = (TextColumn("{task.description}", markup=False), BarColumn(), TaskProgressColumn())
+    # A copy of the descriptor, which still leads to the terminal while Ray's output goes to a file.
+    with os.fdopen(os.dup(2), "w") as terminal:
+        bar = Progress(
+            *columns,
+            TimeRemainingColumn(elapsed_when_finished=True),
+            console=Console(file=terminal),
+            redirect_stdout=False,
+            redirect_stderr=False,
+            refresh_per_second=2,
+            speed_estimate_period=600,
+        )
+        with bar:
+            task = bar.add_task(description, total=1)
+            yield lambda done: bar.update(task, completed=done)
+
+
+@contextlib.contextmanager
+def ray_session(log: Path, address: str | None) -> Iterator[None]:
+    """Runs Ray for the length of the block, with all output in `log`."""
+    with _output_to(log):
+        import ray
+
+        from coop_training import start_ray
+
+        borrowed = ray.is_initialized()
+        try:
+            try:
+                start_ray(address)
+            except (ConnectionError, ValueError) as error:
+                if address is None:
+                    raise
+                raise InputError(f"cannot join a Ray cluster at {address}: {error}".splitlines()[0]) from None
+            yield
+        except RunFailed as error:
+            raise RunFailed(f"{error}\nWhat was finished is kept for --resume. Ray's log is {log}") from None
+        finally:
+            if not borrowed:
+                ray.shutdown()
+
+
+@contextlib.contextmanager
+def _output_to(log: Path) -> Iterator[None]:
+    def point(targets: list[int]) -> None:
+        for stream, descriptor, target in zip((sys.stdout, sys.stderr), (1, 2), targets, strict=True):
+            with contextlib.suppress(OSError):  # a full disk must not keep the terminal from coming back
+                stream.flush()
+            os.dup2(target, descriptor)
+
+    saved = [os.dup(1), os.dup(2)]
+    with log.open("ab") as file:
+        point([file.fileno()] * 2)
+    try:
+        yield
+    finally:
+        point(saved)
+        for descriptor in saved:
+            os.close(descriptor)

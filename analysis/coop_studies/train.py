@@ -1,0 +1,92 @@
+"""`coop train`."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from coop_envs.files import read_json, write_json
+from coop_envs.runs import Run
+from coop_envs.settings import check_count, check_seed, default_recipe, resolve
+from coop_envs.tasks import find_task
+from coop_studies import folders
+from coop_studies.terminal import progress_bar, ray_session, require_training_extra
+
+MAX_SEEDS = 10_000
+
+
+def train(
+    task: str,
+    out: Path,
+    given: dict[str, Any],
+    recipe: str | None,
+    seed: int | None,
+    seeds: int | None,
+    resume: bool,
+    address: str | None,
+    checkpoint_seconds: float,
+) -> None:
+    """On resuming, whatever is not given again comes from the folder's `run.json`."""
+    stored = folders.stored_manifest(out, resume, "train", find_task(task).name)
+    recipe = recipe or stored.get("recipe") or default_recipe(task)
+    settings = resolve(task, {**stored.get("settings", {}), **given}, recipe)
+    chosen = seed_range(
+        stored.get("seed", 0) if seed is None else seed, stored.get("seeds", 1) if seeds is None else seeds
+    )
+    several = len(chosen) > 1
+    runs = [
+        Run(task, recipe, settings.flat(), s, (out / f"seed_{s}" if several else out).resolve())
+        for s in chosen
+    ]
+    require_training_extra()
+    manifest = runs[0].manifest() | ({"seeds": len(runs)} if several else {})
+    with folders.claim(out, manifest, resume, growable=(*settings.training.lengths, "seeds")):
+        summaries = complete_runs(runs, out, address, checkpoint_seconds)
+        if several:
+            from coop_studies.overview import write_overview
+
+            write_overview(out, runs, summaries)
+    headline = find_task(task).module("runs", "coop_studies").HEADLINE
+    for run, summary in zip(runs, summaries, strict=True):
+        print(
+            f"Seed {run.seed}:",
+            ", ".join(f"{name.replace('_', ' ')} {summary[name]:.3f}" for name in headline),
+        )
+    print(f"Report: {(out / 'report.html').resolve()}")
+
+
+def seed_range(first: int, count: int) -> range:
+    seeds = range(check_seed(first), first + check_count("--seeds", count, 1, MAX_SEEDS))
+    check_seed(seeds[-1])
+    return seeds
+
+
+def complete_runs(
+    runs: Sequence[Run],
+    out: Path,
+    address: str | None,
+    checkpoint_seconds: float = 15,
+    workers: int | None = None,
+) -> list[dict[str, Any]]:
+    """Trains and reports the runs that are unfinished, and returns the summaries of all."""
+    for run in runs:
+        folders.record(run.folder, run.manifest())
+    progress = {run.folder: 0.0 for run in runs if not run.finished}
+    if progress:
+        with progress_bar(f"Training {runs[0].task}") as show, ray_session(out / "ray.log", address):
+            from coop_training.tuning import train_runs
+
+            def on_progress(run: Run, done: float) -> None:
+                progress[run.folder] = done
+                show(sum(progress.values()) / len(progress))
+                if done >= 1:
+                    _finish(run)
+
+            unfinished = [run for run in runs if run.folder in progress]
+            train_runs(unfinished, out / ".tune", on_progress, checkpoint_seconds, workers)
+    return [read_json(run.folder / "summary.json") for run in runs]
+
+
+def _finish(run: Run) -> None:
+    # The summary comes last: it marks the run as finished.
+    summary = find_task(run.task).module("runs", "coop_studies").report_run(run)
+    write_json(run.folder / "summary.json", summary)

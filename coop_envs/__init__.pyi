@@ -1,0 +1,3 @@
+from . import nose_poke as nose_poke
+from .errors import InputError as InputError
+from .tasks import TASKS as TASKS

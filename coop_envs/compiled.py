@@ -1,0 +1,35 @@
+"""The decorator for compiled functions."""
+
+import hashlib
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeAlias, TypeVar, cast
+
+import numba
+from numba.core.caching import FunctionCache
+from numpy.typing import NDArray
+
+Array: TypeAlias = NDArray[Any]
+Record: TypeAlias = Any
+"""One element of a structured array. Compiled code reads its fields as attributes."""
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+_SOURCES = (path.read_bytes() for path in sorted(Path(__file__).parent.rglob("*.py")))
+_KERNEL_DIGEST = hashlib.sha256(b"".join(text for text in _SOURCES if b"@kernel" in text)).hexdigest()
+
+
+class _Cache(FunctionCache):
+    # numba watches a kernel's own file alone, and would miss a change in a function that it calls.
+    def _index_key(self, signature: Any, codegen: Any) -> tuple[Any, ...]:
+        return (*super()._index_key(signature, codegen), _KERNEL_DIGEST)
+
+
+def kernel(function: Function) -> Function:
+    """Compiles a function, cached between processes. It checks no index: its callers do.
+
+    A change to any file that holds a `@kernel` renews the whole cache.
+    """
+    compiled = numba.njit(nogil=True, error_model="numpy")(function)
+    compiled._cache = _Cache(function)
+    return cast(Function, compiled)

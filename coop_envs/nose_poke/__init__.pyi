@@ -1,0 +1,9 @@
+from .agent_file import load_agent as load_agent
+from .agent_file import save_agent as save_agent
+from .batch import NosePokeBatch as NosePokeBatch
+from .env import NosePokeEnv as NosePokeEnv
+from .network import Network as Network
+from .players import Hasty as Hasty
+from .players import Waiter as Waiter
+from .rollout import play as play
+from .settings import Game as Game

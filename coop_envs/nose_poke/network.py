@@ -1,0 +1,121 @@
+"""A trained agent's recurrent network, played without a learning framework."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from coop_envs.compiled import Array, kernel
+from coop_envs.errors import InputError
+from coop_envs.nose_poke.batch import NosePokeBatch
+from coop_envs.nose_poke.rules import ACTIONS
+
+
+def weight_shapes(inputs: int, units: int) -> dict[str, tuple[int, ...]]:
+    layers = {"input": (units, inputs), "recurrent": (units, units), "policy": (ACTIONS, units)}
+    layers["value"] = (1, units)
+    return {
+        **{f"{layer}.weight": shape for layer, shape in layers.items()},
+        **{f"{layer}.bias": shape[:1] for layer, shape in layers.items()},
+    }
+
+
+@dataclass
+class Memory:
+    """A network's activity at its places, and its last outputs."""
+
+    rng: np.random.Generator
+    hidden: Array
+    logits: Array | None = None
+    values: Array | None = None
+
+
+class Network:
+    """`h = relu(W_in x + b_in + W_rec h + b_rec)`, with linear policy and value heads (Jiang et al.).
+
+    It samples its actions from the softmax of the policy head, as in training.
+    """
+
+    def __init__(
+        self, weights: Mapping[str, Array], rows: int, columns: int, notes: Mapping[str, str] | None = None
+    ) -> None:
+        self.rows, self.columns, self.notes = rows, columns, dict(notes or {})
+        self.inputs, self.units = 5 * (rows + columns), np.size(weights.get("recurrent.bias", ()))
+        self.weights = w = self._checked(weights)
+        # One row per source unit, so that the kernel can skip the silent ones.
+        self._synapses = np.ascontiguousarray(np.hstack([w["input.weight"], w["recurrent.weight"]]).T)
+        self._bias = w["input.bias"] + w["recurrent.bias"]
+        self._heads = np.vstack([w["policy.weight"], w["value.weight"]]).T
+        self._head_bias = np.concatenate([w["policy.bias"], w["value.bias"]])
+
+    def _checked(self, weights: Mapping[str, Array]) -> dict[str, Array]:
+        shapes = weight_shapes(self.inputs, self.units)
+        for name in sorted(shapes.keys() ^ weights.keys()):
+            raise InputError(f"the tensor {name} is {'missing' if name in shapes else 'not one of an agent'}")
+        for name, shape in shapes.items():
+            if weights[name].shape != shape:
+                raise InputError(
+                    f"{name} has shape {weights[name].shape}, but {self.units} units on a "
+                    f"{self.rows}x{self.columns} grid need {shape}"
+                )
+            if not np.isfinite(weights[name]).all():
+                raise InputError(f"{name} holds values that are not finite")
+        return {name: np.array(weights[name], np.float32, order="C") for name in shapes}
+
+    def forward(self, observations: Array, hidden: Array) -> tuple[Array, Array, Array]:
+        """One step for a batch: the action logits, the values and the next hidden activity."""
+        observations = np.ascontiguousarray(observations, np.float32)
+        hidden = np.ascontiguousarray(hidden, np.float32)
+        if (observations.shape[1:], hidden.shape) != ((self.inputs,), (len(observations), self.units)):
+            raise InputError(
+                f"this agent takes observations of shape (n, {self.inputs}) and activity of shape "
+                f"(n, {self.units}), not {observations.shape} and {hidden.shape}"
+            )
+        hidden = _recur(self._synapses, self._bias, observations, hidden)
+        outputs = hidden @ self._heads + self._head_bias
+        return outputs[:, :ACTIONS], outputs[:, ACTIONS], hidden
+
+    def start(self, batch: NosePokeBatch, places: Array, rng: np.random.Generator) -> Memory:
+        if (batch.game.rows, batch.game.columns) != (self.rows, self.columns):
+            raise InputError(
+                f"this agent was trained on a {self.rows}x{self.columns} grid, "
+                f"not on {batch.game.rows}x{batch.game.columns}"
+            )
+        return Memory(rng, np.zeros((len(places), self.units), np.float32))
+
+    def act(self, batch: NosePokeBatch, places: Array, memory: Memory) -> Array:
+        observations = batch.observations.reshape(-1, self.inputs)[places]
+        memory.logits, memory.values, memory.hidden = self.forward(observations, memory.hidden)
+        return sample_actions(memory.logits, memory.rng)
+
+
+def sample_actions(logits: Array, rng: np.random.Generator) -> Array:
+    """Draws from the softmax of each row, by the Gumbel-max trick."""
+    return np.asarray((logits + rng.gumbel(size=logits.shape)).argmax(axis=1))
+
+
+@kernel
+def _recur(synapses: Array, bias: Array, observations: Array, hidden: Array) -> Array:
+    """Most inputs and units are zero, so adding up the others' rows beats a dense product."""
+    inputs, units = observations.shape[1], len(bias)
+    following = np.empty_like(hidden)
+    sources, rates = np.zeros(inputs + units + 4, np.int64), np.zeros(inputs + units + 4, np.float32)
+    for place in range(len(hidden)):
+        active = 0
+        for source in range(inputs + units):
+            rate = observations[place, source] if source < inputs else hidden[place, source - inputs]
+            sources[active], rates[active] = source, rate
+            active += rate != 0
+        rates[active : active + 4] = 0
+        drive = following[place]
+        for unit in range(units):
+            drive[unit] = bias[unit]
+        for k in range(0, active, 4):  # four rows a pass, to store less often
+            a, b = synapses[sources[k]], synapses[sources[k + 1]]
+            c, d = synapses[sources[k + 2]], synapses[sources[k + 3]]
+            ra, rb, rc, rd = rates[k], rates[k + 1], rates[k + 2], rates[k + 3]
+            for unit in range(units):
+                drive[unit] += (ra * a[unit] + rb * b[unit]) + (rc * c[unit] + rd * d[unit])
+        for unit in range(units):
+            drive[unit] = max(drive[unit], np.float32(0))
+    return following

@@ -1,0 +1,67 @@
+"""Pictures of the nose-poke arena, in text and in RGB. `pair` is the two sides of one episode."""
+
+import functools
+
+import numpy as np
+from PIL import Image, ImageDraw, ImageFont
+
+from coop_envs.compiled import Array, Record
+from coop_envs.nose_poke.rules import NO_POKE
+from coop_envs.nose_poke.settings import Game
+
+TILE, MARGIN, HEADER = 36, 12, 28
+AGENT_COLOURS = ("#d55e00", "#7b4fb5")
+POKE, WATER, FLOOR, INK = "#e0a800", "#1f8fd6", "#f1f1ee", "#333333"
+EVENT_COLOURS = {"correct": "#009e73", "missed": "#d1273b"}
+
+
+def text(game: Game, pair: Array) -> str:
+    """`0` and `1` are the agents, `P` their poke ports, `w` dry water ports and `W` ready ones."""
+    grids = np.full((2, game.rows, game.columns), ".")
+    for seat, (grid, side) in enumerate(zip(grids, pair, strict=True)):
+        grid[side["poke_row"], side["poke_col"]] = "P"
+        grid[side["water_row"], side["water_col"]] = "W" if side["water_ready"] else "w"
+        grid[side["row"], side["col"]] = str(seat)
+    lines = [f"{' '.join(left)} | {' '.join(right)}" for left, right in zip(*grids, strict=True)]
+    return "\n".join([f"step {pair[0]['steps']} {_event(pair)}".rstrip(), *lines])
+
+
+def frame(game: Game, pair: Array) -> Array:
+    side_width = game.columns * TILE
+    width, height = 2 * side_width + 3 * MARGIN, game.rows * TILE + HEADER + MARGIN
+    image = Image.new("RGB", (width, height), "white")
+    draw = ImageDraw.Draw(image)
+    draw.text((MARGIN, 6), f"step {pair[0]['steps']}", INK, _font())
+    if event := _event(pair):
+        draw.text((width - MARGIN, 6), event, EVENT_COLOURS[event], _font(), anchor="ra")
+    draw.line((width // 2, HEADER, width // 2, height - MARGIN), EVENT_COLOURS.get(event, INK), 4)
+    for seat, side in enumerate(pair):
+        _draw_side(draw, game, side, MARGIN + seat * (side_width + MARGIN), AGENT_COLOURS[seat])
+    return np.array(image)
+
+
+@functools.cache
+def _font() -> ImageFont.FreeTypeFont | ImageFont.ImageFont:
+    return ImageFont.load_default(14)
+
+
+def _event(pair: Array) -> str:
+    return next((event for event in EVENT_COLOURS if pair[0][event]), "")
+
+
+def _draw_side(draw: ImageDraw.ImageDraw, game: Game, side: Record, left: int, colour: str) -> None:
+    def box(row: int, col: int, inset: int) -> tuple[int, int, int, int]:
+        x, y = left + int(col) * TILE, HEADER + int(row) * TILE
+        return x + inset, y + inset, x + TILE - 1 - inset, y + TILE - 1 - inset
+
+    for row, col in np.ndindex(game.rows, game.columns):
+        draw.rectangle(box(row, col, 1), FLOOR)
+    poking = side["poked"] or side["poke_age"] != NO_POKE
+    draw.rectangle(box(side["poke_row"], side["poke_col"], 2), POKE if poking else None, POKE, 3)
+    draw.ellipse(
+        box(side["water_row"], side["water_col"], 2), WATER if side["water_ready"] else None, WATER, 3
+    )
+    drinking = side["drank"] or side["pause"]
+    draw.ellipse(
+        box(side["row"], side["col"], 7), colour, WATER if drinking else "white", 3 if drinking else 1
+    )

@@ -1,0 +1,146 @@
+"""What the tasks' PettingZoo environments share: checks, seeding, the episode's clock and rendering."""
+
+import copy
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from typing import Any, ClassVar
+
+import numpy as np
+from gymnasium import spaces
+from numpy.typing import NDArray
+from pettingzoo import ParallelEnv
+
+from coop_envs.errors import InputError, unknown
+
+ByAgent = dict[str, Any]
+
+
+class GameEnv(ParallelEnv, ABC):
+    """A game whose agents all act at every step, until it is truncated after `max_cycles` steps.
+
+    A call that is refused changes nothing.
+    """
+
+    metadata: ClassVar[dict[str, Any]] = {"render_modes": ["rgb_array", "ansi"], "is_parallelizable": True}
+
+    def __init__(
+        self,
+        *,
+        agents: int,
+        observation_space: spaces.Space[Any],
+        action_space: spaces.Space[Any],
+        state_space: spaces.Space[Any],
+        max_cycles: int,
+        render_mode: str | None,
+    ) -> None:
+        if render_mode is not None and render_mode not in self.metadata["render_modes"]:
+            raise unknown("render_mode", render_mode, self.metadata["render_modes"])
+        self.render_mode = render_mode
+        self.max_cycles = max_cycles
+        self.possible_agents = [f"agent_{index}" for index in range(agents)]
+        self.agents: list[str] = []
+        self.observation_spaces = {agent: copy.copy(observation_space) for agent in self.possible_agents}
+        self.action_spaces = {agent: copy.copy(action_space) for agent in self.possible_agents}
+        self.state_space = state_space
+        self.cycle = 0
+        # Made at the first reset, so that pickled copies of a new environment do not share a stream.
+        self._rng: np.random.Generator | None = None
+
+    def observation_space(self, agent: str) -> spaces.Space[Any]:
+        return self.observation_spaces[agent]
+
+    def action_space(self, agent: str) -> spaces.Space[Any]:
+        return self.action_spaces[agent]
+
+    def reset(
+        self, seed: int | None = None, options: Mapping[str, Any] | None = None
+    ) -> tuple[ByAgent, ByAgent]:
+        rng = np.random.default_rng(seed) if seed is not None or self._rng is None else self._rng
+        self._begin(rng, options or {})
+        self._rng = rng
+        self.cycle = 0
+        self.agents = self.possible_agents.copy()
+        return self._by_agent(self._observations()), self._by_agent(self._infos())
+
+    def step(self, actions: Mapping[str, Any]) -> tuple[ByAgent, ByAgent, ByAgent, ByAgent, ByAgent]:
+        if not self.agents:
+            raise InputError("call reset() before step(): no episode is under way")
+        rewards = self._advance(self._checked(actions))
+        self.cycle += 1
+        over = self.cycle >= self.max_cycles
+        if over:
+            self.agents = []
+        return (
+            self._by_agent(self._observations()),
+            self._by_agent(rewards),
+            dict.fromkeys(self.possible_agents, False),
+            dict.fromkeys(self.possible_agents, over),
+            self._by_agent(self._infos()),
+        )
+
+    def state(self) -> NDArray[np.float32]:
+        self._require_reset("state")
+        return self._state()
+
+    def render(self) -> NDArray[np.uint8] | str | None:
+        if self.render_mode is None:
+            return None
+        self._require_reset("render")
+        return self._text() if self.render_mode == "ansi" else self._frame()
+
+    def _require_reset(self, method: str) -> None:
+        if self._rng is None:
+            raise InputError(f"call reset() before {method}()")
+
+    def _by_agent(self, values: Any) -> ByAgent:
+        return dict(zip(self.possible_agents, values, strict=False))
+
+    def _checked(self, actions: Mapping[str, Any]) -> list[Any]:
+        check_agents(actions, self.agents)
+        return [checked_action(agent, actions[agent], self.action_spaces[agent]) for agent in self.agents]
+
+    @abstractmethod
+    def _begin(self, rng: np.random.Generator, options: Mapping[str, Any]) -> None:
+        """Starts an episode. Checks the options before it draws or changes anything."""
+
+    @abstractmethod
+    def _advance(self, actions: list[Any]) -> list[float]:
+        """Plays checked actions, and returns the rewards."""
+
+    @abstractmethod
+    def _observations(self) -> Any: ...
+
+    @abstractmethod
+    def _state(self) -> NDArray[np.float32]: ...
+
+    @abstractmethod
+    def _text(self) -> str: ...
+
+    @abstractmethod
+    def _frame(self) -> NDArray[np.uint8]: ...
+
+    def _infos(self) -> list[dict[str, Any]]:
+        return [{} for _ in self.possible_agents]
+
+
+def check_agents(actions: Mapping[str, Any], agents: list[str]) -> None:
+    if not isinstance(actions, Mapping):
+        raise InputError(f"actions must be a dict with one entry per agent, not {type(actions).__name__}")
+    for agent in agents:
+        if agent not in actions:
+            raise InputError(f"no action was given for {agent}")
+    if len(actions) > len(agents):
+        raise InputError(f"an action was given for {(actions.keys() - agents).pop()!r}, who is not playing")
+
+
+def checked_action(agent: str, action: Any, space: Any) -> int | float:
+    """The plain number that an action holds, if it lies in the space."""
+    if isinstance(space, spaces.Discrete):
+        value = action.item() if isinstance(action, np.generic | np.ndarray) and action.size == 1 else action
+        if isinstance(value, int) and 0 <= value < int(space.n):
+            return int(value)
+        raise InputError(f"{agent}'s action {action!r} is not a whole number from 0 to {space.n - 1}")
+    level = np.asarray(action)
+    if level.size == 1 and level.dtype.kind in "fiu" and space.low[0] <= level.item() <= space.high[0]:
+        return float(level.item())
+    raise InputError(f"{agent}'s action {action!r} is not a number in [{space.low[0]:g}, {space.high[0]:g}]")

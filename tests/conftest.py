@@ -1,0 +1,17 @@
+import pytest
+from hypothesis import settings
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def ray_started():
+    import ray
+
+    import coop_training
+
+    # More CPUs than the machine may have, so that remote runners can be tested anywhere.
+    coop_training.start_ray(num_cpus=4)
+    yield
+    ray.shutdown()

@@ -1,0 +1,81 @@
+import contextlib
+import io
+import subprocess
+import sys
+from pathlib import Path
+from types import SimpleNamespace
+from unittest import mock
+
+import numpy as np
+
+from coop_envs.nose_poke import Network
+from coop_envs.nose_poke.network import weight_shapes
+from coop_studies import cli
+
+DATA = Path(__file__).parent / "data"
+COOP = [sys.executable, "-m", "coop_studies"]
+
+TINY_NOSE_POKE = {
+    "hidden_size": 16,
+    "max_cycles": 25,
+    "train_batch_size": 100,
+    "minibatch_size": 50,
+    "curiosity_batch_size": 50,
+    "independent_iterations": 2,
+    "cooperative_iterations": 2,
+}
+
+
+def sets(settings):
+    return [part for name, value in settings.items() for part in ("--set", f"{name}={value}")]
+
+
+def coop(*arguments):
+    """Runs the command in this process. Use `coop_process` where it would start Ray."""
+    out, err = io.StringIO(), io.StringIO()
+    with (
+        mock.patch.object(sys, "argv", ["coop", *map(str, arguments)]),
+        contextlib.redirect_stdout(out),
+        contextlib.redirect_stderr(err),
+    ):
+        try:
+            cli.main()
+        except SystemExit as stop:
+            status = stop.code or 0
+    return SimpleNamespace(returncode=status, stdout=out.getvalue(), stderr=err.getvalue())
+
+
+def coop_process(*arguments, **options):
+    return subprocess.run(
+        [*COOP, *map(str, arguments)], capture_output=True, text=True, timeout=900, **options
+    )
+
+
+def python(code, **options):
+    done = subprocess.run(
+        [sys.executable, "-c", code], capture_output=True, text=True, timeout=600, **options
+    )
+    assert done.returncode == 0, done.stderr
+    return done.stdout
+
+
+def without(*packages):
+    """Code after which these packages cannot be imported."""
+    return f"import sys; sys.modules.update(dict.fromkeys({packages!r}))\n"
+
+
+def assert_refused(done, *causes):
+    assert done.returncode == 2, done.stderr
+    assert len(done.stderr.strip().splitlines()) <= 2, done.stderr
+    for cause in causes:
+        assert cause in done.stderr
+
+
+def snapshot(folder):
+    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file() and path.name != ".lock"}
+
+
+def random_network(seed=0, units=16, rows=8, columns=4):
+    rng = np.random.default_rng(seed)
+    shapes = weight_shapes(5 * (rows + columns), units)
+    return Network({name: rng.normal(0, 0.25, shape) for name, shape in shapes.items()}, rows, columns)

@@ -1,0 +1,56 @@
+import ipaddress
+import json
+
+import pytest
+
+from coop_envs import InputError
+from tests.helpers import python
+
+# The child refuses, before it is sent, any connection from Python to another host, and reports it.
+OBSERVE = """
+import json, os, sys, psutil
+outward = []
+def guard(event, args):
+    if event in ("socket.connect", "socket.sendto") and isinstance(args[1], tuple):
+        if not args[1][0].removeprefix("::ffff:").startswith(("127.", "::1", "localhost")):
+            outward.append(args[1][0])
+            raise OSError("refused by the test")
+sys.addaudithook(guard)
+import ray, coop_training
+coop_training.start_ray()
+assert ray.get(ray.remote(lambda: 7).remote()) == 7
+family = [psutil.Process(), *psutil.Process().children(recursive=True)]
+sockets = [s for p in family for s in p.net_connections("inet")]
+print(json.dumps({
+    "outward": outward,
+    "listening": [s.laddr.ip for s in sockets if s.status == psutil.CONN_LISTEN],
+    "peers": [s.raddr.ip for s in sockets if s.raddr],
+    "programs": [os.path.basename(word) for p in family[1:] for word in p.cmdline()[:3]],
+}))
+"""
+
+
+def is_loopback(address):
+    return ipaddress.ip_address(address.removeprefix("::ffff:")).is_loopback
+
+
+def test_ray_listens_on_loopback_alone_and_contacts_no_other_host():
+    seen = json.loads(python(OBSERVE).splitlines()[-1])
+    assert len(seen["listening"]) >= 3
+    assert [address for address in seen["listening"] + seen["peers"] if not is_loopback(address)] == []
+    assert seen["outward"] == []
+    # dashboard.py is the process that would ask the cloud metadata addresses.
+    assert "raylet" in seen["programs"]
+    assert "dashboard.py" not in seen["programs"]
+
+
+def test_a_second_start_keeps_the_first_ray_and_refuses_another(ray_started):
+    import ray
+
+    from coop_training import start_ray
+
+    address = ray.get_runtime_context().gcs_address
+    start_ray()
+    assert ray.get_runtime_context().gcs_address == address
+    with pytest.raises(InputError, match="already uses the Ray at"):
+        start_ray("127.0.0.1:1")

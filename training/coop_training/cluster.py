@@ -1,0 +1,32 @@
+"""The one place where Ray is started."""
+
+import os
+from typing import Any
+from unittest import mock
+
+import ray
+from ray._private import ray_constants
+from ray._private.node import Node
+
+from coop_envs.errors import InputError
+
+
+def start_ray(address: str | None = None, **options: Any) -> None:
+    """Starts a Ray that listens on loopback alone and contacts no other host, or joins the one at `address`.
+
+    Does nothing if this process already uses Ray. `options` go to `ray.init`.
+    """
+    if ray.is_initialized():
+        current = ray.get_runtime_context().gcs_address
+        if address not in (None, "auto", current):
+            raise InputError(f"this process already uses the Ray at {current}, so it cannot join {address}")
+        return
+    os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
+    if address is None:
+        # Ray has no public switch for any of this. Left alone, it listens on every interface, and its
+        # API server asks the cloud metadata addresses where it runs, even with the dashboard off.
+        ray_constants.ENABLE_RAY_CLUSTER = False
+        os.environ["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] = "0"
+        options = {"include_dashboard": False, **options}
+    with mock.patch.object(Node, "start_api_server"):
+        ray.init(address=address or "local", **options)

@@ -1,0 +1,1 @@
+"""PPO with curiosity for the nose-poke task."""

@@ -1,0 +1,64 @@
+"""The nose-poke task's RLlib config."""
+
+import os
+from collections.abc import Mapping
+from typing import Any
+
+from ray.rllib.algorithms.ppo import PPOConfig
+from ray.rllib.core.rl_module.rl_module import RLModuleSpec
+from ray.rllib.policy.policy import PolicySpec
+
+from coop_envs.errors import InputError
+from coop_envs.nose_poke.env import NosePokeEnv
+from coop_envs.nose_poke.settings import Players
+from coop_training.config import TaskConfig
+from coop_training.nose_poke.algorithm import NosePokePPO
+from coop_training.nose_poke.learner import CuriousPPOLearner
+from coop_training.nose_poke.module import RecurrentAgent
+from coop_training.rllib_env import RLlibEnv
+
+# PPO's switches that this learner does not have, with the value at which it works.
+_FIXED = {"use_critic": True, "use_gae": True, "grad_clip_by": "global_norm", "torch_compile_learner": False}
+
+
+class NosePokeRLlibEnv(RLlibEnv):
+    def __init__(self, config: Mapping[str, Any] | None = None) -> None:
+        super().__init__(NosePokeEnv(**(config or {})))
+
+
+def own_module(agent_id: str, *_: Any, **__: Any) -> str:
+    return agent_id
+
+
+class NosePokeConfig(TaskConfig, PPOConfig):
+    task = "nose-poke"
+
+    def __init__(self, algo_class: Any = None) -> None:
+        super().__init__(algo_class=algo_class or NosePokePPO)
+        self.environment(NosePokeRLlibEnv)
+        self.multi_agent(
+            policies={f"agent_{i}": PolicySpec() for i in range(2)}, policy_mapping_fn=own_module
+        )
+        self.learners(learner_class=CuriousPPOLearner)
+        self.batch_mode = "complete_episodes"
+        self.num_cpus_for_main_process = min(2, os.cpu_count() or 1)
+        self.use_settings(None, {})
+
+    def get_default_rl_module_spec(self) -> RLModuleSpec:
+        return RLModuleSpec(module_class=RecurrentAgent)
+
+    @property
+    def _model_config_auto_includes(self) -> dict[str, Any]:
+        own = {name: getattr(self, name) for name in (*Players.model_fields, "max_seq_len")}
+        return {**super()._model_config_auto_includes, **own}
+
+    def validate(self) -> None:
+        for name, value in _FIXED.items():
+            if getattr(self, name) != value:
+                raise InputError(f"the nose-poke learner works with {name}={value!r} alone")
+        super().validate()
+
+
+def nose_poke_config(recipe: str = "fast", runner: str = "batched", **settings: Any) -> NosePokeConfig:
+    """An `AlgorithmConfig` that holds the whole curriculum. It takes `seed` and any nose-poke setting."""
+    return NosePokeConfig().use_settings(recipe, {**settings, "runner": runner})

@@ -1,0 +1,44 @@
+"""The stages of nose-poke training, and what changes from one iteration to the next."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from coop_training.config import scheduled
+
+
+class Lesson(NamedTuple):
+    """One iteration's place in the curriculum. It follows from the config and the iteration alone."""
+
+    iteration: int
+    stage: str
+    condition: str
+    ends_stage: bool
+    lr: float
+    entropy_coeff: float
+    curiosity_weight: float
+
+
+def stage_lengths(config: Any) -> dict[str, int]:
+    return {"independent": config.independent_iterations, "cooperative": config.cooperative_iterations}
+
+
+def lesson(config: Any, iteration: int) -> Lesson:
+    """Iterations count from 0. Past the end, the last stage goes on."""
+    lengths = {stage: length for stage, length in stage_lengths(config).items() if length}
+    ends = np.cumsum(list(lengths.values()))
+    stage = list(lengths)[min(int(np.searchsorted(ends, iteration, side="right")), len(ends) - 1)]
+    env_steps = iteration * config.total_train_batch_size
+    # The rate does not depend on the run's length, so an extended run equals one that was long at first.
+    falling = iteration - config.independent_iterations - config.lr_hold
+    fallen = float(np.clip(falling / max(config.lr_decay, 1), 0, 1))
+    faded = 0 if config.curiosity_fade is None else min(iteration / config.curiosity_fade, 1)
+    return Lesson(
+        iteration=iteration,
+        stage=stage,
+        condition="independent" if stage == "independent" else config.env_config["condition"],
+        ends_stage=iteration + 1 in ends,
+        lr=scheduled(config.lr, env_steps) * (1 - fallen * (1 - config.lr_floor)),
+        entropy_coeff=scheduled(config.entropy_coeff, env_steps),
+        curiosity_weight=config.curiosity_weight * (1 - faded),
+    )

@@ -1,0 +1,40 @@
+"""PettingZoo parallel environments as RLlib sees them."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from pettingzoo import ParallelEnv
+from ray.rllib.env.multi_agent_env import MultiAgentEnv
+
+from coop_envs.parallel import ByAgent
+
+
+class RLlibEnv(MultiAgentEnv):
+    """Unlike RLlib's own wrapper, this keeps the agents' order, `render()` and `state()`."""
+
+    def __init__(self, env: ParallelEnv) -> None:
+        super().__init__()
+        self.par_env = env
+        self.possible_agents = list(env.possible_agents)
+        self.agents = list(env.possible_agents)
+        self.observation_spaces = {agent: env.observation_space(agent) for agent in self.agents}
+        self.action_spaces = {agent: env.action_space(agent) for agent in self.agents}
+        self.render_mode = env.render_mode
+
+    def reset(self, *, seed: int | None = None, options: Mapping[str, Any] | None = None) -> Any:
+        return self.par_env.reset(seed=seed, options=options)
+
+    def step(self, action_dict: ByAgent) -> tuple[ByAgent, ByAgent, ByAgent, ByAgent, ByAgent]:
+        observations, rewards, terminated, truncated, infos = self.par_env.step(action_dict)
+        terminated = {**terminated, "__all__": all(terminated.values())}
+        truncated = {**truncated, "__all__": all(truncated.values())}
+        return observations, rewards, terminated, truncated, infos
+
+    def state(self) -> Any:
+        return self.par_env.state()
+
+    def render(self) -> Any:
+        return self.par_env.render()
+
+    def close(self) -> None:
+        self.par_env.close()

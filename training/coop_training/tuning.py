@@ -1,0 +1,86 @@
+"""Trains runs as the trials of one Tuner."""
+
+import os
+import shutil
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+import ray
+from ray import tune
+
+from coop_envs.errors import InputError, RunFailed
+from coop_envs.runs import Run
+from coop_training.trainable import RunTrainable
+
+MAX_THREADS = 2
+"""A pair has two learners, and each uses one core."""
+
+
+class _Progress(tune.Callback):
+    def __init__(self, on_progress: Callable[[Run, float], None]) -> None:
+        self.on_progress = on_progress
+
+    def on_trial_result(self, iteration: int, trials: Any, trial: Any, result: Any, **info: Any) -> None:
+        self.on_progress(trial.config["run"], result["progress"])
+
+    def __reduce__(self) -> tuple[type, tuple[()]]:
+        return tune.Callback, ()  # Tune pickles its callbacks for a restore that we never use
+
+
+def train_runs(
+    runs: Sequence[Run],
+    scratch: Path,
+    on_progress: Callable[[Run, float], None],
+    checkpoint_seconds: float,
+    workers: int | None = None,
+) -> None:
+    """Needs a started Ray. On a cluster, every node must see `scratch` and the runs' folders."""
+    cpus, bundles = _resources(runs, workers)
+    os.environ.update(TUNE_DISABLE_AUTO_CALLBACK_LOGGERS="1", TUNE_DISABLE_SIGINT_HANDLER="1")
+    shutil.rmtree(scratch, ignore_errors=True)
+    tuner = tune.Tuner(
+        tune.with_resources(RunTrainable, tune.PlacementGroupFactory(bundles)),
+        param_space={"run": tune.grid_search(runs), "cpus": cpus, "checkpoint_seconds": checkpoint_seconds},
+        tune_config=tune.TuneConfig(
+            reuse_actors=True,
+            max_concurrent_trials=workers,
+            trial_name_creator=lambda trial: trial.trial_id,
+            trial_dirname_creator=lambda trial: trial.trial_id,
+        ),
+        run_config=tune.RunConfig(
+            storage_path=str(scratch.resolve()),
+            callbacks=[_Progress(on_progress)],
+            checkpoint_config=tune.CheckpointConfig(checkpoint_at_end=False),
+            verbose=0,
+        ),
+    )
+    try:
+        # fit() returns as usual after a trial has crashed.
+        failures = [(result.config, result.error) for result in tuner.fit() if result.error]
+    finally:
+        shutil.rmtree(scratch, ignore_errors=True)
+    if failures:
+        config, error = failures[0]
+        where = f" in {config['run'].folder}" if config else ""
+        raise RunFailed(f"training failed{where}: {_cause(error)}")
+
+
+def _resources(runs: Sequence[Run], workers: int | None) -> tuple[int, list[dict[str, float]]]:
+    """Refuses what the cluster lacks, for which Tune would wait for ever."""
+    available = ray.cluster_resources()
+    runners = max(run.settings.get("num_env_runners", 0) for run in runs)
+    gpus = max(run.settings.get("num_gpus_per_learner", 0) for run in runs)
+    cores = int(available.get("CPU", 0))
+    if gpus > available.get("GPU", 0):
+        raise InputError(f"num_gpus_per_learner={gpus:g}, but Ray finds no GPU")
+    if runners + 1 > cores:
+        raise InputError(f"num_env_runners={runners} needs {runners + 1} CPUs, but Ray finds {cores}")
+    cpus = min(max(cores // min(len(runs), workers or len(runs)) - runners, 1), MAX_THREADS)
+    return cpus, [{"CPU": cpus, "GPU": gpus}, *({"CPU": 1} for _ in range(runners))]
+
+
+def _cause(error: BaseException) -> str:
+    if isinstance(error, ray.exceptions.RayActorError) and not error.actor_init_failed:
+        return "its Ray worker died, perhaps for lack of memory"
+    return str(error).strip().splitlines()[-1]
