@@ -139,7 +139,7 @@ def checked_action(agent: str, action: Any, space: Any) -> int | float:
         value = action.item() if isinstance(action, np.generic | np.ndarray) and action.size == 1 else action
         if isinstance(value, int) and 0 <= value < int(space.n):
             return int(value)
-        raise InputError(f"{agent}'s action {action!r} is not a whole number from 0 to {space.n - 1}")
+        raise InputError(f"{agent}'s action {action!r} is not a whole number from 0 to {int(space.n) - 1}")
     level = np.asarray(action)
     if level.size == 1 and level.dtype.kind in "fiu" and space.low[0] <= level.item() <= space.high[0]:
         return float(level.item())

@@ -36,8 +36,6 @@ class Game(Settings):
 
 class Players(Settings):
     hidden_size: int = Field(256, ge=1, le=4096, description="Units in each agent's network")
-    input_scale: float = Field(1.0, gt=0, le=1000, description="Factor on the first input weights")
-    recurrent_scale: float = Field(1.0, gt=0, le=1000, description="Factor on the first recurrent weights")
 
 
 class Training(TrainingSettings):
@@ -45,30 +43,30 @@ class Training(TrainingSettings):
 
     lengths: ClassVar[tuple[str, ...]] = ("cooperative_iterations",)
 
-    independent_iterations: Iterations = Field(60, description="Iterations of the first stage")
-    cooperative_iterations: Iterations = Field(160, description="Iterations of the second stage")
+    independent_iterations: Iterations = Field(55, description="Iterations of the first stage")
+    cooperative_iterations: Iterations = Field(165, description="Iterations of the second stage")
     restore_best: bool = Field(False, description="Start the second stage from the first's best iteration")
-    train_batch_size: Steps = Field(6400, description="Steps per pair and iteration, in whole episodes")
-    minibatch_size: Steps = Field(800, description="Steps in a minibatch")
+    train_batch_size: Steps = Field(4800, description="Steps per pair and iteration, in whole episodes")
+    minibatch_size: Steps = Field(1200, description="Steps in a minibatch")
     num_epochs: int = Field(2, ge=1, le=1000, description="Passes over each batch")
     max_seq_len: int = Field(10, ge=1, le=10_000, description="Steps through which gradients flow")
-    lr: float = Field(2e-3, gt=0, description="Adam's learning rate")
-    lr_hold: Iterations = Field(80, description="Iterations of the second stage before the rate falls")
-    lr_decay: Iterations = Field(80, description="Iterations over which the rate falls, in a line")
+    lr: float = Field(0.0045, gt=0, description="Adam's learning rate")
+    lr_hold: Iterations = Field(45, description="Iterations of the second stage before the rate falls")
+    lr_decay: Iterations = Field(120, description="Iterations over which the rate falls, in a line")
     lr_floor: Fraction = Field(0.05, description="The share of the rate that is left after its fall")
-    gamma: Fraction = Field(0.93, description="Discount factor")
-    lambda_: Fraction = Field(0.8, description="GAE's lambda")
+    gamma: Fraction = Field(0.92, description="Discount factor")
+    lambda_: Fraction = Field(0.6, description="GAE's lambda")
     clip_param: float = Field(0.2, gt=0, description="PPO's clip on the probability ratio")
     vf_clip_param: float = Field(1e6, gt=0, description="Cap on the squared value error")
-    vf_loss_coeff: Weight = Field(0.25, description="Weight of the value loss")
-    entropy_coeff: Weight = Field(0.01, description="Weight of the entropy bonus")
+    vf_loss_coeff: Weight = Field(0.5, description="Weight of the value loss")
+    entropy_coeff: Weight = Field(0.015, description="Weight of the entropy bonus")
     kl_coeff: Weight = Field(0.0, description="First weight of the adaptive KL penalty; 0 is off")
     kl_target: float = Field(0.01, gt=0, description="The KL divergence that the penalty aims for")
     grad_clip: float | None = Field(1.0, gt=0, description="Cap on each agent's gradient norm")
     recurrent_penalty: Weight = Field(0.005, description="Weight of the recurrent matrix's Frobenius norm")
     curiosity_weight: Weight = Field(0.1, description="Weight of the curiosity bonus; 0 is off")
     curiosity_fade: int | None = Field(
-        20, ge=1, description="Iterations over which the bonus fades out; none keeps it"
+        10, ge=1, description="Iterations over which the bonus fades out; none keeps it"
     )
     curiosity_lr: float = Field(1e-3, gt=0, description="Learning rate of the curiosity modules")
     curiosity_batch_size: Steps = Field(1600, description="Steps per update of a curiosity module")
@@ -99,8 +97,6 @@ class Training(TrainingSettings):
 RECIPES: dict[str, dict[str, Any]] = {
     "fast": {},
     "paper": {
-        "input_scale": 1.0,
-        "recurrent_scale": 1.0,
         "independent_iterations": 4000,
         "cooperative_iterations": 4000,
         "restore_best": True,

@@ -17,9 +17,13 @@ MAX_THREADS = 2
 """A pair has two learners, and each uses one core."""
 
 
-class _Progress(tune.Callback):
+class _Watcher(tune.Callback):
     def __init__(self, on_progress: Callable[[Run, float], None]) -> None:
         self.on_progress = on_progress
+        self.failures: list[str] = []
+
+    def on_trial_error(self, iteration: int, trials: Any, trial: Any, **info: Any) -> None:
+        self.failures.append(f"training failed in {trial.config['run'].folder}: {_cause(trial.get_error())}")
 
     def on_trial_result(self, iteration: int, trials: Any, trial: Any, result: Any, **info: Any) -> None:
         self.on_progress(trial.config["run"], result["progress"])
@@ -39,6 +43,7 @@ def train_runs(
     cpus, bundles = _resources(runs, workers)
     os.environ.update(TUNE_DISABLE_AUTO_CALLBACK_LOGGERS="1", TUNE_DISABLE_SIGINT_HANDLER="1")
     shutil.rmtree(scratch, ignore_errors=True)
+    watcher = _Watcher(on_progress)
     tuner = tune.Tuner(
         tune.with_resources(RunTrainable, tune.PlacementGroupFactory(bundles)),
         param_space={"run": tune.grid_search(runs), "cpus": cpus, "checkpoint_seconds": checkpoint_seconds},
@@ -50,20 +55,17 @@ def train_runs(
         ),
         run_config=tune.RunConfig(
             storage_path=str(scratch.resolve()),
-            callbacks=[_Progress(on_progress)],
+            callbacks=[watcher],
             checkpoint_config=tune.CheckpointConfig(checkpoint_at_end=False),
             verbose=0,
         ),
     )
     try:
-        # fit() returns as usual after a trial has crashed.
-        failures = [(result.config, result.error) for result in tuner.fit() if result.error]
+        tuner.fit()
     finally:
         shutil.rmtree(scratch, ignore_errors=True)
-    if failures:
-        config, error = failures[0]
-        where = f" in {config['run'].folder}" if config else ""
-        raise RunFailed(f"training failed{where}: {_cause(error)}")
+    if watcher.failures:  # fit() returns as usual after a trial has crashed
+        raise RunFailed(watcher.failures[0])
 
 
 def _resources(runs: Sequence[Run], workers: int | None) -> tuple[int, list[dict[str, float]]]:

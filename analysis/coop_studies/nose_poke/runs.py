@@ -113,8 +113,8 @@ def _learning_curves(metrics: pd.DataFrame, references: dict[str, dict[str, Any]
     span = (last_stage.min() if len(last_stage) else 1, steps.max())
     for ax, (name, label) in zip(axes, scores.items(), strict=False):
         ax.plot(steps, metrics[name], color=BLUE, label="Trained agents")
-        for (key, values), style, colour in zip(references.items(), ("--", ":"), (BLACK, GREY), strict=True):
-            ax.hlines(values[name], *span, colour, style, label=REFERENCE_LABELS[key], linewidth=1)
+        for (key, values), style in zip(references.items(), ("--", ":"), strict=True):
+            ax.plot(span, [values[name]] * 2, style, color=BLACK, label=REFERENCE_LABELS[key], linewidth=1)
         ax.set_ylabel(label)
     learners = {
         "recurrent_norm": "Norm of the recurrent weights",

@@ -39,9 +39,7 @@ class CuriousPPOLearner(TaskLearner, PPOTorchLearner):
         self.lesson: Lesson
         self.stats: dict[str, dict[str, Any]] = {}
         super().build()
-        self._threads = ThreadPoolExecutor(
-            self.config.num_cpus_for_main_process, initializer=torch.set_flush_denormal, initargs=(True,)
-        )
+        self._threads = ThreadPoolExecutor(self.config.num_cpus_for_main_process, initializer=_prepare_thread)
 
     def configure_optimizers_for_module(self, module_id: str, config: Any) -> None:
         module = self.module[module_id]
@@ -61,7 +59,7 @@ class CuriousPPOLearner(TaskLearner, PPOTorchLearner):
 
     def update(self, *, training_data: TrainingData, timesteps: dict[str, int], **_: Any) -> dict[str, Any]:
         self.lesson = lesson(self.config, timesteps["iteration"])
-        self.stats = {module_id: {} for module_id in self.module.keys()}  # noqa: SIM118
+        self.stats = {module_id: {"curiosity_bonus": 0.0} for module_id in self.module.keys()}  # noqa: SIM118
         if training_data.episodes is None:
             batches = training_data.batch.policy_batches
             self._for_each(batches, lambda name: self._learn(name, self._prepare(name, dict(batches[name]))))
@@ -93,7 +91,7 @@ class CuriousPPOLearner(TaskLearner, PPOTorchLearner):
         mask = batch[Columns.LOSS_MASK]
         means = (torch.stack(list(terms.values())) * mask).flatten(1).sum(1) / mask.sum()
         kl_coeff = float(self.curr_kl_coeffs_per_module[module_id]) if config.use_kl_loss else 0.0
-        loss = (
+        loss: Tensor = (
             means * means.new_tensor([1, config.vf_loss_coeff, -self.lesson.entropy_coeff, kl_coeff])
         ).sum()
         self.stats[module_id].update(zip(terms, means.detach(), strict=True))
@@ -129,19 +127,17 @@ class CuriousPPOLearner(TaskLearner, PPOTorchLearner):
     def _precision(self) -> torch.autocast:
         native = self.device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
         enabled = self.config.precision == "bfloat16" or (self.config.precision == "auto" and native)
-        return torch.autocast(self.device.type, torch.bfloat16, enabled)
+        # The threads would share the cache of cast weights, and empty it under each other at random.
+        return torch.autocast(self.device.type, torch.bfloat16, enabled, cache_enabled=False)
 
     def _bonus(self, module_id: str, observations: Tensor, actions: Tensor, following: Tensor) -> Array:
         """Each step's curiosity bonus. The module trains on a step only after it has scored it."""
-        if not self.lesson.curiosity_weight:
-            self.stats[module_id]["curiosity_bonus"] = 0.0
-            return np.zeros(len(actions), np.float32)
         optimizer = self.get_optimizer(module_id, "curiosity")
         self._set_optimizer_lr(optimizer, self.config.curiosity_lr)
         surprises, inverse_losses = [], []
         columns = (observations.flatten(1), actions.long(), following.flatten(1))
         for chunk in zip(
-            *(c.to(self.device).split(self.config.curiosity_batch_size) for c in columns), strict=True
+            *(torch.split(c.to(self.device), self.config.curiosity_batch_size) for c in columns), strict=True
         ):
             with self._precision():
                 surprise, inverse_loss = self.curiosity[module_id](*chunk)
@@ -156,11 +152,11 @@ class CuriousPPOLearner(TaskLearner, PPOTorchLearner):
             forward_loss=errors.mean(),
             inverse_loss=np.mean(inverse_losses),
         )
-        return self.lesson.curiosity_weight * errors
+        return np.asarray(self.lesson.curiosity_weight * errors)
 
     def _add_bonus_to_episodes(self, module_id: str, episodes: list[Any]) -> None:
         own = [e for joint in episodes for e in joint.agent_episodes.values() if e.module_id == module_id]
-        if not own:
+        if not own or not self.lesson.curiosity_weight:
             return
         observations = [torch.tensor(np.asarray(episode.get_observations(), np.float32)) for episode in own]
         actions = torch.tensor(np.concatenate([episode.get_actions() for episode in own]))
@@ -181,8 +177,6 @@ class CuriousPPOLearner(TaskLearner, PPOTorchLearner):
             rewards = rewards + self._bonus(module_id, *(c.flatten(0, 1) for c in steps)).reshape(
                 rewards.shape
             )
-        else:
-            self.stats[module_id]["curiosity_bonus"] = 0.0
         batch = sequences.cut(episodes, module)
         with torch.no_grad(), self._precision():
             values = module.compute_values(batch).float()
@@ -225,6 +219,11 @@ class CuriousPPOLearner(TaskLearner, PPOTorchLearner):
             order = rng.permutation(rows) if self.config.shuffle_batch_per_epoch else rows
             for chosen in torch.from_numpy(order).to(self.device).tensor_split(count):
                 yield sequences.select(batch, chosen)
+
+
+def _prepare_thread() -> None:
+    torch.set_num_threads(1)  # or a new thread's first products would use every core, and round differently
+    torch.set_flush_denormal(True)  # the penalty drives weights towards denormals, which are slow
 
 
 @contextlib.contextmanager

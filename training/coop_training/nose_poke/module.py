@@ -25,14 +25,10 @@ class RecurrentAgent(TorchRLModule, ValueFunctionAPI):
         self.recurrent = nn.Linear(units, units)
         self.policy = nn.Linear(units, int(self.action_space.n))
         self.value = nn.Linear(units, 1)
-        self.reset_parameters()
 
     def reset_parameters(self) -> None:
         for layer in (self.input, self.recurrent, self.policy, self.value):
             layer.reset_parameters()
-        with torch.no_grad():
-            self.input.weight *= self.model_config.get("input_scale", 1.0)
-            self.recurrent.weight *= self.model_config.get("recurrent_scale", 1.0)
 
     def get_initial_state(self) -> dict[str, Array]:
         return {"hidden": np.zeros(self.recurrent.in_features, np.float32)}

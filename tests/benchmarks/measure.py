@@ -1,0 +1,41 @@
+"""Timing, memory and the printed rows."""
+
+import contextlib
+import subprocess
+import time
+
+import psutil
+
+from tests.helpers import COOP
+
+
+def seconds(job, repeats=1):
+    """The shortest wall time."""
+    times = []
+    for _ in range(repeats):
+        start = time.perf_counter()
+        job()
+        times.append(time.perf_counter() - start)
+    return min(times)
+
+
+def process(command):
+    """Wall seconds, and the peak memory in GB of a process with all its children (shared pages once)."""
+    start, peak = time.perf_counter(), 0
+    child = psutil.Popen(list(map(str, command)), stdout=subprocess.DEVNULL, stderr=subprocess.PIPE)
+    while True:
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            errors = child.communicate(timeout=1)[1]
+            assert child.returncode == 0, errors.decode()
+            return time.perf_counter() - start, peak / 1e9
+        with contextlib.suppress(psutil.Error):
+            peak = max(peak, sum(p.memory_full_info().pss for p in [child, *child.children(recursive=True)]))
+
+
+def command(*arguments):
+    return process([*COOP, *arguments])
+
+
+def row(name, value, target="", met=None):
+    verdict = "" if met is None else "met" if met else "MISSED"
+    print(f"| {name} | {value} | {target} | {verdict} |", flush=True)
