@@ -1,9 +1,14 @@
-"""Atomic writes, and JSON files that say their format version."""
+"""Atomic writes, and files that say their format version."""
 
 import json
 import os
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
+
+import numpy as np
+import safetensors.numpy
+from numpy.typing import NDArray
 
 from coop_envs.errors import InputError
 
@@ -34,10 +39,30 @@ def read_json(path: Path) -> dict[str, Any]:
         content = json.loads(path.read_bytes())
     except (OSError, ValueError) as error:
         raise InputError(f"cannot read {path}: {error}") from None
-    check_version(path, content.pop("format_version", None) if isinstance(content, dict) else None)
+    _check_version(path, content.pop("format_version", None) if isinstance(content, dict) else None)
     return dict(content)
 
 
-def check_version(path: Path, version: object) -> None:
+def write_tensors(path: Path, tensors: dict[str, NDArray[Any]], notes: Mapping[str, object]) -> None:
+    """Arrays and short texts in the safetensors format, which cannot hold code."""
+    metadata = {name: str(value) for name, value in {**notes, "format_version": FORMAT_VERSION}.items()}
+    contiguous = {name: np.asarray(tensor, order="C") for name, tensor in tensors.items()}
+    write_atomically(path, safetensors.numpy.save(contiguous, metadata))
+
+
+def read_tensors(path: Path) -> tuple[dict[str, NDArray[Any]], dict[str, str]]:
+    try:
+        with safetensors.safe_open(path, "numpy") as file:
+            notes = dict(file.metadata() or {})
+            tensors = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
+    except (safetensors.SafetensorError, TypeError) as error:
+        raise InputError(f"{path} is truncated, or is not a safetensors file ({error})") from None
+    except OSError as error:
+        raise InputError(f"cannot read {path}: {error}") from None
+    _check_version(path, notes.pop("format_version", None))
+    return tensors, notes
+
+
+def _check_version(path: Path, version: object) -> None:
     if str(version) != str(FORMAT_VERSION):
         raise InputError(f"{path} has format_version {version}; this release reads version {FORMAT_VERSION}")

@@ -13,6 +13,7 @@ from pettingzoo import ParallelEnv
 from coop_envs.errors import InputError, unknown
 
 ByAgent = dict[str, Any]
+MAX_AGENTS = 250_000
 
 
 class GameEnv(ParallelEnv, ABC):
@@ -22,26 +23,28 @@ class GameEnv(ParallelEnv, ABC):
     """
 
     metadata: ClassVar[dict[str, Any]] = {"render_modes": ["rgb_array", "ansi"], "is_parallelizable": True}
+    state_space: spaces.Space[Any]
 
     def __init__(
         self,
-        *,
         agents: int,
         observation_space: spaces.Space[Any],
         action_space: spaces.Space[Any],
-        state_space: spaces.Space[Any],
         max_cycles: int,
         render_mode: str | None,
     ) -> None:
         if render_mode is not None and render_mode not in self.metadata["render_modes"]:
             raise unknown("render_mode", render_mode, self.metadata["render_modes"])
+        if agents > MAX_AGENTS:
+            raise InputError(
+                f"an environment holds at most {MAX_AGENTS:,} agents, not {agents:,}. Use simulate()"
+            )
         self.render_mode = render_mode
         self.max_cycles = max_cycles
         self.possible_agents = [f"agent_{index}" for index in range(agents)]
         self.agents: list[str] = []
         self.observation_spaces = {agent: copy.copy(observation_space) for agent in self.possible_agents}
         self.action_spaces = {agent: copy.copy(action_space) for agent in self.possible_agents}
-        self.state_space = state_space
         self.cycle = 0
         # Made at the first reset, so that pickled copies of a new environment do not share a stream.
         self._rng: np.random.Generator | None = None

@@ -3,15 +3,17 @@
 import contextlib
 import json
 from collections.abc import Mapping
-from typing import Any, ClassVar, Generic, NamedTuple, TypeVar, get_args
+from typing import Any, ClassVar, Generic, Literal, NamedTuple, TypeVar, get_args
 
 import numpy as np
-from pydantic import BaseModel, ConfigDict, ValidationError, ValidationInfo, field_validator
+import psutil
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, ValidationInfo, field_validator
 
 from coop_envs.errors import InputError, unknown
 from coop_envs.tasks import find_task
 
 MAX_SEED = 2**32 - 1
+MAX_STEPS = 10**9
 
 
 class Settings(BaseModel):
@@ -19,7 +21,19 @@ class Settings(BaseModel):
 
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, ser_json_inf_nan="strings")
 
+    replaces: ClassVar[dict[str, str]] = {}
+    """A setting that is given takes the place of another, which becomes None."""
+
     def __init__(self, /, **values: Any) -> None:
+        for name, replaced in self.replaces.items():
+            if _is_given(values, name):
+                if _is_given(values, replaced):
+                    raise InputError(
+                        f"{name} takes the place of {replaced}: leave {replaced} out, or make it none"
+                    )
+                values[replaced] = None
+            elif replaced in values and not _is_given(values, replaced):
+                raise InputError(f"give {replaced} or {name}")
         for name in values.keys() - type(self).model_fields.keys():
             raise unknown("setting", name, type(self).model_fields)
         try:
@@ -31,6 +45,9 @@ class Settings(BaseModel):
                 name = str(problem["loc"][0])
                 cause = f"{name}={str(values.get(name))[:60]}: {cause}"
             raise InputError(cause) from None
+
+    def as_json(self) -> dict[str, Any]:
+        return dict(json.loads(self.model_dump_json()))
 
     @field_validator("*", mode="before")
     @classmethod
@@ -51,12 +68,47 @@ class Settings(BaseModel):
         return value
 
 
+def _is_given(values: Mapping[str, Any], name: str) -> bool:
+    value = values.get(name)
+    return value is not None and not (isinstance(value, str) and value.strip().lower() == "none")
+
+
 class TrainingSettings(Settings):
     lengths: ClassVar[tuple[str, ...]] = ()
     """The settings that may be raised to extend a run."""
 
     def check_with(self, game: Any, players: Any) -> None:
         """Refuses a mix of the three classes that cannot be run."""
+
+
+class PopulationTraining(TrainingSettings):
+    """For the tasks whose players learn online."""
+
+    lengths: ClassVar[tuple[str, ...]] = ("steps",)
+
+    steps: int = Field(100_000, ge=1, le=MAX_STEPS, description="Length of the run")
+    steps_per_iteration: int | None = Field(
+        None, ge=1, le=MAX_STEPS, description="Steps in a row of metrics.csv; none fits it to the population"
+    )
+    runner: Literal["batched", "stock"] = Field("batched", description="The fast path, or RLlib's own runner")
+
+    def check_with(self, game: Any, players: Any) -> None:
+        check_memory(f"a series of steps={self.steps}", 8 * self.steps)
+        episode, rest = divmod(game.max_cycles, game.rounds_per_step)
+        if self.runner == "batched":
+            if game.max_cycles != type(game).model_fields["max_cycles"].default:
+                raise InputError(
+                    'only runner="stock" has episodes, and so max_cycles. Set steps for the length'
+                )
+        elif rest or self.steps % episode:
+            raise InputError(
+                f"the stock runner plays whole episodes of max_cycles={game.max_cycles} rounds, "
+                f"and steps={self.steps} is no whole number of them"
+            )
+        elif self.steps_per_iteration is not None:
+            raise InputError(
+                "the stock runner plays one episode per iteration, so it has no steps_per_iteration"
+            )
 
 
 GameT = TypeVar("GameT", bound=Settings)
@@ -71,8 +123,7 @@ class TaskSettings(NamedTuple, Generic[GameT, PlayersT, TrainingT]):
 
     def flat(self) -> dict[str, Any]:
         """Every setting by its name, as JSON holds it."""
-        parts = (self.game, self.players, self.training)
-        return {k: v for part in parts for k, v in json.loads(part.model_dump_json()).items()}
+        return self.game.as_json() | self.players.as_json() | self.training.as_json()
 
 
 def default_recipe(task: str) -> str:
@@ -85,8 +136,9 @@ def resolve(task: str, values: Mapping[str, Any], recipe: str | None = None) -> 
     recipe = default_recipe(task) if recipe is None else recipe
     if recipe not in module.RECIPES:
         raise unknown(f"{task} recipe", recipe, module.RECIPES)
-    values = {**module.RECIPES[recipe], **values}
     classes = (module.Game, module.Players, module.Training)
+    replaced = {old for part in classes for new, old in part.replaces.items() if _is_given(values, new)}
+    values = {**{name: v for name, v in module.RECIPES[recipe].items() if name not in replaced}, **values}
     known = [name for part in classes for name in part.model_fields]
     for name in values:
         if name not in known:
@@ -107,3 +159,28 @@ def check_count(name: str, value: object, low: int, high: int) -> int:
 
 def check_seed(seed: object) -> int:
     return check_count("seed", seed, 0, MAX_SEED)
+
+
+def check_memory(what: str, needed: float) -> None:
+    """Refuses a job that needs more bytes than the machine has."""
+    total = psutil.virtual_memory().total
+    if needed > total:
+        raise InputError(
+            f"{what} needs about {needed / 1e9:,.0f} GB of memory; this machine has {total / 1e9:.0f}"
+        )
+
+
+def without_rllib(values: Mapping[str, Any]) -> dict[str, Any]:
+    """The settings of a population task that also hold outside RLlib."""
+    return {
+        name: v for name, v in values.items() if name not in ("runner", "steps_per_iteration", "max_cycles")
+    }
+
+
+def resolve_simulated(
+    task: str, values: Mapping[str, Any], recipe: str | None = None
+) -> TaskSettings[Any, Any, Any]:
+    """Settings for a population task outside RLlib."""
+    for name in values.keys() - without_rllib(values).keys():
+        raise InputError(f"{name} applies under RLlib alone. A simulation is one unbroken run of `steps`")
+    return resolve(task, values, recipe)

@@ -14,6 +14,8 @@ class Task:
     name: str
     env_id: str
     summary: str
+    population: bool = False
+    """Whether its players learn online, so that it can be simulated without RLlib."""
 
     @property
     def folder(self) -> str:
@@ -28,6 +30,7 @@ TASKS = {
     task.name: task
     for task in (
         Task("nose-poke", "coop/NosePoke-v0", "Two agents earn water by poking in synchrony (Jiang et al.)"),
+        Task("lattice-pd", "coop/LatticePD-v0", "Q-learners among Tit-for-Tat players (Sheng et al.)", True),
     )
 }
 

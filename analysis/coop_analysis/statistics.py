@@ -22,5 +22,11 @@ def mean_interval(values: ArrayLike) -> Estimate:
     mean = float(sample.mean())
     if len(sample) < 2:
         return Estimate(mean, None, 1)
-    half = float(special.stdtrit(len(sample) - 1, 0.975) * sample.std(ddof=1) / np.sqrt(len(sample)))
+    half = float(margin(sample))
     return Estimate(mean, (mean - half, mean + half), len(sample))
+
+
+def margin(replicates: np.ndarray) -> np.ndarray:
+    """Half the width of Student's 95% interval for the mean along the first axis."""
+    count = len(replicates)
+    return np.asarray(special.stdtrit(count - 1, 0.975) * replicates.std(axis=0, ddof=1) / np.sqrt(count))

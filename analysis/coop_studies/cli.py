@@ -20,6 +20,9 @@ Recipe = Annotated[str | None, typer.Option(metavar="NAME", help="The settings t
 Sets = Annotated[list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Change a setting.")]
 Config = Annotated[Path | None, typer.Option(metavar="FILE", help="A TOML file of settings; --set wins.")]
 Resume = Annotated[bool, typer.Option("--resume", help="Go on with the work in --out.")]
+Workers = Annotated[
+    int | None, typer.Option(metavar="N", min=1, max=1024, help="Runs at a time; one a core if not given.")
+]
 Address = Annotated[str | None, typer.Option(metavar="HOST:PORT", help="Use this Ray cluster.")]
 
 
@@ -51,6 +54,44 @@ def train(
     from coop_studies.train import train
 
     train(task, out, given_settings(sets, config), recipe, seed, seeds, resume, address, checkpoint_every)
+
+
+@app.command()
+def sweep(
+    task: Task,
+    out: Out,
+    grid: Annotated[list[str] | None, typer.Option(metavar="KEY=A,B,C", help="An axis of the grid.")] = None,
+    seed: Seed = None,
+    seeds: Seeds = None,
+    recipe: Recipe = None,
+    sets: Sets = None,
+    config: Config = None,
+    workers: Workers = None,
+    resume: Resume = False,
+    address: Address = None,
+) -> None:
+    """Run a grid of settings with several seeds, and draw the results."""
+    from coop_studies.options import assignments, given_settings
+    from coop_studies.sweep import sweep
+
+    axes = assignments("--grid", grid)
+    sweep(task, out, axes, given_settings(sets, config), recipe, seed, seeds, resume, workers, address)
+
+
+@app.command()
+def reproduce(
+    task: Annotated[str, typer.Argument(metavar="TASK|all")],
+    out: Out,
+    full: Annotated[bool, typer.Option("--full", help="Use the paper's scale.")] = False,
+    seed: Seed = None,
+    workers: Workers = None,
+    resume: Resume = False,
+    address: Address = None,
+) -> None:
+    """Run a paper's experiments, draw its figures and test its claims."""
+    from coop_studies.reproduce import reproduce
+
+    reproduce(task, out, full, seed, resume, workers, address)
 
 
 @app.command()

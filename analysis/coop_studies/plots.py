@@ -1,11 +1,17 @@
 """The look that all figures share."""
 
+import math
 import string
+from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
 from cycler import cycler
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from numpy.typing import ArrayLike
+
+from coop_analysis.statistics import margin
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart.
 BLUE, ORANGE, GREEN, PINK, SKY, AMBER, BLACK, GREY = COLOURS = (
@@ -43,3 +49,33 @@ def panels(
 def literal(text: object) -> str:
     """A user's text as a label, which matplotlib must not read as mathematics."""
     return str(text).replace("$", r"\$")
+
+
+def curve(
+    ax: Axes, x: ArrayLike, replicates: ArrayLike, bounds: tuple[float, float] | None = None, **style: Any
+) -> None:
+    """The mean of `replicates[replicate, x]`, in its 95% band. `bounds` are the values that are possible."""
+    values = np.asarray(replicates, float)
+    mean = values.mean(axis=0)
+    (line,) = ax.plot(x, mean, **style)
+    if len(values) > 1:
+        low, high = np.clip([mean - margin(values), mean + margin(values)], *(bounds or (-np.inf, np.inf)))
+        ax.fill_between(x, low, high, color=line.get_color(), alpha=0.18, linewidth=0)
+
+
+def heat_map(
+    ax: Axes, xs: Sequence[Any], ys: Sequence[Any], values: ArrayLike, label: str, **style: Any
+) -> None:
+    """`values[y, x]` as cells of equal size."""
+    image = ax.imshow(values, origin="lower", aspect="auto", interpolation="nearest", **style)
+    for axis, ticks in ((ax.xaxis, xs), (ax.yaxis, ys)):
+        shown = range(0, len(ticks), math.ceil(len(ticks) / 11))
+        axis.set_ticks(
+            shown, [f"{ticks[i]:g}" if isinstance(ticks[i], float) else literal(ticks[i]) for i in shown]
+        )
+    ax.figure.colorbar(image, ax=ax, label=label)
+
+
+def log_bins(steps: int, count: int = 150) -> np.ndarray:
+    """Edges of bins of steps that look equally wide on a logarithmic axis, from 0 to `steps`."""
+    return np.unique(np.r_[0, np.geomspace(1, steps, count).round().astype(int)])

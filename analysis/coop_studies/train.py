@@ -1,6 +1,6 @@
 """`coop train`."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -29,9 +29,7 @@ def train(
     stored = folders.stored_manifest(out, resume, "train", find_task(task).name)
     recipe = recipe or stored.get("recipe") or default_recipe(task)
     settings = resolve(task, {**stored.get("settings", {}), **given}, recipe)
-    chosen = seed_range(
-        stored.get("seed", 0) if seed is None else seed, stored.get("seeds", 1) if seeds is None else seeds
-    )
+    chosen = seed_range(seed, seeds, stored)
     several = len(chosen) > 1
     runs = [
         Run(task, recipe, settings.flat(), s, (out / f"seed_{s}" if several else out).resolve())
@@ -54,10 +52,10 @@ def train(
     print(f"Report: {(out / 'report.html').resolve()}")
 
 
-def seed_range(first: int, count: int) -> range:
-    seeds = range(check_seed(first), first + check_count("--seeds", count, 1, MAX_SEEDS))
-    check_seed(seeds[-1])
-    return seeds
+def seed_range(first: int | None, count: int | None, stored: dict[str, Any]) -> range:
+    first = check_seed(stored.get("seed", 0) if first is None else first)
+    count = check_count("--seeds", stored.get("seeds", 1) if count is None else count, 1, MAX_SEEDS)
+    return range(first, check_seed(first + count - 1) + 1)
 
 
 def complete_runs(
@@ -66,10 +64,13 @@ def complete_runs(
     address: str | None,
     checkpoint_seconds: float = 15,
     workers: int | None = None,
+    on_summary: Callable[[Run, dict[str, Any]], None] = lambda *_: None,
 ) -> list[dict[str, Any]]:
     """Trains and reports the runs that are unfinished, and returns the summaries of all."""
     for run in runs:
         folders.record(run.folder, run.manifest())
+        if run.finished:
+            on_summary(run, read_json(run.folder / "summary.json"))
     progress = {run.folder: 0.0 for run in runs if not run.finished}
     if progress:
         with progress_bar(f"Training {runs[0].task}") as show, ray_session(out / "ray.log", address):
@@ -79,14 +80,10 @@ def complete_runs(
                 progress[run.folder] = done
                 show(sum(progress.values()) / len(progress))
                 if done >= 1:
-                    _finish(run)
+                    summary = find_task(run.task).module("runs", "coop_studies").report_run(run)
+                    write_json(run.folder / "summary.json", summary)  # last, as it marks the run as finished
+                    on_summary(run, summary)
 
             unfinished = [run for run in runs if run.folder in progress]
             train_runs(unfinished, out / ".tune", on_progress, checkpoint_seconds, workers)
     return [read_json(run.folder / "summary.json") for run in runs]
-
-
-def _finish(run: Run) -> None:
-    # The summary comes last: it marks the run as finished.
-    summary = find_task(run.task).module("runs", "coop_studies").report_run(run)
-    write_json(run.folder / "summary.json", summary)

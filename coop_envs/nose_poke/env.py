@@ -27,10 +27,10 @@ class NosePokeEnv(GameEnv):
             agents=2,
             observation_space=spaces.Box(0, 1, (game.observation_size,), np.float32),
             action_space=spaces.Discrete(rules.ACTIONS),
-            state_space=spaces.Box(0, np.array([*side_limits, *side_limits, 1], np.float32)),
             max_cycles=game.max_cycles,
             render_mode=render_mode,
         )
+        self.state_space = spaces.Box(0, np.array([*side_limits, *side_limits, 1], np.float32))
 
     def _begin(self, rng: np.random.Generator, options: Mapping[str, Any]) -> None:
         self.batch = NosePokeBatch(self.game, 1, rng, options)

@@ -1,17 +1,16 @@
 """Pictures of the nose-poke arena, in text and in RGB. `pair` is the two sides of one episode."""
 
-import functools
-
 import numpy as np
-from PIL import Image, ImageDraw, ImageFont
+from PIL import ImageDraw
 
 from coop_envs.compiled import Array, Record
+from coop_envs.drawing import HEADER, INK, MARGIN, captioned
 from coop_envs.nose_poke.rules import NO_POKE
 from coop_envs.nose_poke.settings import Game
 
-TILE, MARGIN, HEADER = 36, 12, 28
+TILE = 36
 AGENT_COLOURS = ("#d55e00", "#7b4fb5")
-POKE, WATER, FLOOR, INK = "#e0a800", "#1f8fd6", "#f1f1ee", "#333333"
+POKE, WATER, FLOOR = "#e0a800", "#1f8fd6", "#f1f1ee"
 EVENT_COLOURS = {"correct": "#009e73", "missed": "#d1273b"}
 
 
@@ -29,20 +28,15 @@ def text(game: Game, pair: Array) -> str:
 def frame(game: Game, pair: Array) -> Array:
     side_width = game.columns * TILE
     width, height = 2 * side_width + 3 * MARGIN, game.rows * TILE + HEADER + MARGIN
-    image = Image.new("RGB", (width, height), "white")
+    event = _event(pair)
+    image = captioned(
+        width, height - HEADER, f"step {pair[0]['steps']}", event, EVENT_COLOURS.get(event, INK)
+    )
     draw = ImageDraw.Draw(image)
-    draw.text((MARGIN, 6), f"step {pair[0]['steps']}", INK, _font())
-    if event := _event(pair):
-        draw.text((width - MARGIN, 6), event, EVENT_COLOURS[event], _font(), anchor="ra")
     draw.line((width // 2, HEADER, width // 2, height - MARGIN), EVENT_COLOURS.get(event, INK), 4)
     for seat, side in enumerate(pair):
         _draw_side(draw, game, side, MARGIN + seat * (side_width + MARGIN), AGENT_COLOURS[seat])
     return np.array(image)
-
-
-@functools.cache
-def _font() -> ImageFont.FreeTypeFont | ImageFont.ImageFont:
-    return ImageFont.load_default(14)
 
 
 def _event(pair: Array) -> str:

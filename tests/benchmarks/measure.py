@@ -9,14 +9,16 @@ import psutil
 from tests.helpers import COOP
 
 
-def seconds(job, repeats=1):
-    """The shortest wall time."""
-    times = []
-    for _ in range(repeats):
-        start = time.perf_counter()
-        job()
-        times.append(time.perf_counter() - start)
-    return min(times)
+def seconds(job):
+    start = time.perf_counter()
+    job()
+    return time.perf_counter() - start
+
+
+def ratio(first, second, repeats=5):
+    """The first job's time over the second's, and the second's. They take turns, and each keeps its best."""
+    slow, fast = map(min, zip(*[(seconds(first), seconds(second)) for _ in range(repeats)], strict=True))
+    return slow / fast, fast
 
 
 def process(command):

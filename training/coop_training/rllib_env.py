@@ -1,18 +1,19 @@
 """PettingZoo parallel environments as RLlib sees them."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, ClassVar
 
-from pettingzoo import ParallelEnv
+import pettingzoo
 from ray.rllib.env.multi_agent_env import MultiAgentEnv
 
 from coop_envs.parallel import ByAgent
+from coop_envs.tasks import find_task
 
 
 class RLlibEnv(MultiAgentEnv):
     """Unlike RLlib's own wrapper, this keeps the agents' order, `render()` and `state()`."""
 
-    def __init__(self, env: ParallelEnv) -> None:
+    def __init__(self, env: pettingzoo.ParallelEnv) -> None:
         super().__init__()
         self.par_env = env
         self.possible_agents = list(env.possible_agents)
@@ -38,3 +39,12 @@ class RLlibEnv(MultiAgentEnv):
 
     def close(self) -> None:
         self.par_env.close()
+
+
+class TaskEnv(RLlibEnv):
+    """A task's environment, made from RLlib's `env_config`."""
+
+    task: ClassVar[str]
+
+    def __init__(self, config: Mapping[str, Any] | None = None) -> None:
+        super().__init__(pettingzoo.make("parallel", find_task(self.task).env_id, **(config or {})))

@@ -18,14 +18,18 @@ def stream(seed: int, purpose: Purpose, *indices: int) -> np.random.Generator:
 
 
 def seed_torch(rng: np.random.Generator) -> None:
-    torch.manual_seed(int(rng.integers(2**63)))
+    torch.manual_seed(draw_seed(rng))
 
 
-def sample_episodes(runner: Any, episodes: int, rng: np.random.Generator) -> list[Any]:
-    """Whole episodes from the stock runner, with the environments and the actions seeded from `rng`."""
-    runner._seed, runner._needs_initial_reset = int(rng.integers(2**62)), True
+def draw_seed(rng: np.random.Generator) -> int:
+    return int(rng.integers(2**62))
+
+
+def sample_episodes(runner: Any, episodes: int, seed: int) -> list[Any]:
+    """Whole episodes from the stock runner. `seed` seeds the environments and the actions."""
+    runner._seed, runner._needs_initial_reset = seed, True
     with torch.random.fork_rng(devices=[]):
-        seed_torch(rng)
+        torch.manual_seed(seed)
         return list(runner.sample(num_episodes=episodes))
 
 

@@ -15,14 +15,22 @@ from coop_envs.nose_poke import Game, Hasty, Waiter, play, render
 from coop_envs.nose_poke.agent_file import load_agents
 from coop_envs.nose_poke.players import Player
 from coop_envs.runs import Run
+from coop_envs.settings import resolve
 from coop_studies.plots import BLACK, BLUE, GREY, panels
 from coop_studies.render import MAX_FRAMES, gif
 from coop_studies.report import Report, interval_text
 
 HEADLINE = ("return", "correct_ratio")
 EPISODES = 200
+MEASURED = f"Scores are means per agent over {EPISODES} fresh episodes after training."
 REFERENCES = {"waiter": Waiter(), "hasty": Hasty()}
 REFERENCE_LABELS = {"waiter": "Scripted waiters", "hasty": "Scripted hasty players"}
+
+
+def warnings(settings: dict[str, Any]) -> list[str]:
+    if resolve("nose-poke", settings).game.unmotivated:
+        return ["agent_1 is unmotivated: its rewards are noise, and they count in the mean return."]
+    return []
 
 
 def report_run(run: Run) -> dict[str, Any]:
@@ -38,6 +46,8 @@ def report_run(run: Run) -> dict[str, Any]:
             "with sampled actions from the saved agent files. The scripted players read the true state: they "
             "are a yardstick, not an optimum."
         )
+        for warning in warnings(run.settings):
+            report.text(warning, warning=True)
         rows = {"Trained agents": scores, **{REFERENCE_LABELS[name]: s for name, s in references.items()}}
         report.table(_score_row(label, row) for label, row in rows.items())
         report.heading("Learning")

@@ -98,6 +98,6 @@ def test_a_truncated_file_and_a_pickle_are_refused(tmp_path):
     makes_a_folder = f"cos\nmkdir\n(V{tmp_path / 'ran'}\ntR.".encode()
     for content in ((tmp_path / "a").read_bytes()[:-9], b"", makes_a_folder):
         (tmp_path / "b").write_bytes(content)
-        with pytest.raises(InputError, match="truncated, or is not an agent file"):
+        with pytest.raises(InputError, match="truncated, or is not a safetensors file"):
             load_agent(tmp_path / "b")
     assert not (tmp_path / "ran").exists()

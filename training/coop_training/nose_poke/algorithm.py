@@ -5,14 +5,13 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import safetensors.numpy
 import tree
 from ray.rllib.algorithms.ppo import PPO
 from ray.rllib.policy.sample_batch import MultiAgentBatch, SampleBatch
 from ray.rllib.utils.metrics import LEARNER_RESULTS
 
 from coop_envs.compiled import Array
-from coop_envs.files import FORMAT_VERSION, write_atomically
+from coop_envs.files import write_tensors
 from coop_envs.nose_poke.agent_file import save_agent
 from coop_envs.nose_poke.network import Network, weight_shapes
 from coop_envs.nose_poke.rollout import mean_scores
@@ -114,9 +113,7 @@ class NosePokePPO(TaskAlgorithm, PPO):
                 if tensors.keys() == names:
                     save_agent(Network(tensors, self.game.rows, self.game.columns), path)
                 else:  # a user's own module: its tensors, for its own code to load
-                    write_atomically(
-                        path, safetensors.numpy.save(tensors, {"format_version": str(FORMAT_VERSION)})
-                    )
+                    write_tensors(path, tensors, {})
 
     def get_state(self, *args: Any, **kwargs: Any) -> dict[str, Any]:
         own = {"stage_weights": dict(self.stage_weights), "best": dict(self.best)}

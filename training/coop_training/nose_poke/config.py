@@ -1,7 +1,6 @@
 """The nose-poke task's RLlib config."""
 
 import os
-from collections.abc import Mapping
 from typing import Any
 
 from ray.rllib.algorithms.ppo import PPOConfig
@@ -9,21 +8,19 @@ from ray.rllib.core.rl_module.rl_module import RLModuleSpec
 from ray.rllib.policy.policy import PolicySpec
 
 from coop_envs.errors import InputError
-from coop_envs.nose_poke.env import NosePokeEnv
 from coop_envs.nose_poke.settings import Players
 from coop_training.config import TaskConfig
 from coop_training.nose_poke.algorithm import NosePokePPO
 from coop_training.nose_poke.learner import CuriousPPOLearner
 from coop_training.nose_poke.module import RecurrentAgent
-from coop_training.rllib_env import RLlibEnv
+from coop_training.rllib_env import TaskEnv
 
 # PPO's switches that this learner does not have, with the value at which it works.
 _FIXED = {"use_critic": True, "use_gae": True, "grad_clip_by": "global_norm", "torch_compile_learner": False}
 
 
-class NosePokeRLlibEnv(RLlibEnv):
-    def __init__(self, config: Mapping[str, Any] | None = None) -> None:
-        super().__init__(NosePokeEnv(**(config or {})))
+class NosePokeRLlibEnv(TaskEnv):
+    task = "nose-poke"
 
 
 def own_module(agent_id: str, *_: Any, **__: Any) -> str:

@@ -18,7 +18,7 @@ from coop_envs.nose_poke.rules import EVENTS
 from coop_envs.nose_poke.settings import Game
 from coop_training.nose_poke.module import RecurrentAgent
 from coop_training.nose_poke.sequences import Batch, sequence_length
-from coop_training.sampling import log_sampled, sample_episodes, seed_torch
+from coop_training.sampling import draw_seed, log_sampled, sample_episodes, seed_torch
 
 Totals = dict[str, Array]
 
@@ -114,7 +114,7 @@ def sample_stock(
     if runner.config.env_config["condition"] != condition:
         runner.config.environment(env_config={"condition": condition})
         runner.make_env()
-    episodes = sample_episodes(runner, count, rng)
+    episodes = sample_episodes(runner, count, draw_seed(rng))
     seats = [[episode.agent_episodes[f"agent_{seat}"] for seat in range(2)] for episode in episodes]
     totals = {"return": np.array([[own.get_return() for own in pair] for pair in seats])}
     for event in EVENTS:

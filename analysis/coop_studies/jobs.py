@@ -1,0 +1,152 @@
+"""Independent jobs on this machine's cores or on a Ray cluster. Each result is stored as it comes."""
+
+import contextlib
+import hashlib
+import json
+import multiprocessing
+import os
+import signal
+import threading
+from collections.abc import Callable, Generator, Sequence
+from concurrent.futures import ProcessPoolExecutor, as_completed
+from concurrent.futures.process import BrokenProcessPool
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import psutil
+from numpy.typing import NDArray
+
+from coop_envs.errors import InputError, RunFailed
+from coop_envs.files import read_tensors, write_tensors
+from coop_studies.terminal import progress_bar, ray_session
+
+Result = dict[str, NDArray[Any]]
+MOST_RAY_TASKS = 10_000
+
+
+@dataclass(frozen=True, eq=False)
+class Job:
+    """A call whose result depends on its arguments alone, which must fit in JSON."""
+
+    function: Callable[..., Result]
+    arguments: dict[str, Any]
+    cost: float = 1
+
+    @cached_property
+    def name(self) -> str:
+        text = json.dumps([self.function.__name__, self.arguments], sort_keys=True)
+        return hashlib.sha256(text.encode()).hexdigest()[:24]
+
+    def __call__(self) -> Result:
+        return self.function(**self.arguments)
+
+
+@dataclass(frozen=True)
+class Workers:
+    """Where jobs run: in `count` processes here, or as Ray tasks at `address`."""
+
+    count: int | None = None
+    address: str | None = None
+
+    @property
+    def processes(self) -> int:
+        process = psutil.Process()
+        return self.count or (
+            len(process.cpu_affinity()) if hasattr(process, "cpu_affinity") else os.cpu_count() or 1
+        )
+
+
+class JobStore:
+    """The results of the jobs of one output folder."""
+
+    def __init__(self, out: Path) -> None:
+        self.out = out
+
+    def __contains__(self, job: Job) -> bool:
+        return self._path(job).exists()
+
+    def __getitem__(self, job: Job) -> Result:
+        return read_tensors(self._path(job))[0]
+
+    def complete(
+        self,
+        jobs: Sequence[Job],
+        workers: Workers,
+        description: str,
+        on_result: Callable[[Job], None] | None = None,
+    ) -> None:
+        """Runs the jobs that have no result yet, the longest first."""
+        waiting = sorted(
+            {job.name: job for job in jobs if job not in self}.values(), key=lambda job: -job.cost
+        )
+        if not waiting:
+            return
+        total, done = sum(job.cost for job in waiting), 0.0
+        with contextlib.ExitStack() as stack:
+            show = stack.enter_context(progress_bar(description))
+            if workers.address:
+                stack.enter_context(ray_session(self.out / "ray.log", workers.address))
+            results = (
+                _on_ray(waiting, workers.count) if workers.address else _here(waiting, workers.processes)
+            )
+            for job, result in stack.enter_context(contextlib.closing(results)):
+                write_tensors(self._path(job), result, {"job": job.function.__name__})
+                done += job.cost
+                show(done / total)
+                if on_result:
+                    on_result(job)
+
+    def _path(self, job: Job) -> Path:
+        return self.out / "jobs" / f"{job.name}.safetensors"
+
+
+def _here(jobs: Sequence[Job], processes: int) -> Generator[tuple[Job, Result], None, None]:
+    if min(processes, len(jobs)) == 1:
+        yield from ((job, job()) for job in jobs)
+        return
+    others = set(multiprocessing.active_children())
+    pool = ProcessPoolExecutor(
+        min(processes, len(jobs)), multiprocessing.get_context("spawn"), _follow_parent
+    )
+    try:
+        futures = {pool.submit(job): job for job in jobs}
+        for future in as_completed(futures):
+            yield futures.pop(future), future.result()
+    except BrokenProcessPool:
+        raise RunFailed("a worker process died, perhaps for lack of memory. Add --resume to go on") from None
+    finally:
+        for worker in set(multiprocessing.active_children()) - others:
+            worker.terminate()
+        pool.shutdown(cancel_futures=True)
+
+
+def _follow_parent() -> None:
+    """A worker leaves Ctrl-C to its parent, and ends with it, however that ends."""
+
+    def wait() -> None:
+        if parent := multiprocessing.parent_process():
+            parent.join()
+        os._exit(1)
+
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    threading.Thread(target=wait, daemon=True).start()
+
+
+def _on_ray(jobs: Sequence[Job], at_once: int | None) -> Generator[tuple[Job, Result], None, None]:
+    import ray
+
+    remote, waiting = ray.remote(Job.__call__), list(reversed(jobs))
+    running: dict[Any, Job] = {}
+    while waiting or running:
+        while waiting and len(running) < (at_once or MOST_RAY_TASKS):
+            running[remote.remote(waiting[-1])] = waiting[-1]
+            waiting.pop()
+        (ready,), _ = ray.wait(list(running))
+        try:
+            yield running.pop(ready), ray.get(ready)
+        except ray.exceptions.RayError as error:
+            if isinstance(getattr(error, "cause", None), InputError):
+                raise error.cause from None
+            raise RunFailed(f"a Ray task failed: {str(error).strip().splitlines()[-1]}") from None

@@ -1,0 +1,73 @@
+"""A lattice run's summary, report and animation."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from coop_envs.compiled import Array
+from coop_envs.lattice_pd import Lattice, render
+from coop_envs.runs import Run
+from coop_envs.settings import resolve
+from coop_studies import simulations
+from coop_studies.lattice_pd.figures import GAP, MODE_KEY, state_bars
+from coop_studies.plots import log_bins, panels
+from coop_studies.population_runs import animate, bin_means, load_run
+from coop_studies.render import png
+from coop_studies.report import Report
+
+HEADLINE = ("cooperation",)
+MEASURED = "Cooperation is the mean over the last fifth of a run."
+SLOW_STEPS = 100_000
+
+
+def warnings(settings: dict[str, Any]) -> list[str]:
+    _, players, training = resolve("lattice-pd", settings)
+    if players.mixing == "structural" and training.steps < SLOW_STEPS:
+        return ["Structural mixing is slow: with the default rates, it shows little before 100,000 steps."]
+    return []
+
+
+def report_run(run: Run) -> dict[str, Any]:
+    simulation = load_run(Lattice, run)
+    lattice, summary = simulation.population, simulations.summary(simulation)
+    metrics, edges = pd.read_csv(run.folder / "metrics.csv"), log_bins(len(simulation.cooperation))
+    with Report(run.folder, f"Lattice dilemma: {lattice.players.mixing} mixing, seed {run.seed}") as report:
+        report.text(
+            f"{lattice.size:,} players, {lattice.steps:,} steps. "
+            f"Cooperation over the last fifth of the run: {summary['cooperation']:.3f}."
+        )
+        for warning in warnings(run.settings):
+            report.text(warning, warning=True)
+        tables = lattice.game.graph is None and len(lattice.minds.learners) > 0
+        figure, axes = panels(1, 2 + tables)
+        axes[0].semilogx(edges[1:], bin_means(simulation.cooperation, edges))
+        axes[0].set(xlabel="Step", ylabel="Cooperation", ylim=(0, 1.02))
+        labels = {
+            "cooperation_q": "Q-learners cooperate",
+            "cooperation_tft": "TFT cooperate",
+            "tft_share": "TFT share",
+        }
+        for name in filter(metrics.__contains__, labels):
+            axes[1].plot(metrics["step"], metrics[name], ".-", label=labels[name])
+        axes[1].set(xlabel="Step", ylabel="Share of players", ylim=(0, 1.02), xlim=(0, None))
+        axes[1].locator_params("x", nbins=4)
+        axes[1].legend()
+        caption = "(a) Cooperation, averaged in bins. (b) The two modes at the end of each iteration."
+        if tables:
+            state_bars(axes[2], np.diff(lattice.q_tables[lattice.minds.learners])[None, ..., 0].mean(axis=1))
+            axes[2].set_ylabel(GAP)
+            caption += " (c) What the learners prefer at the end: above 0, to cooperate."
+        report.figure("learning_curves", figure, caption)
+        report.image("players.png", png(_draw(lattice)), f"The last step. {MODE_KEY}")
+        report.table(({"Measure": name, "Value": value} for name, value in summary.items()), folded="Summary")
+        report.settings(run.settings)
+    return summary
+
+
+def frames(subject: Run | str | None, given: dict[str, Any], seed: int) -> list[Array]:
+    return animate(Lattice, subject, given, seed, _draw, steps=SLOW_STEPS)
+
+
+def _draw(lattice: Lattice) -> Array:
+    return render.frame(lattice.game, lattice.actions, lattice.rounds, lattice.tft)

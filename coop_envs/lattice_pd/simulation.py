@@ -1,0 +1,122 @@
+"""The lattice dilemma's players as one population, and `simulate`."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from coop_envs.compiled import Array
+from coop_envs.errors import InputError
+from coop_envs.lattice_pd import players, rules
+from coop_envs.lattice_pd.settings import Game, Players
+from coop_envs.population import Population, Simulation, run
+
+
+class Lattice(Population):
+    task = "lattice-pd"
+    late_share = 0.2
+
+    def __init__(self, game: Game, settings: Players, seed: int) -> None:
+        super().__init__(game, settings, seed)
+        self.board = rules.make_board(game)
+        self.minds = players.make_minds(self.board, settings, self._own_rng)
+        observations = np.empty(self.size, np.uint32)
+        rules.observe(self.board, rules.first_actions(self._world_rng, self.size), observations)
+        self.begin(observations)
+
+    @property
+    def actions(self) -> Array:
+        """Each player's last action."""
+        return (self.minds.observations & 1).astype(np.uint8)
+
+    @property
+    def tft(self) -> Array:
+        """Whether Tit-for-Tat chose each player's last action."""
+        return self.minds.tft.astype(bool)
+
+    def q_table(self, player: int) -> Array:
+        """A copy of one player's values, indexed [state, action]."""
+        states = np.arange(2 * (int(self.board.degrees[player]) + 1))
+        cells = int(self.minds.table_starts[player]) + int(self.minds.state_stride) * states
+        return np.column_stack([self.minds.q[cells], self.minds.q[cells + 1]])
+
+    @property
+    def q_tables(self) -> Array:
+        """All values, indexed [player, state, action]."""
+        if np.ptp(self.board.degrees):
+            raise InputError("on this graph the players' tables differ in size. Use q_table(player)")
+        return self.minds.q.reshape(-1, self.size, 2).transpose(1, 0, 2)
+
+    def count_neighbours(self, marked: Array) -> Array:
+        """How many of each player's neighbours are marked."""
+        observations = np.empty(self.size, np.uint32)
+        rules.observe(self.board, np.asarray(marked, bool).reshape(self.size).astype(np.uint8), observations)
+        return (observations >> 1).astype(int)
+
+    def measures(self) -> dict[str, float]:
+        """The share of Tit-for-Tat, and cooperation in each mode and in each kind of pair that exists."""
+        tft, actions, tft_neighbours = self.tft, self.actions, self.count_neighbours(self.tft)
+        q_neighbours = self.board.degrees - tft_neighbours
+        weights = {
+            "q": ~tft,
+            "tft": tft,
+            "q_q": ~tft * q_neighbours,
+            "q_tft": np.where(tft, q_neighbours, tft_neighbours),
+            "tft_tft": tft * tft_neighbours,
+        }
+        means = {
+            f"cooperation_{k}": float(np.average(actions, weights=w)) for k, w in weights.items() if w.any()
+        }
+        return {"tft_share": float(tft.mean()), **means}
+
+    def begin(self, observations: Array) -> None:
+        minds = self.minds
+        minds.observations[:] = self._checked(observations)
+        rules.pay(self.board, minds.observations, minds.payoffs)
+        cells = minds.table_starts + minds.state_stride * minds.observations
+        minds.greedy[:] = minds.q[cells + 1] > minds.q[cells]
+
+    def act(self) -> Array:
+        actions = np.empty(self.size, np.uint8)
+        players.choose(self.board, self.minds, self.rounds, np.empty(self.size, np.uint32), actions)
+        self.minds.switching[:] = 0
+        return actions.astype(np.int64)
+
+    def learn(self, observations: Array, rewards: Array) -> None:
+        players.learn(self.minds, self._checked(observations), np.array(rewards, float).reshape(self.size))
+        self.rounds += 1
+
+    def _advance(self, cooperation: Array) -> None:
+        players.advance(self.board, self.minds, self.rounds, cooperation)
+
+    def _arrays(self) -> dict[str, Array]:
+        names = ("q", "greedy", "tft", "switching", "observations", "payoffs")
+        return {name: getattr(self.minds, name) for name in names}
+
+    def _check_state(self, state: Mapping[str, Array]) -> None:
+        self._checked(state["observations"])
+
+    def _checked(self, observations: Array) -> Array:
+        seen = np.asarray(observations)
+        fits = seen.shape == (self.size,) and seen.dtype.kind in "iu"
+        if not fits or (seen < 0).any() or (seen > 2 * self.board.degrees + 1).any():
+            raise InputError(
+                f"the {self.size} players each need a whole observation from 0 to 2 * neighbours + 1"
+            )
+        return seen.astype(np.uint32)
+
+
+POPULATION = Lattice
+
+
+def simulate(
+    steps: int = 100_000, seed: int = 0, *, record_every: int | None = None, **settings: Any
+) -> Simulation[Lattice]:
+    """One unbroken run, with any setting of the game or the players. The torus's side is 100 by default."""
+    return run(Lattice, seed, record_every, {"steps": steps, **settings})
+
+
+def load(path: str | Path) -> Simulation[Lattice]:
+    """Reads a run's `agents/population.safetensors`, or what `Simulation.save` wrote."""
+    return Simulation.load(Lattice, path)

@@ -1,0 +1,1 @@
+"""Populations that learn online, as RLlib policies."""

@@ -1,0 +1,82 @@
+"""Online learning as an RLlib algorithm: the runner learns as it plays, and the learner only keeps the tables."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from coop_envs.compiled import Array
+from coop_envs.population import Population, Simulation
+from coop_training.algorithm import TaskAlgorithm
+from coop_training.learner import TaskLearner
+from coop_training.sampling import Purpose, draw_seed, log_sampled, sample_episodes, stream
+
+MODULE = "population"
+MOVES_PER_ITERATION = 10**8
+"""Enough to hide RLlib's cost per iteration."""
+
+
+class KeepingLearner(TaskLearner):
+    """Checkpoints take their modules from the learner, so there has to be one."""
+
+    def configure_optimizers(self) -> None:
+        """There are no gradients."""
+
+    def compute_loss_for_module(self, **kwargs: Any) -> Any:
+        raise TypeError("a population learns on its runner, and has no loss")
+
+
+class OnlineAlgorithm(TaskAlgorithm):
+    def setup(self, config: Any) -> None:
+        self._series: list[Array] = []
+        super().setup(config)
+
+    @property
+    def population(self) -> Population:
+        population: Population = self.env_runner.module[MODULE].population
+        return population
+
+    @property
+    def simulation(self) -> Simulation[Any]:
+        """The run so far, in the form that `simulate` returns."""
+        self._series = [np.concatenate([np.zeros(0), *self._series])]
+        return Simulation(self._series[0], self.population, [])
+
+    @property
+    def progress(self) -> float:
+        return float(self.population.steps / self.config.steps)
+
+    def training_step(self) -> None:
+        (cooperation,) = self.on_runners(
+            self._advance if self.config.runner == "batched" else self._play_episode
+        )
+        self._series.append(cooperation)
+        self.learner_group.set_weights({MODULE: self.population.get_state()})
+        row = {"iteration": len(self.history) + 1, "step": self.population.steps}
+        self.history.append({**row, "cooperation": float(cooperation.mean()), **self.population.measures()})
+
+    def _advance(self, runner: Any) -> Array:
+        population = self.population
+        steps = self.config.steps_per_iteration or max(MOVES_PER_ITERATION // population.moves_per_step, 1)
+        left = self.config.steps - population.steps
+        cooperation = population.advance(min(steps, left) if left > 0 else steps)
+        log_sampled(runner, len(cooperation) * population.game.rounds_per_step, episodes=0)
+        return cooperation
+
+    def _play_episode(self, runner: Any) -> Array:
+        # The first episode is the one that `simulate` plays from the same seed.
+        seed, iteration = self.config.seed, len(self.history)
+        seed = draw_seed(stream(seed, Purpose.SAMPLING, iteration)) if iteration else seed
+        (episode,) = sample_episodes(runner, 1, seed)
+        actions = np.array([seat.get_actions() for seat in episode.agent_episodes.values()], float)
+        return np.asarray(actions.mean(axis=0).reshape(-1, self.population.game.rounds_per_step).mean(axis=1))
+
+    def export_agents(self, folder: Path) -> None:
+        self.simulation.save(folder / "population.safetensors")
+
+    def get_state(self, *args: Any, **kwargs: Any) -> dict[str, Any]:
+        return {**super().get_state(*args, **kwargs), "cooperation": self.simulation.cooperation}
+
+    def set_state(self, state: dict[str, Any]) -> None:
+        super().set_state(state)
+        self._series = [state["cooperation"]] if "cooperation" in state else self._series
