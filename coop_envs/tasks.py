@@ -31,6 +31,7 @@ TASKS = {
     for task in (
         Task("nose-poke", "coop/NosePoke-v0", "Two agents earn water by poking in synchrony (Jiang et al.)"),
         Task("lattice-pd", "coop/LatticePD-v0", "Q-learners among Tit-for-Tat players (Sheng et al.)", True),
+        Task("group-pd", "coop/GroupPD-v0", "A society learns strategies by roulette wheel (Birk)", True),
     )
 }
 

@@ -24,6 +24,11 @@ TINY_NOSE_POKE = {
     "independent_iterations": 2,
     "cooperative_iterations": 2,
 }
+TINY = {
+    "nose-poke": TINY_NOSE_POKE,
+    "lattice-pd": {"steps": 300, "size": 5},
+    "group-pd": {"steps": 60, "agents": 6, "group_size": 3, "games": 5},
+}
 
 
 def sets(settings):

@@ -13,6 +13,7 @@ from filelock import FileLock, Timeout
 from coop_envs.errors import InputError
 from coop_envs.files import read_json, write_json
 
+BOOKKEEPING = ("run.json", "ray.log", ".lock", "events.out.tfevents")
 PACKAGES = ("coop-envs", "numpy", "numba", "pettingzoo", "gymnasium", "torch", "ray")
 
 
@@ -47,11 +48,11 @@ def claim(
         record(folder, manifest)
         try:
             yield
-        except InputError:
+        except InputError:  # refused before any result, so leave nothing in the way of the corrected command
             files = [
                 path for entry in _content(folder) for path in (entry, *entry.rglob("*")) if path.is_file()
             ]
-            if new and all(path.name in ("run.json", "ray.log") for path in files):
+            if new and all(path.name.startswith(BOOKKEEPING) for path in files):
                 for entry in _content(folder) if existed else [folder]:
                     shutil.rmtree(entry) if entry.is_dir() else entry.unlink()
             raise

@@ -64,15 +64,24 @@ def curve(
 
 
 def heat_map(
-    ax: Axes, xs: Sequence[Any], ys: Sequence[Any], values: ArrayLike, label: str, **style: Any
+    ax: Axes,
+    xs: Sequence[Any],
+    ys: Sequence[Any],
+    values: ArrayLike,
+    label: str,
+    numbers: str = "",
+    **style: Any,
 ) -> None:
-    """`values[y, x]` as cells of equal size."""
+    """`values[y, x]` as cells of equal size. With the format `numbers`, each cell shows its value."""
     image = ax.imshow(values, origin="lower", aspect="auto", interpolation="nearest", **style)
     for axis, ticks in ((ax.xaxis, xs), (ax.yaxis, ys)):
         shown = range(0, len(ticks), math.ceil(len(ticks) / 11))
         axis.set_ticks(
             shown, [f"{ticks[i]:g}" if isinstance(ticks[i], float) else literal(ticks[i]) for i in shown]
         )
+    for (y, x), value in np.ndenumerate(np.asarray(values)) if numbers else ():
+        ink = "white" if float(image.norm(value)) < 0.55 else "black"
+        ax.text(x, y, format(value, numbers), ha="center", va="center", color=ink, fontsize=7)
     ax.figure.colorbar(image, ax=ax, label=label)
 
 

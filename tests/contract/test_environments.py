@@ -28,9 +28,9 @@ def variants():
             values = get_args(field.annotation) if get_origin(field.annotation) is Literal else []
             if field.annotation is bool:
                 values = [True, False]
-            if field.annotation is int:
+            if field.annotation in (int, int | None):
                 values = [limit.ge for limit in field.metadata if hasattr(limit, "ge")]
-            for value in set(values) - {field.default} if values else ():
+            for value in (value for value in values if value != field.default):
                 try:
                     task.module("settings").Game(**{name: value})
                 except InputError:  # it does not go with the other defaults

@@ -4,7 +4,7 @@ from PIL import Image
 from coop_envs import TASKS
 from coop_envs.settings import resolve
 from coop_studies.options import given_settings
-from tests.helpers import assert_refused, coop, python, without
+from tests.helpers import TINY, assert_refused, coop, python, sets, without
 
 
 @pytest.mark.parametrize("task", TASKS)
@@ -61,8 +61,9 @@ def test_a_settings_file_is_read_as_windows_saves_it_and_set_wins(tmp_path):
 
 @pytest.mark.parametrize("task", TASKS)
 def test_render_draws_a_task_and_never_overwrites(tmp_path, task):
+    small = sets(TINY[task]) if TASKS[task].population else []
     for name in ("a.gif", "a.png"):
-        assert coop("render", task, "--out", tmp_path / name).returncode == 0
+        assert coop("render", task, *small, "--out", tmp_path / name).returncode == 0
     with Image.open(tmp_path / "a.gif") as animation, Image.open(tmp_path / "a.png") as still:
         assert animation.n_frames > 20
         assert still.size == animation.size

@@ -20,10 +20,16 @@ MAX_THREADS = 2
 class _Watcher(tune.Callback):
     def __init__(self, on_progress: Callable[[Run, float], None]) -> None:
         self.on_progress = on_progress
-        self.failures: list[str] = []
+        self.failures: list[Exception] = []
 
     def on_trial_error(self, iteration: int, trials: Any, trial: Any, **info: Any) -> None:
-        self.failures.append(f"training failed in {trial.config['run'].folder}: {_cause(trial.get_error())}")
+        error = trial.get_error()
+        if isinstance(getattr(error, "cause", None), InputError):
+            self.failures.append(error.cause)
+        else:
+            self.failures.append(
+                RunFailed(f"training failed in {trial.config['run'].folder}: {_cause(error)}")
+            )
 
     def on_trial_result(self, iteration: int, trials: Any, trial: Any, result: Any, **info: Any) -> None:
         self.on_progress(trial.config["run"], result["progress"])
@@ -65,7 +71,7 @@ def train_runs(
     finally:
         shutil.rmtree(scratch, ignore_errors=True)
     if watcher.failures:  # fit() returns as usual after a trial has crashed
-        raise RunFailed(watcher.failures[0])
+        raise watcher.failures[0]
 
 
 def _resources(runs: Sequence[Run], workers: int | None) -> tuple[int, list[dict[str, float]]]:

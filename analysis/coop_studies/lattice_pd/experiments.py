@@ -72,7 +72,7 @@ def _sample(lattice: Lattice) -> dict[str, Any]:
 
 
 def _picture(lattice: Lattice) -> Array:
-    return (lattice.actions + 2 * lattice.tft).astype(np.uint8).reshape(lattice.game.size or 0, -1)
+    return np.asarray(lattice.actions + 2 * lattice.tft, np.uint8).reshape(lattice.game.size or 0, -1)
 
 
 def watch(seed: int, settings: dict[str, Any]) -> Result:
@@ -169,7 +169,7 @@ class Experiments:
 
     def _watches(self, mixing: str, share: float) -> list[Job]:
         # With no Tit-for-Tat, the two mixings are one model.
-        settings = self._settings(mixing=mixing if share else "structural", tft_share=share)
+        settings = self._settings(mixing=mixing if share else "structural", tft_share=float(share))
         cost = moves(TASK, settings)
         return [
             Job(watch, {"seed": seed, "settings": settings}, cost) for seed in self._seeds(self.scale.seeds)

@@ -12,7 +12,7 @@ from coop_envs.settings import resolve
 from coop_studies import simulations
 from coop_studies.lattice_pd.figures import GAP, MODE_KEY, state_bars
 from coop_studies.plots import log_bins, panels
-from coop_studies.population_runs import animate, bin_means, load_run
+from coop_studies.population_runs import FRAMES, bin_means, load_run, played_on
 from coop_studies.render import png
 from coop_studies.report import Report
 
@@ -66,7 +66,13 @@ def report_run(run: Run) -> dict[str, Any]:
 
 
 def frames(subject: Run | str | None, given: dict[str, Any], seed: int) -> list[Array]:
-    return animate(Lattice, subject, given, seed, _draw, steps=SLOW_STEPS)
+    """A run's players go on round by round. New players are shown as they learn."""
+    lattice, steps = played_on(Lattice, subject, given, seed)
+    pictures = []
+    for stride in np.diff(np.unique(np.linspace(0, steps or FRAMES, FRAMES + 1).astype(int))):
+        lattice.advance(stride)
+        pictures.append(_draw(lattice))
+    return pictures
 
 
 def _draw(lattice: Lattice) -> Array:

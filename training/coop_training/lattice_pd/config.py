@@ -12,6 +12,8 @@ class LatticePDRLlibEnv(TaskEnv):
 
 
 class LatticePD(OnlineAlgorithm):
+    moves_per_iteration = 10**8  # enough to hide RLlib's cost per iteration
+
     @classmethod
     def get_default_config(cls) -> "LatticePDConfig":
         return LatticePDConfig()

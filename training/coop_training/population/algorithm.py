@@ -12,8 +12,6 @@ from coop_training.learner import TaskLearner
 from coop_training.sampling import Purpose, draw_seed, log_sampled, sample_episodes, stream
 
 MODULE = "population"
-MOVES_PER_ITERATION = 10**8
-"""Enough to hide RLlib's cost per iteration."""
 
 
 class KeepingLearner(TaskLearner):
@@ -27,6 +25,8 @@ class KeepingLearner(TaskLearner):
 
 
 class OnlineAlgorithm(TaskAlgorithm):
+    moves_per_iteration: int
+
     def setup(self, config: Any) -> None:
         self._series: list[Array] = []
         super().setup(config)
@@ -57,7 +57,9 @@ class OnlineAlgorithm(TaskAlgorithm):
 
     def _advance(self, runner: Any) -> Array:
         population = self.population
-        steps = self.config.steps_per_iteration or max(MOVES_PER_ITERATION // population.moves_per_step, 1)
+        steps = self.config.steps_per_iteration or max(
+            self.moves_per_iteration // population.moves_per_step, 1
+        )
         left = self.config.steps - population.steps
         cooperation = population.advance(min(steps, left) if left > 0 else steps)
         log_sampled(runner, len(cooperation) * population.game.rounds_per_step, episodes=0)

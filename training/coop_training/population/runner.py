@@ -2,7 +2,8 @@
 
 from typing import Any
 
-from ray.rllib.env import INPUT_ENV_SPACES
+from gymnasium.spaces import Dict
+from ray.rllib.env import INPUT_ENV_SINGLE_SPACES, INPUT_ENV_SPACES
 from ray.rllib.env.multi_agent_env_runner import MultiAgentEnvRunner
 
 
@@ -11,7 +12,8 @@ class PopulationRunner(MultiAgentEnvRunner):
 
     def __init__(self, config: Any, **kwargs: Any) -> None:
         spaces = {name: (spec.observation_space, spec.action_space) for name, spec in config.policies.items()}
-        kwargs["spaces"] = {**spaces, INPUT_ENV_SPACES: next(iter(spaces.values()))}
+        of_one_agent = tuple(Dict(agent_0=space) for space in next(iter(spaces.values())))
+        kwargs["spaces"] = {**spaces, INPUT_ENV_SPACES: of_one_agent, INPUT_ENV_SINGLE_SPACES: of_one_agent}
         super().__init__(config, **kwargs)
 
     def make_env(self) -> None:

@@ -1,0 +1,1 @@
+"""Reports and the study of the group dilemma."""

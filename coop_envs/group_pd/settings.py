@@ -1,0 +1,97 @@
+"""The group dilemma's settings."""
+
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BeforeValidator, Field, PlainSerializer, model_validator
+
+from coop_envs.group_pd.repertoire import STRATEGIES, as_repertoire, as_stored
+from coop_envs.settings import MAX_STEPS, PopulationTraining, Settings
+
+Level = Annotated[float, Field(ge=0, le=1)]
+Amount = Annotated[float, Field(ge=0, le=1e6)]
+Repertoire = Annotated[
+    tuple[Any, ...], BeforeValidator(as_repertoire), PlainSerializer(as_stored, when_used="json")
+]
+MAX_MOVES_PER_STEP = 10**8
+"""A time step cannot be interrupted, and this many moves take about a second."""
+
+
+class Game(Settings):
+    agents: int = Field(100, ge=1, le=1_000_000, description="Size of the society")
+    group_size: int = Field(10, ge=1, le=1_000_000, description="Agents in a group")
+    games: int = Field(50, ge=1, le=1_000_000, description="Games that a group plays in one time step")
+    gain: Amount = Field(100.0, description="What each member gets per unit of the group's mean level")
+    cost: Amount = Field(75.0, description="What a member pays per unit of its own level")
+    start_level: Level = Field(
+        0.0, description="The level and mean that are seen before a group's first game"
+    )
+    carry_over: bool = Field(False, description="In a new group, see the last game of the old one")
+    max_cycles: int = Field(500, ge=1, le=10**9, description="Games in an environment's episode")
+
+    @model_validator(mode="after")
+    def _groups_are_whole(self) -> Self:
+        if self.agents % self.group_size:
+            raise ValueError(
+                f"agents={self.agents} does not divide into groups of group_size={self.group_size}"
+            )
+        if self.agents * self.games > MAX_MOVES_PER_STEP:
+            raise ValueError(f"agents times games may be {MAX_MOVES_PER_STEP:,} at most")
+        return self
+
+    @property
+    def players(self) -> int:
+        return self.agents
+
+    @property
+    def rounds_per_step(self) -> int:
+        return self.games
+
+    def why_no_dilemma(self) -> str | None:
+        if self.cost <= self.gain / self.group_size:
+            return "an agent's own share of the gain covers its cost, so nothing tempts it to defect"
+        if self.cost >= self.gain:
+            return "the cost is not below the gain, so a group is no better off when all cooperate"
+        return None
+
+
+class Players(Settings):
+    strategies: Repertoire = Field(
+        STRATEGIES, description="What agents hold: names, and functions or FILE.py:NAME"
+    )
+    sharpness: float = Field(
+        1.0,
+        ge=0,
+        allow_inf_nan=True,
+        description="The wheel's weights are preference ** sharpness; may be inf",
+    )
+    q: Level = Field(0.2, description="Weight of the old preference in an update")
+    non_altruist_share: Level = Field(
+        0.0, description="Share of agents who start with 0.9 of their preference on NA"
+    )
+    first_preference: Amount = Field(100.0, description="First preferences are uniform from 0 to this")
+    snob_step: Level = Field(0.1, description="What JS adds to the mean")
+    hide_step: Level = Field(0.1, description="What HIM takes from the mean")
+    short_change: Level = Field(0.1, description="What OSC-JS now and then takes from JS's level")
+    short_change_rate: Level = Field(0.01, description="OSC-JS's chance of that in a game")
+    cheat_rate: Level = Field(0.01, description="OC-JS's chance of giving nothing in a game")
+    challenge_level: Level = Field(0.5, description="CTM's level when it cooperates")
+    challenge_rule: Literal["formula", "prose"] = Field(
+        "formula", description="Which of the paper's two opposite accounts of CTM to follow"
+    )
+    fixed_level: Level = Field(0.5, description="AWD's level")
+    decay_all: bool = Field(False, description="Also shrink by q the preferences that an update leaves alone")
+
+    @model_validator(mode="after")
+    def _non_altruists_have_a_choice(self) -> Self:
+        if self.non_altruist_share and ("NA" not in self.strategies or len(self.strategies) < 2):
+            raise ValueError("non_altruist_share needs NA and at least one more among the strategies")
+        return self
+
+
+class Training(PopulationTraining):
+    steps: int = Field(
+        10_000, ge=1, le=MAX_STEPS, description="Length of the run in time steps, that is, regroupings"
+    )
+
+
+RECIPES: dict[str, dict[str, Any]] = {"paper": {}}

@@ -1,0 +1,107 @@
+"""The group dilemma's agents as one society, and `simulate`."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from coop_envs.compiled import Array
+from coop_envs.errors import InputError
+from coop_envs.group_pd import custom, players, rules
+from coop_envs.group_pd.repertoire import STRATEGIES, name_of
+from coop_envs.group_pd.settings import Game, Players
+from coop_envs.population import Population, Simulation, run
+
+
+class Society(Population):
+    task = "group-pd"
+    late_share = 0.1
+
+    def __init__(self, game: Game, settings: Players, seed: int) -> None:
+        super().__init__(game, settings, seed)
+        self.strategy_names = [name_of(strategy) for strategy in settings.strategies]
+        self.hall = rules.make_hall(game, self._world_rng)
+        self.minds = players.make_minds(settings, rules.first_observations(game), self._own_rng)
+        self._games_played = 0
+
+    @property
+    def preferences(self) -> Array:
+        """Indexed [agent, strategy], in the order of `strategy_names`."""
+        return self.minds.preferences
+
+    def favourites(self) -> Array:
+        """Each agent's most preferred strategy. Ties are broken at random, without a trace in the run."""
+        rng = np.random.default_rng([self.seed, self.rounds])
+        tied = self.preferences == self.preferences.max(axis=1, keepdims=True)
+        return np.asarray((tied + rng.random(tied.shape)).argmax(axis=1))
+
+    def measures(self) -> dict[str, float]:
+        """The share of agents who prefer each strategy most."""
+        counts = np.bincount(self.favourites(), minlength=len(self.strategy_names)).tolist()
+        return {
+            f"prefer_{name}": count / self.size
+            for name, count in zip(self.strategy_names, counts, strict=True)
+        }
+
+    def begin(self, observations: Array) -> None:
+        self._observe(observations)
+        self._games_played = 0
+
+    def act(self) -> Array:
+        if self._games_played == 0:
+            players.retrieve(self.minds, self.rounds)
+        levels = np.empty(self.size)
+        self._refuse_fault(players.choose(self._linked_minds(), self.rounds, levels))
+        return levels.astype(np.float32)[:, None]
+
+    def learn(self, observations: Array, rewards: Array) -> None:
+        payoffs = np.array(rewards, float).reshape(self.size)
+        self._observe(observations)
+        self._games_played = (self._games_played + 1) % self.game.games
+        players.learn(self.minds, payoffs, self.game.games, self._games_played == 0)
+        self.rounds += 1
+
+    def _advance(self, cooperation: Array) -> None:
+        self._refuse_fault(players.advance(self.hall, self._linked_minds(), self.steps, cooperation))
+
+    def _arrays(self) -> dict[str, Array]:
+        return {"preferences": self.preferences, "observations": self.minds.observations}
+
+    def _check_state(self, state: Mapping[str, Array]) -> None:
+        if (state["preferences"] < 0).any():
+            raise InputError("the society's preferences must not be negative")
+
+    def _observe(self, observations: Array) -> None:
+        if np.shape(observations) != self.minds.observations.shape:
+            raise InputError(f"the observations must have the shape {self.minds.observations.shape}")
+        self.minds.observations[:] = observations
+
+    def _linked_minds(self) -> players.Minds:
+        """Addresses hold in one process alone, and a user's code is first run when it has to play."""
+        for index, strategy in enumerate(self.players.strategies):
+            if strategy not in STRATEGIES:
+                self.minds.addresses[index] = custom.address_of(strategy)
+        return self.minds
+
+    def _refuse_fault(self, strategy: int) -> None:
+        if strategy != players.NO_FAULT:
+            name = self.strategy_names[strategy]
+            raise InputError(
+                f"the strategy {name} returned NaN or infinity, or raised an error. It must give a level"
+            )
+
+
+POPULATION = Society
+
+
+def simulate(
+    steps: int = 10_000, seed: int = 0, *, record_every: int | None = None, **settings: Any
+) -> Simulation[Society]:
+    """One run of `steps` regroupings, with any setting of the game or the players."""
+    return run(Society, seed, record_every, {"steps": steps, **settings})
+
+
+def load(path: str | Path) -> Simulation[Society]:
+    """Reads a run's `agents/population.safetensors`, or what `Simulation.save` wrote."""
+    return Simulation.load(Society, path)

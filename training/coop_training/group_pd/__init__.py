@@ -1,0 +1,1 @@
+"""The group dilemma under RLlib."""
