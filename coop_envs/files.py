@@ -47,7 +47,11 @@ def write_tensors(path: Path, tensors: dict[str, NDArray[Any]], notes: Mapping[s
     """Arrays and short texts in the safetensors format, which cannot hold code."""
     metadata = {name: str(value) for name, value in {**notes, "format_version": FORMAT_VERSION}.items()}
     contiguous = {name: np.asarray(tensor, order="C") for name, tensor in tensors.items()}
-    write_atomically(path, safetensors.numpy.save(contiguous, metadata))
+    content = safetensors.numpy.save(contiguous, metadata)
+    # The library writes the metadata in a random order, but equal results should be equal files.
+    end = 8 + int.from_bytes(content[:8], "little")
+    header = json.dumps(json.loads(content[8:end]), sort_keys=True, separators=(",", ":"), ensure_ascii=False)
+    write_atomically(path, content[:8] + header.encode().ljust(end - 8) + content[end:])
 
 
 def read_tensors(path: Path) -> tuple[dict[str, NDArray[Any]], dict[str, str]]:

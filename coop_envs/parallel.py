@@ -59,27 +59,33 @@ class GameEnv(ParallelEnv, ABC):
         self, seed: int | None = None, options: Mapping[str, Any] | None = None
     ) -> tuple[ByAgent, ByAgent]:
         rng = np.random.default_rng(seed) if seed is not None or self._rng is None else self._rng
-        self._begin(rng, options or {})
-        self._rng = rng
-        self.cycle = 0
-        self.agents = self.possible_agents.copy()
-        return self._by_agent(self._observations()), self._by_agent(self._infos())
+        self.begin(rng, options or {})
+        return self._by_agent(self.observations()), self._infos()
 
     def step(self, actions: Mapping[str, Any]) -> tuple[ByAgent, ByAgent, ByAgent, ByAgent, ByAgent]:
         if not self.agents:
             raise InputError("call reset() before step(): no episode is under way")
-        rewards = self._advance(self._checked(actions))
-        self.cycle += 1
-        over = self.cycle >= self.max_cycles
-        if over:
-            self.agents = []
+        rewards = self.play(self._checked(actions))
         return (
-            self._by_agent(self._observations()),
+            self._by_agent(self.observations()),
             self._by_agent(rewards),
             dict.fromkeys(self.possible_agents, False),
-            dict.fromkeys(self.possible_agents, over),
-            self._by_agent(self._infos()),
+            dict.fromkeys(self.possible_agents, not self.agents),
+            self._infos(),
         )
+
+    def begin(self, rng: np.random.Generator, options: Mapping[str, Any]) -> None:
+        """`reset` without its dicts."""
+        self._begin(rng, options)
+        self._rng, self.cycle, self.agents = rng, 0, self.possible_agents.copy()
+
+    def play(self, actions: list[Any]) -> list[float]:
+        """`step` without its dicts, for actions that were checked. Returns the rewards."""
+        rewards = self._advance(actions)
+        self.cycle += 1
+        if self.cycle >= self.max_cycles:
+            self.agents = []
+        return rewards
 
     def state(self) -> NDArray[np.float32]:
         self._require_reset("state")
@@ -111,7 +117,8 @@ class GameEnv(ParallelEnv, ABC):
         """Plays checked actions, and returns the rewards."""
 
     @abstractmethod
-    def _observations(self) -> Any: ...
+    def observations(self) -> Any:
+        """Every agent's observation, in order."""
 
     @abstractmethod
     def _state(self) -> NDArray[np.float32]: ...
@@ -122,8 +129,11 @@ class GameEnv(ParallelEnv, ABC):
     @abstractmethod
     def _frame(self) -> NDArray[np.uint8]: ...
 
-    def _infos(self) -> list[dict[str, Any]]:
-        return [{} for _ in self.possible_agents]
+    def _info(self, index: int) -> dict[str, Any]:
+        return {}
+
+    def _infos(self) -> ByAgent:
+        return {agent: self._info(index) for index, agent in enumerate(self.possible_agents)}
 
 
 def check_agents(actions: Mapping[str, Any], agents: list[str]) -> None:

@@ -1,12 +1,13 @@
 """One training run, as its `run.json` describes it."""
 
+import shlex
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
 
 from coop_envs.errors import InputError
 from coop_envs.files import read_json
-from coop_envs.settings import TaskSettings, resolve
+from coop_envs.settings import TaskSettings, as_typed, resolve
 
 
 @dataclass(frozen=True)
@@ -34,6 +35,16 @@ class Run:
 
     def resolved(self) -> TaskSettings[Any, Any, Any]:
         return resolve(self.task, self.settings, self.recipe)
+
+    def command(self) -> str:
+        """The command that makes this run, less its `--out`."""
+        words = ["coop", "train", self.task, "--recipe", self.recipe, "--seed", str(self.seed)]
+        defaults = resolve(self.task, {}, self.recipe)
+        replaced = {name for part in defaults for name in part.replaced_by(self.settings)}
+        for name, default in defaults.flat().items():
+            if self.settings[name] != default and name not in replaced:
+                words += ["--set", f"{name}={as_typed(self.settings[name])}"]
+        return shlex.join(words)
 
     def manifest(self) -> dict[str, Any]:
         own = {"task": self.task, "recipe": self.recipe, "seed": self.seed, "settings": self.settings}

@@ -3,7 +3,7 @@
 import contextlib
 import json
 from collections.abc import Mapping
-from typing import Any, ClassVar, Generic, Literal, NamedTuple, TypeVar, get_args
+from typing import Any, ClassVar, Generic, Literal, NamedTuple, Self, TypeVar, get_args
 
 import numpy as np
 import psutil
@@ -21,11 +21,11 @@ class Settings(BaseModel):
 
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, ser_json_inf_nan="strings")
 
-    replaces: ClassVar[dict[str, str]] = {}
-    """A setting that is given takes the place of another, which becomes None."""
+    replaces: ClassVar[dict[str, tuple[str, ...]]] = {}
+    """A setting that is given takes the place of others, which become None."""
 
     def __init__(self, /, **values: Any) -> None:
-        for name, replaced in self.replaces.items():
+        for name, replaced in ((name, old) for name, olds in self.replaces.items() for old in olds):
             if _is_given(values, name):
                 if _is_given(values, replaced):
                     raise InputError(
@@ -45,6 +45,14 @@ class Settings(BaseModel):
                 name = str(problem["loc"][0])
                 cause = f"{name}={str(values.get(name))[:60]}: {cause}"
             raise InputError(cause) from None
+
+    @classmethod
+    def replaced_by(cls, values: Mapping[str, Any]) -> set[str]:
+        return {old for new, olds in cls.replaces.items() if _is_given(values, new) for old in olds}
+
+    def changed(self, values: Mapping[str, Any]) -> Self:
+        kept = {name: value for name, value in self if name not in self.replaced_by(values)}
+        return type(self)(**{**kept, **values})
 
     def as_json(self) -> dict[str, Any]:
         return dict(json.loads(self.model_dump_json()))
@@ -74,8 +82,10 @@ def _is_given(values: Mapping[str, Any], name: str) -> bool:
 
 
 class TrainingSettings(Settings):
-    lengths: ClassVar[tuple[str, ...]] = ()
-    """The settings that may be raised to extend a run."""
+    @property
+    def length(self) -> str:
+        """The name of the setting that may be raised to extend a run."""
+        return "steps"
 
     def check_with(self, game: Any, players: Any) -> None:
         """Refuses a mix of the three classes that cannot be run."""
@@ -83,8 +93,6 @@ class TrainingSettings(Settings):
 
 class PopulationTraining(TrainingSettings):
     """For the tasks whose players learn online."""
-
-    lengths: ClassVar[tuple[str, ...]] = ("steps",)
 
     steps: int = Field(100_000, ge=1, le=MAX_STEPS, description="Length of the run")
     steps_per_iteration: int | None = Field(
@@ -137,7 +145,7 @@ def resolve(task: str, values: Mapping[str, Any], recipe: str | None = None) -> 
     if recipe not in module.RECIPES:
         raise unknown(f"{task} recipe", recipe, module.RECIPES)
     classes = (module.Game, module.Players, module.Training)
-    replaced = {old for part in classes for new, old in part.replaces.items() if _is_given(values, new)}
+    replaced = {old for part in classes for old in part.replaced_by(values)}
     values = {**{name: v for name, v in module.RECIPES[recipe].items() if name not in replaced}, **values}
     known = [name for part in classes for name in part.model_fields]
     for name in values:
@@ -149,6 +157,13 @@ def resolve(task: str, values: Mapping[str, Any], recipe: str | None = None) -> 
     )
     training.check_with(game, players)
     return TaskSettings(game, players, training)
+
+
+def as_typed(value: Any) -> str:
+    """A setting's value as `--set` takes it."""
+    if isinstance(value, list):
+        return ",".join(map(str, value))
+    return str(value).lower() if isinstance(value, bool | None) else str(value)
 
 
 def check_count(name: str, value: object, low: int, high: int) -> int:

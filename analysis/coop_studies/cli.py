@@ -28,7 +28,7 @@ Address = Annotated[str | None, typer.Option(metavar="HOST:PORT", help="Use this
 
 @app.command("list")
 def list_(task: Annotated[str | None, typer.Argument(metavar="[TASK]")] = None) -> None:
-    """Show the tasks, and their settings with defaults."""
+    """Show the tasks, their settings with defaults, their scenarios and the pretrained agents."""
     from coop_studies.listing import show
 
     show(task)
@@ -76,6 +76,25 @@ def sweep(
 
     axes = assignments("--grid", grid)
     sweep(task, out, axes, given_settings(sets, config), recipe, seed, seeds, resume, workers, address)
+
+
+@app.command()
+def evaluate(
+    agents: Annotated[
+        list[str],
+        typer.Argument(metavar="AGENTS...", help="Runs, agent files, pretrained names or FILE.py:NAME."),
+    ],
+    out: Out,
+    task: Annotated[str, typer.Option("--task", metavar="TASK")] = "nose-poke",
+    scenario: Annotated[list[str] | None, typer.Option(metavar="NAME", help="All, if not given.")] = None,
+    episodes: Annotated[int, typer.Option(metavar="N", help="For each scenario.")] = 100,
+    seed: Annotated[int, typer.Option(metavar="N")] = 0,
+    resume: Resume = False,
+) -> None:
+    """Score agents in the scenarios, and beside each other."""
+    from coop_studies.evaluate import evaluate
+
+    evaluate(agents, out, task, scenario, episodes, seed, resume)
 
 
 @app.command()

@@ -7,7 +7,10 @@ from rich import box
 from rich.console import Console
 from rich.table import Column, Table
 
-from coop_envs.settings import resolve
+from coop_envs.files import read_tensors
+from coop_envs.nose_poke.catalogue import agent_files, pretrained_names
+from coop_envs.scenario import scenarios
+from coop_envs.settings import as_typed, resolve
 from coop_envs.tasks import TASKS, Task, find_task
 
 
@@ -17,6 +20,23 @@ def show(name: str | None) -> None:
         console.print(f"{task.name}  ({task.env_id})", style="bold")
         console.print(task.summary)
         console.print(_table(*settings_table(task)))
+        console.print(_table(*scenario_table(task)))
+        if task.name == "nose-poke":
+            console.print(_table(*pretrained_table()))
+
+
+def scenario_table(task: Task) -> tuple[list[str], list[list[str]]]:
+    rows = [[s.label, s.description, "yes" if s.held_out else "no"] for s in scenarios(task.name)]
+    return ["Scenario", "Background", "Held out"], rows
+
+
+def pretrained_table() -> tuple[list[str], list[list[str]]]:
+    rows = []
+    for name in pretrained_names():
+        files = agent_files(name)
+        notes = read_tensors(files[0])[1]
+        rows.append([name, str(len(files)), notes["stage"], notes["command"]])
+    return ["Pretrained", "Agents", "Stage", "Made by"], rows
 
 
 def settings_table(task: Task) -> tuple[list[str], list[list[str]]]:
@@ -24,19 +44,11 @@ def settings_table(task: Task) -> tuple[list[str], list[list[str]]]:
     recipes = {name: resolve(task.name, {}, name) for name in task.module("settings").RECIPES}
     values = [settings.flat() for settings in recipes.values()]
     rows = [
-        [name, *(_as_typed(flat[name]) for flat in values), _meaning(field)]
+        [name, *(as_typed(flat[name]) for flat in values), _meaning(field)]
         for part in next(iter(recipes.values()))
         for name, field in type(part).model_fields.items()
     ]
     return ["Setting", *(recipes if len(recipes) > 1 else ["Default"]), "Meaning"], rows
-
-
-def _as_typed(value: Any) -> str:
-    return (
-        ",".join(map(str, value))
-        if isinstance(value, list) and value
-        else str(None if value == [] else value).lower()
-    )
 
 
 def _meaning(field: Any) -> str:

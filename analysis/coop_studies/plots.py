@@ -80,7 +80,7 @@ def heat_map(
             shown, [f"{ticks[i]:g}" if isinstance(ticks[i], float) else literal(ticks[i]) for i in shown]
         )
     for (y, x), value in np.ndenumerate(np.asarray(values)) if numbers else ():
-        ink = "white" if float(image.norm(value)) < 0.55 else "black"
+        ink = "white" if image.norm(float(value)) < 0.55 else "black"
         ax.text(x, y, format(value, numbers), ha="center", va="center", color=ink, fontsize=7)
     ax.figure.colorbar(image, ax=ax, label=label)
 

@@ -39,6 +39,8 @@ def print_estimate(
 ) -> None:
     """Times a short run with `typical` settings, and scales it to the moves of the jobs that are left."""
     left = sum({job.name: job.cost for job in jobs if job not in store}.values())
+    if not left:
+        return
     population = find_task(task).module("simulation").simulate(steps=1, **typical).population
     steps, start = math.ceil(3e7 / population.moves_per_step), time.perf_counter()
     population.advance(steps)

@@ -74,7 +74,7 @@ def sweep(
 
 
 def _replaced(task: Task, grid: dict[str, Any]) -> set[str]:
-    return {part.replaces[key] for part in resolve(task.name, {}) for key in grid if key in part.replaces}
+    return {old for part in resolve(task.name, {}) for old in part.replaced_by(grid)}
 
 
 def _points(

@@ -37,7 +37,11 @@ def progress_bar(description: str) -> Iterator[Callable[[float], None]]:
         )
         with bar:
             task = bar.add_task(description, total=1)
-            yield lambda done: bar.update(task, completed=done)
+            try:
+                yield lambda done: bar.update(task, completed=done)
+            except BaseException:
+                bar.live.transient = True  # leave the error alone on the screen
+                raise
 
 
 @contextlib.contextmanager

@@ -37,7 +37,7 @@ def train(
     ]
     require_training_extra()
     manifest = runs[0].manifest() | ({"seeds": len(runs)} if several else {})
-    with folders.claim(out, manifest, resume, growable=(*settings.training.lengths, "seeds")):
+    with folders.claim(out, manifest, resume, growable=(settings.training.length, "seeds")):
         summaries = complete_runs(runs, out, address, checkpoint_seconds)
         if several:
             from coop_studies.overview import write_overview

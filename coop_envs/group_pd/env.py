@@ -45,7 +45,7 @@ class GroupPDEnv(GameEnv):
         rules.play(self._hall, self.cycle, levels, self._seen, payoffs)
         return list(payoffs.tolist())
 
-    def _observations(self) -> Array:
+    def observations(self) -> Array:
         return self._seen.copy()
 
     def _state(self) -> Array:

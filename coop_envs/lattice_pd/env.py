@@ -39,7 +39,7 @@ class LatticePDEnv(GameEnv):
         rules.pay(self._board, self._seen, payoffs)
         return list(payoffs.tolist())
 
-    def _observations(self) -> Array:
+    def observations(self) -> Array:
         return self._seen.astype(np.int64)
 
     def _state(self) -> Array:

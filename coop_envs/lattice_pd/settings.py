@@ -13,7 +13,7 @@ BYTES_PER_PLAYER = 300
 
 
 class Game(Settings):
-    replaces: ClassVar[dict[str, str]] = {"graph": "size"}
+    replaces: ClassVar[dict[str, tuple[str, ...]]] = {"graph": ("size",)}
     rounds_per_step: ClassVar[int] = 1
 
     size: int | None = Field(
@@ -48,7 +48,7 @@ class Game(Settings):
 
 
 class Players(Settings):
-    replaces: ClassVar[dict[str, str]] = {"q_learners": "tft_share"}
+    replaces: ClassVar[dict[str, tuple[str, ...]]] = {"q_learners": ("tft_share",)}
 
     mixing: Literal["structural", "probabilistic", "adaptive"] = Field(
         "structural", description="How a player comes to be a Q-learner or Tit-for-Tat"
@@ -66,12 +66,16 @@ class Players(Settings):
 
 class Training(PopulationTraining):
     def check_with(self, game: Game, players: Players) -> None:
+        self.check_players(game, players)
+        super().check_with(game, players)
+
+    @staticmethod
+    def check_players(game: Game, players: Players) -> None:
         if players.q_learners is not None and players.mixing != "structural":
             raise InputError(f"q_learners needs mixing=structural, not {players.mixing}")
         if (players.q_learners or 0) > game.players:
             raise InputError(f"q_learners={players.q_learners} is more than the {game.players} players")
         check_memory(f"size={game.size}", BYTES_PER_PLAYER * game.players)
-        super().check_with(game, players)
 
 
 RECIPES: dict[str, dict[str, Any]] = {"paper": {"size": 100}}

@@ -1,8 +1,12 @@
 from .agent_file import load_agent as load_agent
+from .agent_file import load_agents as load_agents
 from .agent_file import save_agent as save_agent
+from .background import cross_play as cross_play
 from .batch import NosePokeBatch as NosePokeBatch
+from .catalogue import pretrained_names as pretrained_names
 from .env import NosePokeEnv as NosePokeEnv
 from .network import Network as Network
+from .partners import make_player as make_player
 from .players import Hasty as Hasty
 from .players import Waiter as Waiter
 from .rollout import play as play

@@ -4,6 +4,7 @@ from pathlib import Path
 
 from coop_envs.errors import InputError
 from coop_envs.files import read_tensors, write_tensors
+from coop_envs.nose_poke.catalogue import agent_files, agent_name
 from coop_envs.nose_poke.network import Network
 
 
@@ -13,8 +14,21 @@ def save_agent(network: Network, path: str | Path) -> None:
     )
 
 
-def load_agent(path: str | Path) -> Network:
-    weights, notes = read_tensors(Path(path))
+def load_agent(source: str | Path) -> Network:
+    """One agent, from its file or by a pretrained name such as `pair_0/agent_1` or `pool_varied`."""
+    path, *others = agent_files(source)
+    if others:
+        raise InputError(f"{source} holds {len(others) + 1} agents. Name one, such as {agent_name(path)}")
+    return _read(path)
+
+
+def load_agents(source: str | Path) -> list[Network]:
+    """The agents of a run, of a folder, or of a pretrained name such as `pair_0`, in order."""
+    return [_read(path) for path in agent_files(source)]
+
+
+def _read(path: Path) -> Network:
+    weights, notes = read_tensors(path)
     rows, columns = notes.pop("rows", ""), notes.pop("columns", "")
     if not (rows.isdecimal() and columns.isdecimal()):
         raise InputError(f"{path} does not give the grid's rows and columns in its metadata")
@@ -22,11 +36,3 @@ def load_agent(path: str | Path) -> Network:
         return Network(weights, int(rows), int(columns), notes)
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
-
-
-def load_agents(folder: Path) -> list[Network]:
-    """`agent_0.safetensors`, `agent_1.safetensors` and so on, in order."""
-    count = len(list(folder.glob("agent_*.safetensors")))
-    if not count:
-        raise InputError(f"{folder} holds no agent files")
-    return [load_agent(folder / f"agent_{index}.safetensors") for index in range(count)]

@@ -9,6 +9,7 @@ from coop_envs.compiled import Array, kernel
 from coop_envs.errors import InputError
 from coop_envs.nose_poke.batch import NosePokeBatch
 from coop_envs.nose_poke.rules import ACTIONS
+from coop_envs.nose_poke.settings import Game
 
 
 def weight_shapes(inputs: int, units: int) -> dict[str, tuple[int, ...]]:
@@ -75,12 +76,13 @@ class Network:
         outputs = hidden @ self._heads + self._head_bias
         return outputs[:, :ACTIONS], outputs[:, ACTIONS], hidden
 
+    def check_grid(self, game: Game) -> None:
+        if (game.rows, game.columns) != (self.rows, self.columns):
+            grids = f"{self.rows}x{self.columns} grid, not on {game.rows}x{game.columns}"
+            raise InputError(f"this agent was trained on a {grids}")
+
     def start(self, batch: NosePokeBatch, places: Array, rng: np.random.Generator) -> Memory:
-        if (batch.game.rows, batch.game.columns) != (self.rows, self.columns):
-            raise InputError(
-                f"this agent was trained on a {self.rows}x{self.columns} grid, "
-                f"not on {batch.game.rows}x{batch.game.columns}"
-            )
+        self.check_grid(batch.game)
         return Memory(rng, np.zeros((len(places), self.units), np.float32))
 
     def act(self, batch: NosePokeBatch, places: Array, memory: Memory) -> Array:

@@ -12,7 +12,7 @@ from coop_envs.nose_poke.batch import MAX_EPISODES, NosePokeBatch
 from coop_envs.nose_poke.players import Player
 from coop_envs.nose_poke.rules import EVENTS, SIDE
 from coop_envs.nose_poke.settings import Game
-from coop_envs.settings import check_count
+from coop_envs.settings import check_count, check_memory
 
 
 @dataclass(frozen=True)
@@ -59,6 +59,10 @@ def play_seated(
     options: Mapping[str, Any] | None = None,
 ) -> Rollout:
     """Plays one episode for each row of `seating`, which holds the indices of its two players."""
+    check_memory(
+        f"{len(seating):,} episodes of {game.max_cycles:,} steps",
+        seating.size * game.max_cycles * SIDE.itemsize,
+    )
     batch = NosePokeBatch(game, len(seating), rng, options)
     seated = []
     for index, (player, own_rng) in enumerate(zip(players, rng.spawn(len(players)), strict=True)):

@@ -2,16 +2,18 @@
 
 from typing import Annotated, Any, ClassVar, Literal
 
-from pydantic import Field
+from pydantic import BeforeValidator, Field
 
 from coop_envs.errors import InputError
-from coop_envs.settings import Settings, TrainingSettings
+from coop_envs.nose_poke.catalogue import SCRIPTED, as_partners
+from coop_envs.settings import Settings, TrainingSettings, check_memory
 
 Reward = Annotated[float, Field(ge=-1e6, le=1e6)]
 Fraction = Annotated[float, Field(ge=0, le=1)]
 Weight = Annotated[float, Field(ge=0)]
 Iterations = Annotated[int, Field(ge=0, le=1_000_000)]
 Steps = Annotated[int, Field(ge=1, le=1_000_000)]
+Partners = Annotated[tuple[str, ...], BeforeValidator(as_partners)]
 
 
 class Game(Settings):
@@ -19,7 +21,7 @@ class Game(Settings):
         "cooperative", description="What earns water. In training, the second stage's condition"
     )
     window: int = Field(2, ge=0, le=1000, description="Steps for which a poke waits for the partner's")
-    max_cycles: Steps = Field(200, description="Steps in an episode")
+    max_cycles: int = Field(200, ge=1, le=100_000, description="Steps in an episode")
     see_partner: bool = Field(True, description="Whether an agent observes its partner's tile and poke port")
     unmotivated: bool = Field(False, description="Replace agent_1's rewards by noise, uniform on [-1, 1)")
     rows: int = Field(8, ge=4, le=64, description="Rows of each side")
@@ -41,17 +43,33 @@ class Players(Settings):
 class Training(TrainingSettings):
     """The defaults are recipe `fast`."""
 
-    lengths: ClassVar[tuple[str, ...]] = ("cooperative_iterations",)
+    replaces: ClassVar[dict[str, tuple[str, ...]]] = {
+        "pool_from": ("pairs", "independent_iterations", "cooperative_iterations")
+    }
 
-    independent_iterations: Iterations = Field(55, description="Iterations of the first stage")
-    cooperative_iterations: Iterations = Field(165, description="Iterations of the second stage")
+    independent_iterations: Iterations | None = Field(55, description="Iterations of the first stage")
+    cooperative_iterations: Iterations | None = Field(165, description="Iterations of the second stage")
+    pairs: int | None = Field(1, ge=1, le=256, description="Pairs to train; two or more go on to form a pool")
+    held_out_pairs: int = Field(0, ge=0, description="How many of the last pairs stay out of the pool")
+    pool_iterations: Iterations = Field(
+        165, description="Iterations of the third stage, where there is a pool"
+    )
+    pool_from: Partners | None = Field(
+        None, description="Runs or pretrained pairs that start at the third stage"
+    )
+    pool_partners: Partners | None = Field(
+        None, description="Fixed partners in the pool, such as waiter:idle=0.1"
+    )
+    pool_partner_share: float = Field(
+        0.5, gt=0, le=1, description="Share of pool episodes with fixed partners"
+    )
     restore_best: bool = Field(False, description="Start the second stage from the first's best iteration")
     train_batch_size: Steps = Field(4800, description="Steps per pair and iteration, in whole episodes")
     minibatch_size: Steps = Field(1200, description="Steps in a minibatch")
     num_epochs: int = Field(2, ge=1, le=1000, description="Passes over each batch")
     max_seq_len: int = Field(10, ge=1, le=10_000, description="Steps through which gradients flow")
     lr: float = Field(0.0045, gt=0, description="Adam's learning rate")
-    lr_hold: Iterations = Field(45, description="Iterations of the second stage before the rate falls")
+    lr_hold: Iterations = Field(45, description="Iterations of each later stage before the rate falls")
     lr_decay: Iterations = Field(120, description="Iterations over which the rate falls, in a line")
     lr_floor: Fraction = Field(0.05, description="The share of the rate that is left after its fall")
     gamma: Fraction = Field(0.92, description="Discount factor")
@@ -77,9 +95,61 @@ class Training(TrainingSettings):
     num_env_runners: int = Field(0, ge=0, le=1024, description="Remote runners; 0 samples beside the learner")
     num_gpus_per_learner: float = Field(0.0, ge=0, le=1, description="1 runs the learner on a GPU")
 
+    @property
+    def pair_count(self) -> int:
+        return self.pairs or len(self.pool_from or ()) // 2
+
+    @property
+    def pool_pairs(self) -> int:
+        return self.pair_count - self.held_out_pairs
+
+    @property
+    def has_pool(self) -> bool:
+        return self.pool_pairs > 1 or self.pool_partners is not None
+
+    @property
+    def stages(self) -> dict[str, int]:
+        """The iterations of each stage that has any."""
+        lengths = {"independent": self.independent_iterations, "cooperative": self.cooperative_iterations}
+        lengths["pool"] = self.pool_iterations if self.has_pool else 0
+        return {stage: length for stage, length in lengths.items() if length}
+
+    @property
+    def length(self) -> str:
+        return "pool_iterations" if self.has_pool else "cooperative_iterations"
+
+    def fixed_partner_episodes(self, episodes: int) -> int:
+        return max(round(episodes * self.pool_partner_share), 1) if self.pool_partners else 0
+
+    def _check_pool(self) -> None:
+        if self.pool_from and (len(self.pool_from) % 2 or any(map(SCRIPTED.fullmatch, self.pool_from))):
+            raise InputError(
+                "pool_from takes whole pairs of trained agents. Scripted ones go in pool_partners"
+            )
+        if (self.pool_from or self.held_out_pairs) and (self.pool_pairs < 1 or not self.has_pool):
+            raise InputError(
+                f"{self.pair_count} pairs with held_out_pairs={self.held_out_pairs} leave no pool, "
+                "which needs two pairs, or one and pool_partners"
+            )
+        for name, used in (("pool_iterations", self.has_pool), ("pool_partner_share", self.pool_partners)):
+            if not used and getattr(self, name) != type(self).model_fields[name].default:
+                needs = "pairs or pool_partners" if name == "pool_iterations" else "pool_partners"
+                raise InputError(f"{name} has no effect without {needs}")
+        if self.runner == "stock" and self.has_pool:
+            raise InputError(
+                'a pool needs runner="batched", which alone seats partners evenly and by the seed'
+            )
+
     def check_with(self, game: Game, players: Players) -> None:
-        if self.independent_iterations + self.cooperative_iterations == 0:
-            raise InputError("independent_iterations and cooperative_iterations are both 0")
+        self._check_pool()
+        if not self.stages:
+            raise InputError("no stage has any iterations")
+        per_step = 16 * game.observation_size + 16 * players.hidden_size
+        per_agent = self.train_batch_size * per_step + 60 * players.hidden_size**2
+        check_memory(
+            f"train_batch_size={self.train_batch_size} for {self.pair_count} pairs",
+            2 * self.pair_count * per_agent,
+        )
         if self.train_batch_size % game.max_cycles:
             raise InputError(
                 f"train_batch_size={self.train_batch_size} must be a multiple of "

@@ -1,7 +1,8 @@
 import functools
 import json
 
-from tests.benchmarks.measure import command, row
+from coop_envs.nose_poke import cross_play, load_agents
+from tests.benchmarks.measure import command, row, seconds
 from tests.helpers import python
 
 
@@ -52,4 +53,29 @@ def ten_seeds(scratch):
     row("Their scores", *scores((scratch / "run").glob("seed_*")))
 
 
-BENCHMARKS = [default_run, without_bfloat16, paper_iteration, ten_seeds]
+def fast_iteration(**settings):
+    return iteration_seconds(f"coop_training.nose_poke_config(curiosity_weight=0, **{settings}), 9")
+
+
+def scaling(scratch):
+    usual = fast_iteration()
+    cost = fast_iteration(pairs=8, independent_iterations=0, cooperative_iterations=0) / 8 / usual
+    row("A step in a pool of eight pairs", f"{cost:.2f} times a pair's step", "1.5", cost <= 1.5)
+    for name, settings in {"batch": {}, "batch and episode": {"max_cycles": 2000}}.items():
+        cost = fast_iteration(train_batch_size=48_000, **settings) / usual
+        row(f"An iteration with ten times the {name}", f"{cost:.1f} times the time", "12", cost <= 12)
+    ten_times = ("train_batch_size=48000", "independent_iterations=2", "cooperative_iterations=2")
+    _, memory = command("train", "nose-poke", "--out", scratch / "run", *(f"--set={s}" for s in ten_times))
+    row("Memory with ten times the batch", f"{memory:.2f} GB")
+
+
+def cross_play_matrix(scratch):
+    agents = [agent for pair in range(5) for agent in load_agents(f"pair_{pair}")]
+    cross_play(agents[:1])
+    row(
+        "A 10x10 cross-play matrix, ten 500-step episodes a cell",
+        f"{seconds(lambda: cross_play(agents)):.1f} s",
+    )
+
+
+BENCHMARKS = [default_run, without_bfloat16, paper_iteration, ten_seeds, scaling, cross_play_matrix]

@@ -37,7 +37,7 @@ def test_given_values_win_over_the_recipe():
         ({"condition": "rival"}, "'cooperative', 'independent' or 'unilateral'"),
         ({"max_cycles": 333}, "multiple of max_cycles=333"),
         ({"minibatch_size": 5}, "between max_seq_len=10"),
-        ({"independent_iterations": 0, "cooperative_iterations": 0}, "both 0"),
+        ({"independent_iterations": 0, "cooperative_iterations": 0}, "no stage has any"),
     ],
 )
 def test_impossible_settings_are_refused_with_the_cause(values, cause):

@@ -69,4 +69,7 @@ def test_render_draws_a_task_and_never_overwrites(tmp_path, task):
         assert still.size == animation.size
     assert_refused(coop("render", task, "--out", tmp_path / "a.png"), "already exists")
     assert_refused(coop("render", task, "--out", tmp_path / "a.mp4"), ".gif or .png")
-    assert_refused(coop("render", "absent", "--out", tmp_path / "b.gif"), "'absent' is not a run")
+    assert_refused(
+        coop("render", "absent", "--out", tmp_path / "b.gif"),
+        "unknown run, agent file or pretrained name 'absent'",
+    )

@@ -22,6 +22,8 @@ class TaskAlgorithm(Algorithm):
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         start_ray()  # or RLlib would, with Ray's outward defaults
         self.history: list[dict[str, Any]] = []
+        self.notes: dict[str, str] = {}
+        """For the metadata of the agent files."""
         super().__init__(*args, **kwargs)
 
     @property

@@ -7,6 +7,7 @@ from ray.rllib.utils.schedules.scheduler import Scheduler
 
 from coop_envs.errors import InputError
 from coop_envs.settings import TaskSettings, check_seed, resolve
+from coop_envs.tasks import find_task
 
 # What only the stock runner would call.
 _STOCK_ONLY = {
@@ -41,10 +42,15 @@ class TaskConfig(AlgorithmConfig):
         return self
 
     def own_settings(self) -> list[str]:
-        defaults = resolve(self.task, {})
-        return [*type(defaults.players).model_fields, *type(defaults.training).model_fields]
+        module = find_task(self.task).module("settings")
+        return [*module.Players.model_fields, *module.Training.model_fields]
 
     def training(self, **values: Any) -> Self:
+        module = find_task(self.task).module("settings")
+        for name in (
+            module.Players.replaced_by(values) | module.Training.replaced_by(values)
+        ) - values.keys():
+            setattr(self, name, None)
         for name in values.keys() & self.own_settings():
             setattr(self, name, values.pop(name))
         super().training(**values)
@@ -57,7 +63,7 @@ class TaskConfig(AlgorithmConfig):
             values["train_batch_size"] = self.total_train_batch_size
         for name in values.keys() & {"lr", "entropy_coeff"}:
             values[name] = scheduled(values[name], 0)
-        game = type(resolve(self.task, {}).game)(**self.env_config)
+        game = find_task(self.task).module("settings").Game(**self.env_config)
         return resolve(self.task, {**values, **dict(game)})
 
     def validate(self) -> None:

@@ -1,5 +1,7 @@
 """A Tune trial that trains one run into its folder, and goes on from what it finds there."""
 
+import contextlib
+import importlib.metadata
 import time
 from pathlib import Path
 from typing import Any
@@ -16,6 +18,11 @@ REPORT_SECONDS = 0.5
 
 class RunTrainable(tune.Trainable):
     def setup(self, config: dict[str, Any]) -> None:
+        # Built in the first step, because Tune passes on an error from there whole.
+        self.algorithm: Any = None
+        self.resources = contextlib.ExitStack()
+
+    def _build(self, config: dict[str, Any]) -> None:
         # Imported here, so that Tune's driver never pays for torch.
         from tensorboardX import SummaryWriter
 
@@ -24,22 +31,28 @@ class RunTrainable(tune.Trainable):
         self.store = self.folder / "checkpoint"
         self.store.mkdir(exist_ok=True)
         # The worker of a command that was killed may live a moment longer.
-        self.lock = FileLock(self.store / ".lock", timeout=60)
-        self.lock.acquire()
+        self.resources.enter_context(FileLock(self.store / ".lock", timeout=60))
         task = find_task(run.task)
         make_config = getattr(task.module("config", "coop_training"), f"{task.folder}_config")
         algorithm_config = make_config(seed=run.seed, **run.settings)
         algorithm_config.num_cpus_for_main_process = config["cpus"]
         self.algorithm = algorithm_config.build_algo()
+        self.resources.callback(self.algorithm.stop)
+        self.algorithm.notes = {
+            "command": run.command(),
+            "coop-envs": importlib.metadata.version("coop-envs"),
+        }
         if checkpoint := checkpoints.latest(self.store):
             self.algorithm.restore_from_path(checkpoint)
         # The events are written afresh, because those after the checkpoint will happen again.
         for events in self.folder.glob("events.out.tfevents.*"):
             events.unlink()
-        self.events, self.rows_logged = SummaryWriter(str(self.folder)), 0
+        self.events, self.rows_logged = self.resources.enter_context(SummaryWriter(str(self.folder))), 0
         self.saved_at = time.monotonic()
 
     def step(self) -> dict[str, Any]:
+        if self.algorithm is None:
+            self._build(self.config)
         algorithm, deadline = self.algorithm, time.monotonic() + REPORT_SECONDS
         due = False
         while algorithm.progress < 1 and not due and time.monotonic() < deadline:
@@ -61,9 +74,7 @@ class RunTrainable(tune.Trainable):
         return True
 
     def cleanup(self) -> None:
-        self.algorithm.stop()
-        self.events.close()
-        self.lock.release()
+        self.resources.close()
 
     def _log_events(self) -> None:
         for row in self.algorithm.history[self.rows_logged :]:

@@ -13,23 +13,14 @@ from coop_envs.errors import InputError, RunFailed
 from coop_envs.runs import Run
 from coop_training.trainable import RunTrainable
 
-MAX_THREADS = 2
-"""A pair has two learners, and each uses one core."""
-
 
 class _Watcher(tune.Callback):
     def __init__(self, on_progress: Callable[[Run, float], None]) -> None:
         self.on_progress = on_progress
-        self.failures: list[Exception] = []
+        self.failed: list[Any] = []
 
     def on_trial_error(self, iteration: int, trials: Any, trial: Any, **info: Any) -> None:
-        error = trial.get_error()
-        if isinstance(getattr(error, "cause", None), InputError):
-            self.failures.append(error.cause)
-        else:
-            self.failures.append(
-                RunFailed(f"training failed in {trial.config['run'].folder}: {_cause(error)}")
-            )
+        self.failed.append(trial)
 
     def on_trial_result(self, iteration: int, trials: Any, trial: Any, result: Any, **info: Any) -> None:
         self.on_progress(trial.config["run"], result["progress"])
@@ -68,10 +59,10 @@ def train_runs(
     )
     try:
         tuner.fit()
+        if watcher.failed:  # fit() returns as usual after a trial has crashed
+            raise _failure(watcher.failed[0])
     finally:
         shutil.rmtree(scratch, ignore_errors=True)
-    if watcher.failures:  # fit() returns as usual after a trial has crashed
-        raise watcher.failures[0]
 
 
 def _resources(runs: Sequence[Run], workers: int | None) -> tuple[int, list[dict[str, float]]]:
@@ -84,11 +75,16 @@ def _resources(runs: Sequence[Run], workers: int | None) -> tuple[int, list[dict
         raise InputError(f"num_gpus_per_learner={gpus:g}, but Ray finds no GPU")
     if runners + 1 > cores:
         raise InputError(f"num_env_runners={runners} needs {runners + 1} CPUs, but Ray finds {cores}")
-    cpus = min(max(cores // min(len(runs), workers or len(runs)) - runners, 1), MAX_THREADS)
+    learners = max(2 * getattr(run.resolved().training, "pair_count", 0) for run in runs) or 1  # a core each
+    cpus = min(max(cores // min(len(runs), workers or len(runs)) - runners, 1), learners)
     return cpus, [{"CPU": cpus, "GPU": gpus}, *({"CPU": 1} for _ in range(runners))]
 
 
-def _cause(error: BaseException) -> str:
-    if isinstance(error, ray.exceptions.RayActorError) and not error.actor_init_failed:
-        return "its Ray worker died, perhaps for lack of memory"
-    return str(error).strip().splitlines()[-1]
+def _failure(trial: Any) -> Exception:
+    error = trial.get_error()
+    if isinstance(getattr(error, "cause", None), InputError):
+        return InputError(str(error.cause))
+    cause = "its Ray worker died, perhaps for lack of memory"
+    if isinstance(error, ray.exceptions.RayTaskError):
+        cause = f"{type(error.cause).__name__}: {error.cause}".splitlines()[0]
+    return RunFailed(f"training failed in {trial.config['run'].folder}: {cause}")

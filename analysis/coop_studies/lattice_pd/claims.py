@@ -5,7 +5,7 @@ from scipy import stats
 
 from coop_envs.compiled import Array
 from coop_studies.claims import Claim
-from coop_studies.lattice_pd.experiments import SHARES, Experiments
+from coop_studies.lattice_pd.experiments import Experiments
 
 SM, PM, AM = "structural", "probabilistic", "adaptive"
 SHOWN_SHARES = (0.3, 0.5, 0.9)
@@ -73,7 +73,7 @@ CLAIMS = (
           "Lowest cooperation at shares 0.3, 0.5 and 0.9, less the higher of 0.5 and share 0's",
           lambda d: _lowest(d, SM) - np.maximum(d.late(SM, 0), 0.5), above=0),
     Claim("Fig. 1b", "Cooperation rises with the TFT share", "Rank correlation over shares 0 to 0.9",
-          lambda d: _trend(SHARES, d.by_share(SM)), above=0.9),
+          lambda d: _trend(d.scale.shares, d.by_share(SM)), above=0.9),
     Claim("Fig. 1b", "A high TFT share gives almost full cooperation", "Cooperation at share 0.9",
           lambda d: d.late(SM, 0.9), above=0.9),
     Claim("Fig. 1b", "TFT players cooperate more than Q-learners", "Their difference at share 0.5",

@@ -13,7 +13,6 @@ from coop_studies.simulations import moves, outcome_job
 
 TASK = "lattice-pd"
 FIXED_SHARES = ("structural", "probabilistic")
-SHARES = (0.0, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9)
 FEW_LEARNERS = (1, 2, 5, 10)
 MEASURES = ("tft_share", *(f"cooperation_{kind}" for kind in ("q", "tft", "q_q", "q_tft", "tft_tft")))
 SERIES_POINTS, LATE_SAMPLES = 2000, 100
@@ -28,6 +27,7 @@ class Scale:
     phase_steps: int
     phase_points: int
     phase_seeds: int
+    shares: tuple[float, ...] = (0.0, 0.1, 0.3, 0.5, 0.7, 0.9)
     tft_seeds: int = 400
     tft_steps: int = 1000
     """Pure Tit-for-Tat drifts to all or nothing on a finite lattice, so it gets many short runs."""
@@ -37,7 +37,14 @@ DEFAULT = Scale(
     size=30, steps=10**6, seeds=5, phase_size=16, phase_steps=400_000, phase_points=9, phase_seeds=3
 )
 FULL = Scale(
-    size=100, steps=10**6, seeds=10, phase_size=100, phase_steps=10**6, phase_points=9, phase_seeds=3
+    size=100,
+    steps=10**6,
+    seeds=10,
+    phase_size=100,
+    phase_steps=10**6,
+    phase_points=9,
+    phase_seeds=3,
+    shares=tuple(tenth / 10 for tenth in range(10)),
 )
 
 
@@ -125,7 +132,7 @@ class Experiments:
     def jobs(self) -> list[Job]:
         jobs = [self._drift(), self._dip(), *self._watches("adaptive", 0.5)]
         for mixing in FIXED_SHARES:
-            jobs += [job for share in SHARES for job in self._watches(mixing, share)]
+            jobs += [job for share in self.scale.shares for job in self._watches(mixing, share)]
             jobs += [job for row in (*self._catalysis(mixing), *self._phase(mixing)) for job in row]
         return jobs
 
@@ -140,7 +147,7 @@ class Experiments:
         return self.watched(mixing, share, name)[:, np.abs(self.times - step).argmin()]
 
     def by_share(self, mixing: str, name: str = "cooperation") -> Array:
-        return np.stack([self.late(mixing, share, name) for share in SHARES], axis=1)
+        return np.stack([self.late(mixing, share, name) for share in self.scale.shares], axis=1)
 
     def last_gaps(self, mixing: str, share: float) -> list[Array]:
         return [self._store[job]["last_gaps"] for job in self._watches(mixing, share)]

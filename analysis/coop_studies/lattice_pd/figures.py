@@ -11,7 +11,7 @@ from matplotlib.lines import Line2D
 
 from coop_envs.compiled import Array
 from coop_envs.lattice_pd.render import COLOURS, MODE_COLOURS
-from coop_studies.lattice_pd.experiments import FEW_LEARNERS, SHARES, Experiments
+from coop_studies.lattice_pd.experiments import FEW_LEARNERS, Experiments
 from coop_studies.plots import BLACK, BLUE, GREEN, GREY, ORANGE, curve, heat_map, panels
 
 Drawn = tuple[Figure, str]
@@ -75,9 +75,17 @@ def _mixing(data: Experiments, mixing: str) -> Drawn:
         _over_time(series, data, data.watched(mixing, share, "cooperation"), label=f"{share:g}")
     pure = data.pure_tft("series")
     curve(series, np.arange(1, pure.shape[1] + 1), pure, UNIT, color=GREY, label="1")
-    series.legend(title="TFT share", loc="upper left", ncols=2)
+    series.legend(title="TFT share", loc="lower left", ncols=5, handlelength=1, columnspacing=0.8)
     for name, (label, colour) in MODES.items():
-        curve(shares, SHARES, data.by_share(mixing, name), UNIT, color=colour, marker="o", label=label)
+        curve(
+            shares,
+            data.scale.shares,
+            data.by_share(mixing, name),
+            UNIT,
+            color=colour,
+            marker="o",
+            label=label,
+        )
     shares.plot(1, pure[:, -1].mean(), "s", color=GREY, label="TFT alone")
     shares.set_xlabel("TFT share")
     shares.legend(loc="lower center", ncols=2)

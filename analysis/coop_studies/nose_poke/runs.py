@@ -1,7 +1,6 @@
 """A nose-poke run's final evaluation, report and animation."""
 
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -10,12 +9,14 @@ from matplotlib.figure import Figure
 
 from coop_analysis import mean_interval
 from coop_envs.compiled import Array
-from coop_envs.errors import InputError
-from coop_envs.nose_poke import Game, Hasty, Waiter, play, render
+from coop_envs.nose_poke import Game, Hasty, Waiter, cross_play, make_player, play, render
 from coop_envs.nose_poke.agent_file import load_agents
+from coop_envs.nose_poke.catalogue import SCRIPTED
 from coop_envs.nose_poke.players import Player
+from coop_envs.nose_poke.rollout import play_seated
 from coop_envs.runs import Run
 from coop_envs.settings import resolve
+from coop_studies.nose_poke.cross_play import add_cross_play
 from coop_studies.plots import BLACK, BLUE, GREY, panels
 from coop_studies.render import MAX_FRAMES, gif
 from coop_studies.report import Report, interval_text
@@ -55,9 +56,13 @@ def report_run(run: Run) -> dict[str, Any]:
             "learning_curves",
             _learning_curves(metrics, references),
             "Means over each iteration's episodes. Returns exclude the curiosity bonus. The shaded iterations are "
-            "the independent stage, in which any poke earns water. A recurrent norm near 0 means a lost memory.",
+            "the independent stage, in which any poke earns water, and an upright line starts the pool. "
+            "A recurrent norm near 0 means a lost memory.",
         )
-        report.heading("The trained pair")
+        strangers = _held_out_scores(run, agents, report)
+        if len(agents) > 2:
+            add_cross_play(report, {f"agent_{i}": agent for i, agent in enumerate(agents)}, run.seed, game)
+        report.heading("The trained pair" if len(agents) == 2 else "The first pair")
         report.image(
             "episode.gif",
             gif(_episode_frames(agents[:2], game, run.seed)),
@@ -65,36 +70,59 @@ def report_run(run: Run) -> dict[str, Any]:
             "ports, filled when the water is ready.",
         )
         report.settings(run.settings)
-    return {**scores, "episodes": EPISODES, "condition": game.condition, "references": references}
+    return {
+        **scores,
+        **strangers,
+        "episodes": EPISODES,
+        "condition": game.condition,
+        "references": references,
+    }
+
+
+def _held_out_scores(run: Run, agents: Sequence[Player], report: Report) -> dict[str, float]:
+    """The pool's agents beside the held-out ones, after the pool and before it."""
+    plan, earlier = run.resolved().training, run.folder / "agents" / "cooperative"
+    if not plan.held_out_pairs or not earlier.exists():
+        return {}
+    inside = 2 * plan.pool_pairs
+    after, before = (
+        float(cross_play(own[:inside], agents[inside:], 25, final_game(run), run.seed).mean())
+        for own in (agents, load_agents(earlier))
+    )
+    report.text(
+        f"Beside the held-out agents, whom they never met, the pool's agents return {after:.1f}. "
+        f"Before the pool they returned {before:.1f}. Each meeting has 25 episodes."
+    )
+    return {"held_out_return": after, "held_out_return_before_pool": before}
 
 
 def frames(subject: Run | str | None, given: dict[str, Any], seed: int) -> list[Array]:
     players: Sequence[Player]
     if isinstance(subject, Run):
         players, given = load_agents(subject.folder / "agents"), {**dict(final_game(subject)), **given}
-    elif subject is None or subject in REFERENCES:
-        players = [REFERENCES[subject or "waiter"]] * 2
-    elif Path(subject).is_dir():
-        players = agents = load_agents(Path(subject))
-        given = {"rows": agents[0].rows, "columns": agents[0].columns, **given}
+    elif subject is None or SCRIPTED.fullmatch(subject):
+        players = [make_player(subject or "waiter")] * 2
     else:
-        raise InputError(f"{subject!r} is not a run, a folder of agent files, a task, 'waiter' or 'hasty'")
+        players = agents = load_agents(subject) * 2  # a lone agent plays with a copy of itself
+        given = {"rows": agents[0].rows, "columns": agents[0].columns, **given}
     return _episode_frames(players[:2], Game(**given), seed)
 
 
 def final_game(run: Run) -> Game:
     """The game of the run's last stage."""
-    game, _, training = run.resolved()
-    return Game(**{**dict(game), **({} if training.cooperative_iterations else {"condition": "independent"})})
+    game, training = Game(**dict(run.resolved().game)), run.resolved().training
+    return game.changed({"condition": "independent"}) if list(training.stages) == ["independent"] else game
 
 
 def _evaluate(players: Sequence[Player], game: Game, seed: int) -> dict[str, Any]:
-    rollout = play(players, EPISODES, game=game, seed=seed)
+    """Each pair plays by itself."""
+    seating = np.tile(np.arange(len(players)).reshape(-1, 2), (EPISODES, 1))
+    rollout = play_seated(players, seating, game, np.random.default_rng(seed))
     returns = rollout.totals()["return"]
     return {
         **rollout.scores(),
         "return_interval": mean_interval(returns.mean(axis=1)).interval,
-        "return_by_agent": returns.mean(axis=0).tolist(),
+        "return_by_agent": returns.reshape(EPISODES, -1).mean(axis=0).tolist(),
     }
 
 
@@ -110,7 +138,7 @@ def _score_row(label: str, scores: dict[str, Any]) -> dict[str, Any]:
 
 
 def _episode_frames(players: Sequence[Player], game: Game, seed: int) -> list[Array]:
-    shown = Game(**{**dict(game), "max_cycles": min(game.max_cycles, MAX_FRAMES)})
+    shown = game.changed({"max_cycles": min(game.max_cycles, MAX_FRAMES)})
     return [render.frame(game, pair) for pair in play(players, 1, game=shown, seed=seed).sides[:, 0]]
 
 
@@ -136,6 +164,8 @@ def _learning_curves(metrics: pd.DataFrame, references: dict[str, dict[str, Any]
         ax.set(ylabel=label, ylim=(0, None))
     for ax in axes:
         ax.set(xlabel="Iteration", xlim=(0, np.max(steps)))
+        for start in steps[metrics["stage"] == "pool"][:1]:
+            ax.axvline(start, color=GREY, linewidth=0.8)
         if len(first_stage):
             ax.axvspan(0, first_stage.max(), color=GREY, alpha=0.12, linewidth=0)
     handles = [handle for ax in (axes[0], axes[-1]) for handle in ax.get_legend_handles_labels()[0]]

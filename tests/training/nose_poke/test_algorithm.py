@@ -147,7 +147,7 @@ def test_a_user_s_tuner_searches_stops_by_itself_and_gives_the_same_agents(tmp_p
 
 def test_remote_runners_draw_different_episodes_with_the_learner_s_weights():
     algorithm = trained(tiny(num_env_runners=2, train_batch_size=50))
-    batch = algorithm._sample(lesson(algorithm.config, 0))[0]["batch"]["agent_0"]
+    batch = algorithm._sample(lesson(algorithm.config, 0), np.array([[0, 1]] * 2))[0]["batch"]["agent_0"]
     assert not np.array_equal(*batch["obs"])
     for state in algorithm.env_runner_group.foreach_env_runner(lambda runner: runner.module.get_state()):
         np.testing.assert_equal(state, weights(algorithm))

@@ -29,9 +29,7 @@ def parts(recipe="fast", **settings):
 
 
 def sample(runner, seed=0):
-    return sample_batched(runner, "independent", NAMES, np.tile([0, 1], (4, 1)), np.random.default_rng(seed))[
-        0
-    ]
+    return sample_batched(runner, "independent", np.tile([0, 1], (4, 1)), np.random.default_rng(seed))[0]
 
 
 def update(learner, episodes, iteration=0):
@@ -125,7 +123,7 @@ def test_the_paper_s_recipe_takes_every_step_thirty_times_in_minibatches_of_128(
 
 
 def test_both_agents_are_curious_and_both_curiosity_modules_learn():
-    _, learner, runner = parts(curiosity_fade=None, num_epochs=1)
+    _, learner, runner = parts(curiosity_fade=None, curiosity_lr=3e-3, num_epochs=1)
     update(learner, sample(runner))
     first = copy.deepcopy(learner.stats)
     for iteration in range(1, 60):

@@ -11,12 +11,15 @@ from ray.rllib.policy.sample_batch import MultiAgentBatch, SampleBatch
 from ray.rllib.utils.metrics import LEARNER_RESULTS
 
 from coop_envs.compiled import Array
+from coop_envs.errors import InputError
 from coop_envs.files import write_tensors
-from coop_envs.nose_poke.agent_file import save_agent
+from coop_envs.nose_poke.agent_file import load_agent, save_agent
 from coop_envs.nose_poke.network import Network, weight_shapes
+from coop_envs.nose_poke.partners import make_player
 from coop_envs.nose_poke.rollout import mean_scores
 from coop_training.algorithm import TaskAlgorithm
-from coop_training.nose_poke.curriculum import Lesson, lesson, stage_lengths
+from coop_training.nose_poke.curriculum import Lesson, lesson
+from coop_training.nose_poke.pool import pair_seating, pool_seating
 from coop_training.nose_poke.runner import Totals, sample_batched, sample_stock
 from coop_training.sampling import Purpose, stream
 
@@ -40,11 +43,28 @@ class NosePokePPO(TaskAlgorithm, PPO):
         self.best: dict[str, Any] = {"return": -np.inf}
         """With `restore_best`, the learner as it was at the first stage's best iteration."""
         super().setup(config)
-        self.game = self.config.settings().game
+        self.game, _, self.plan = self.config.settings()
+        self.fixed_partners = [make_player(name) for name in self.plan.pool_partners or ()]
+        if self.plan.pool_from:
+            self._start_from(self.plan.pool_from)
+
+    def _start_from(self, sources: tuple[str, ...]) -> None:
+        weights = self.learner_group.get_weights()
+        for name, source in zip(self.config.policies, sources, strict=True):
+            agent = load_agent(source)
+            agent.check_grid(self.game)
+            if tree.map_structure(np.shape, agent.weights) != dict(
+                tree.map_structure(np.shape, weights[name])
+            ):
+                raise InputError(f"{source} has {agent.units} units, and does not fit this run's networks")
+            weights[name] = agent.weights
+        self.learner_group.set_weights(weights)
+        self.stage_weights["cooperative"] = weights
+        self.share_weights()
 
     @property
     def progress(self) -> float:
-        return len(self.history) / sum(stage_lengths(self.config).values())
+        return len(self.history) / int(sum(self.plan.stages.values()))
 
     @property
     def at_milestone(self) -> bool:
@@ -52,8 +72,11 @@ class NosePokePPO(TaskAlgorithm, PPO):
 
     def training_step(self) -> None:
         now = lesson(self.config, len(self.history))
-        data, totals = self._sample(now)
-        scores = mean_scores(totals)
+        seating = self._seating(now)
+        data, totals = self._sample(now, seating)
+        scores = mean_scores(
+            {name: values[seating < len(self.config.policies)] for name, values in totals.items()}
+        )
         keeps_best = self.config.restore_best and now.stage == "independent"
         if keeps_best and scores["return"] > self.best["return"]:
             self.best = {"return": scores["return"], "learner": self.learner_group.get_state()}
@@ -70,50 +93,61 @@ class NosePokePPO(TaskAlgorithm, PPO):
             "stage": now.stage,
             "env_steps": env_steps + (self.history[-1]["env_steps"] if self.history else 0),
             **scores,
-            **{
-                f"agent_{seat}/return": float(mean) for seat, mean in enumerate(totals["return"].mean(axis=0))
-            },
             "lr": now.lr,
         }
-        for name in self.config.policies:
+        for index, name in enumerate(self.config.policies):
+            if index not in seating:
+                continue
+            row[f"{name}/return"] = float(totals["return"][seating == index].mean())
             stats = {stat: float(value.peek()) for stat, value in results[0].get(name, {}).items()}
             row |= {f"{name}/{stat}": stats[stat] for stat in STATS if not np.isnan(stats.get(stat, np.nan))}
         self.history.append(row)
 
-    def _sample(self, now: Lesson) -> tuple[dict[str, Any], Totals]:
+    def _seating(self, now: Lesson) -> Array:
+        episodes = self.config.total_train_batch_size // self.game.max_cycles
+        if now.stage != "pool":
+            return pair_seating(self.plan.pair_count, episodes)
+        return pool_seating(self.plan, episodes, stream(self.config.seed, Purpose.SEATING, now.iteration))
+
+    def _sample(self, now: Lesson, seating: Array) -> tuple[dict[str, Any], Totals]:
         """The learner's data, as an argument of its `update`, and the episodes' totals."""
-        seed, names, batched = self.config.seed, list(self.config.policies), self.config.runner == "batched"
-        seating = np.tile([0, 1], (self.config.total_train_batch_size // self.game.max_cycles, 1))
+        seed, fixed, batched = self.config.seed, self.fixed_partners, self.config.runner == "batched"
         shares = np.array_split(seating, max(self.config.num_env_runners, 1))
 
         def job(runner: Any) -> tuple[Any, Totals]:
             index = max((runner.worker_index or 0) - 1, 0)
             rng = stream(seed, Purpose.SAMPLING, now.iteration, index)
             if batched:
-                return sample_batched(runner, now.condition, names, shares[index], rng)
+                return sample_batched(runner, now.condition, shares[index], rng, fixed)
             return sample_stock(runner, now.condition, len(shares[index]), rng)
 
         parts, part_totals = zip(*self.on_runners(job), strict=True)
         totals = _joined(part_totals)
         if not batched:
             return {"episodes": [episode for part in parts for episode in part]}, totals
+        names = [name for name in self.config.policies if any(name in part for part in parts)]
         by_module = {name: _joined([part[name] for part in parts if name in part]) for name in names}
         batches = {name: SampleBatch(columns) for name, columns in by_module.items()}
         return {"batch": MultiAgentBatch(batches, len(seating) * self.game.max_cycles)}, totals
 
     def export_agents(self, folder: Path) -> None:
         present = lesson(self.config, max(len(self.history) - 1, 0)).stage
-        stages = {
-            folder / stage: weights for stage, weights in self.stage_weights.items() if stage != present
-        }
-        names = weight_shapes(0, 0).keys()
-        for place, weights in {**stages, folder: self.learner_group.get_weights()}.items():
+        for stage, weights in {**self.stage_weights, present: self.learner_group.get_weights()}.items():
             for name, tensors in weights.items():
-                path = place / f"{name}.safetensors"
-                if tensors.keys() == names:
-                    save_agent(Network(tensors, self.game.rows, self.game.columns), path)
-                else:  # a user's own module: its tensors, for its own code to load
-                    write_tensors(path, tensors, {})
+                path = (folder if stage == present else folder / stage) / f"{name}.safetensors"
+                self._export(tensors, path, {**self.notes, "stage": stage})
+
+    def _export(self, tensors: dict[str, Array], path: Path, notes: dict[str, str]) -> None:
+        rows, columns = self.game.rows, self.game.columns
+        if tensors.keys() != weight_shapes(0, 0).keys():  # a user's own module, for its own code to load
+            write_tensors(path, tensors, notes)
+            return
+        if (
+            not self.game.see_partner
+        ):  # these weights have only ever met zeros: keep the agent blind everywhere
+            seen = np.arange(self.game.observation_size) < 3 * (rows + columns)
+            tensors = {**tensors, "input.weight": tensors["input.weight"] * seen}
+        save_agent(Network(tensors, rows, columns, notes), path)
 
     def get_state(self, *args: Any, **kwargs: Any) -> dict[str, Any]:
         own = {"stage_weights": dict(self.stage_weights), "best": dict(self.best)}

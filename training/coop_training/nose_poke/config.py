@@ -1,13 +1,16 @@
 """The nose-poke task's RLlib config."""
 
 import os
-from typing import Any
+import re
+from typing import Any, Self
 
 from ray.rllib.algorithms.ppo import PPOConfig
+from ray.rllib.core import DEFAULT_MODULE_ID
 from ray.rllib.core.rl_module.rl_module import RLModuleSpec
 from ray.rllib.policy.policy import PolicySpec
 
 from coop_envs.errors import InputError
+from coop_envs.nose_poke.env import player_spaces
 from coop_envs.nose_poke.settings import Players
 from coop_training.config import TaskConfig
 from coop_training.nose_poke.algorithm import NosePokePPO
@@ -33,13 +36,24 @@ class NosePokeConfig(TaskConfig, PPOConfig):
     def __init__(self, algo_class: Any = None) -> None:
         super().__init__(algo_class=algo_class or NosePokePPO)
         self.environment(NosePokeRLlibEnv)
-        self.multi_agent(
-            policies={f"agent_{i}": PolicySpec() for i in range(2)}, policy_mapping_fn=own_module
-        )
+        self.multi_agent(policies={}, policy_mapping_fn=own_module)
         self.learners(learner_class=CuriousPPOLearner)
         self.batch_mode = "complete_episodes"
         self.num_cpus_for_main_process = min(2, os.cpu_count() or 1)
         self.use_settings(None, {})
+
+    def use_settings(self, recipe: str | None, values: dict[str, Any]) -> Self:
+        super().use_settings(recipe, values)
+        self._name_policies()
+        return self
+
+    def _name_policies(self) -> None:
+        """One for each agent of each pair."""
+        if any(not re.fullmatch(r"agent_\d+", name) for name in self.policies if name != DEFAULT_MODULE_ID):
+            raise InputError("nose-poke's policies are agent_0, agent_1 and so on. Set pairs to have more")
+        spaces = player_spaces(self.settings().game) if self.env is NosePokeRLlibEnv else (None, None)
+        names = (f"agent_{index}" for index in range(2 * self.settings().training.pair_count))
+        self.policies: dict[str, Any] = {name: PolicySpec(None, *spaces) for name in names}
 
     def get_default_rl_module_spec(self) -> RLModuleSpec:
         return RLModuleSpec(module_class=RecurrentAgent)
@@ -53,6 +67,7 @@ class NosePokeConfig(TaskConfig, PPOConfig):
         for name, value in _FIXED.items():
             if getattr(self, name) != value:
                 raise InputError(f"the nose-poke learner works with {name}={value!r} alone")
+        self._name_policies()
         super().validate()
 
 

@@ -19,18 +19,14 @@ class Lesson(NamedTuple):
     curiosity_weight: float
 
 
-def stage_lengths(config: Any) -> dict[str, int]:
-    return {"independent": config.independent_iterations, "cooperative": config.cooperative_iterations}
-
-
 def lesson(config: Any, iteration: int) -> Lesson:
     """Iterations count from 0. Past the end, the last stage goes on."""
-    lengths = {stage: length for stage, length in stage_lengths(config).items() if length}
+    lengths = config.settings().training.stages
     ends = np.cumsum(list(lengths.values()))
-    stage = list(lengths)[min(int(np.searchsorted(ends, iteration, side="right")), len(ends) - 1)]
-    env_steps = iteration * config.total_train_batch_size
-    # The rate does not depend on the run's length, so an extended run equals one that was long at first.
-    falling = iteration - config.independent_iterations - config.lr_hold
+    index = min(int(np.searchsorted(ends, iteration, side="right")), len(ends) - 1)
+    stage, env_steps = list(lengths)[index], iteration * config.total_train_batch_size
+    # The rate does not depend on the stage's length, so an extended run equals one that was long at first.
+    falling = 0 if stage == "independent" else iteration - (ends[index] - lengths[stage]) - config.lr_hold
     fallen = float(np.clip(falling / max(config.lr_decay, 1), 0, 1))
     faded = 0 if config.curiosity_fade is None else min(iteration / config.curiosity_fade, 1)
     return Lesson(

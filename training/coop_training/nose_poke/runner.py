@@ -1,5 +1,6 @@
 """Sampling on an RLlib runner: over the batched rules, or through its own `sample()`."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -13,6 +14,7 @@ from ray.rllib.utils.torch_utils import convert_to_torch_tensor
 from coop_envs.compiled import Array
 from coop_envs.nose_poke.batch import NosePokeBatch
 from coop_envs.nose_poke.network import Network, sample_actions
+from coop_envs.nose_poke.players import Player
 from coop_envs.nose_poke.rollout import Rollout, play_seated
 from coop_envs.nose_poke.rules import EVENTS
 from coop_envs.nose_poke.settings import Game
@@ -90,21 +92,24 @@ class ModulePlayer:
 
 
 def sample_batched(
-    runner: Any, condition: str, names: list[str], seating: Array, rng: np.random.Generator
+    runner: Any, condition: str, seating: Array, rng: np.random.Generator, fixed: Sequence[Player] = ()
 ) -> tuple[dict[str, Batch], Totals]:
-    """Each module's episodes, and the totals indexed [episode, seat]. `seating` holds indices of `names`."""
-    game = Game(**{**runner.config.env_config, "condition": condition})
-    players = [ModulePlayer(runner.module[name], game) for name in names]
+    """Each module's episodes, and the totals indexed [episode, seat].
+
+    `seating` holds indices into the modules, followed by the `fixed` partners.
+    """
+    game, names = Game(**{**runner.config.env_config, "condition": condition}), list(runner.config.policies)
+    learners = [ModulePlayer(runner.module[name], game) for name in names]
     with torch.random.fork_rng(devices=[]):
         seed_torch(rng)
-        rollout = play_seated(players, seating, game, rng)
+        rollout = play_seated([*learners, *fixed], seating, game, rng)
     totals = rollout.totals()
     log_sampled(runner, len(seating) * game.max_cycles, len(seating))
     for seated, returns in zip(seating, totals["return"].tolist(), strict=True):
         by_agent = {f"agent_{seat}": value for seat, value in enumerate(returns)}
-        by_module = {names[index]: value for index, value in zip(seated, returns, strict=True)}
+        by_module = {names[i]: value for i, value in zip(seated, returns, strict=True) if i < len(names)}
         runner._log_episode_metrics(game.max_cycles, sum(returns), 0.0, by_agent, by_module, {})
-    played = zip(names, players, strict=True)
+    played = zip(names, learners, strict=True)
     return {name: p.episodes(rollout, p.diary) for name, p in played if p.diary is not None}, totals
 
 

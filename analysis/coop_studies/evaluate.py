@@ -1,0 +1,77 @@
+"""`coop evaluate`."""
+
+import runpy
+from pathlib import Path
+from typing import Any
+
+from coop_envs.errors import InputError
+from coop_envs.nose_poke.catalogue import PRETRAINED, agent_files, agent_name
+from coop_envs.scenario import find_scenario, scenarios
+from coop_envs.settings import check_count, check_seed
+from coop_studies import folders
+
+MAX_AGENTS = 200
+
+
+def evaluate(
+    sources: list[str], out: Path, task: str, names: list[str] | None, episodes: int, seed: int, resume: bool
+) -> None:
+    chosen = [find_scenario(task, name) for name in names] if names else scenarios(task)
+    check_count("--episodes", episodes, 2, 100_000)
+    subjects = {label: subject for source in sources for label, subject in _subjects(source, task).items()}
+    check_count("the number of agents", len(subjects), 1, MAX_AGENTS)
+    settings = {"episodes": episodes, "scenarios": [scenario.label for scenario in chosen]}
+    listed = {label: agent_name(s) if isinstance(s, Path) else s for label, s in subjects.items()}
+    manifest = {
+        "command": "evaluate",
+        "task": task,
+        "seed": check_seed(seed),
+        "agents": listed,
+        "settings": settings,
+    }
+    with folders.claim(out, manifest, resume):
+        import coop_envs
+        from coop_studies.evaluation_report import write_evaluation
+        from coop_studies.terminal import progress_bar
+
+        policies, scores = {label: _load(subject) for label, subject in subjects.items()}, {}
+        with progress_bar("Evaluating") as show:
+            for label, policy in policies.items():
+                scores[label] = coop_envs.evaluate(task, policy, episodes, seed, [s.name for s in chosen])
+                show(len(scores) / len(policies))
+        write_evaluation(out, task, policies, scores, seed)
+    for scenario in chosen:
+        own = [by_scenario[scenario.name] for by_scenario in scores.values()]
+        mean = sum(score.mean for score in own) / len(own)
+        print(
+            f"{scenario.label}: {mean:.1f} (scripted {own[0].scripted.mean:.1f}, random {own[0].random.mean:.1f})"
+        )
+    print(f"Report: {(out / 'report.html').resolve()}")
+
+
+def _subjects(source: str, task: str) -> dict[str, Path | str]:
+    """By label: agent files, or a function as FILE.py:NAME."""
+    if ".py:" in source:
+        return {source: source}
+    if task != "nose-poke":
+        raise InputError(f"only nose-poke has agent files. Give a {task} policy as FILE.py:NAME")
+    files = agent_files(source)
+    if len(files) == 1:
+        return {agent_name(files[0]) if files[0].is_relative_to(PRETRAINED) else source: files[0]}
+    return {f"{source.rstrip('/')}/{path.stem}": path for path in files}
+
+
+def _load(subject: Path | str) -> Any:
+    from coop_envs.nose_poke import Game, load_agent
+
+    if isinstance(subject, Path):
+        agent = load_agent(subject)
+        agent.check_grid(Game())
+        return agent
+    path, _, name = subject.rpartition(":")
+    if not Path(path).is_file():
+        raise InputError(f"there is no file {path}")
+    policy = runpy.run_path(path).get(name)
+    if not callable(policy):
+        raise InputError(f"{path} defines no function {name}")
+    return policy

@@ -1,0 +1,81 @@
+"""The tables and the report of `coop evaluate`."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.figure import Figure
+
+from coop_envs.evaluation import ScenarioScore
+from coop_envs.files import write_json
+from coop_envs.scenario import find_scenario
+from coop_studies.nose_poke.cross_play import add_cross_play
+from coop_studies.plots import BLACK, BLUE, GREY, literal, panels
+from coop_studies.report import Report, interval_text
+from coop_studies.tables import write_csv
+
+Scores = dict[str, dict[str, ScenarioScore]]
+BASELINES = {"nose-poke": "the waiter", "lattice-pd": "Tit-for-Tat", "group-pd": "justified snobism"}
+
+
+def write_evaluation(out: Path, task: str, policies: dict[str, Any], scores: Scores, seed: int) -> None:
+    first = next(iter(scores.values()))
+    baselines = {
+        f"{kind} baseline": {n: getattr(s, kind) for n, s in first.items()} for kind in ("scripted", "random")
+    }
+    rows = [
+        {"agent": label, "scenario": find_scenario(task, name).label, "held_out": first[name].held_out}
+        | {"return": score.mean, "low": score.interval[0], "high": score.interval[1]}
+        for label, own in (scores | baselines).items()
+        for name, score in own.items()
+    ]
+    write_csv(out / "results.csv", pd.DataFrame(rows))
+    with Report(out, f"Evaluation: {task}") as report:
+        report.text(
+            f"The return of the focal seat over {len(next(iter(first.values())).returns)} episodes a scenario, with "
+            f"95% bootstrap intervals over episodes. The scripted baseline is {BASELINES[task]}."
+        )
+        report.figure(
+            "scenarios", _scenario_figure(scores), "Dashed: the scripted baseline. Dotted: random play."
+        )
+        report.table(
+            {
+                "Agent": label,
+                **{name: f"{s.mean:.1f} ({interval_text(s.interval)})" for name, s in own.items()},
+            }
+            for label, own in (scores | baselines).items()
+        )
+        described = (find_scenario(task, name) for name in first)
+        report.table(
+            {
+                "Scenario": s.label,
+                "Background": s.description,
+                "Held out from our training": "yes" if s.held_out else "no",
+            }
+            for s in described
+        )
+        if agents := {label: policy for label, policy in policies.items() if not callable(policy)}:
+            add_cross_play(report, agents, seed)
+    write_json(
+        out / "summary.json",
+        {"scores": {label: {n: s.mean for n, s in own.items()} for label, own in scores.items()}},
+    )
+
+
+def _scenario_figure(scores: Scores) -> Figure:
+    first, places = next(iter(scores.values())), np.arange(len(scores))
+    columns = min(len(first), 3)
+    figure, axes = panels(-(-len(first) // columns), columns, height=1.2 + 0.2 * len(scores), sharey=True)
+    for ax, name in zip(axes, first, strict=False):
+        means, intervals = (
+            np.array([getattr(own[name], part) for own in scores.values()]) for part in ("mean", "interval")
+        )
+        ax.errorbar(means, places, xerr=np.abs(intervals.T - means), fmt="o", color=BLUE)
+        ax.axvline(first[name].scripted.mean, color=BLACK, linestyle="--", linewidth=1)
+        ax.axvline(first[name].random.mean, color=GREY, linestyle=":", linewidth=1.3)
+        ax.set(title=name, xlabel="Return", ylim=(len(scores) - 0.5, -0.5))
+        ax.set_yticks(places, [literal(label[-28:]) for label in scores])
+    for ax in axes[len(first) :]:
+        ax.remove()
+    return figure

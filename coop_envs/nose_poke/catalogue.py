@@ -1,0 +1,70 @@
+"""The names by which users call agents and scripted partners. It loads none of them."""
+
+import re
+from pathlib import Path
+from typing import Any
+
+from coop_envs.errors import InputError, unknown
+
+PRETRAINED = Path(__file__).with_name("pretrained")
+SUFFIX = ".safetensors"
+SCRIPTED = re.compile(
+    r"(?P<kind>waiter|hasty|replayed)(?::(?P<flaw>idle|erratic)=(?P<chance>0?\.\d+|[01](?:\.0*)?))?"
+)
+
+
+def pretrained_names() -> list[str]:
+    return sorted(path.name for path in PRETRAINED.glob("*") if path.is_dir())
+
+
+def agent_files(source: str | Path) -> list[Path]:
+    """The files of a run, of a folder of agents, of one agent, or of a pretrained name such as `pair_0/agent_1`."""
+    path, shipped = Path(source), isinstance(source, str) and source.partition("/")[0] in pretrained_names()
+    if shipped and not path.exists():
+        path = PRETRAINED / source
+        path = path if path.is_dir() else path.with_suffix(SUFFIX)
+    if path.is_file():
+        return [path]
+    if (path / "run.json").exists():
+        from coop_envs.runs import Run
+
+        run = Run.load(path)
+        if run.task != "nose-poke":
+            raise InputError(f"{path} holds a {run.task} run, which has no nose-poke agents")
+        path /= "agents"
+    if not path.is_dir():
+        if isinstance(source, str) and re.fullmatch(r"\w+", source):
+            raise unknown("run, agent file or pretrained name", source, pretrained_names())
+        raise InputError(f"there is no run or agent file at {source}")
+    count = len(list(path.glob(f"agent_*{SUFFIX}")))
+    if not count:
+        raise InputError(f"{path} holds no agent files")
+    return [path / f"agent_{index}{SUFFIX}" for index in range(count)]
+
+
+def agent_name(path: Path) -> str:
+    """What calls this file from any folder."""
+    return f"{path.parent.name}/{path.stem}" if path.parent.parent == PRETRAINED else str(path.resolve())
+
+
+def as_partners(value: Any) -> tuple[str, ...] | None:
+    """A setting's list of scripted partners and agents, with one entry for each player."""
+    if value is None:
+        return None
+    entries = (
+        re.split(r"[,+]", value) if isinstance(value, str) else [value] if isinstance(value, Path) else value
+    )
+    if (
+        not isinstance(entries, list | tuple)
+        or not entries
+        or not all(isinstance(e, str | Path) for e in entries)
+    ):
+        raise ValueError("must list names or paths")
+    names: list[str] = []
+    for entry in (str(entry).strip() for entry in entries):
+        # A stored run still opens after the files that it started from are gone.
+        settled = SCRIPTED.fullmatch(entry) or (entry.endswith(SUFFIX) and Path(entry).is_absolute())
+        if not settled and re.match(r"(waiter|hasty|replayed):", entry):
+            raise ValueError(f"{entry!r} should read like waiter:idle=0.25 or waiter:erratic=0.1")
+        names += [entry] if settled else map(agent_name, agent_files(entry))
+    return tuple(names)
