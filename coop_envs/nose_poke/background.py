@@ -13,7 +13,6 @@ from coop_envs.nose_poke.network import Network
 from coop_envs.nose_poke.partners import make_player
 from coop_envs.nose_poke.players import Player, Waiter
 from coop_envs.nose_poke.rollout import play_seated
-from coop_envs.nose_poke.scenarios import Cast
 from coop_envs.nose_poke.settings import Game
 from coop_envs.settings import check_count, check_seed
 
@@ -41,7 +40,7 @@ class Partner:
         """Nor do they learn."""
 
 
-def make_background(cast: Cast, game: Game) -> Partner:
+def make_background(cast: Any, game: Game) -> Partner:
     players = [make_player(name) for name in cast.partners]
     for player in players:
         if isinstance(player, Network):
@@ -53,7 +52,7 @@ def scripted_baseline(rng: np.random.Generator) -> Player:
     return Waiter()
 
 
-def batched_returns(cast: Cast, agent: Any, episodes: int, seed: int) -> Array:
+def batched_returns(cast: Any, agent: Any, episodes: int, seed: int) -> Array:
     """The agent's return beside each partner in turn. Those from its own run are no strangers, and sit out."""
     agent = load_agent(agent) if isinstance(agent, str | Path) else agent
     if not hasattr(agent, "act"):

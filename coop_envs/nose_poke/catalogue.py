@@ -20,7 +20,7 @@ def pretrained_names() -> list[str]:
 def agent_files(source: str | Path) -> list[Path]:
     """The files of a run, of a folder of agents, of one agent, or of a pretrained name such as `pair_0/agent_1`."""
     path, shipped = Path(source), isinstance(source, str) and source.partition("/")[0] in pretrained_names()
-    if shipped and not path.exists():
+    if shipped:  # a folder of the same name is ./pair_0
         path = PRETRAINED / source
         path = path if path.is_dir() else path.with_suffix(SUFFIX)
     if path.is_file():
