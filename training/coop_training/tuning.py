@@ -18,12 +18,17 @@ class _Watcher(tune.Callback):
     def __init__(self, on_progress: Callable[[Run, float], None]) -> None:
         self.on_progress = on_progress
         self.failed: list[Any] = []
+        self.own_error: Exception | None = None
 
     def on_trial_error(self, iteration: int, trials: Any, trial: Any, **info: Any) -> None:
         self.failed.append(trial)
 
     def on_trial_result(self, iteration: int, trials: Any, trial: Any, result: Any, **info: Any) -> None:
-        self.on_progress(trial.config["run"], result["progress"])
+        try:
+            self.on_progress(trial.config["run"], result["progress"])
+        except Exception as error:
+            self.own_error = error  # Tune will pass on its text alone
+            raise
 
     def __reduce__(self) -> tuple[type, tuple[()]]:
         return tune.Callback, ()  # Tune pickles its callbacks for a restore that we never use
@@ -61,6 +66,8 @@ def train_runs(
         tuner.fit()
         if watcher.failed:  # fit() returns as usual after a trial has crashed
             raise _failure(watcher.failed[0])
+    except tune.TuneError as error:
+        raise watcher.own_error or error from None
     finally:
         shutil.rmtree(scratch, ignore_errors=True)
 

@@ -1,0 +1,134 @@
+import numpy as np
+import pytest
+
+from coop_envs import InputError, evaluate, make_scenario, scenarios
+from coop_envs.nose_poke import (
+    Game,
+    Hasty,
+    Waiter,
+    cross_play,
+    load_agent,
+    load_agents,
+    make_player,
+    play,
+    pretrained_names,
+)
+from coop_envs.nose_poke.catalogue import PRETRAINED
+from coop_envs.nose_poke.network import sample_actions
+from tests.helpers import python, without
+
+PAIRS = [f"pair_{number}" for number in range(6)]
+
+
+def test_the_agents_are_small_and_say_what_made_them():
+    assert sum(path.stat().st_size for path in PRETRAINED.rglob("*")) < 15e6
+    assert {*PAIRS, *(f"{name}_independent" for name in PAIRS)} <= set(pretrained_names())
+    for name in pretrained_names():
+        for agent in load_agents(name):
+            assert agent.notes["command"].startswith("coop train nose-poke --recipe fast --seed ")
+
+
+@pytest.mark.parametrize("name", PAIRS)
+def test_each_pair_cooperates_and_needs_its_memory(name):
+    scores = play(load_agents(name), 200).scores()
+    assert scores["return"] >= 37
+    assert scores["correct_ratio"] >= 0.9
+    forgetful = [
+        type(a)({**a.weights, "recurrent.weight": 0 * a.weights["recurrent.weight"]}, 8, 4)
+        for a in load_agents(name)
+    ]
+    assert play(forgetful, 50).scores()["return"] < 10
+
+
+def test_pool_agents_cooperate_with_partners_they_never_met():
+    pool, strangers = (
+        [agent for name in names for agent in load_agents(name)] for names in (["pool_0", "pool_1"], PAIRS)
+    )
+    assert cross_play(pool, strangers, 20, Game()).mean() >= 36
+
+
+def test_the_varied_agent_copes_with_a_slow_partner_that_it_never_met():
+    agent = load_agent("pool_varied")
+    scores = evaluate("nose-poke", agent, 1000, scenarios=["slow_waiter", "waiter"])
+    assert scores["slow_waiter"].mean >= 28
+    assert scores["waiter"].mean >= 38.5
+    assert scores["slow_waiter"].scripted.mean == pytest.approx(29.5, abs=0.5)
+    met = agent.notes["command"].split("pool_partners=")[1].split()[0].strip("'").split(",")
+    assert [s.held_out for s in scenarios("nose-poke")] == [
+        not set(s.cast.partners) & set(met) for s in scenarios("nose-poke")
+    ]
+
+
+def test_an_agent_scores_the_same_as_a_callable_as_in_a_batch():
+    agent, rng = load_agent("pair_0/agent_1"), np.random.default_rng(0)
+
+    def policy(observation, hidden):
+        logits, _, hidden = agent.forward(observation[None], np.zeros((1, 256)) if hidden is None else hidden)
+        return sample_actions(logits, rng)[0], hidden
+
+    batched, one_by_one = (
+        evaluate("nose-poke", p, 100, scenarios=["hasty"])["hasty"] for p in ("pair_0/agent_1", policy)
+    )
+    assert batched.mean == pytest.approx(one_by_one.mean, abs=1.5)
+    assert batched.mean > batched.random.mean + 30
+
+
+def test_strangers_leave_out_an_agent_s_own_run(monkeypatch):
+    met = []
+    monkeypatch.setattr(
+        "coop_envs.nose_poke.background._beside",
+        lambda _, partners, *rest: met.append(partners) or np.ones(2),
+    )
+    evaluate("nose-poke", "pair_2/agent_0", 2, seed=12345, scenarios=["strangers"])
+    assert len(met[0]) == 10
+    assert not any(partner.notes["command"].endswith("--seed 2") for partner in met[0])
+
+
+def test_cross_play_has_agents_in_rows_and_partners_in_columns():
+    matrix = cross_play(
+        [Waiter(), Hasty()], [Waiter(), make_player("waiter:idle=1"), Hasty()], 200, Game()
+    ).mean(axis=2)
+    assert (matrix[0, 0], matrix[1, 2]) == pytest.approx((40.5, 34.8), abs=1)
+    assert matrix[1, 1] < matrix[0, 1] < -15
+
+
+def test_unsteady_partners_slip_as_often_as_they_are_told():
+    game = Game(condition="independent")
+    for name, stays in (("hasty:idle=0.25", 0.25), ("hasty:erratic=0.5", 0.1)):
+        assert (
+            play([make_player(name)] * 2, 100, game=game).sides["action"][1:] == 4
+        ).mean() == pytest.approx(stays, abs=0.01)
+
+
+def test_a_replayed_partner_cannot_react():
+    game = Game(condition="independent")
+    pokes = [
+        play([other, make_player("replayed")], 20, game=game).sides["poked"][..., 1]
+        for other in (Waiter(), Hasty())
+    ]
+    assert np.array_equal(*pokes)
+    assert pokes[0].sum() > 100
+
+
+def test_a_joint_success_in_a_scenario_gives_the_hand_computed_return():
+    env = make_scenario("nose-poke", "waiter")
+    env.reset(seed=0, options={"start": [[1, 0], [2, 0]], "trials": [[[0, 0, 1, 0, 0]]] * 2})
+    assert [env.step({"agent_0": action})[1]["agent_0"] for action in (0, 4, 2)] == [-0.1, 2, 2]
+
+
+def test_pretrained_agents_are_evaluated_without_torch_or_ray():
+    code = "import coop_envs; print(coop_envs.evaluate('nose-poke', 'pool_varied', 10, scenarios=['waiter'])['waiter'].mean)"
+    assert float(python(without("torch", "ray") + code)) > 30
+
+
+@pytest.mark.parametrize(
+    ("name", "cause"),
+    [
+        ("pair_0", "holds 2 agents"),
+        ("pear_0", "Did you mean 'pair_0'"),
+        ("pair_0/agent_7", "no run or agent file"),
+    ],
+)
+def test_a_wrong_name_is_refused(name, cause):
+    with pytest.raises(InputError, match=cause):
+        load_agent(name)

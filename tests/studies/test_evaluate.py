@@ -1,0 +1,34 @@
+import pandas as pd
+import pytest
+
+import coop_envs
+from coop_envs.nose_poke import load_agent, save_agent
+from tests.helpers import assert_refused, coop, random_network
+
+
+def test_agents_get_scores_beside_baselines_and_a_cross_play_matrix(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    save_agent(load_agent("pool_varied"), "=<b>$x$.safetensors")
+    assert coop("evaluate", "pair_0", "=<b>$x$.safetensors", "--episodes", 5, "--out", "out").returncode == 0
+    results = pd.read_csv("out/results.csv").set_index(["agent", "scenario"])
+    expected = coop_envs.evaluate("nose-poke", "pair_0/agent_1", 5)["hasty"]
+    assert results.loc["pair_0/agent_1", "hasty-v0"][["return", "low", "high"]].tolist() == pytest.approx(
+        [expected.mean, *expected.interval]
+    )
+    assert {"scripted baseline", "random baseline", "'=<b>$x$.safetensors"} <= set(results.index.levels[0])
+    assert len(pd.read_csv("out/cross_play.csv")) == 9
+    assert "<b>" not in (tmp_path / "out/report.html").read_text()
+
+
+def test_a_user_s_function_is_scored_on_any_task(tmp_path):
+    (tmp_path / "mine.py").write_text("def saint(observation, state):\n    return 1, state\n")
+    options = ("--task", "lattice-pd", "--scenario", "defectors", "--episodes", 2, "--out", tmp_path / "out")
+    assert coop("evaluate", f"{tmp_path}/mine.py:saint", *options).stdout.startswith("defectors-v0: -80.0")
+
+
+def test_an_agent_that_cannot_play_is_refused_and_leaves_nothing(tmp_path):
+    save_agent(random_network(rows=6), tmp_path / "small")
+    (tmp_path / "cut").write_bytes((tmp_path / "small").read_bytes()[:100])
+    assert_refused(coop("evaluate", tmp_path / "small", "--out", tmp_path / "out"), "trained on a 6x4 grid")
+    assert_refused(coop("evaluate", tmp_path / "cut", "--out", tmp_path / "out"), "truncated")
+    assert not (tmp_path / "out").exists()
