@@ -1,10 +1,16 @@
-"""Intervals over replicates: seeds, pairs or episodes, and never time steps."""
+"""Intervals and paired tests over replicates: seeds, pairs or episodes, and never time steps."""
 
+import itertools
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy import special
+
+from coop_analysis.errors import DataError, NotEnoughData
+
+FEWEST_PAIRS = 6
 
 
 class Estimate(NamedTuple):
@@ -17,9 +23,9 @@ class Estimate(NamedTuple):
 def mean_interval(values: ArrayLike) -> Estimate:
     """The mean of independent replicates, with Student's 95% interval."""
     sample = np.asarray(values, float).ravel()
-    if not len(sample) or not np.isfinite(sample).all():
-        raise ValueError("a mean needs at least one value, and all must be finite")
-    mean = float(sample.mean())
+    if not len(sample):
+        raise NotEnoughData("there are no replicates")
+    mean = float(_finite(sample).mean())
     if len(sample) < 2:
         return Estimate(mean, None, 1)
     half = float(margin(sample))
@@ -30,3 +36,59 @@ def margin(replicates: np.ndarray) -> np.ndarray:
     """Half the width of Student's 95% interval for the mean along the first axis."""
     count = len(replicates)
     return np.asarray(special.stdtrit(count - 1, 0.975) * replicates.std(axis=0, ddof=1) / np.sqrt(count))
+
+
+def paired_test(first: ArrayLike, second: ArrayLike = 0) -> float:
+    """The two-sided p of Wilcoxon's matched-pairs signed rank test."""
+    from scipy import stats
+
+    differences = np.subtract(first, second, dtype=float)
+    if np.size(differences) < FEWEST_PAIRS:
+        raise NotEnoughData(f"{np.size(differences)} pairs cannot reach p < 0.05, and {FEWEST_PAIRS} can")
+    return float(stats.wilcoxon(_finite(differences)).pvalue) if differences.any() else 1.0
+
+
+def repeated_measures_anova(values: ArrayLike, factors: Sequence[str]) -> dict[str, float]:
+    """The p of each factor and interaction in `values[subject, first factor, second factor, ...]`."""
+    import pandas as pd
+    from statsmodels.stats.anova import AnovaRM
+
+    table = _subjects(values, len(factors))
+    names = [f"factor_{axis}" for axis in range(len(factors))]
+    long = pd.DataFrame(np.indices(table.shape).reshape(table.ndim, -1).T, columns=["subject", *names])
+    fitted = AnovaRM(long.assign(value=table.ravel()), "value", "subject", names).fit().anova_table
+    labels = dict(zip(names, factors, strict=True))
+    return {
+        " x ".join(map(labels.__getitem__, term.split(":"))): float(p) for term, p in fitted["Pr > F"].items()
+    }
+
+
+def tukey_test(values: ArrayLike) -> dict[tuple[int, int], float]:
+    """The p of each two conditions of `values[subject, condition]`, with the repeated-measures error."""
+    from scipy import stats
+
+    table = _subjects(values, 1)
+    (subjects, conditions), means = table.shape, table.mean(axis=0)
+    freedom = (subjects - 1) * (conditions - 1)
+    error = np.sqrt(
+        np.square(table - table.mean(axis=1, keepdims=True) - means + means.mean()).sum() / freedom / subjects
+    )
+    return {
+        (a, b): float(stats.studentized_range.sf(abs(means[a] - means[b]) / error, conditions, freedom))
+        for a, b in itertools.combinations(range(conditions), 2)
+    }
+
+
+def _finite(values: np.ndarray) -> np.ndarray:
+    if not np.isfinite(values).all():
+        raise DataError("every value must be finite")
+    return values
+
+
+def _subjects(values: ArrayLike, factors: int) -> np.ndarray:
+    table = _finite(np.asarray(values, float))
+    if table.ndim != 1 + factors:
+        raise DataError(f"values must have one axis of subjects and {factors} of conditions")
+    if len(table) < 3 or min(table.shape) < 2 or not np.ptp(table - table.mean(axis=0), axis=1).any():
+        raise NotEnoughData("this test needs three subjects who differ, and two conditions")
+    return table

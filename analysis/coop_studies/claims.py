@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from coop_analysis import mean_interval
+from coop_analysis import mean_interval, paired_test
 from coop_envs.files import write_json
 from coop_studies.report import Report, interval_text
 
@@ -31,6 +31,8 @@ class Claim:
     above: float = -math.inf
     below: float = math.inf
     fewest: int = 3
+    paired: bool = False
+    """Whether the values are differences, for which Wilcoxon's p is also given. It does not decide."""
 
     @property
     def criterion(self) -> str:
@@ -49,6 +51,8 @@ class Claim:
             elif high <= self.above or low >= self.below:
                 verdict = NOT_REPRODUCED
         fixed = {name: getattr(self, name) for name in ("claim", "source", "measurement", "criterion")}
+        if self.paired and len(values) >= self.fewest:
+            fixed["wilcoxon_p"] = paired_test(values)
         return {**fixed, "value": value, "interval": interval, "replicates": len(values), "verdict": verdict}
 
 
@@ -73,6 +77,7 @@ def claims_table(report: Report, findings: Sequence[dict[str, Any]]) -> None:
             "95% interval": interval_text(finding["interval"]),
             "n": finding["replicates"],
             "Verdict": finding["verdict"],
+            **({"Wilcoxon p": finding["wilcoxon_p"]} if "wilcoxon_p" in finding else {}),
         }
         for finding in findings
     )

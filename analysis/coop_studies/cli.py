@@ -98,6 +98,22 @@ def evaluate(
 
 
 @app.command()
+def analyze(
+    source: Annotated[
+        str, typer.Argument(metavar="INPUT", help="A run, a pretrained pair's name or a recording.")
+    ],
+    out: Out,
+    pair: Annotated[int, typer.Option(metavar="N", help="Which pair of a run that has several.")] = 0,
+    seed: Annotated[int, typer.Option(metavar="N")] = 0,
+    resume: Resume = False,
+) -> None:
+    """Analyse behaviour and neural activity, to tables and a report."""
+    from coop_studies.analyze import analyze
+
+    analyze(source, out, pair, seed, resume)
+
+
+@app.command()
 def reproduce(
     task: Annotated[str, typer.Argument(metavar="TASK|all")],
     out: Out,

@@ -2,7 +2,7 @@
 
 import math
 import string
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -88,3 +88,37 @@ def heat_map(
 def log_bins(steps: int, count: int = 150) -> np.ndarray:
     """Edges of bins of steps that look equally wide on a logarithmic axis, from 0 to `steps`."""
     return np.unique(np.r_[0, np.geomspace(1, steps, count).round().astype(int)])
+
+
+def dot_plot(ax: Axes, groups: Mapping[str, tuple[ArrayLike, str]], label: str, linked: bool = True) -> None:
+    """A dot for each replicate and a bar at their mean, in each group's colour. NaN is too little data.
+
+    With `linked`, lines join a replicate's dots in the first two groups, in the next two, and so on.
+    """
+    columns = [np.asarray(values, float) for values, _ in groups.values()]
+    for place, (values, (_, colour)) in enumerate(zip(columns, groups.values(), strict=True)):
+        known = values[np.isfinite(values)]
+        if len(known):
+            ax.bar(place, known.mean(), 0.6, color=colour, alpha=0.3)
+            ax.plot([place] * len(known), known, "o", color=colour)
+        else:
+            ax.text(
+                place, 0.05, "not enough data", rotation=90, color=GREY, transform=ax.get_xaxis_transform()
+            )
+        if linked and place % 2 and len(values) == len(columns[place - 1]):
+            ax.plot([place - 1, place], [columns[place - 1], values], color=GREY, linewidth=0.4, zorder=1)
+    slanted: dict[str, Any] = (
+        {"rotation": 30, "ha": "right", "rotation_mode": "anchor"} if len(groups) > 2 else {}
+    )
+    ax.set_xticks(
+        range(len(groups)),
+        [literal(n.replace("\n", " ") if slanted else n) for n in groups],
+        fontsize=8,
+        **slanted,
+    )
+    ax.set(ylabel=label, xlim=(-0.6, len(groups) - 0.4))
+
+
+def no_data(ax: Axes) -> None:
+    ax.text(0.5, 0.5, "not enough data", ha="center", color=GREY, transform=ax.transAxes)
+    ax.set(xticks=[], yticks=[])

@@ -9,5 +9,7 @@ from .network import Network as Network
 from .partners import make_player as make_player
 from .players import Hasty as Hasty
 from .players import Waiter as Waiter
+from .recording import Recording as Recording
+from .recording import record as record
 from .rollout import play as play
 from .settings import Game as Game

@@ -1,6 +1,6 @@
 """A trained agent's recurrent network, played without a learning framework."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,6 +10,7 @@ from coop_envs.errors import InputError
 from coop_envs.nose_poke.batch import NosePokeBatch
 from coop_envs.nose_poke.rules import ACTIONS
 from coop_envs.nose_poke.settings import Game
+from coop_envs.settings import check_count
 
 
 def weight_shapes(inputs: int, units: int) -> dict[str, tuple[int, ...]]:
@@ -62,6 +63,14 @@ class Network:
             if not np.isfinite(weights[name]).all():
                 raise InputError(f"{name} holds values that are not finite")
         return {name: np.array(weights[name], np.float32, order="C") for name in shapes}
+
+    def silenced(self, units: Sequence[int] | Array) -> "Network":
+        """A copy in which these units are always zero, in the recurrence as at the heads."""
+        chosen = [check_count("a unit to silence", unit, 0, self.units - 1) for unit in units]
+        weights = {name: tensor.copy() for name, tensor in self.weights.items()}
+        for name in ("input.weight", "input.bias", "recurrent.weight", "recurrent.bias"):
+            weights[name][chosen] = 0
+        return Network(weights, self.rows, self.columns, self.notes)
 
     def forward(self, observations: Array, hidden: Array) -> tuple[Array, Array, Array]:
         """One step for a batch: the action logits, the values and the next hidden activity."""

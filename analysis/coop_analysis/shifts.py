@@ -1,0 +1,57 @@
+"""Null distributions from circular shifts. Each segment is shifted within itself, by its own amount."""
+
+import itertools
+
+import numpy as np
+from scipy import fft
+
+from coop_analysis.errors import DataError
+from coop_analysis.segments import Array
+
+ALPHA = 0.05
+MAX_SHUFFLES = 100_000
+SIGNALS_AT_ONCE = 64
+
+
+def check_shuffles(shuffles: int) -> int:
+    if not isinstance(shuffles, int | np.integer) or not 1 <= shuffles <= MAX_SHUFFLES:
+        raise DataError(f"shuffles must be a whole number from 1 to {MAX_SHUFFLES:,}, not {shuffles!r}")
+    return int(shuffles)
+
+
+def draw_shifts(bounds: Array, shuffles: int, rng: np.random.Generator) -> Array:
+    """Indexed [shuffle, segment]. Every shift is as likely as any other, which makes the test exact."""
+    return np.asarray(rng.integers(np.diff(bounds), size=(check_shuffles(shuffles), len(bounds) - 1)))
+
+
+def shifted(values: Array, bounds: Array, shifts: Array) -> Array:
+    """`values` with one shuffle's shifts."""
+    parts = zip(np.split(values, bounds[1:-1]), shifts, strict=True)
+    return np.concatenate([np.roll(part, shift, axis=0) for part, shift in parts])
+
+
+def shifted_products(x: Array, y: Array, bounds: Array, shifts: Array) -> Array:
+    """`shifted(x).T @ y` for every shuffle at once, from the cross-correlation of each segment."""
+    products = np.zeros((len(shifts), x.shape[1], y.shape[1]))
+    for (start, end), lags in zip(itertools.pairwise(bounds), shifts.T, strict=True):
+        spectra = fft.rfft(x[start:end].T).conj()
+        for first in range(0, y.shape[1], SIGNALS_AT_ONCE):
+            columns = slice(first, first + SIGNALS_AT_ONCE)
+            others = fft.rfft(np.ascontiguousarray(y[start:end, columns].T))
+            for index, spectrum in enumerate(spectra):
+                products[:, index, columns] += fft.irfft(spectrum * others, end - start)[
+                    :, lags % (end - start)
+                ].T
+    return products
+
+
+def upper_tail(observed: Array | float, null: Array) -> Array:
+    """The chance of a value at least so high. Values that differ by rounding alone are ties."""
+    return np.asarray((1 + (null >= observed - 1e-9).sum(axis=0)) / (1 + len(null)))
+
+
+def significance(observed: Array, null: Array) -> Array:
+    """+1 above the null's 97.5th percentile, -1 below its 2.5th, and otherwise 0."""
+    return np.asarray(
+        (upper_tail(observed, null) <= ALPHA / 2) * 1 - (upper_tail(-observed, -null) <= ALPHA / 2)
+    )

@@ -1,0 +1,84 @@
+"""How much of a population's variance belongs to each group of predictors alone."""
+
+import itertools
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy import linalg
+
+from coop_analysis.errors import DataError, NotEnoughData
+from coop_analysis.segments import Array, checked_bounds, checked_signals
+from coop_analysis.shifts import draw_shifts, shifted_products
+
+SAMPLES_PER_PREDICTOR = 10
+
+
+@dataclass(frozen=True)
+class UniqueVariance:
+    """All are fractions of the activity's whole variance."""
+
+    total: float
+    """What all predictors explain together."""
+    unique: dict[str, float]
+    """What is lost, on average, when one group is shifted."""
+    chance: float
+    """What is explained, on average, when all are shifted."""
+    shifts: dict[str, Array] = field(repr=False)
+    """Each group's, indexed [shuffle, segment]."""
+
+
+def unique_variance(
+    activity: ArrayLike,
+    predictors: Mapping[str, ArrayLike],
+    bounds: ArrayLike | None = None,
+    shuffles: int = 1000,
+    seed: int = 0,
+) -> UniqueVariance:
+    """Jiang et al.'s PLSR analysis of `activity[time, unit]`.
+
+    With as many components as the predictors have dimensions, PLSR explains what least squares does. That
+    needs only the predictors' products with the activity, so no shuffle is fitted anew.
+    """
+    y = checked_signals("activity", activity)
+    edges, rng = checked_bounds(bounds, len(y)), np.random.default_rng(seed)
+    if not predictors:
+        raise DataError("predictors must name at least one group")
+    groups = {name: _basis(name, checked_signals(name, x, len(y))) for name, x in predictors.items()}
+    if len(y) < SAMPLES_PER_PREDICTOR * sum(x.shape[1] for x in groups.values()):
+        raise NotEnoughData(f"{len(y)} samples are fewer than {SAMPLES_PER_PREDICTOR} for each predictor")
+    y = y[:, np.ptp(y, axis=0) > 0]
+    if not y.size:
+        raise NotEnoughData("no unit's activity varies")
+    y -= y.mean(axis=0)
+    shifts = {name: draw_shifts(edges, shuffles, rng) for name in groups}
+    moved = {name: shifted_products(x, y, edges, shifts[name]) for name, x in groups.items()}
+    still, squares = {name: (x.T @ y)[None] for name, x in groups.items()}, np.vdot(y, y)
+
+    def explained(*names: str) -> float:
+        """The mean over the shuffles, with these groups shifted."""
+        count = shuffles if names else 1
+        lags = {name: shifts[name][:count] * (name in names) for name in groups}
+        blocks = {(name, name): np.tile(np.eye(x.shape[1]), (count, 1, 1)) for name, x in groups.items()}
+        for a, b in itertools.combinations(groups, 2):
+            blocks[a, b] = shifted_products(groups[a], groups[b], edges, lags[a] - lags[b])
+            blocks[b, a] = blocks[a, b].mT
+        gram = np.block([[blocks[a, b] for b in groups] for a in groups])
+        products = np.concatenate(
+            [moved[n] if n in names else still[n].repeat(count, 0) for n in groups], axis=1
+        )
+        inverse = np.linalg.pinv(gram, 1e-10, hermitian=True)
+        return float((inverse * (products @ products.mT)).sum() / count / squares)
+
+    total = explained()
+    return UniqueVariance(
+        total, {name: total - explained(name) for name in groups}, explained(*groups), shifts
+    )
+
+
+def _basis(name: str, x: Array) -> Array:
+    x = x[:, np.ptp(x, axis=0) > 0]
+    if not x.size:
+        raise NotEnoughData(f"{name} never varies")
+    return np.asarray(linalg.orth((x - x.mean(axis=0)) / x.std(axis=0)))
