@@ -48,6 +48,7 @@ class FocalEnv(GameEnv):
         return super().reset(seed, options)
 
     def _begin(self, rng: np.random.Generator, options: Mapping[str, Any]) -> None:
+        self.whole.max_cycles = self.max_cycles  # PettingZoo lets users set it
         self.whole.begin(rng, options)
         if self._afresh:
             self.background.forget()

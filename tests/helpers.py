@@ -66,7 +66,11 @@ def python(code, **options):
 
 def without(*packages):
     """Code after which these packages cannot be imported."""
-    return f"import sys; sys.modules.update(dict.fromkeys({packages!r}))\n"
+    return f"""import sys
+from importlib.machinery import PathFinder
+find = PathFinder.find_spec
+PathFinder.find_spec = lambda name, *rest: None if name in {packages!r} else find(name, *rest)
+"""
 
 
 def assert_refused(done, *causes):

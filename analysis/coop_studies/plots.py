@@ -79,8 +79,9 @@ def heat_map(
         axis.set_ticks(
             shown, [f"{ticks[i]:g}" if isinstance(ticks[i], float) else literal(ticks[i]) for i in shown]
         )
-    for (y, x), value in np.ndenumerate(np.asarray(values)) if numbers else ():
-        ink = "white" if image.norm(float(value)) < 0.55 else "black"
+    cells = np.asarray(values, float)
+    for y, x in np.ndindex(cells.shape) if numbers else ():
+        value, ink = cells[y, x], "white" if np.asarray(image.norm(cells[y]))[x] < 0.55 else "black"
         ax.text(x, y, format(value, numbers), ha="center", va="center", color=ink, fontsize=7)
     ax.figure.colorbar(image, ax=ax, label=label)
 

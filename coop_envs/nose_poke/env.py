@@ -41,6 +41,8 @@ class NosePokeEnv(GameEnv):
         self.state_space = spaces.Box(0, np.array([*side_limits, *side_limits, 1], np.float32))
 
     def _begin(self, rng: np.random.Generator, options: Mapping[str, Any]) -> None:
+        if self.max_cycles != self.game.max_cycles:  # PettingZoo lets users set it
+            self.game = self.game.changed({"max_cycles": self.max_cycles})
         self.batch = NosePokeBatch(self.game, 1, rng, options)
         self._read_outcome()
 

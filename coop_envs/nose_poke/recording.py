@@ -74,7 +74,7 @@ class Recording:
         if notes.get("kind") != KIND:
             raise InputError(f"{path} is not a nose-poke recording")
         game, names = Game(**json.loads(notes["game"])), [field.name for field in dataclasses.fields(cls)[1:]]
-        shape = (*np.shape(arrays.get("action"))[:1], game.max_cycles, 2)
+        shape = (*np.shape(arrays.get("action", ()))[:1], game.max_cycles, 2)
         for name in names:
             axes = 4 if name in (*TILES, "activity") else 3
             if name not in arrays or (arrays[name].shape[:3], arrays[name].ndim) != (shape, axes):
@@ -104,7 +104,9 @@ class Recording:
         """A pandas table with one row for each episode, step and agent, and with `activity` a column for each unit."""
         import pandas as pd
 
-        columns = dict(zip(("episode", "step", "agent"), np.indices(self.action.shape), strict=True))
+        columns: dict[str, Any] = dict(
+            zip(("episode", "step", "agent"), np.indices(self.action.shape), strict=True)
+        )
         for name, array in self.arrays().items():
             if name in TILES:
                 columns |= {f"{TILES[name]}row": array[..., 0], f"{TILES[name]}col": array[..., 1]}

@@ -1,8 +1,14 @@
 import functools
 import json
 
-from coop_envs.nose_poke import cross_play, load_agents
-from tests.benchmarks.measure import command, row, seconds
+import numpy as np
+from sklearn.cross_decomposition import PLSRegression
+
+from coop_analysis import unique_variance
+from coop_analysis.shifts import shifted
+from coop_envs.nose_poke import Game, cross_play, load_agents, record
+from coop_studies.nose_poke.pairs import study_pair
+from tests.benchmarks.measure import command, ratio, row, seconds
 from tests.helpers import python
 
 
@@ -78,4 +84,28 @@ def cross_play_matrix(scratch):
     )
 
 
-BENCHMARKS = [default_run, without_bfloat16, paper_iteration, ten_seeds, scaling, cross_play_matrix]
+def analyses(scratch):
+    agents = load_agents("pair_0")
+    recording = record(agents)
+    time = seconds(lambda: study_pair(agents, Game(), seed=0))
+    row("All analyses of one pair, with the ablation curves", f"{time:.1f} s", "30 s", time < 30)
+    activity, position = (
+        recording.flat("activity")[:, 0].astype(float),
+        recording.flat("position").astype(float),
+    )
+    groups, shifts = {"self": position[:, 0], "partner": position[:, 1]}, np.full(10, 77)
+
+    def refit():
+        x = np.hstack([shifted(groups["self"], recording.bounds, shifts), groups["partner"]])
+        return PLSRegression(4, scale=False).fit(x, activity).predict(x)
+
+    times = (
+        300
+        * ratio(
+            lambda: [refit() for _ in range(10)], lambda: unique_variance(activity, groups, recording.bounds)
+        )[0]
+    )
+    row("Unique variance against 3,000 PLS refits (ten are timed)", f"{times:.0f} times", "50", times >= 50)
+
+
+BENCHMARKS = [default_run, without_bfloat16, paper_iteration, ten_seeds, scaling, cross_play_matrix, analyses]

@@ -4,13 +4,19 @@ from collections.abc import Sequence
 
 import numpy as np
 
-import coop_analysis as ca
 from coop_analysis.tuning import DecisionUnits
 from coop_envs.compiled import Array
 from coop_envs.nose_poke import Game, Network, play
 
 MOST_UNITS, EPISODES, STEPS = 40, 10, 200
-OUTCOMES = ("pokes", "return", "correct", "missed")
+OUTCOMES = {
+    "pokes": "poked",
+    "return": "return",
+    "correct": "correct",
+    "missed": "missed",
+    "synchronized": "synchronized",
+}
+"""A correct trial is one that earns water, as in the paper. Agents that poke without drinking still synchronize."""
 KINDS = {
     "hold": "Hold units",
     "proceed": "Proceed units",
@@ -55,10 +61,8 @@ def ablation_curves(
         rollout = play(
             [a.silenced(s) for a, s in zip(agents, silenced, strict=True)], EPISODES, game=game, seed=seed
         )
-        first, second = (np.flatnonzero(rollout.sides["poked"][1:, :, seat].T) for seat in range(2))
-        correct = ca.score_trials(first, second, game.window, np.arange(EPISODES + 1) * STEPS).correct
         scores = rollout.scores()
-        return [scores["poked"], scores["return"], correct.sum() / EPISODES, (~correct).sum() / EPISODES]
+        return [scores[name] for name in OUTCOMES.values()]
 
     intact = outcomes((), ())
     return {

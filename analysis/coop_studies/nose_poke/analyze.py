@@ -64,7 +64,7 @@ def analyze_agents(source: str, out: Path, pair: int, seed: int) -> dict[str, An
     with Report(out, f"Inside the agents: {source}") as report:
         report.text(
             f"{len(recording.action)} episodes of {recording.game.max_cycles} steps. Trials are scored from the poke "
-            "times in every condition. One pair shows what it does, and tests no claim: `coop reproduce nose-poke` does."
+            "times in every condition. One pair tests no claim: that is for coop reproduce."
         )
         report.table(
             {"Measure": label, **{c: float(m[name]) if name in m else NO_DATA for c, m in conditions.items()}}
@@ -109,7 +109,7 @@ def _write_tables(out: Path, found: Measures) -> None:
     tables = []
     for seat, units in enumerate(found.units):
         tested = units.own.tested
-        table = {"agent": seat, "unit": np.arange(len(tested)), "fires": tested}
+        table: dict[str, Any] = {"agent": seat, "unit": np.arange(len(tested)), "fires": tested}
         for name in ("own", "partner", "difference"):
             tuning = getattr(units, name)
             table |= {f"r_{name}": np.where(tested, tuning.value, np.nan), f"sign_{name}": tuning.sign}

@@ -44,7 +44,7 @@ def silenced(kind: str, outcome: str, control: str = "random") -> Measure:
     def difference(own: Array, other: Array) -> float:
         counts = slice(1, min(len(own), len(other)))
         return (
-            float((own[counts] - other[counts])[:, OUTCOMES.index(outcome)].mean())
+            float((own[counts] - other[counts])[:, list(OUTCOMES).index(outcome)].mean())
             if counts.stop > 1
             else np.nan
         )
@@ -64,7 +64,7 @@ def kept(kind: str, outcome: str) -> Measure:
         curves = f"ablation_{kind}"
         return lambda data: np.array(
             [
-                p[curves][row, OUTCOMES.index(outcome)] if len(p.get(curves, ())) > 1 else np.nan
+                p[curves][row, list(OUTCOMES).index(outcome)] if len(p.get(curves, ())) > 1 else np.nan
                 for p in data["cooperative"]
             ]
         )

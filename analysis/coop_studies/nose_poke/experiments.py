@@ -19,7 +19,8 @@ from coop_studies.train import complete_runs
 
 PAIRS, HELD_OUT = 10, 4
 TRAINING: dict[str, Any] = {}
-"""Changes to recipe `fast` for a full study: none."""
+POOL: dict[str, Any] = {}
+"""Changes to recipe `fast`, for every run and for the pool alone. The study has none; its test shrinks them."""
 CONTROLS = {"blind": {"see_partner": False}, "unmotivated": {"unmotivated": True}}
 FIRST_STAGE = {"condition": "independent"}
 
@@ -67,6 +68,7 @@ def trained(out: Path, seed: int, workers: Workers) -> Cohort:
         pool_from=[run.folder for run in groups["cooperative"]],
         held_out_pairs=HELD_OUT,
         **stages,
+        **POOL,
     )
     complete_runs([pool], out, workers.address)
     sources = {group: [str(run.folder) for run in runs] for group, runs in groups.items()}

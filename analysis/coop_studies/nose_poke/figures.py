@@ -97,7 +97,8 @@ def _interventions(conditions: Conditions) -> Drawn:
         "interventions",
         figure,
         (
-            "Fig. 6J-M. Where an agent stands, and its mean move, as its partner pokes, with the poke port fixed at the "
+            "Fig. 6J-M. How often an agent stands on each tile, and its mean move, as its partner pokes. "
+            "The poke port is the "
             "square. Then, play with the partner seen and hidden."
         ),
     )
@@ -108,7 +109,7 @@ def _position_map(ax: Axes, pairs: Sequence[Pair]) -> None:
         no_data(ax)
         return
     occupancy, moves = (np.mean([pair[name] for pair in pairs], axis=0) for name in ("occupancy", "moves"))
-    ax.figure.colorbar(ax.imshow(occupancy, cmap="Blues", vmin=0), ax=ax, label="Share of pokes", shrink=0.7)
+    ax.figure.colorbar(ax.imshow(occupancy, cmap="Blues", vmin=0), ax=ax, shrink=0.7)
     rows, columns = np.nonzero(occupancy >= 0.001)
     arrows = moves[rows, columns, :4] @ MOVES / occupancy[rows, columns, None]
     ax.quiver(columns, rows, *arrows.T, angles="xy", scale_units="xy", scale=1.6, width=0.025, color=ORANGE)
@@ -154,7 +155,7 @@ def _waiting(conditions: Conditions) -> Drawn:
     groups = {
         f"{name}\n{kind}": (column(pairs, f"waiting_{kind}"), _colour(name)) for name, pairs, kind in kinds
     }
-    dot_plot(axes[-1], groups, "Gap closed per step")
+    dot_plot(axes[-1], groups, "Gap closed per step", linked=False)
     return (
         "waiting",
         figure,
@@ -222,20 +223,21 @@ def _traces(ax: Axes, pair: Pair) -> None:
 
 
 def _ablation(pairs: Sequence[Pair]) -> Drawn:
-    figure, axes = panels(1, 4, width=2.7, height=3)
-    labels = ("Pokes per agent", "Return per agent", "Correct trials", "Missed trials")
+    figure, axes = panels(1, 5, width=2.2, height=2.8)
+    labels = ("Pokes per agent", "Return per agent", "Correct trials", "Missed trials", "Synchronized pokes")
     for (kind, name), colour in zip(ablation.KINDS.items(), (ORANGE, GREEN, BLACK, PINK, SKY), strict=True):
         curves = [pair[f"ablation_{kind}"] for pair in pairs if f"ablation_{kind}" in pair]
         shared = np.array([own[: min(map(len, curves))] for own in curves])
         for index, (ax, label) in enumerate(zip(axes, labels, strict=True)):
             curve(ax, np.arange(shared.shape[1]), shared[..., index], color=colour, label=name)
-            ax.set(xlabel="Units silenced in each agent", ylabel=label)
+            ax.set(xlabel="Units silenced", ylabel=label)
     figure.legend(*axes[0].get_legend_handles_labels(), loc="outside upper center", ncols=5)
     return (
         "ablation",
         figure,
         (
-            f"Fig. 7P-S, per episode of {ablation.STEPS} steps. A curve ends where an agent runs out of such units. A "
-            "control that is matched in variance silences as many units as that takes, and is drawn at the count it matches."
+            f"Fig. 7P-S, per episode of {ablation.STEPS} steps, with units silenced in both agents. Here a correct "
+            "trial is one that earns water. A curve ends where an agent runs out of such units. A control that is "
+            "matched in variance silences as many units as that takes, and is drawn at the count that it matches."
         ),
     )

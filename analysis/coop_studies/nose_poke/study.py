@@ -35,7 +35,7 @@ def run(out: Path, full: bool, seed: int, workers: Workers) -> list[dict[str, An
     if full:
         runs = 3 * experiments.PAIRS
         print(
-            f"Training {runs} pairs and a pool: about {runs + 5} times one `coop train nose-poke`, shared over the cores."
+            f"Estimated time for nose-poke: {runs} pairs and a pool, at about a minute of one core for each."
         )
     data = Findings(
         experiments.trained(out, seed, workers) if full else experiments.shipped(), out, seed, workers

@@ -117,7 +117,7 @@ def test_a_joint_success_in_a_scenario_gives_the_hand_computed_return():
 
 
 def test_pretrained_agents_are_evaluated_without_torch_or_ray():
-    code = "import coop_envs; print(coop_envs.evaluate('nose-poke', 'pool_varied', 10, scenarios=['waiter'])['waiter'].mean)"
+    code = "import coop_envs; print(coop_envs.evaluate('nose-poke', 'pool_varied', 10)['waiter'].mean)"
     assert float(python(without("torch", "ray") + code)) > 30
 
 
