@@ -13,11 +13,11 @@ test: .venv/installed
 	$(BIN)/lint-imports
 	$(BIN)/pytest
 
-# ONLY picks benchmarks by name, as in: make bench ONLY=nose-poke
+# ONLY picks benchmarks by name, as in: make bench ONLY=nose_poke
 bench: .venv/installed
 	$(BIN)/python -m tests.benchmarks $(ONLY)
 
 .venv/installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[train,dev]'
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[train,pose,dev]'
 	touch $@

@@ -42,8 +42,9 @@ class Settings(BaseModel):
             problem = error.errors()[0]
             cause = problem["msg"].removeprefix("Value error, ").removeprefix("Input ")
             if problem["loc"]:
-                name = str(problem["loc"][0])
-                cause = f"{name}={str(values.get(name))[:60]}: {cause}"
+                name, value = ".".join(map(str, problem["loc"])), values.get(str(problem["loc"][0]))
+                whole = problem["type"] == "missing" or isinstance(value, dict)
+                cause = f"{name}: {cause}" if whole else f"{problem['loc'][0]}={str(value)[:60]}: {cause}"
             raise InputError(cause) from None
 
     @classmethod

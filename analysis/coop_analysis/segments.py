@@ -65,3 +65,8 @@ def event_average(
         raise NotEnoughData(f"{len(rows)} events have a whole window, and {FEWEST_EVENTS} are needed")
     mean = np.array([values[samples].mean(axis=0, dtype=float) for samples in rows.T])
     return EventAverage(np.arange(-before, after + 1), mean, len(rows))
+
+
+def bouts(mask: ArrayLike) -> Array:
+    """Rows of the first sample of each run of True, and of the sample after its last."""
+    return np.flatnonzero(np.diff(np.r_[False, np.asarray(mask, bool), False])).reshape(-1, 2)

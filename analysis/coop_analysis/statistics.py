@@ -44,8 +44,17 @@ def paired_test(first: ArrayLike, second: ArrayLike = 0) -> float:
 
     differences = np.subtract(first, second, dtype=float)
     if np.size(differences) < FEWEST_PAIRS:
-        raise NotEnoughData(f"{np.size(differences)} pairs cannot reach p < 0.05, and {FEWEST_PAIRS} can")
+        raise NotEnoughData(f"p < 0.05 takes {FEWEST_PAIRS} pairs, not {np.size(differences)}")
     return float(stats.wilcoxon(_finite(differences)).pvalue) if differences.any() else 1.0
+
+
+def unpaired_test(first: ArrayLike, second: ArrayLike) -> float:
+    """The two-sided p of the Mann-Whitney test."""
+    from scipy import stats
+
+    if min(np.size(first), np.size(second)) < 4:
+        raise NotEnoughData("each of the two groups needs four members")
+    return float(stats.mannwhitneyu(*(_finite(np.asarray(group, float)) for group in (first, second))).pvalue)
 
 
 def repeated_measures_anova(values: ArrayLike, factors: Sequence[str]) -> dict[str, float]:

@@ -11,7 +11,8 @@ from coop_analysis.errors import DataError, NotEnoughData
 from coop_analysis.segments import FEWEST_EVENTS, Array
 from coop_analysis.shifts import ALPHA, check_shuffles, upper_tail
 
-ROUNDING = 1e-9
+ROUNDING = 1e-6
+"""Times closer than this are equal. It is coarse enough for seconds since 1970."""
 FEWEST_FOR_A_RHYTHM = 20
 
 

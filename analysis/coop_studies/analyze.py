@@ -1,33 +1,73 @@
 """`coop analyze`."""
 
 from pathlib import Path
+from typing import Any
 
+from coop_envs.errors import InputError
 from coop_envs.files import write_json
 from coop_envs.nose_poke.catalogue import agent_files
 from coop_envs.settings import check_count, check_seed
 from coop_studies import folders
+from coop_studies.animals.description import describe
+
+ANIMAL_FILES = (".toml", ".csv", ".tsv", ".txt", ".xlsx", ".xlsm")
+HEADLINE = ("correct", "missed", "chance", "index")
 
 
-def analyze(source: str, out: Path, pair: int, seed: int, resume: bool) -> None:
-    agent_files(source)
-    settings = {"pair": check_count("--pair", pair, 0, 255)}
-    manifest = {
-        "command": "analyze",
-        "task": "nose-poke",
-        "input": source,
-        "seed": check_seed(seed),
-        "settings": settings,
-    }
-    with folders.claim(out, manifest, resume):
-        from coop_studies.nose_poke.analyze import analyze_agents
+def analyze(
+    source: str,
+    out: Path,
+    given: dict[str, Any],
+    event: str | None,
+    agents: str | None,
+    pair: int,
+    seed: int,
+    resume: bool,
+) -> None:
+    manifest = {"command": "analyze", "input": source, "seed": check_seed(seed)}
+    if Path(source).suffix.lower() in ANIMAL_FILES:
+        if pair:
+            raise InputError("--pair is for a run of agents. Every pair of an event table is analysed")
+        description, folder = describe(Path(source), given, event)
+        if agents:
+            agent_files(agents)
+        with folders.claim(
+            out, {**manifest, "task": "animals", "agents": agents, "settings": description.as_json()}, resume
+        ):
+            from coop_studies.animals.analyze import analyze_animals
 
-        summary = analyze_agents(source, out, pair, seed)
-        write_json(out / "summary.json", summary)
-    shown = {
-        name: "not enough data" if summary[name] is None else f"{summary[name]:.3g}" for name in HEADLINE
-    }
-    print(", ".join(f"{name} {value}" for name, value in shown.items()))
+            summary = analyze_animals(source, description, folder, out, agents, seed)
+            write_json(out / "summary.json", summary)
+    else:
+        if given or event or agents:
+            raise InputError(
+                "--window, --set, --event and --agents are for animals' files: " + ", ".join(ANIMAL_FILES)
+            )
+        if Path(source).is_file() and Path(source).suffix != ".safetensors":
+            raise InputError(
+                f"{source} is neither a recording (.safetensors) nor one of: {', '.join(ANIMAL_FILES)}"
+            )
+        agent_files(source)
+        settings = {"pair": check_count("--pair", pair, 0, 255)}
+        with folders.claim(out, {**manifest, "task": "nose-poke", "settings": settings}, resume):
+            from coop_studies.nose_poke.analyze import analyze_agents
+
+            summary = analyze_agents(source, out, pair, seed)
+            write_json(out / "summary.json", summary)
+    for note in summary.get("notes", ()):
+        print(f"Note: {note}")
+    print(
+        ", ".join(
+            f"{n} {'not enough data' if summary[n] is None else format(round(summary[n], 3), 'g')}"
+            for n in HEADLINE
+        )
+    )
     print(f"Report: {(out / 'report.html').resolve()}")
 
 
-HEADLINE = ("correct", "missed", "chance", "index")
+def example(out: Path, seed: int) -> None:
+    with folders.claim(out, {"command": "example", "seed": check_seed(seed)}, resume=False):
+        from coop_studies.animals.example import simulate_session, write_session
+
+        path = write_session(out, simulate_session(seed=seed))
+    print(f"Wrote a simulated session: {path}")

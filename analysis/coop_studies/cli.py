@@ -100,17 +100,38 @@ def evaluate(
 @app.command()
 def analyze(
     source: Annotated[
-        str, typer.Argument(metavar="INPUT", help="A run, a pretrained pair's name or a recording.")
+        str,
+        typer.Argument(
+            metavar="INPUT", help="A run, pretrained pair or recording; an event table or session.toml."
+        ),
     ],
     out: Out,
+    window: Annotated[
+        float | None, typer.Option(metavar="SECONDS", help="For animals; 0.75 if not given.")
+    ] = None,
+    event: Annotated[str | None, typer.Option(metavar="TYPE", help="The type of event to score.")] = None,
+    agents: Annotated[
+        str | None, typer.Option(metavar="RUN", help="Agents to show beside the animals.")
+    ] = None,
+    sets: Sets = None,
     pair: Annotated[int, typer.Option(metavar="N", help="Which pair of a run that has several.")] = 0,
     seed: Annotated[int, typer.Option(metavar="N")] = 0,
     resume: Resume = False,
 ) -> None:
     """Analyse behaviour and neural activity, to tables and a report."""
     from coop_studies.analyze import analyze
+    from coop_studies.options import given_settings
 
-    analyze(source, out, pair, seed, resume)
+    given = given_settings(sets if window is None else [*(sets or ()), f"window={window}"], None)
+    analyze(source, out, given, event, agents, pair, seed, resume)
+
+
+@app.command()
+def example(out: Out, seed: Annotated[int, typer.Option(metavar="N")] = 0) -> None:
+    """Write a simulated session of two mice, to try `coop analyze` on."""
+    from coop_studies.analyze import example
+
+    example(out, seed)
 
 
 @app.command()
@@ -157,13 +178,14 @@ def main() -> None:
 
 def _explain(error: BaseException) -> int:
     """Prints the cause, and returns the exit status. A fault of our own keeps its traceback."""
+    from coop_analysis.errors import DataError
     from coop_envs.errors import InputError, RunFailed
 
     if isinstance(error, KeyboardInterrupt | typer.Abort):
         return 130
-    if isinstance(error, InputError | RunFailed | OSError):
+    if isinstance(error, InputError | DataError | RunFailed | OSError):
         print(f"Error: {error}", file=sys.stderr)
-        return 2 if isinstance(error, InputError) else 1
+        return 2 if isinstance(error, InputError | DataError) else 1
     if hasattr(error, "format_message"):  # a mistake in the command line
         print(f"Error: {error.format_message()}", file=sys.stderr)
         return 2

@@ -10,6 +10,7 @@ from typing import Any
 
 from filelock import FileLock, Timeout
 
+from coop_analysis.errors import DataError
 from coop_envs.errors import InputError
 from coop_envs.files import read_json, write_json
 
@@ -48,7 +49,10 @@ def claim(
         record(folder, manifest)
         try:
             yield
-        except InputError:  # refused before any result, so leave nothing in the way of the corrected command
+        except (
+            InputError,
+            DataError,
+        ):  # refused before any result, so leave nothing in the way of the corrected command
             files = [
                 path for entry in _content(folder) for path in (entry, *entry.rglob("*")) if path.is_file()
             ]

@@ -13,6 +13,8 @@ from matplotlib.figure import Figure
 from coop_envs.files import write_atomically
 from coop_studies.plots import STYLE
 
+NO_DATA = "not enough data"
+
 
 class Report:
     """Draw inside `with Report(...) as report`. The page is written only if the block ends well."""
@@ -62,6 +64,8 @@ class Report:
 
 
 def number_text(value: Any) -> str:
+    if isinstance(value, bool):
+        return "yes" if value else "no"
     if isinstance(value, float):
         return "" if value != value else f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.3g}"
     return "" if value is None else str(value)

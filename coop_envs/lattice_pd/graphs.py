@@ -71,10 +71,13 @@ def _edge_list(text: str) -> list[tuple[int, int]]:
     edges: list[tuple[int, int]] = []
     for number, line in enumerate(text.splitlines(), 1):
         # networkx's own writer ends each line with a dict of attributes.
-        fields = re.findall(r"[^\s,;\"']+", re.split(r"[#{]", line)[0])
+        content = re.split(r"#(?![A-Z/0]+[!?]|N/A)|\{", line)[0]  # a spreadsheet's error is no comment
+        fields = [field.removesuffix(".0") for field in re.findall(r"[^\s,;\"']+", content)]
         if len(fields) == 2 and all(field.isdecimal() for field in fields):
             edges.append((int(fields[0]), int(fields[1])))
-        elif fields and (edges or fields[0][0].isdecimal() or (len(fields) == 2 and fields[1].isdecimal())):
+        elif fields and (
+            edges or fields[0][0].isdecimal() or re.search(r"(^\S+ |[,;\t] ?)\d+$", content.strip())
+        ):
             raise ValueError(f"line {number} is not two node numbers: {line.strip()[:40]!r}")
     if not edges:
         raise ValueError("has no line with two node numbers. For named nodes, use a .graphml file")

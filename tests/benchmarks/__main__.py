@@ -1,17 +1,15 @@
-"""`make bench`. Run it on a quiet machine. Names pick benchmarks: `nose-poke`, or `nose-poke.ten_seeds`."""
+"""`make bench`. Run it on a quiet machine. Names pick benchmarks: `nose_poke`, or `nose_poke.ten_seeds`."""
 
 import importlib
 import sys
 import tempfile
 from pathlib import Path
 
-from coop_envs import TASKS
-
-chosen = sys.argv[1:]
+chosen = set(sys.argv[1:])
 print("| Benchmark | Measured | Target | |\n|---|---|---|---|")
-for task in TASKS.values():
-    module = importlib.import_module(f"tests.benchmarks.{task.folder}")
-    for benchmark in module.BENCHMARKS:
-        if not chosen or {task.name, f"{task.name}.{benchmark.__name__}"} & set(chosen):
-            with tempfile.TemporaryDirectory() as scratch:
-                benchmark(Path(scratch))
+for name in ("nose_poke", "lattice_pd", "group_pd", "animals", "interfaces"):
+    if not chosen or name in {choice.split(".")[0] for choice in chosen}:
+        for benchmark in importlib.import_module(f"tests.benchmarks.{name}").BENCHMARKS:
+            if not chosen or {name, f"{name}.{benchmark.__name__}"} & chosen:
+                with tempfile.TemporaryDirectory() as scratch:
+                    benchmark(Path(scratch))

@@ -15,10 +15,9 @@ from coop_studies.nose_poke.figures import INDEPENDENT, all_figures
 from coop_studies.nose_poke.measures import Measures, measure
 from coop_studies.nose_poke.pairs import study_pair
 from coop_studies.nose_poke.runs import final_game
-from coop_studies.report import Report
+from coop_studies.report import NO_DATA, Report
 from coop_studies.tables import write_csv
 
-NO_DATA = "not enough data"
 ROWS = {
     "return": "Return per agent and episode",
     "correct": "Correct trials per episode",

@@ -220,7 +220,14 @@ def test_an_edge_list_is_read_as_users_save_it(tmp_path, text):
 
 @pytest.mark.parametrize(
     ("text", "cause"),
-    [("1 2\n2 x", "line 2"), ("1 2 0.5", "line 1"), ("-1 2\n2 3", "line 1"), ("a b", "named nodes")],
+    [
+        ("1 2\n2 x", "line 2"),
+        ("1 2 0.5", "line 1"),
+        ("-1 2\n2 3", "line 1"),
+        ("a b", "named nodes"),
+        ("u,v\n#REF!,2\n2,3", "line 2"),
+        ("about 1,2\n2,3", "line 1"),
+    ],
 )
 def test_a_line_that_is_no_edge_is_named(tmp_path, text, cause):
     (tmp_path / "g.txt").write_text(text)

@@ -1,0 +1,74 @@
+"""An unsupervised map of what two animals do: t-SNE with importance sampling (Jiang et al., Methods)."""
+
+import warnings
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy import ndimage
+from skimage.segmentation import watershed
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.manifold import TSNE
+from sklearn.neural_network import MLPRegressor
+
+from coop_analysis.errors import NotEnoughData
+from coop_analysis.pose import Arena, divider_geometry, headings
+from coop_analysis.segments import Array
+
+FEWEST_FRAMES, GRID, SMOOTHING = 200, 100, 5
+
+
+class BehaviourMap(NamedTuple):
+    frames: Array
+    """The frames without a gap, which alone are mapped."""
+    points: Array
+    """Their places on the map, in the unit square."""
+    regions: Array
+    """The watershed region of each, from 1."""
+
+
+def pose_features(nose: Array, head: Array, times: Array, arena: Arena) -> Array:
+    """The paper's twelve for each frame: five for each animal, and two for the pair."""
+    heading, velocity = headings(nose, head), np.gradient(nose, times, axis=0)
+    to_port = arena.poke_ports - arena.water_ports
+    # From the way to the port and unsigned, so that the angle has no seam at which near headings lie far apart.
+    angle = np.arccos(np.clip((heading * to_port).sum(axis=-1) / np.linalg.norm(to_port, axis=-1), -1, 1))
+    own = [angle, np.linalg.norm(velocity, axis=-1), np.linalg.norm(nose - arena.poke_ports, axis=-1)]
+    shared = [np.linalg.norm(both[:, 0] - both[:, 1], axis=-1) for both in (nose, velocity)]
+    return np.column_stack([*own, *divider_geometry(nose, head, arena), *shared])
+
+
+def behaviour_map(features: ArrayLike, sample: int = 3000, seed: int = 0) -> BehaviourMap:
+    """Embeds a random sample, then one that is even over its regions, and projects every frame with an MLP."""
+    table, rng = np.asarray(features, float), np.random.default_rng(seed)
+    frames = np.flatnonzero(np.isfinite(table).all(axis=1))
+    if min(len(frames), sample) < FEWEST_FRAMES or not np.ptp(table[frames], axis=0).any():
+        raise NotEnoughData(f"a map needs {FEWEST_FRAMES} frames without a gap, and movement")
+    table = table[frames][:, np.ptp(table[frames], axis=0) > 0]
+    table = (table - table.mean(axis=0)) / table.std(axis=0)
+    first = _regions(_project(table, rng.permutation(len(table))[:sample], seed))
+    each = max(sample // len(np.unique(first)), FEWEST_FRAMES // 4)
+    points = _project(
+        table,
+        np.concatenate([rng.permutation(np.flatnonzero(first == r))[:each] for r in np.unique(first)]),
+        seed,
+    )
+    return BehaviourMap(frames, points, np.unique(_regions(points), return_inverse=True)[1] + 1)
+
+
+def _project(table: Array, chosen: Array, seed: int) -> Array:
+    embedded = TSNE(random_state=seed, max_iter=500).fit_transform(table[chosen])
+    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+        network = MLPRegressor(hidden_layer_sizes=(128, 64), random_state=seed).fit(
+            table[chosen], embedded / embedded.std()
+        )
+    low, high = embedded.min(axis=0), embedded.max(axis=0)
+    return np.asarray(
+        np.clip(0.05 + 0.9 * (network.predict(table) * embedded.std() - low) / (high - low), 0, 1)
+    )
+
+
+def _regions(points: Array) -> Array:
+    cells, counts = np.minimum(points * GRID, GRID - 1).astype(int), np.zeros((GRID, GRID))
+    np.add.at(counts, tuple(cells.T), 1)
+    return np.asarray(watershed(-ndimage.gaussian_filter(counts, SMOOTHING))[tuple(cells.T)])  # type: ignore[no-untyped-call]

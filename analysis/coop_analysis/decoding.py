@@ -1,0 +1,161 @@
+"""Reading behaviour out of a population: SVM, SVR and linear regression (Jiang et al., Methods)."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+import sklearn
+from numpy.typing import ArrayLike
+from sklearn.linear_model import LinearRegression
+from sklearn.metrics import roc_auc_score
+from sklearn.svm import SVC, SVR
+
+from coop_analysis.errors import NotEnoughData
+from coop_analysis.segments import Array, checked_signals
+from coop_analysis.shifts import check_shuffles, upper_tail
+
+GUARD_SECONDS, FEWEST_BOUTS = 5, 10
+
+
+class Decoding(NamedTuple):
+    score: float
+    """The auROC of a classifier, or the correlation of a regression's predictions with the truth."""
+    chance: float
+    """The mean score with the activity shifted circularly against the behaviour."""
+    p: float
+    bouts: int
+
+
+def decode_classes(
+    activity: ArrayLike,
+    times: ArrayLike,
+    first: ArrayLike,
+    second: ArrayLike,
+    window: tuple[float, float] = (-0.15, 0.15),
+    runs: int = 50,
+    shuffles: int = 500,
+    seed: int = 0,
+    on_round: Callable[[], None] = lambda: None,
+) -> Decoding:
+    """A linear SVM tells the events at the times `first` from those at `second`, on mean activity in `window`.
+
+    Each run draws equally many of both, and tests each bout on a model of the bouts more than 5 s away.
+    """
+    rng, reader = np.random.default_rng(seed), _Reader(activity, times)
+    classes = [reader.within(np.add.outer(np.asarray(events, float), window)) for events in (first, second)]
+    count = min(map(len, classes))
+    if count < FEWEST_BOUTS:
+        raise NotEnoughData(f"the rarer class has {count} bouts, and {FEWEST_BOUTS} are needed")
+    labels = np.repeat([0, 1], count)
+
+    def score(shift: int) -> float:
+        spans = np.concatenate([rng.permutation(own)[:count] for own in classes])
+        predicted = _leave_one_out(reader.means(spans, shift), labels, spans, SVC(kernel="precomputed"))
+        on_round()
+        return float(roc_auc_score(labels, predicted))
+
+    observed = np.mean([score(0) for _ in range(check_shuffles(runs))])
+    return _against_shifts(float(observed), score, len(reader.times), shuffles, rng, 2 * count)
+
+
+def decode_values(
+    activity: ArrayLike,
+    times: ArrayLike,
+    spans: ArrayLike,
+    values: ArrayLike,
+    shuffles: int = 500,
+    seed: int = 0,
+    on_round: Callable[[], None] = lambda: None,
+) -> Decoding:
+    """A linear SVR predicts one value for each bout from mean activity between its two times in `spans`."""
+    reader, table = _Reader(activity, times), np.column_stack([np.reshape(spans, (-1, 2)), values])
+    table = reader.within(table)
+    if len(table) < FEWEST_BOUTS or np.ptp(table[:, 2]) < 1e-9:
+        raise NotEnoughData(f"there are {len(table)} bouts, and {FEWEST_BOUTS} that differ are needed")
+    truth = (table[:, 2] - table[:, 2].mean()) / table[:, 2].std()
+
+    def score(shift: int) -> float:
+        predicted = _leave_one_out(
+            reader.means(table[:, :2], shift), truth, table[:, :2], SVR(kernel="precomputed")
+        )
+        on_round()
+        return _correlation(predicted, truth)
+
+    return _against_shifts(
+        score(0), score, len(reader.times), shuffles, np.random.default_rng(seed), len(table)
+    )
+
+
+def predict_position(activity: ArrayLike, position: ArrayLike) -> float:
+    """The correlation with the truth, in the second half, of a linear regression fitted to the first."""
+    y = checked_signals("activity", activity)
+    x, half = checked_signals("position", position, len(y))[:, 0], len(y) // 2
+    if half < 5 * y.shape[1] or not np.ptp(x[:half]) or not np.ptp(x[half:]):
+        raise NotEnoughData("each half needs five frames for each cell, and movement")
+    return _correlation(LinearRegression().fit(y[:half], x[:half]).predict(y[half:]), x[half:])
+
+
+class _Reader:
+    """Mean activity over spans of time, under any circular shift."""
+
+    def __init__(self, activity: ArrayLike, times: ArrayLike) -> None:
+        self.activity = checked_signals("activity", activity)
+        self.times = checked_signals("times", times, len(self.activity))[:, 0]
+        if not np.ptp(self.activity, axis=0).any():
+            raise NotEnoughData("no cell's activity varies")
+
+    def within(self, spans: Array) -> Array:
+        return np.asarray(spans[(spans[:, 0] >= self.times[0]) & (spans[:, 1] <= self.times[-1])])
+
+    def means(self, spans: Array, shift: int) -> Array:
+        frames = zip(
+            np.searchsorted(self.times, spans[:, 0]),
+            np.searchsorted(self.times, spans[:, 1], "right"),
+            strict=True,
+        )
+        return np.array(
+            [
+                self.activity[(np.arange(a, max(b, a + 1)) + shift) % len(self.times)].mean(axis=0)
+                for a, b in frames
+            ]
+        )
+
+
+def _leave_one_out(features: Array, targets: Array, spans: Array, model: Any) -> Array:
+    """A bout with no usable training set gets 0, which favours no answer."""
+    features = features - features.mean(axis=0)
+    kernel, predicted = (
+        features @ features.T / max(features.var(axis=0).sum(), 1e-300),
+        np.zeros(len(targets)),
+    )
+    classifies = isinstance(model, SVC)
+    with sklearn.config_context(assume_finite=True, skip_parameter_validation=True):
+        for bout, (start, end) in enumerate(spans):
+            train = np.flatnonzero(
+                (spans[:, 0] > end + GUARD_SECONDS) | (spans[:, 1] < start - GUARD_SECONDS)
+            )
+            if classifies:  # with unequal classes, the one that is short would give the test bout away
+                classes = [train[targets[train] == label] for label in (0, 1)]
+                train = np.concatenate([own[: min(map(len, classes))] for own in classes])
+            if len(set(targets[train])) > 1:
+                model.fit(kernel[np.ix_(train, train)], targets[train])
+                predicted[bout] = (model.decision_function if classifies else model.predict)(
+                    kernel[None, bout, train]
+                )[0]
+    return predicted
+
+
+def _against_shifts(
+    observed: float,
+    score: Callable[[int], float],
+    frames: int,
+    shuffles: int,
+    rng: np.random.Generator,
+    bouts: int,
+) -> Decoding:
+    null = np.array([score(int(shift)) for shift in rng.integers(frames, size=check_shuffles(shuffles))])
+    return Decoding(observed, float(null.mean()), float(upper_tail(observed, null)), bouts)
+
+
+def _correlation(predicted: Array, truth: Array) -> float:
+    return float(np.corrcoef(predicted, truth)[0, 1]) if np.ptp(predicted) > 1e-12 else 0.0

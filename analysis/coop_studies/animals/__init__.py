@@ -1,0 +1,1 @@
+"""`coop analyze` for real animals."""

@@ -1,0 +1,98 @@
+"""The TOML file that describes a session. Every time is in seconds on the events' clock."""
+
+import itertools
+from pathlib import Path
+from typing import Annotated, Any, Self
+
+from pydantic import BeforeValidator, Field, model_validator
+
+from coop_envs.errors import InputError
+from coop_envs.settings import Settings
+from coop_studies.options import read_toml
+
+Point = tuple[float, float]
+Rate = Annotated[float, Field(gt=0)]
+Shuffles = Annotated[int, Field(ge=39, le=100_000)]
+"""Fewer than 39 could never reach the 2.5% tail."""
+Name = Annotated[str, BeforeValidator(str)]
+Fragments = Annotated[
+    list[Name], BeforeValidator(lambda value: value if isinstance(value, list) else [value])
+]
+
+
+class Events(Settings):
+    file: str
+    event: str | None = None
+    drink: str | None = None
+
+
+class Pose(Settings):
+    file: str
+    fps: Rate
+    offset: float = 0
+    tracks: dict[str, Fragments] | None = None
+    nose: str = "nose"
+    head: str = "head"
+    parts: list[str] | None = None
+    min_confidence: float = Field(0, ge=0, le=1)
+
+
+class ArenaPoints(Settings):
+    divider: tuple[Point, Point]
+    poke_ports: dict[str, Point]
+    water_ports: dict[str, Point]
+
+
+class Signal(Settings):
+    file: str
+    animal: Name
+    fps: Rate | None = None
+    times: str | None = None
+    offset: float = 0
+    variable: str | None = None
+    cells_in_rows: bool | None = None
+    decode: bool = True
+
+    @model_validator(mode="after")
+    def _has_one_clock(self) -> Self:
+        if (self.fps is None) == (self.times is None):
+            raise ValueError("give either fps or times")
+        return self
+
+
+class Description(Settings):
+    events: Events
+    window: float = Field(0.75, gt=0)
+    simulated: bool = False
+    epochs: dict[str, Point] = Field(default_factory=dict)
+    pose: Pose | None = None
+    arena: ArenaPoints | None = None
+    thresholds: dict[str, Annotated[float, Field(ge=0)]] = Field(default_factory=dict)
+    signals: dict[str, Signal] = Field(default_factory=dict)
+    shuffles: Shuffles = 1000
+    decoding_runs: int = Field(50, ge=1, le=100_000)
+    decoding_shuffles: int = Field(500, ge=1, le=100_000)
+    map_frames: int = Field(3000, ge=0, le=100_000)
+    clusters: int = Field(4, ge=2, le=8)
+
+    @model_validator(mode="after")
+    def _parts_fit(self) -> Self:
+        if (self.pose is None) != (self.arena is None) or (self.thresholds and self.pose is None):
+            raise ValueError("[pose] and [arena] need each other, and [thresholds] needs both")
+        edges = [edge for span in sorted(self.epochs.values()) for edge in span]
+        if any(start >= end for start, end in self.epochs.values()) or any(
+            a > b for a, b in itertools.pairwise(edges)
+        ):
+            raise ValueError("each of the [epochs] must end after it starts, and none may overlap")
+        return self
+
+
+def describe(source: Path, given: dict[str, Any], event: str | None) -> tuple[Description, Path]:
+    """From a TOML file or a bare event table, with the folder in which its files are looked for."""
+    values = read_toml(source) if source.suffix.lower() == ".toml" else {"events": {"file": source.name}}
+    if event is not None and isinstance(values.get("events"), dict):
+        values["events"]["event"] = event
+    try:
+        return Description(**{**values, **given}), source.parent
+    except InputError as error:
+        raise InputError(f"{source}: {error}") from None
