@@ -4,6 +4,7 @@ import importlib
 from dataclasses import dataclass
 from types import ModuleType
 
+import gymnasium
 import pettingzoo
 
 from coop_envs.errors import unknown
@@ -16,6 +17,8 @@ class Task:
     summary: str
     population: bool = False
     """Whether its players learn online, so that it can be simulated without RLlib."""
+    vector_env: str | None = None
+    """The entry point of a native Gymnasium vector environment."""
 
     @property
     def folder(self) -> str:
@@ -29,9 +32,24 @@ class Task:
 TASKS = {
     task.name: task
     for task in (
-        Task("nose-poke", "coop/NosePoke-v0", "Two agents earn water by poking in synchrony (Jiang et al.)"),
-        Task("lattice-pd", "coop/LatticePD-v0", "Q-learners among Tit-for-Tat players (Sheng et al.)", True),
-        Task("group-pd", "coop/GroupPD-v0", "A society learns strategies by roulette wheel (Birk)", True),
+        Task(
+            "nose-poke",
+            "coop/NosePoke-v0",
+            "Two agents earn water by poking in synchrony (Jiang et al.)",
+            vector_env="coop_envs.nose_poke.vector:NosePokeVectorEnv",
+        ),
+        Task(
+            "lattice-pd",
+            "coop/LatticePD-v0",
+            "Q-learners among Tit-for-Tat players (Sheng et al.)",
+            population=True,
+        ),
+        Task(
+            "group-pd",
+            "coop/GroupPD-v0",
+            "A society learns strategies by roulette wheel (Birk)",
+            population=True,
+        ),
     )
 }
 
@@ -46,3 +64,9 @@ def register_environments() -> None:
     for task in TASKS.values():
         pettingzoo.register("parallel", task.env_id, f"coop_envs.{task.folder}.env:parallel_env")
         pettingzoo.register("aec", task.env_id, f"coop_envs.{task.folder}.env:aec_env")
+        gymnasium.register(
+            task.env_id,
+            "coop_envs.seat:SeatEnv",
+            kwargs={"task": task.name},
+            vector_entry_point=task.vector_env,
+        )

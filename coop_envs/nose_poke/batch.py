@@ -42,24 +42,32 @@ class NosePokeBatch:
             self.sides["row"], self.sides["col"] = start.T
         self.observations = rules.observe(self._rules, self.sides)
 
+    @property
+    def rewards(self) -> Array:
+        """Those of the last step."""
+        return self.sides["reward"].copy()
+
     def step(self, actions: Array) -> None:
-        actions = np.asarray(actions)
         if self.cycle >= self.game.max_cycles:
             raise InputError(f"these episodes ended after max_cycles={self.game.max_cycles} steps")
-        if actions.shape != self.sides.shape or actions.dtype.kind not in "iu":
-            raise InputError(
-                f"actions must be whole numbers of shape {self.sides.shape}, "
-                f"not {actions.dtype} of shape {actions.shape}"
-            )
-        if actions.min() < 0 or actions.max() >= rules.ACTIONS:
-            raise InputError(f"actions must be from 0 to 4, but run from {actions.min()} to {actions.max()}")
-        self.step_unchecked(np.ascontiguousarray(actions, np.int64))
+        self.step_unchecked(checked_actions(actions, self.sides.shape))
 
     def step_unchecked(self, actions: Array) -> None:
         """For callers that have checked the actions themselves."""
         rules.step(self._rules, self.sides, actions, self._trials)
         self.observations = rules.observe(self._rules, self.sides)
         self.cycle += 1
+
+
+def checked_actions(values: Any, shape: tuple[int, ...]) -> Array:
+    actions = np.asarray(values)
+    if actions.shape != shape or actions.dtype.kind not in "iu":
+        raise InputError(
+            f"actions must be whole numbers of shape {shape}, not {actions.dtype} of shape {actions.shape}"
+        )
+    if actions.min() < 0 or actions.max() >= rules.ACTIONS:
+        raise InputError(f"actions must be from 0 to 4, but run from {actions.min()} to {actions.max()}")
+    return np.ascontiguousarray(actions, np.int64)
 
 
 def _table(name: str, values: Any, width: int, form: str) -> Array:

@@ -1,6 +1,8 @@
 """The one place where Ray is started."""
 
+import contextlib
 import os
+from collections.abc import Iterator
 from typing import Any
 from unittest import mock
 
@@ -23,10 +25,20 @@ def start_ray(address: str | None = None, **options: Any) -> None:
         return
     os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
     if address is None:
-        # Ray has no public switch for any of this. Left alone, it listens on every interface, and its
-        # API server asks the cloud metadata addresses where it runs, even with the dashboard off.
-        ray_constants.ENABLE_RAY_CLUSTER = False
-        os.environ["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] = "0"
         options = {"include_dashboard": False, **options}
-    with mock.patch.object(Node, "start_api_server"):
+    here = address is None or address.startswith(("127.", "localhost:", "[::1]:"))
+    with on_loopback() if here else contextlib.nullcontext():
         ray.init(address=address or "local", **options)
+
+
+@contextlib.contextmanager
+def on_loopback() -> Iterator[None]:
+    """Nodes that start in this block listen on loopback alone, and contact no other host.
+
+    Ray has no public switch for this. Left alone, it listens on every interface, and its API server asks the
+    cloud metadata addresses where it runs, even with the dashboard and the usage statistics off.
+    """
+    ray_constants.ENABLE_RAY_CLUSTER = False
+    os.environ.update(RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER="0", RAY_USAGE_STATS_ENABLED="0")
+    with mock.patch.object(Node, "start_api_server"):
+        yield

@@ -27,6 +27,8 @@ class PopulationModule(TorchRLModule):
         game, players, _ = resolve(task.name, self.model_config.get("settings", {}))
         kind = task.module("simulation").POPULATION
         self.population: Population = kind(game, players, self.model_config.get("seed", 0))
+        # Beside gradient learners in one config, RLlib gives every module an optimiser, which needs a parameter.
+        self.unused = torch.nn.Parameter(torch.zeros(1))
 
     def _forward(self, batch: dict[str, Any], **kwargs: Any) -> dict[str, Any]:
         if PLAYER not in batch:
