@@ -1,5 +1,6 @@
 """The decorator for compiled functions."""
 
+import contextlib
 import hashlib
 from collections.abc import Callable
 from pathlib import Path
@@ -31,5 +32,6 @@ def kernel(function: Function) -> Function:
     A change to any file that holds a `@kernel` renews the whole cache.
     """
     compiled = numba.njit(nogil=True, error_model="numpy")(function)
-    compiled._cache = _Cache(function)
+    with contextlib.suppress(RuntimeError):  # there is no folder to write to
+        compiled._cache = _Cache(function)
     return cast(Function, compiled)

@@ -1,7 +1,10 @@
 """Correct and missed trials from two animals' or agents' event times, and how many chance would give."""
 
+import contextlib
 import itertools
+from collections.abc import Callable
 from dataclasses import dataclass
+from typing import cast
 
 import numba
 import numpy as np
@@ -14,6 +17,13 @@ from coop_analysis.shifts import ALPHA, check_shuffles, upper_tail
 ROUNDING = 1e-6
 """Times closer than this are equal. It is coarse enough for seconds since 1970."""
 FEWEST_FOR_A_RHYTHM = 20
+
+
+def _compiled(function: Callable[..., Array]) -> Callable[..., Array]:
+    compiled = numba.njit(function)
+    with contextlib.suppress(RuntimeError):  # there is no folder to write to
+        compiled.enable_caching()
+    return cast(Callable[..., Array], compiled)
 
 
 @dataclass(frozen=True)
@@ -172,7 +182,7 @@ def _periods_shuffled(
     return np.sort(starts[:, period] + (b - cuts[period]))
 
 
-@numba.njit(cache=True)  # type: ignore[untyped-decorator]
+@_compiled
 def _score(a: Array, b: Array, window: float) -> Array:
     """Rows of start, opener, correct and end, from sorted times."""
     trials, count, i, j = np.empty((len(a) + len(b), 4)), 0, 0, 0
@@ -195,7 +205,7 @@ def _score(a: Array, b: Array, window: float) -> Array:
     return trials[:count]
 
 
-@numba.njit(cache=True)  # type: ignore[untyped-decorator]
+@_compiled
 def _counts(a: Array, shuffled: Array, window: float) -> Array:
     """Correct and missed trials for each shuffle."""
     counts = np.empty((len(shuffled), 2))

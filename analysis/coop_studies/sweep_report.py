@@ -43,6 +43,7 @@ def write_sweep_report(
 def _draw(report: Report, name: str, grid: dict[str, list[Any]], measured: np.ndarray) -> None:
     """The first axis runs along x and the second makes the curves. Further axes make further figures."""
     keys, label = list(grid), name.replace("_", " ").capitalize()
+    bounds = None if name == "return" else (0.0, 1.0)
     further = list(np.ndindex(measured.shape[2:-1]))
     if len(further) > MOST_FIGURES:
         report.text(f"Only {MOST_FIGURES} of {len(further)} figures are drawn. results.csv holds every run.")
@@ -53,11 +54,11 @@ def _draw(report: Report, name: str, grid: dict[str, list[Any]], measured: np.nd
         )
         figure, axes = panels(1, min(len(keys), 2), width=4.6, height=3.4)
         if len(keys) == 1:
-            _curve(axes[0], grid[keys[0]], measured)
+            _curve(axes[0], grid[keys[0]], measured, bounds)
         else:
             plane, others = measured[(slice(None), slice(None), *index)], grid[keys[1]]
             for line in np.unique(np.linspace(0, len(others) - 1, MOST_CURVES).round().astype(int)):
-                _curve(axes[0], grid[keys[0]], plane[:, line], label=literal(others[line]))
+                _curve(axes[0], grid[keys[0]], plane[:, line], bounds, label=literal(others[line]))
             axes[0].legend(title=keys[1])
             heat_map(axes[1], grid[keys[0]], others, plane.mean(axis=-1).T, label)
             axes[1].set(xlabel=keys[0], ylabel=keys[1])
@@ -65,10 +66,12 @@ def _draw(report: Report, name: str, grid: dict[str, list[Any]], measured: np.nd
         report.figure(f"{name}_{number}" if where else name, figure, caption + where, vector=True)
 
 
-def _curve(ax: Axes, xs: list[Any], measured: np.ndarray, **style: Any) -> None:
+def _curve(
+    ax: Axes, xs: list[Any], measured: np.ndarray, bounds: tuple[float, float] | None, **style: Any
+) -> None:
     if all(isinstance(x, int | float) and not isinstance(x, bool) for x in xs):
         order = np.argsort(xs)
-        curve(ax, np.array(xs)[order], measured[order].T, marker="o", **style)
+        curve(ax, np.array(xs)[order], measured[order].T, bounds, marker="o", **style)
         if min(xs) > 0 and max(xs) / min(xs) >= 100:
             ax.set_xscale("log")
         return

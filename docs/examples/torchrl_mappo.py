@@ -3,8 +3,9 @@
 import sys
 
 import pettingzoo
+import supersuit
 import torch
-from tensordict.nn import TensorDictModule
+from tensordict.nn import InteractionType, TensorDictModule
 from torchrl.envs import PettingZooWrapper
 from torchrl.modules import MLP, MultiAgentMLP, ProbabilisticActor
 from torchrl.objectives import ClipPPOLoss
@@ -19,6 +20,7 @@ torch.manual_seed(0)
 game = pettingzoo.make(
     "parallel", "coop/NosePoke-v0", condition="independent", rows=4, columns=2, max_cycles=50
 )
+game = supersuit.frame_stack_v1(game, 2)  # a little memory, since ready water cannot be seen
 env = PettingZooWrapper(game, return_state=True, group_map={"agents": game.possible_agents}, seed=0)
 inputs, states = game.observation_space("agent_0").shape[0], game.state_space.shape[0]
 
@@ -28,6 +30,7 @@ actor = ProbabilisticActor(
     in_keys={"logits": ("agents", "logits")},
     out_keys=[env.action_key],
     distribution_class=torch.distributions.Categorical,
+    default_interaction_type=InteractionType.RANDOM,
     return_log_prob=True,
 )
 values = torch.nn.Sequential(MLP(states, 2, depth=1, num_cells=128), torch.nn.Unflatten(-1, (2, 1)))
@@ -37,7 +40,7 @@ keys = {"reward": env.reward_key, "value": ("agents", "state_value")}
 keys |= {"done": ("agents", "done"), "terminated": ("agents", "terminated")}
 advantage, loss = (
     GAE(gamma=0.9, lmbda=0.7, value_network=critic),
-    ClipPPOLoss(actor, critic, normalize_advantage=True),
+    ClipPPOLoss(actor, critic, normalize_advantage=True, normalize_advantage_exclude_dims=(-2,)),
 )
 advantage.set_keys(**keys)
 loss.set_keys(action=env.action_key, **keys)

@@ -12,7 +12,7 @@ class GroupPDRLlibEnv(TaskEnv):
 
 
 class GroupPD(OnlineAlgorithm):
-    moves_per_iteration = 500_000  # a hundred time steps by default, to follow the favourite strategies
+    most_steps_per_iteration = 100
 
     @classmethod
     def get_default_config(cls) -> "GroupPDConfig":

@@ -12,7 +12,7 @@ class LatticePDRLlibEnv(TaskEnv):
 
 
 class LatticePD(OnlineAlgorithm):
-    moves_per_iteration = 10**8  # enough to hide RLlib's cost per iteration
+    most_steps_per_iteration = 10_000
 
     @classmethod
     def get_default_config(cls) -> "LatticePDConfig":

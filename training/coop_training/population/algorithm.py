@@ -12,6 +12,8 @@ from coop_training.learner import TaskLearner
 from coop_training.sampling import Purpose, draw_seed, log_sampled, sample_episodes, stream
 
 MODULE = "population"
+MOVES_PER_ITERATION = 10**8
+"""About a third of a second, so that a large population still reports and checkpoints often."""
 
 
 class KeepingLearner(TaskLearner):
@@ -25,7 +27,8 @@ class KeepingLearner(TaskLearner):
 
 
 class OnlineAlgorithm(TaskAlgorithm):
-    moves_per_iteration: int
+    most_steps_per_iteration: int
+    """Few enough for the rows to show how the population changes."""
 
     def setup(self, config: Any) -> None:
         self._series: list[Array] = []
@@ -57,9 +60,9 @@ class OnlineAlgorithm(TaskAlgorithm):
 
     def _advance(self, runner: Any) -> Array:
         population = self.population
-        steps = self.config.steps_per_iteration or max(
-            self.moves_per_iteration // population.moves_per_step, 1
-        )
+        fitting = min(max(MOVES_PER_ITERATION // population.moves_per_step, 1), self.most_steps_per_iteration)
+        steps = self.config.steps_per_iteration or fitting
+        steps -= population.steps % steps  # after an extension, back in step with an unbroken run
         left = self.config.steps - population.steps
         cooperation = population.advance(min(steps, left) if left > 0 else steps)
         log_sampled(runner, len(cooperation) * population.game.rounds_per_step, episodes=0)

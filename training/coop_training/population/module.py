@@ -65,7 +65,8 @@ class OnlineLearning(ConnectorV2):
                 module.population.begin(observations)
             else:
                 module.population.learn(observations, np.array([seat.get_rewards(-1) for seat in seats]))
-        for index, seat in enumerate(seats):
-            if seat.module_id in modules:
-                self.add_batch_item(batch, PLAYER, np.int64(index), seat)
+        for index, seat in enumerate(
+            seats
+        ):  # all of them, as RLlib takes the rows' owners from the first column
+            self.add_batch_item(batch, PLAYER, np.int64(index), seat)
         return batch

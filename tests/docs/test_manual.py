@@ -1,0 +1,78 @@
+import re
+import shlex
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from tests.docs.tables import PAGES, ROOT, refreshed
+from tests.helpers import coop, sets
+
+BLOCK = re.compile(r"^```(\w+) ?(\S*)\n(.*?)^```$", re.DOTALL | re.MULTILINE)
+EXAMPLES = sorted((ROOT / "docs/examples").glob("*.py"))
+
+
+def shortened(words):
+    if words[0] in ("train", "sweep") and words[1] != "nose-poke" and "--resume" not in words:
+        return [*(re.sub(r"^steps=.*", "steps=500", word) for word in words), "--set", "steps=500"]
+    if words[:2] == ["train", "nose-poke"]:
+        command = " ".join(words)
+        stages = [] if "pool_from" in command else ["independent", "cooperative"]
+        stages += ["pool"] if "pool_from" in command or "pairs=" in command else []
+        return [*words, *sets({f"{stage}_iterations": 1 for stage in stages})]
+    if words[0] == "analyze" and words[1].endswith(".toml"):
+        return [
+            *words,
+            *sets({"decoding_shuffles": 1, "decoding_runs": 1, "map_frames": 200, "shuffles": 99}),
+        ]
+    return [*words, "--episodes", "3"] if words[0] == "evaluate" else words
+
+
+@pytest.mark.parametrize(
+    "page", [page for page in PAGES if BLOCK.search(page.read_text())], ids=lambda page: page.stem
+)
+def test_a_page_s_code_runs(page, tmp_path, monkeypatch, request):
+    """A block with a name after its language is a file. Lines of the shell other than `coop` are not run."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("coop_studies.reproduce.reproduce", lambda *_: None)
+    monkeypatch.setattr("coop_studies.nose_poke.ablation.MOST_UNITS", 2)
+    names = {"__name__": "manual"}
+    for language, file, code in BLOCK.findall(page.read_text()):
+        if "coop train" in code or "start_ray" in code:
+            request.getfixturevalue("ray_started")
+        if file:
+            Path(file).write_text(code)
+        elif language == "python":
+            exec(code, names)
+        else:
+            assert language == "bash"
+            for words in (
+                shlex.split(line, comments=True) for line in code.splitlines() if line.startswith("coop ")
+            ):
+                done = coop(*shortened(words[1:]))
+                assert done.returncode == 0, done.stderr
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
+def test_a_page_s_tables_are_current_and_its_links_lead_somewhere(page):
+    text = page.read_text()
+    assert refreshed(text) == text, "run: python -m tests.docs.tables"
+    for link in re.findall(r'(?:\]\(|src=")([^)"]+)', BLOCK.sub("", text)):
+        file, _, anchor = link.partition("#")
+        target = page.parent / file if file else page
+        assert target.exists(), link
+        headings = re.findall(r"^#+ (.*)", target.read_text(), re.MULTILINE) if anchor else []
+        assert not anchor or anchor in [
+            re.sub(r"[^\w -]", "", title).lower().replace(" ", "-") for title in headings
+        ], link
+
+
+@pytest.mark.parametrize("example", EXAMPLES, ids=lambda example: example.stem)
+def test_an_example_runs_briefly_and_reports_its_return(example, tmp_path):
+    done = subprocess.run(
+        [sys.executable, example, "0.04"], capture_output=True, text=True, cwd=tmp_path, timeout=600
+    )
+    assert done.returncode == 0, done.stderr
+    assert re.search(r"^return: -?[\d.]+ -> -?[\d.]+$", done.stdout, re.MULTILINE)
+    assert example.name in (ROOT / "docs/trainers.md").read_text()
