@@ -133,7 +133,7 @@ class Simulation(Generic[P]):
     @classmethod
     def load(cls, kind: type[P], path: str | Path) -> Self:
         tensors, notes = read_tensors(Path(path))
-        if notes.get("task") != kind.task:
+        if notes.get("task") != kind.task or not {"settings", "seed", "cooperation"} <= {*notes, *tensors}:
             raise InputError(f"{path} does not hold a {kind.task} population")
         game, players, _ = resolve(kind.task, json.loads(notes["settings"]))
         population = kind(game, players, int(notes["seed"]))

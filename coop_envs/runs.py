@@ -22,7 +22,11 @@ class Run:
     def load(cls, folder: Path) -> Self:
         """A finished run."""
         stored = read_json(folder / "run.json")
-        if stored.get("command") != "train" or "seeds" in stored:
+        if (
+            stored.get("command") != "train"
+            or "seeds" in stored
+            or not {"task", "recipe", "settings", "seed"} <= set(stored)
+        ):
             raise InputError(f"{folder} is not one training run. Name the folder of a single seed")
         run = cls(stored["task"], stored["recipe"], stored["settings"], stored["seed"], folder)
         if not run.finished:

@@ -62,7 +62,7 @@ class Settings(BaseModel):
     @classmethod
     def _read_as_typed(cls, value: Any, info: ValidationInfo) -> Any:
         annotation = cls.model_fields[str(info.field_name)].annotation
-        kinds = (annotation, *get_args(annotation))
+        kinds = [kind for part in (annotation, *get_args(annotation)) for kind in (part, *get_args(part))]
         if isinstance(value, np.generic):
             value = value.item()
         if isinstance(value, bool) and bool not in kinds:

@@ -24,14 +24,8 @@ def draw_shifts(bounds: Array, shuffles: int, rng: np.random.Generator) -> Array
     return np.asarray(rng.integers(np.diff(bounds), size=(check_shuffles(shuffles), len(bounds) - 1)))
 
 
-def shifted(values: Array, bounds: Array, shifts: Array) -> Array:
-    """`values` with one shuffle's shifts."""
-    parts = zip(np.split(values, bounds[1:-1]), shifts, strict=True)
-    return np.concatenate([np.roll(part, shift, axis=0) for part, shift in parts])
-
-
 def shifted_products(x: Array, y: Array, bounds: Array, shifts: Array) -> Array:
-    """`shifted(x).T @ y` for every shuffle at once, from the cross-correlation of each segment."""
+    """`x.T @ y` under every shuffle's shifts of `x`, from the cross-correlation of each segment."""
     products = np.zeros((len(shifts), x.shape[1], y.shape[1]))
     for (start, end), lags in zip(itertools.pairwise(bounds), shifts.T, strict=True):
         spectra = fft.rfft(x[start:end].T).conj()

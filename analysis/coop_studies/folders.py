@@ -4,6 +4,7 @@ import contextlib
 import importlib.metadata
 import platform
 import shutil
+import sys
 from collections.abc import Collection, Iterator
 from pathlib import Path
 from typing import Any
@@ -34,7 +35,7 @@ def claim(
     folder: Path, manifest: dict[str, Any], resume: bool, growable: Collection[str] = ()
 ) -> Iterator[None]:
     """Holds `folder` for the work that `manifest` describes. On resuming, `growable` values may be higher."""
-    _check(folder, manifest, resume, growable)
+    check(folder, manifest, resume, growable)
     existed = folder.exists()
     try:
         folder.mkdir(parents=True, exist_ok=True)
@@ -44,7 +45,7 @@ def claim(
     except (PermissionError, NotADirectoryError) as error:
         raise InputError(f"cannot write to {folder}: {error.strerror}") from None
     with lock:
-        _check(folder, manifest, resume, growable)
+        check(folder, manifest, resume, growable)
         new = not _content(folder)
         record(folder, manifest)
         try:
@@ -65,18 +66,28 @@ def claim(
 def record(folder: Path, manifest: dict[str, Any]) -> None:
     """Writes `run.json`. If the work has grown, its old summary and report go first."""
     path = folder / "run.json"
-    if path.exists() and not _differences(read_json(path), manifest):
+    stored, versions = read_json(path) if path.exists() else {}, _versions()
+    if not stored or _differences(stored, manifest):
+        for name in ("summary.json", "report.html"):
+            (folder / name).unlink(missing_ok=True)
+    elif (folder / "summary.json").exists():
         return
-    for name in ("summary.json", "report.html"):
-        (folder / name).unlink(missing_ok=True)
-    write_json(path, {**manifest, "versions": _versions()})
+    first, later = stored.get("versions", versions), stored.get("resumed_with", [])
+    if versions not in (first, *later):
+        later.append(versions)
+        changed = ", ".join(name for name in versions if versions[name] != first.get(name))
+        print(
+            f"Note: {folder} began with other versions of {changed}, so its numbers may differ.",
+            file=sys.stderr,
+        )
+    write_json(path, {**manifest, "versions": first, **({"resumed_with": later} if later else {})})
 
 
 def _content(folder: Path) -> list[Path]:
     return [path for path in folder.glob("*") if not path.name.startswith(".")]
 
 
-def _check(folder: Path, manifest: dict[str, Any], resume: bool, growable: Collection[str]) -> None:
+def check(folder: Path, manifest: dict[str, Any], resume: bool, growable: Collection[str]) -> None:
     if folder.exists() and not folder.is_dir():
         raise InputError(f"{folder} is a file, not a folder")
     if not _content(folder):
@@ -86,6 +97,10 @@ def _check(folder: Path, manifest: dict[str, Any], resume: bool, growable: Colle
     if not resume:
         raise InputError(
             f"{folder} already holds a run. Choose another folder, or add --resume to go on with it"
+        )
+    if manifest["command"] in ("analyze", "evaluate") and (folder / "summary.json").exists():
+        raise InputError(
+            f"the work in {folder} is finished, and its inputs may have changed. Choose a new folder"
         )
     changes = [
         f"{name} was {_brief(old)} and is now {_brief(new)}"
@@ -98,7 +113,8 @@ def _check(folder: Path, manifest: dict[str, Any], resume: bool, growable: Colle
 
 def _differences(stored: dict[str, Any], manifest: dict[str, Any]) -> dict[str, tuple[Any, Any]]:
     old, new = (
-        {**part, **part.get("settings", {}), "settings": 0, "versions": 0} for part in (stored, manifest)
+        {**part, **part.get("settings", {}), "settings": 0, "versions": 0, "resumed_with": 0}
+        for part in (stored, manifest)
     )
     return {name: (old.get(name), new.get(name)) for name in {**old, **new} if old.get(name) != new.get(name)}
 

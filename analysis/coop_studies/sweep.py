@@ -46,6 +46,9 @@ def sweep(
     typed = {key: [part.strip() for part in text.split(",")] for key, text in axes.items()} or stored.get(
         "grid", {}
     )
+    typed = {
+        key: typed[key] for key in (*stored.get("grid", ()), *typed) if key in typed
+    }  # runs keep their numbers
     for key in typed.keys() & given.keys():
         raise InputError(f"{key} is both on the grid and set to one value")
     grid, points = _points(task, typed, {**stored.get("settings", {}), **given}, recipe, len(chosen))

@@ -68,6 +68,8 @@ def complete_runs(
 ) -> list[dict[str, Any]]:
     """Trains and reports the runs that are unfinished, and returns the summaries of all."""
     for run in runs:
+        folders.check(run.folder, run.manifest(), resume=True, growable=[run.resolved().training.length])
+    for run in runs:
         folders.record(run.folder, run.manifest())
         if run.finished:
             on_summary(run, read_json(run.folder / "summary.json"))

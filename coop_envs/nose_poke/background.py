@@ -1,5 +1,6 @@
 """Nose-poke partners as a background, and agents scored among them in batches."""
 
+import re
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -53,16 +54,26 @@ def scripted_baseline(rng: np.random.Generator) -> Player:
 
 
 def batched_returns(cast: Any, agent: Any, episodes: int, seed: int) -> Array:
-    """The agent's return beside each partner in turn. Those from its own run are no strangers, and sit out."""
+    """The agent's return beside each partner in turn. Agents that it trained with are no strangers, and sit out."""
     agent = load_agent(agent) if isinstance(agent, str | Path) else agent
     if not hasattr(agent, "act"):
         raise InputError(
             "a nose-poke policy is a callable, an agent, an agent file or a pretrained agent's name"
         )
-    origin = getattr(agent, "notes", {}).get("command", object())
+    command = getattr(agent, "notes", {}).get("command", "")
+    known = set(re.split(r"[\s,=']", command))
+    everyone = {name: make_player(name) for name in cast.partners}
     partners = [
-        p for p in map(make_player, cast.partners) if getattr(p, "notes", {}).get("command") != origin
+        partner
+        for name, partner in everyone.items()
+        if not (
+            isinstance(partner, Network)
+            and command
+            and (name in known or partner.notes.get("command") == command)
+        )
     ]
+    if not partners:
+        raise InputError("this agent has trained with every one of the strangers. Choose other scenarios")
     return _beside(agent, partners, np.arange(episodes) % len(partners), Game(), np.random.default_rng(seed))
 
 

@@ -71,7 +71,7 @@ class Recording:
     @classmethod
     def load(cls, path: str | Path) -> Self:
         arrays, notes = read_tensors(Path(path))
-        if notes.get("kind") != KIND:
+        if notes.get("kind") != KIND or "game" not in notes:
             raise InputError(f"{path} is not a nose-poke recording")
         game, names = Game(**json.loads(notes["game"])), [field.name for field in dataclasses.fields(cls)[1:]]
         shape = (*np.shape(arrays.get("action", ()))[:1], game.max_cycles, 2)

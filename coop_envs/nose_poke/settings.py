@@ -131,17 +131,30 @@ class Training(TrainingSettings):
                 f"{self.pair_count} pairs with held_out_pairs={self.held_out_pairs} leave no pool, "
                 "which needs two pairs, or one and pool_partners"
             )
-        for name, used in (("pool_iterations", self.has_pool), ("pool_partner_share", self.pool_partners)):
-            if not used and getattr(self, name) != type(self).model_fields[name].default:
-                needs = "pairs or pool_partners" if name == "pool_iterations" else "pool_partners"
-                raise InputError(f"{name} has no effect without {needs}")
         if self.runner == "stock" and self.has_pool:
             raise InputError(
                 'a pool needs runner="batched", which alone seats partners evenly and by the seed'
             )
 
+    def _check_effects(self, game: Game) -> None:
+        """Refuses a changed setting that the others leave without effect."""
+        needs = {
+            "pool_iterations": (self.has_pool, "pairs or pool_partners"),
+            "pool_partner_share": (self.pool_partners, "pool_partners"),
+            "kl_target": (self.kl_coeff, "kl_coeff"),
+            "curiosity_lr": (self.curiosity_weight, "curiosity_weight"),
+            "lr_hold": (self.lr_floor < 1, "an lr_floor below 1"),
+            "lr_decay": (self.lr_floor < 1, "an lr_floor below 1"),
+        }
+        for name, (used, other) in needs.items():
+            if not used and getattr(self, name) != type(self).model_fields[name].default:
+                raise InputError(f"{name} has no effect without {other}")
+        if game.condition == "unilateral" and list(self.stages) == ["independent"]:
+            raise InputError("condition is that of the second stage, which has no iterations")
+
     def check_with(self, game: Game, players: Players) -> None:
         self._check_pool()
+        self._check_effects(game)
         if not self.stages:
             raise InputError("no stage has any iterations")
         per_step = 16 * game.observation_size + 16 * players.hidden_size

@@ -14,3 +14,9 @@ def renewal(rng, variation, mean=8.0, length=1800):
     gaps = rng.gamma(variation**-2, mean * variation**2, count) if variation else np.full(count, mean)
     times = np.cumsum(gaps) - rng.uniform(mean, 11 * mean)
     return times[(times > 0) & (times < length)]
+
+
+def shifted(values, bounds, shifts):
+    """Each segment rolled by its own shift: the literal form of a shuffle."""
+    parts = zip(np.split(values, bounds[1:-1]), shifts, strict=True)
+    return np.concatenate([np.roll(part, shift, axis=0) for part, shift in parts])

@@ -3,8 +3,8 @@ import pytest
 from sklearn.cross_decomposition import PLSRegression
 
 from coop_analysis import DataError, NotEnoughData, correlate, decision_units, event_average, unique_variance
-from coop_analysis.shifts import shifted, shifted_products
-from tests.analysis.synthetic import drifting
+from coop_analysis.shifts import shifted_products
+from tests.analysis.synthetic import drifting, shifted
 
 BOUNDS = np.array([0, 300, 701, 1000])
 

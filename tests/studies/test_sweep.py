@@ -18,7 +18,6 @@ def results(out):
 
 
 def test_results_are_those_of_simulate_with_any_workers_in_any_order(tmp_path):
-    before = pickle.dumps((random.getstate(), np.random.get_state()))
     one = coop(
         *SWEEP,
         "--grid",
@@ -32,6 +31,8 @@ def test_results_are_those_of_simulate_with_any_workers_in_any_order(tmp_path):
         "--out",
         tmp_path / "1",
     )
+    # After the first sweep, because some libraries draw a number as they are imported.
+    before = pickle.dumps((random.getstate(), np.random.get_state()))
     two = coop(
         *SWEEP,
         "--grid",
@@ -94,6 +95,24 @@ def test_resuming_keeps_what_is_finished_and_can_add_seeds(tmp_path):
     assert_refused(coop(*SWEEP, "--grid", "q_learners=1,3", "--resume", "--out", tmp_path), "grid was")
     assert_refused(coop("train", "lattice-pd", "--resume", "--out", tmp_path), "holds coop sweep")
     assert snapshot(tmp_path) == before
+
+
+def test_resuming_with_the_axes_in_another_order_changes_nothing(tmp_path):
+    axes, rest = (
+        [("--grid", "b=0,0.2"), ("--grid", "gamma=0.1,0.9")],
+        ("--workers", 1, "--resume", "--out", tmp_path),
+    )
+    coop(*SWEEP, *axes[0], *axes[1], *rest)
+    before = (tmp_path / "results.csv").read_text()
+    assert coop(*SWEEP, *axes[1], *axes[0], *rest).returncode == 0
+    assert (tmp_path / "results.csv").read_text() == before
+
+
+def test_resuming_with_other_versions_says_so_and_records_them(tmp_path, monkeypatch):
+    coop(*SWEEP, "--grid", "b=0,0.2", "--workers", 1, "--out", tmp_path)
+    monkeypatch.setattr("platform.python_version", lambda: "3.99")
+    assert "other versions of python" in coop("sweep", "lattice-pd", "--resume", "--out", tmp_path).stderr
+    assert json.loads((tmp_path / "run.json").read_text())["resumed_with"][0]["python"] == "3.99"
 
 
 def test_a_nose_poke_sweep_trains_each_run_into_its_own_folder(tmp_path):

@@ -2,10 +2,15 @@
 
 import contextlib
 import os
+import subprocess
+import sys
+import threading
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
 from unittest import mock
 
+import psutil
 import ray
 from ray._private import ray_constants
 from ray._private.node import Node
@@ -29,6 +34,20 @@ def start_ray(address: str | None = None, **options: Any) -> None:
     here = address is None or address.startswith(("127.", "localhost:", "[::1]:"))
     with on_loopback() if here else contextlib.nullcontext():
         ray.init(address=address or "local", **options)
+    if address is None:
+        _start_janitor()
+
+
+def _start_janitor() -> None:
+    node = ray._private.worker._global_node
+    started = [psutil.Process(info.process.pid) for infos in node.all_processes.values() for info in infos]
+    pids = [str(process.pid) for parent in started for process in (parent, *parent.children(recursive=True))]
+    quiet: Any = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.DEVNULL)
+    # -P keeps this package's modules from shadowing the standard library's.
+    command = [sys.executable, "-P", str(Path(__file__).with_name("janitor.py")), str(os.getpid()), *pids]
+    threading.Thread(
+        target=subprocess.Popen(command, start_new_session=True, **quiet).wait, daemon=True
+    ).start()
 
 
 @contextlib.contextmanager

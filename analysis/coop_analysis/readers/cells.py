@@ -23,7 +23,7 @@ def read_rows(path: Path) -> list[Row]:
         rows = _workbook(path) if path.suffix.lower() in (".xlsx", ".xlsm") else _text(path)
     except UnicodeError:
         raise DataError(f"{path} is not UTF-8 text. Save it as 'CSV UTF-8' or as .xlsx") from None
-    except (OSError, csv.Error, zipfile.BadZipFile) as error:
+    except (OSError, KeyError, csv.Error, zipfile.BadZipFile) as error:
         raise DataError(f"cannot read {path}: {error}") from None
     cleaned = [
         (n, ["" if c is None else " ".join(c.split()) if isinstance(c, str) else c for c in row])
@@ -40,6 +40,15 @@ def _workbook(path: Path) -> list[Row]:
     sheets = {
         title: rows for title, rows in sheets.items() if any(cell is not None for row in rows for cell in row)
     }
+    for sheet in openpyxl.load_workbook(path).worksheets:
+        for cell in (cell for row in sheet.iter_rows() for cell in row if cell.data_type == "f"):
+            stored = book[sheet.title][cell.coordinate]
+            if (
+                stored.value is None and stored.data_type == "n"
+            ):  # a formula whose result is "" has the type str
+                raise DataError(
+                    f"{path}, cell {cell.coordinate}: its formula has no value. Open the file and save it"
+                )
     if len(sheets) > 1:
         raise DataError(
             f"{path} has data on the sheets {', '.join(sheets)}. Keep one, with a session column if need be"

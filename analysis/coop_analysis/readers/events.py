@@ -151,6 +151,19 @@ def _events(
         raise DataError(
             f"{path} needs one column of times for each of two animals, but has: {', '.join(header[c] for c in others)}"
         )
+    for column in others:
+        counted = [_label(cell) for _, row in rows for cell in row[column : column + 1]]
+        if re.match(r"trial|index|row|n(o|r|um|umber)?$", _key(header[column])) and counted[1:2] in (
+            ["1"],
+            ["2"],
+        ):
+            raise DataError(
+                f"{path}: the column {header[column]!r} counts rows. Each of two animals needs a column"
+            )
+    if wide and all(is_number(header[column]) for column in others):
+        notes.append(
+            f"The first row was taken for the animals' names: {', '.join(header[c] for c in others)}."
+        )
     if unused:
         notes.append(f"These columns are not used: {', '.join(header[column] for column in unused)}.")
     first_named = next(column for column, name in enumerate(header) if name)

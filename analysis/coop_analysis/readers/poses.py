@@ -118,12 +118,17 @@ def _nwb(path: Path) -> tuple[Array, list[str], list[str]]:
     if not series or len({item.name for item in found}) < len(found):
         raise DataError(f"{path} must hold the pose estimations of one video")
     tracks, parts = (sorted(set(names)) for names in zip(*series, strict=True))
-    frame = np.median(np.concatenate([np.diff(times) for times, _ in series.values()]))
-    points = np.full(
-        (round(max(t[-1] for t, _ in series.values()) / frame) + 1, len(tracks), len(parts), 3), np.nan
-    )
+    stamps = np.unique(np.concatenate([times for times, _ in series.values()]).round(6))
+    # Rounded stamps make the median gap a little wrong, so it only counts the frames in each gap.
+    numbers = np.r_[0, np.rint(np.diff(stamps) / np.median(np.diff(stamps))).cumsum()]
+    if stamps[0] < 0 or not np.diff(numbers).all():
+        raise DataError(f"{path} must have evenly spaced frames, at times from 0 up")
+    numbers = (numbers + np.rint(stamps[0] * numbers[-1] / np.ptp(stamps))).astype(int)
+    points = np.full((numbers[-1] + 1, len(tracks), len(parts), 3), np.nan)
     for (track, part), (times, values) in series.items():
-        points[np.rint(times / frame).astype(int), tracks.index(track), parts.index(part)] = values
+        points[numbers[np.searchsorted(stamps, times.round(6))], tracks.index(track), parts.index(part)] = (
+            values
+        )
     return points, tracks, parts
 
 

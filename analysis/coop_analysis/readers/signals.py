@@ -1,5 +1,7 @@
 """Neural signals, as tables of time by cell, from .npy, .mat and CSV files."""
 
+import itertools
+import re
 from pathlib import Path
 from typing import NamedTuple
 
@@ -8,6 +10,10 @@ import numpy as np
 from coop_analysis.errors import DataError
 from coop_analysis.readers.cells import is_number, read_numbers, read_rows
 from coop_analysis.segments import Array, checked_signals
+
+NOT_A_CELL = re.compile(
+    r"((time|timestamp|t|sec|second|frame|index)s?(in)?(s|sec|seconds|ms|number|index)?)?"
+)
 
 
 class SignalFile(NamedTuple):
@@ -92,6 +98,17 @@ def _table(path: Path, times: str | None) -> tuple[Array, list[str] | None, Arra
     numbered = first in ([str(cell + base) for cell in range(len(first))] for base in (0, 1))
     header, width = first if numbered or not all(map(is_number, first)) else [], len(first)
     start += bool(header)
+    if not header and len(first) > 2 and len(set(first)) == len(first) and all(map(str.isdecimal, first)):
+        below = [str(cell) for _, row in rows[start + 1 : start + 3] for cell in row]
+        if not all(cell.lstrip("-").isdecimal() for cell in below):
+            raise DataError(
+                f"{path}, row {rows[start][0]}: are these numbers cells' names? Give the names a letter"
+            )
+    for (number, _), (following, _) in itertools.pairwise(rows[start:] if times is None else ()):
+        if following > number + 1:
+            raise DataError(
+                f"{path}, row {number + 1} is empty. A missing frame would move all later ones in time"
+            )
     for number, row in rows[start:]:
         if len(row) != width:
             raise DataError(f"{path}, row {number}: {len(row)} cells, where the first has {width}")
@@ -104,14 +121,7 @@ def _table(path: Path, times: str | None) -> tuple[Array, list[str] | None, Arra
     if times is not None and times not in header:
         raise DataError(f"{path} has no column {times!r}")
     for name in header:
-        if name != times and name.casefold().split(" ")[0] in (
-            "",
-            "time",
-            "time_s",
-            "t",
-            "timestamp",
-            "frame",
-        ):
+        if name != times and NOT_A_CELL.fullmatch(re.sub(r"[\W_]", "", name.casefold())):
             raise DataError(f"{path}: the column {name!r} is no cell. Name it with times, or remove it")
     if times is None:
         return values, header or None, None

@@ -40,6 +40,11 @@ def report_events(report: Report, experiment: Experiment, seed: int) -> dict[str
         (settings.window, settings.shuffles, seed),
     )
     whole = vars(pooled_index(experiment.sessions, *options))
+    if len({(session.pair, session.condition) for session in experiment.sessions}) > 1:
+        # The unit of a cohort is the pair: pooled, one good pair would speak for all.
+        whole = {
+            name: value for name, value in whole.items() if name not in ("p", "period_p", "above_chance")
+        }
     rows = [{name: getattr(s, name) for name in LABELS} | ca.session_measures(s, *options) for s in sessions]
     table = pd.DataFrame(rows)
     write_csv(report.folder / "sessions.csv", table)

@@ -1,15 +1,15 @@
 """Every analysis of one neural signal, as far as the session's other data allow."""
 
-import contextlib
 import functools
 import itertools
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 import coop_analysis as ca
 from coop_analysis.decoding import Decoding
+from coop_analysis.errors import Gaps
 from coop_analysis.population import Trajectories
 from coop_analysis.pose import near
 from coop_analysis.segments import Array, bouts
@@ -33,7 +33,7 @@ class NeuralStudy:
             self._pokes(),
             experiment.during(experiment.drinks(signal.animal), self.first),
         )
-        self.gaps: dict[str, str] = {}
+        self.gaps = Gaps()
         self.cells: dict[str, Tuning] = {}
         self.variance: list[dict[str, Any]] = []
         self.positions: list[dict[str, Any]] = []
@@ -41,17 +41,10 @@ class NeuralStudy:
         self.clusters: tuple[Array, Array, Array] | None = None
         """The responsive cells, their profiles and their labels."""
 
-    @contextlib.contextmanager
-    def attempt(self, what: str) -> Iterator[None]:
-        try:
-            yield
-        except ca.NotEnoughData as reason:
-            self.gaps[what] = str(reason)
-
     def run(self) -> None:
         """All but the decoding."""
         self._responses()
-        with self.attempt("clusters"):
+        with self.gaps.attempt("clusters"):
             self._cluster()
         self._trajectories(
             "pokes", {name: np.add.outer(t, POKE_EDGES) for name, t in self.pokes.items()}, baseline_bins=5
@@ -156,9 +149,9 @@ class NeuralStudy:
     def _trajectories(self, what: str, edges: dict[str, Array], baseline_bins: int) -> None:
         responses = {}
         for name, own in edges.items():
-            with self.attempt(f"trajectory of {name}"):
+            with self.gaps.attempt(f"trajectory of {name}"):
                 responses[name] = ca.binned_responses(self.signal.activity, self.signal.times, own)
-        with self.attempt(f"trajectories of {what}"):
+        with self.gaps.attempt(f"trajectories of {what}"):
             self.paths[what] = ca.trajectories(responses, baseline_bins)
 
     def _visits(self, tracking: Tracking) -> dict[str, Array]:
@@ -195,7 +188,7 @@ class NeuralStudy:
             for e in self.experiment.epochs
         }
         main, options = frames[self.first], {"shuffles": self.settings.shuffles, "seed": self.seed}
-        with self.attempt("positions"):
+        with self.gaps.attempt("positions"):
             seats = dict(zip(("self", "partner"), order, strict=True))
             places = {
                 who: np.column_stack([self._at_frames(tracking, x) for x in tracking.nose[:, a].T])
@@ -210,25 +203,25 @@ class NeuralStudy:
             ):
                 periods[name] = main[near(times[main], middles, PERIOD_SECONDS / 2)]
             for period, own in periods.items():
-                with self.attempt(f"unique variance, {period}"):
+                with self.gaps.attempt(f"unique variance, {period}"):
                     found = ca.unique_variance(
                         activity[own], {who: x[own] for who, x in places.items()}, **options
                     )
                     self.variance.append(
                         {"period": period, "total": found.total, "chance": found.chance, **found.unique}
                     )
-            with self.attempt("variance of social behaviours"):
+            with self.gaps.attempt("variance of social behaviours"):
                 social = np.column_stack(list(self._social(tracking).values()))[main]
                 found = ca.unique_variance(activity[main], {"social behaviour": social}, **options)
                 self.variance.append(
                     {"period": "social behaviours", "total": found.total, "chance": found.chance}
                 )
             for who, animal in seats.items():
-                with self.attempt(f"cells for the distance of {who}"):
+                with self.gaps.attempt(f"cells for the distance of {who}"):
                     distance = self._at_frames(tracking, tracking.behaviour.port_distance[:, animal])
                     self.cells[f"distance of {who}"] = ca.correlate(activity[main], distance[main], **options)
                 for epoch, own in frames.items():
-                    with self.attempt(f"position of {who} {epoch}".strip()):
+                    with self.gaps.attempt(f"position of {who} {epoch}".strip()):
                         own = own[
                             : min(len(other) for other in frames.values() if len(other) or other is own)
                         ]  # equally many

@@ -70,6 +70,8 @@ def report_signal(report: Report, name: str, number: int, study: NeuralStudy) ->
         if rows:
             report.text(text)
             report.table({key.capitalize(): value for key, value in row.items()} for row in rows)
+    if decoded and study.settings.decoding_shuffles < 19:
+        report.text("With fewer than 19 decoding_shuffles, p cannot reach 0.05.", warning=True)
     if distances:
         report.table(distances, folded="Distances between single bouts, in three components")
     if study.gaps:
@@ -87,7 +89,7 @@ def _decode(name: str, study: NeuralStudy) -> list[dict[str, Any]]:
     with progress_bar(f"Decoding {name}") as show:
         for what, (decode, rounds) in decoders.items():
             steps = iter(range(before + 1, before + rounds + 1))
-            with study.attempt(f"decoding {what}"):
+            with study.gaps.attempt(f"decoding {what}"):
                 rows.append(
                     {
                         "decoded": what,

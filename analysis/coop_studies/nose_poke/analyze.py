@@ -1,5 +1,6 @@
 """`coop analyze` for agents: a run, a pretrained pair or a recording."""
 
+import shlex
 from pathlib import Path
 from typing import Any
 
@@ -88,10 +89,13 @@ def analyze_agents(source: str, out: Path, pair: int, seed: int) -> dict[str, An
 def stages(source: str) -> list[tuple[str | Path, Game]]:
     """Where the agents are, and the game of each stage. The independent stage comes first, where it is kept."""
     folder, agent = agent_files(source)[0].parent, load_agents(source)[0]
-    run = next(
-        (place for place in (folder.parent, folder.parent.parent) if (place / "run.json").exists()), None
-    )
-    game = final_game(Run.load(run)) if run else Game(rows=agent.rows, columns=agent.columns)
+    runs = [place.parent for place in (folder, folder.parent) if place.name == "agents"]
+    if runs and (runs[0] / "run.json").exists():
+        game = final_game(Run.load(runs[0]))
+    else:  # away from its run, an agent still has the command that made it
+        changed = (word.partition("=") for word in shlex.split(agent.notes.get("command", "")))
+        own = {name: value for name, _, value in changed if name in Game.model_fields}
+        game = Game(**{**own, "rows": agent.rows, "columns": agent.columns})
     independent = game.changed({"condition": INDEPENDENT.lower()})
     if agent.notes.get("stage") == "independent" or game == independent:
         return [(folder, independent)]

@@ -1,11 +1,9 @@
 """Every analysis of one recording, as named arrays. One that had too little data is absent, with its reason."""
 
-import contextlib
-from collections.abc import Iterator
-
 import numpy as np
 
 import coop_analysis as ca
+from coop_analysis.errors import Gaps
 from coop_analysis.tuning import DecisionUnits
 from coop_envs.compiled import Array
 from coop_envs.nose_poke import Recording
@@ -21,15 +19,8 @@ class Measures(dict[str, Array]):
     """A pair's numbers. What is measured for each agent is averaged over the two."""
 
     def __init__(self) -> None:
-        self.gaps: dict[str, str] = {}
+        self.gaps = Gaps()
         self.units: list[DecisionUnits] = []
-
-    @contextlib.contextmanager
-    def attempt(self, what: str) -> Iterator[None]:
-        try:
-            yield
-        except ca.NotEnoughData as reason:
-            self.gaps[what] = str(reason)
 
     def put(self, **values: object) -> None:
         self.update({name: np.asarray(value, float) for name, value in values.items() if value is not None})
@@ -74,7 +65,7 @@ def measure(recording: Recording, seed: int) -> Measures:
 def add_position_map(fixed_ports: Recording, found: Measures) -> None:
     positions, actions, poked = (fixed_ports.flat(name) for name in ("position", "action", "poked"))
     shape = (fixed_ports.game.rows, fixed_ports.game.columns)
-    with found.attempt("position at the partner's poke"):
+    with found.gaps.attempt("position at the partner's poke"):
         maps = [
             ca.position_map(positions[:, s], actions[:, s], poked[:, [s, 1 - s]], shape, fixed_ports.bounds)
             for s in SEATS
@@ -92,7 +83,7 @@ def add_position_map(fixed_ports: Recording, found: Measures) -> None:
 
 def _intervals(recording: Recording, found: Measures) -> None:
     for event, name in (("poked", "poke"), ("drank", "drink")):
-        with found.attempt(f"{name} intervals"):
+        with found.gaps.attempt(f"{name} intervals"):
             times = [np.flatnonzero(column) for column in recording.flat(event).T]
             lags = ca.nearest_intervals(times[0], times[1], recording.bounds)
             found.put(**{f"{name}_intervals": lags, f"{name}_interval": np.abs(lags).mean()})
@@ -111,14 +102,14 @@ def _coordination(recording: Recording, found: Measures) -> None:
         ("correct", trials.start[trials.correct]),
         ("missed", trials.start[~trials.correct]),
     ):
-        with found.attempt(f"waiting before {kind} pokes"):
+        with found.gaps.attempt(f"waiting before {kind} pokes"):
             flow = ca.flow_field(distance, times, bounds, jumps)
             found.put(**{f"flow_{kind}": flow.change, f"flow_counts_{kind}": flow.counts})
             found.put(**{f"waiting_{kind}": ca.synchronization_correction(distance, times, bounds, jumps)})
     seeking = ~(recording.flat("water_ready") | recording.flat("paused"))
     choices = [ca.decisions(distance, trials, seat, seeking[:, seat], bounds) for seat in SEATS]
     for kind in ("hold", "proceed"):
-        with found.attempt(f"{kind} decisions"):
+        with found.gaps.attempt(f"{kind} decisions"):
             fractions = [getattr(choice, f"{kind}_fraction") for choice in choices]
             if None in fractions:
                 raise ca.NotEnoughData("an agent faced this decision fewer than five times")
@@ -134,7 +125,7 @@ def _values(recording: Recording, found: Measures) -> None:
     for name, (low, high) in {**DISTANCE_CLASSES, "near": NEAR}.items():
         events[f"partner_{name}"] = partner & (distance >= low) & (distance <= high)
     for name, mask in events.items():
-        with found.attempt(f"value around pokes ({name.replace('_', ', at distance ')})"):
+        with found.gaps.attempt(f"value around pokes ({name.replace('_', ', at distance ')})"):
             mean = ca.event_average(value, np.flatnonzero(mask), BEFORE, AFTER, bounds).mean
             found.put(**{f"value_{name}": mean, f"rise_{name}": mean[BEFORE] - mean[BEFORE - BASELINE]})
             if name == "own":
@@ -143,13 +134,13 @@ def _values(recording: Recording, found: Measures) -> None:
 
 def _representation(recording: Recording, found: Measures, seed: int) -> None:
     activity, position, distance = (recording.flat(name) for name in ("activity", "position", "distance"))
-    with found.attempt("unique variance"):
+    with found.gaps.attempt("unique variance"):
         groups = [{"self": position[:, seat], "partner": position[:, 1 - seat]} for seat in SEATS]
         both = [ca.unique_variance(activity[:, s], groups[s], recording.bounds, seed=seed) for s in SEATS]
         found.put(
             **{f"unique_{name}": np.mean([v.unique[name] for v in both]) for name in ("self", "partner")}
         )
-    with found.attempt("single units"):
+    with found.gaps.attempt("single units"):
         found.units = [
             ca.decision_units(activity[:, s], distance[:, s], distance[:, 1 - s], recording.bounds, seed=seed)
             for s in SEATS

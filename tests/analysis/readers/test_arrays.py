@@ -3,6 +3,7 @@ import pandas as pd
 import pytest
 import scipy.io
 import sleap_io
+from sleap_io.io.nwb_predictions import write_nwb
 
 from coop_analysis import DataError, read_poses, read_signal
 
@@ -115,6 +116,9 @@ def test_signals_load_from_every_format(tmp_path):
         ("a,b\n1,2\n3,\n5,6", "row 3: the value ''"),
         ("a,b\n1,2\n3\n", "row 3: 1 cells"),
         ("a,b\n1,2\nnan,4", "not finite at sample 1"),
+        ("a,b\n1,2\n,\n3,4", "row 3 is empty"),
+        ("Time(s),b\n1,2\n3,4", "is no cell"),
+        ("3,7,12\n.5,1,2\n1,2,3\n1,2,3", "cells' names"),
         ("a,b\nx,2\n3,4\n5,6", "row 2"),
     ],
 )
@@ -128,3 +132,19 @@ def test_a_pickled_array_is_never_unpickled(tmp_path):
     np.save(tmp_path / "a.npy", np.array([{}], object))
     with pytest.raises(DataError, match="as an array of numbers"):
         read_signal(tmp_path / "a.npy")
+
+
+def test_nwb_frames_do_not_drift_when_their_times_are_rounded(tmp_path):
+    array = np.random.default_rng(0).uniform(1, 99, (600, 1, 2, 2))
+    skeleton, track = (
+        sleap_io.Skeleton(["head", "nose"], [("head", "nose")], name="mouse"),
+        sleap_io.Track("a"),
+    )
+    poses = [sleap_io.PredictedInstance.from_numpy(own[0], skeleton, np.ones(2), 1, track) for own in array]
+    video = sleap_io.Video("a.mp4")
+    labels = sleap_io.Labels(
+        [sleap_io.LabeledFrame(video, frame, [pose]) for frame, pose in enumerate(poses)]
+    )
+    stamps = {"video_timestamps": (np.arange(600) / 30).round(3)}
+    write_nwb(labels, str(tmp_path / "a.nwb"), pose_estimation_metadata=stamps)
+    np.testing.assert_allclose(read_poses(tmp_path / "a.nwb").points, array)

@@ -57,6 +57,11 @@ def test_excel_with_a_title_and_numbers_for_names(tmp_path):
     book.save(tmp_path / "a.xlsx")
     (session,) = read_events(tmp_path / "a.xlsx").sessions
     assert (session.animals, times(session)) == (("1", "2"), TIMES)
+    book.active.append(["=1+1", 1])
+    book.save(tmp_path / "a.xlsx")
+    with pytest.raises(DataError, match="cell A9: its formula has no value"):
+        read_events(tmp_path / "a.xlsx")
+    book.active.delete_rows(9)
     book["empty"].append([1])
     book.save(tmp_path / "a.xlsx")
     with pytest.raises(DataError, match="sheets Sheet, empty"):
@@ -112,6 +117,7 @@ def test_pairs_have_their_own_animals_and_sessions_are_in_numerical_order(tmp_pa
         ("time,animal,event\n1,A,x\n2,B,y\n", "Name the one to score"),
         ("time,animal,session\n1,A,01/02/2026\n2,B,01/02/2026\n", "order of session"),
         ("1.5,2.5\n3.5,4.5\n", "needs a header"),
+        ("trial,m1,note\n1,2.5,a\n2,7.5,b\n", "'trial' counts rows"),
         ("", "needs a header"),
         ("time,animal\n", "no rows below"),
         (CLEAN.encode("utf-16"), "not UTF-8"),

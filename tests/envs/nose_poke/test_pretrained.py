@@ -82,6 +82,10 @@ def test_strangers_leave_out_an_agent_s_own_run(monkeypatch):
     evaluate("nose-poke", "pair_2/agent_0", 2, seed=12345, scenarios=["strangers"])
     assert len(met[0]) == 10
     assert not any(partner.notes["command"].endswith("--seed 2") for partner in met[0])
+    pooled = load_agent("pool_varied")
+    pooled.notes["command"] = "coop train nose-poke --set pool_from=pair_0/agent_0,pair_0/agent_1"
+    evaluate("nose-poke", pooled, 2, seed=12345, scenarios=["strangers"])
+    assert len(met[-1]) == 10
 
 
 def test_cross_play_has_agents_in_rows_and_partners_in_columns():

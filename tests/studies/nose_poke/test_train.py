@@ -1,5 +1,6 @@
 import json
 import re
+import shutil
 
 import pandas as pd
 import pytest
@@ -61,6 +62,14 @@ def test_a_folder_that_holds_a_run_is_refused_and_unchanged(out):
     )
     assert coop("train", "nose-poke", "--out", out, "--resume").returncode == 0
     assert snapshot(out) == before
+
+
+def test_a_seed_s_folder_with_other_settings_is_never_relabelled(out, tmp_path):
+    copy = shutil.copytree(out, tmp_path / "copy")
+    manifest = copy / "seed_1" / "run.json"
+    manifest.write_text(manifest.read_text().replace('"window": 2', '"window": 5'))
+    assert_refused(coop("train", "nose-poke", "--out", copy, "--resume"), "window was 5 and is now 2")
+    assert (copy / "seed_1" / "summary.json").exists()
 
 
 def test_render_draws_a_run_and_an_earlier_stage(out, tmp_path):

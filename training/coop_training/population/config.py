@@ -16,7 +16,15 @@ from coop_training.population.runner import PopulationRunner
 # RLlib's settings that mean nothing to one population that learns online.
 _UNUSED = (
     *("num_env_runners", "num_envs_per_env_runner", "num_gpus_per_learner", "explore"),
-    *("lr", "train_batch_size", "_train_batch_size_per_learner", "num_epochs", "minibatch_size"),
+    *(
+        "gamma",
+        "grad_clip",
+        "lr",
+        "train_batch_size",
+        "_train_batch_size_per_learner",
+        "num_epochs",
+        "minibatch_size",
+    ),
 )
 
 
@@ -61,7 +69,7 @@ class PopulationConfig(TaskConfig):
 
     def validate(self) -> None:
         plain = type(self)()
-        for name in _UNUSED:
+        for name in (name for name in _UNUSED if name not in self.own_settings()):
             if getattr(self, name) != getattr(plain, name) and not self.in_evaluation:
                 raise InputError(
                     f"{name.strip('_')} has no effect on {self.task}, whose one population learns online"
