@@ -1,10 +1,12 @@
 """Trains runs as the trials of one Tuner."""
 
 import os
+import pickle
 import shutil
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
+from unittest import mock
 
 import ray
 from ray import tune
@@ -17,17 +19,16 @@ from coop_training.trainable import RunTrainable
 class _Watcher(tune.Callback):
     def __init__(self, on_progress: Callable[[Run, float], None]) -> None:
         self.on_progress = on_progress
-        self.failed: list[Any] = []
-        self.own_error: Exception | None = None
+        self.failures: list[Exception] = []
 
     def on_trial_error(self, iteration: int, trials: Any, trial: Any, **info: Any) -> None:
-        self.failed.append(trial)
+        self.failures.append(_failure(trial))
 
     def on_trial_result(self, iteration: int, trials: Any, trial: Any, result: Any, **info: Any) -> None:
         try:
             self.on_progress(trial.config["run"], result["progress"])
         except Exception as error:
-            self.own_error = error  # Tune will pass on its text alone
+            self.failures.append(error)  # Tune will pass on its text alone
             raise
 
     def __reduce__(self) -> tuple[type, tuple[()]]:
@@ -43,7 +44,6 @@ def train_runs(
 ) -> None:
     """Needs a started Ray. On a cluster, every node must see `scratch` and the runs' folders."""
     cpus, bundles = _resources(runs, workers)
-    os.environ.update(TUNE_DISABLE_AUTO_CALLBACK_LOGGERS="1", TUNE_DISABLE_SIGINT_HANDLER="1")
     shutil.rmtree(scratch, ignore_errors=True)
     watcher = _Watcher(on_progress)
     tuner = tune.Tuner(
@@ -63,13 +63,17 @@ def train_runs(
         ),
     )
     try:
-        tuner.fit()
-        if watcher.failed:  # fit() returns as usual after a trial has crashed
-            raise _failure(watcher.failed[0])
-    except tune.TuneError as error:
-        raise watcher.own_error or error from None
+        with mock.patch.dict(
+            os.environ, TUNE_DISABLE_AUTO_CALLBACK_LOGGERS="1", TUNE_DISABLE_SIGINT_HANDLER="1"
+        ):
+            tuner.fit()  # it returns as usual after a trial has crashed
+    except Exception:
+        if not watcher.failures:
+            raise
     finally:
         shutil.rmtree(scratch, ignore_errors=True)
+    if watcher.failures:
+        raise watcher.failures[0]
 
 
 def _resources(runs: Sequence[Run], workers: int | None) -> tuple[int, list[dict[str, float]]]:
@@ -88,9 +92,10 @@ def _resources(runs: Sequence[Run], workers: int | None) -> tuple[int, list[dict
 
 
 def _failure(trial: Any) -> Exception:
-    error = trial.get_error()
-    if isinstance(getattr(error, "cause", None), InputError):
-        return InputError(str(error.cause))
+    # Tune's own copy, because the one in the output folder comes later, and on a full disk never.
+    error = pickle.loads(Path(trial.pickled_error_file).read_bytes()) if trial.pickled_error_file else None
+    if isinstance(refusal := getattr(error, "cause", None), InputError):
+        return refusal
     cause = "its Ray worker died, perhaps for lack of memory"
     if isinstance(error, ray.exceptions.RayTaskError):
         cause = f"{type(error.cause).__name__}: {error.cause}".splitlines()[0]
