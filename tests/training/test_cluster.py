@@ -17,7 +17,7 @@ def guard(event, args):
             raise OSError("refused by the test")
 sys.addaudithook(guard)
 import ray, coop_training
-coop_training.start_ray()
+coop_training.start_ray(nodes=%r)
 assert ray.get(ray.remote(lambda: 7).remote()) == 7
 family = [psutil.Process(), *psutil.Process().children(recursive=True)]
 sockets = [s for p in family for s in p.net_connections("inet")]
@@ -34,8 +34,9 @@ def is_loopback(address):
     return ipaddress.ip_address(address.removeprefix("::ffff:")).is_loopback
 
 
-def test_ray_listens_on_loopback_alone_and_contacts_no_other_host():
-    seen = json.loads(python(OBSERVE).splitlines()[-1])
+@pytest.mark.parametrize("nodes", [[], [1, 1]])
+def test_ray_listens_on_loopback_alone_and_contacts_no_other_host(nodes):
+    seen = json.loads(python(OBSERVE % (nodes,)).splitlines()[-1])
     assert len(seen["listening"]) >= 3
     assert [address for address in seen["listening"] + seen["peers"] if not is_loopback(address)] == []
     assert seen["outward"] == []

@@ -5,17 +5,12 @@ import pandas as pd
 from tests.helpers import TINY, coop, python, sets
 
 CLUSTER = """
-import subprocess, sys
-from ray.cluster_utils import Cluster
-from coop_training.cluster import on_loopback
-with on_loopback():
-    cluster = Cluster(initialize_head=True, head_node_args={"num_cpus": 1, "include_dashboard": False})
-    cluster.add_node(num_cpus=2)
-try:
-    for arguments in %r:
-        subprocess.run([sys.executable, "-m", "coop_studies", *arguments, "--address", cluster.address], check=True)
-finally:
-    cluster.shutdown()
+import subprocess, sys, ray, coop_training
+coop_training.start_ray(nodes=[1, 2])
+assert len(ray.nodes()) == 2
+address = ray.get_runtime_context().gcs_address
+for arguments in %r:
+    subprocess.run([sys.executable, "-m", "coop_studies", *arguments, "--address", address], check=True)
 """
 SWEEP = ["sweep", "lattice-pd", "--grid", "b=0,0.2", "--seeds", "3", *sets(TINY["lattice-pd"])]
 

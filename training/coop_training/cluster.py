@@ -5,7 +5,7 @@ import os
 import subprocess
 import sys
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 from unittest import mock
@@ -14,14 +14,16 @@ import psutil
 import ray
 from ray._private import ray_constants
 from ray._private.node import Node
+from ray.cluster_utils import Cluster
 
 from coop_envs.errors import InputError
 
 
-def start_ray(address: str | None = None, **options: Any) -> None:
+def start_ray(address: str | None = None, nodes: Sequence[int] = (), **options: Any) -> None:
     """Starts a Ray that listens on loopback alone and contacts no other host, or joins the one at `address`.
 
-    Does nothing if this process already uses Ray. `options` go to `ray.init`.
+    Does nothing if this process already uses Ray. `options` go to `ray.init`. To rehearse a cluster on
+    this machine, `nodes` gives the number of CPUs of each of its nodes.
     """
     if ray.is_initialized():
         current = ray.get_runtime_context().gcs_address
@@ -29,18 +31,30 @@ def start_ray(address: str | None = None, **options: Any) -> None:
             raise InputError(f"this process already uses the Ray at {current}, so it cannot join {address}")
         return
     os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
-    if address is None:
-        options = {"include_dashboard": False, **options}
-    here = address is None or address.startswith(("127.", "localhost:", "[::1]:"))
-    with on_loopback() if here else contextlib.nullcontext():
-        ray.init(address=address or "local", **options)
-    if address is None:
-        _start_janitor()
+    if address is not None:
+        if nodes:
+            raise InputError("give address to join a cluster, or nodes to start one, and not both")
+        with (
+            _on_loopback()
+            if address.startswith(("127.", "localhost:", "[::1]:"))
+            else contextlib.nullcontext()
+        ):
+            ray.init(address=address, **options)
+        return
+    with _on_loopback():
+        cluster = Cluster()
+        started = [cluster.add_node(num_cpus=cpus, include_dashboard=False) for cpus in nodes]
+        ray.init(**{"address": cluster.address if nodes else "local", "include_dashboard": False, **options})
+    _start_janitor(started or [ray._private.worker._global_node])
 
 
-def _start_janitor() -> None:
-    node = ray._private.worker._global_node
-    started = [psutil.Process(info.process.pid) for infos in node.all_processes.values() for info in infos]
+def _start_janitor(nodes: list[Node]) -> None:
+    started = [
+        psutil.Process(info.process.pid)
+        for node in nodes
+        for infos in node.all_processes.values()
+        for info in infos
+    ]
     pids = [str(process.pid) for parent in started for process in (parent, *parent.children(recursive=True))]
     quiet: Any = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.DEVNULL)
     # -P keeps this package's modules from shadowing the standard library's.
@@ -51,7 +65,7 @@ def _start_janitor() -> None:
 
 
 @contextlib.contextmanager
-def on_loopback() -> Iterator[None]:
+def _on_loopback() -> Iterator[None]:
     """Nodes that start in this block listen on loopback alone, and contact no other host.
 
     Ray has no public switch for this. Left alone, it listens on every interface, and its API server asks the

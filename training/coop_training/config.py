@@ -1,5 +1,6 @@
 """What the tasks' RLlib configs share: their settings are the config's own attributes."""
 
+from collections.abc import Mapping
 from typing import Any, ClassVar, Self
 
 from ray.rllib.algorithms.algorithm_config import AlgorithmConfig
@@ -63,7 +64,7 @@ class TaskConfig(AlgorithmConfig):
             values["train_batch_size"] = self.total_train_batch_size
         for name in values.keys() & {"lr", "entropy_coeff"}:
             values[name] = scheduled(values[name], 0)
-        game = find_task(self.task).module("settings").Game(**self.env_config)
+        game = find_task(self.task).module("settings").Game(**game_settings(self.env_config))
         return resolve(self.task, {**values, **dict(game)})
 
     def validate(self) -> None:
@@ -92,3 +93,8 @@ class TaskConfig(AlgorithmConfig):
 def scheduled(value: Any, env_steps: int) -> float:
     """The present value of a number, or of one of RLlib's schedules."""
     return float(Scheduler(value).update(env_steps)) if isinstance(value, list | tuple) else value
+
+
+def game_settings(env_config: Mapping[str, Any]) -> dict[str, Any]:
+    """All but `render_mode`, which is for the environments that the stock runner and evaluation play."""
+    return {name: value for name, value in env_config.items() if name != "render_mode"}

@@ -159,6 +159,15 @@ def test_rllib_s_own_evaluation_works_beside_the_fast_path():
     assert algorithm.train()["evaluation"]["env_runners"]["episode_len_mean"] == 25
 
 
+@pytest.mark.parametrize("runner", ["batched", "stock"])
+def test_the_runner_s_environment_renders_without_changing_the_run(runner):
+    algorithm = trained(tiny(runner=runner).environment(env_config={"render_mode": "rgb_array"}))
+    env = algorithm.env_runner.env.envs[0].unwrapped
+    env.reset(seed=0)
+    assert env.render().shape[2] == 3
+    assert algorithm.history == trained(tiny(runner=runner)).history
+
+
 class FeedForward(TorchRLModule, ValueFunctionAPI):
     def setup(self):
         self.layer = torch.nn.Linear(60, 6)

@@ -18,6 +18,7 @@ from coop_envs.nose_poke.players import Player
 from coop_envs.nose_poke.rollout import Rollout, play_seated
 from coop_envs.nose_poke.rules import EVENTS
 from coop_envs.nose_poke.settings import Game
+from coop_training.config import game_settings
 from coop_training.nose_poke.module import RecurrentAgent
 from coop_training.nose_poke.sequences import Batch, sequence_length
 from coop_training.sampling import draw_seed, log_sampled, sample_episodes, seed_torch
@@ -98,7 +99,10 @@ def sample_batched(
 
     `seating` holds indices into the modules, followed by the `fixed` partners.
     """
-    game, names = Game(**{**runner.config.env_config, "condition": condition}), list(runner.config.policies)
+    game, names = (
+        Game(**{**game_settings(runner.config.env_config), "condition": condition}),
+        list(runner.config.policies),
+    )
     learners = [ModulePlayer(runner.module[name], game) for name in names]
     with torch.random.fork_rng(devices=[]):
         seed_torch(rng)
