@@ -1,16 +1,15 @@
 """What the population tasks' run reports and animations share."""
 
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
 from coop_envs.compiled import Array
 from coop_envs.errors import InputError
-from coop_envs.population import Population, Simulation
+from coop_envs.population import P, Simulation
 from coop_envs.runs import Run
 from coop_envs.settings import resolve_simulated
 
-P = TypeVar("P", bound=Population)
 FRAMES = 120
 
 

@@ -36,6 +36,11 @@ def mean_scores(totals: Mapping[str, Array]) -> dict[str, float]:
     return {**scores, "correct_ratio": scores["correct"] / trials if trials else 0.0}
 
 
+def pair_seating(pairs: int, episodes: int) -> Array:
+    """Each pair by itself, where pair k is players 2k and 2k + 1. One row for each episode."""
+    return np.tile(np.arange(2 * pairs).reshape(pairs, 2), (episodes, 1))
+
+
 def play(
     players: Sequence[Player],
     episodes: int = 100,
@@ -47,7 +52,7 @@ def play(
     """Plays episodes between two players. `options` are those of the environment's `reset`."""
     if len(players) != 2:
         raise InputError(f"an episode takes two players, not {len(players)}")
-    seating = np.tile([0, 1], (check_count("episodes", episodes, 1, MAX_EPISODES), 1))
+    seating = pair_seating(1, check_count("episodes", episodes, 1, MAX_EPISODES))
     return play_seated(players, seating, game or Game(), np.random.default_rng(seed), options)
 
 

@@ -72,6 +72,6 @@ def _on_loopback() -> Iterator[None]:
     cloud metadata addresses where it runs, even with the dashboard and the usage statistics off.
     """
     ray_constants.ENABLE_RAY_CLUSTER = False
-    os.environ.update(RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER="0", RAY_USAGE_STATS_ENABLED="0")
+    os.environ["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] = "0"
     with mock.patch.object(Node, "start_api_server"):
         yield

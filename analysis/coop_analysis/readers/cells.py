@@ -66,6 +66,11 @@ def _text(path: Path) -> list[Row]:
     return rows[1:] if text.lower().startswith("sep=") else rows
 
 
+def name_key(text: Any) -> str:
+    """A name without its letter case, spaces and punctuation."""
+    return re.sub(r"[\W_]", "", str(text).casefold())
+
+
 def is_number(cell: Any) -> bool:
     return not isinstance(cell, bool) and _PLAIN.fullmatch(_digits(cell).replace(",", ".")) is not None
 

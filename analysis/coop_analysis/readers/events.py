@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from coop_analysis.errors import DataError
-from coop_analysis.readers.cells import Row, is_number, read_numbers, read_rows
+from coop_analysis.readers.cells import Row, is_number, name_key, read_numbers, read_rows
 from coop_analysis.segments import Array
 
 HEADERS = {
@@ -77,12 +77,8 @@ def read_events(path: str | Path, event: str | None = None) -> EventTable:
     return EventTable(sessions, list(dict.fromkeys(notes)))
 
 
-def _key(text: Any) -> str:
-    return re.sub(r"[\W_]", "", str(text).casefold())
-
-
 def _role(cell: Any) -> str | None:
-    return next((role for role, pattern in HEADERS.items() if re.fullmatch(pattern, _key(cell))), None)
+    return next((role for role, pattern in HEADERS.items() if re.fullmatch(pattern, name_key(cell))), None)
 
 
 def _label(cell: Any) -> str:
@@ -128,7 +124,7 @@ def _roles(path: Path, header: list[str]) -> dict[str, int]:
     if (
         "time" not in roles
         and "animal" in roles
-        and sum(_key(n).startswith(_key(header[roles["animal"]])) for n in header) > 1
+        and sum(name_key(n).startswith(name_key(header[roles["animal"]])) for n in header) > 1
     ):
         del roles["animal"]  # "mouse" beside "mouse 2" is an animal's name
     if ("time" in roles) != ("animal" in roles):
@@ -147,13 +143,13 @@ def _events(
     texts = [c for c in others if not any(is_number(cell) for _, row in rows for cell in row[c : c + 1])]
     unused = others if not wide else texts if len(others) > 2 and len(others) - len(texts) == 2 else []
     others = [column for column in others if column not in unused]
-    if wide and (len(others) != 2 or len({_key(header[c]) for c in others}) != 2):
+    if wide and (len(others) != 2 or len({name_key(header[c]) for c in others}) != 2):
         raise DataError(
             f"{path} needs one column of times for each of two animals, but has: {', '.join(header[c] for c in others)}"
         )
     for column in others:
         counted = [_label(cell) for _, row in rows for cell in row[column : column + 1]]
-        if re.match(r"trial|index|row|n(o|r|um|umber)?$", _key(header[column])) and counted[1:2] in (
+        if re.match(r"trial|index|row|n(o|r|um|umber)?$", name_key(header[column])) and counted[1:2] in (
             ["1"],
             ["2"],
         ):
@@ -208,9 +204,9 @@ def _one_spelling(events: list[_Event], notes: list[str]) -> list[_Event]:
 
 def _scored_type(path: Path, counts: Counter[str], wanted: str | None, notes: list[str]) -> str:
     if wanted is None:
-        fitting = [kind for kind in counts if len(counts) == 1 or SCORED.fullmatch(_key(kind))]
+        fitting = [kind for kind in counts if len(counts) == 1 or SCORED.fullmatch(name_key(kind))]
     else:
-        fitting = [kind for kind in counts if _key(kind) == _key(wanted)]
+        fitting = [kind for kind in counts if name_key(kind) == name_key(wanted)]
     if len(fitting) != 1:
         kinds = ", ".join(sorted(counts)) or "none"
         raise DataError(f"{path} has the event types: {kinds}. Name the one to score with --event")

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from coop_analysis.errors import DataError
-from coop_analysis.readers.cells import is_number, read_numbers, read_rows
+from coop_analysis.readers.cells import is_number, name_key, read_numbers, read_rows
 from coop_analysis.segments import Array, checked_signals
 
 NOT_A_CELL = re.compile(
@@ -121,7 +121,7 @@ def _table(path: Path, times: str | None) -> tuple[Array, list[str] | None, Arra
     if times is not None and times not in header:
         raise DataError(f"{path} has no column {times!r}")
     for name in header:
-        if name != times and NOT_A_CELL.fullmatch(re.sub(r"[\W_]", "", name.casefold())):
+        if name != times and NOT_A_CELL.fullmatch(name_key(name)):
             raise DataError(f"{path}: the column {name!r} is no cell. Name it with times, or remove it")
     if times is None:
         return values, header or None, None

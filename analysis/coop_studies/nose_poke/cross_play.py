@@ -1,9 +1,11 @@
 """The cross-play matrix in a report."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
+import numpy as np
 import pandas as pd
 
+from coop_envs.compiled import Array
 from coop_envs.nose_poke import Game, cross_play
 from coop_envs.nose_poke.players import Player
 from coop_studies.plots import heat_map, literal, panels
@@ -13,10 +15,18 @@ from coop_studies.tables import write_csv
 EPISODES, STEPS, SHOWN_STEPS = 10, 500, 200
 
 
+def mean_returns(
+    agents: Sequence[Player], partners: Sequence[Player], seed: int, game: Game | None = None
+) -> Array:
+    """Per 200 steps, from episodes of the paper's length. Indexed [agent, partner]."""
+    returns = cross_play(agents, partners, EPISODES, (game or Game()).changed({"max_cycles": STEPS}), seed)
+    return np.asarray(returns.mean(axis=2) * SHOWN_STEPS / STEPS)
+
+
 def add_cross_play(report: Report, agents: Mapping[str, Player], seed: int, game: Game | None = None) -> None:
     """Also writes `cross_play.csv`."""
-    game, names = (game or Game()).changed({"max_cycles": STEPS}), list(agents)
-    matrix = cross_play(list(agents.values()), None, EPISODES, game, seed).mean(axis=2) * SHOWN_STEPS / STEPS
+    names, players = list(agents), list(agents.values())
+    matrix = mean_returns(players, players, seed, game)
     cells = pd.MultiIndex.from_product([names, names], names=["agent", "partner"])
     write_csv(
         report.folder / "cross_play.csv",

@@ -7,14 +7,15 @@ from typing import Any
 import numpy as np
 
 from coop_envs.compiled import Array
-from coop_envs.nose_poke import Game, Network, cross_play, load_agents, pretrained_names, record
+from coop_envs.nose_poke import Network, load_agents, pretrained_names, record
 from coop_envs.nose_poke.network import weight_shapes
 from coop_envs.runs import Run
 from coop_envs.settings import resolve
 from coop_studies.jobs import Job, JobStore, Result, Workers
+from coop_studies.nose_poke.cross_play import mean_returns
 from coop_studies.nose_poke.figures import Pair
 from coop_studies.nose_poke.measures import performance
-from coop_studies.nose_poke.pairs import STEPS, pair_job, performance_job
+from coop_studies.nose_poke.pairs import pair_job, performance_job
 from coop_studies.train import complete_runs
 
 PAIRS, HELD_OUT = 10, 4
@@ -120,20 +121,13 @@ class Findings:
         }
         self.cohort = cohort
         agents = [agent for source in cohort.sources["cooperative"] for agent in load_agents(source)]
-        pairs, matrix = len(agents) // 2, _returns(agents, agents, seed)
+        pairs, matrix = len(agents) // 2, mean_returns(agents, agents, seed)
         by_pair = matrix.reshape(pairs, 2, pairs, 2).mean(axis=(1, 3))
         self.own_partner: Array = np.array([matrix[2 * pair, 2 * pair + 1] for pair in range(pairs)])
         self.with_strangers: Array = (by_pair.sum(axis=1) - by_pair.diagonal()) / (pairs - 1)
         self.pool_with_strangers: Array = (
-            _returns(cohort.pool, cohort.strangers, seed).reshape(len(cohort.pool) // 2, -1).mean(axis=1)
+            mean_returns(cohort.pool, cohort.strangers, seed).reshape(len(cohort.pool) // 2, -1).mean(axis=1)
         )
 
     def __getitem__(self, group: str) -> list[Pair]:
         return self.groups.get(group, [])
-
-
-def _returns(agents: list[Network], partners: list[Network], seed: int) -> Array:
-    """Per 200 steps, from episodes of the paper's length."""
-    return np.asarray(
-        cross_play(agents, partners, 10, Game(max_cycles=STEPS), seed).mean(axis=2) * 200 / STEPS
-    )

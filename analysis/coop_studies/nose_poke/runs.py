@@ -13,7 +13,7 @@ from coop_envs.nose_poke import Game, Hasty, Waiter, cross_play, make_player, pl
 from coop_envs.nose_poke.agent_file import load_agents
 from coop_envs.nose_poke.catalogue import SCRIPTED
 from coop_envs.nose_poke.players import Player
-from coop_envs.nose_poke.rollout import play_seated
+from coop_envs.nose_poke.rollout import pair_seating, play_seated
 from coop_envs.runs import Run
 from coop_envs.settings import resolve
 from coop_studies.nose_poke.cross_play import add_cross_play
@@ -110,13 +110,17 @@ def frames(subject: Run | str | None, given: dict[str, Any], seed: int) -> list[
 
 def final_game(run: Run) -> Game:
     """The game of the run's last stage."""
-    game, training = Game(**dict(run.resolved().game)), run.resolved().training
-    return game.changed({"condition": "independent"}) if list(training.stages) == ["independent"] else game
+    settings = run.resolved()
+    game: Game = settings.game
+    return (
+        game.changed({"condition": "independent"})
+        if list(settings.training.stages) == ["independent"]
+        else game
+    )
 
 
 def _evaluate(players: Sequence[Player], game: Game, seed: int) -> dict[str, Any]:
-    """Each pair plays by itself."""
-    seating = np.tile(np.arange(len(players)).reshape(-1, 2), (EPISODES, 1))
+    seating = pair_seating(len(players) // 2, EPISODES)
     rollout = play_seated(players, seating, game, np.random.default_rng(seed))
     returns = rollout.totals()["return"]
     return {

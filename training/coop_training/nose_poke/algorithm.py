@@ -16,10 +16,10 @@ from coop_envs.files import write_tensors
 from coop_envs.nose_poke.agent_file import load_agent, save_agent
 from coop_envs.nose_poke.network import Network, weight_shapes
 from coop_envs.nose_poke.partners import make_player
-from coop_envs.nose_poke.rollout import mean_scores
+from coop_envs.nose_poke.rollout import mean_scores, pair_seating
 from coop_training.algorithm import TaskAlgorithm
 from coop_training.nose_poke.curriculum import Lesson, lesson
-from coop_training.nose_poke.pool import pair_seating, pool_seating
+from coop_training.nose_poke.pool import pool_seating
 from coop_training.nose_poke.runner import Totals, sample_batched, sample_stock
 from coop_training.sampling import Purpose, stream
 

@@ -51,8 +51,9 @@ class NosePokeConfig(TaskConfig, PPOConfig):
         """One for each agent of each pair."""
         if any(not re.fullmatch(r"agent_\d+", name) for name in self.policies if name != DEFAULT_MODULE_ID):
             raise InputError("nose-poke's policies are agent_0, agent_1 and so on. Set pairs to have more")
-        spaces = player_spaces(self.settings().game) if self.env is NosePokeRLlibEnv else (None, None)
-        names = (f"agent_{index}" for index in range(2 * self.settings().training.pair_count))
+        game, _, training = self.settings()
+        spaces = player_spaces(game) if self.env is NosePokeRLlibEnv else (None, None)
+        names = (f"agent_{index}" for index in range(2 * training.pair_count))
         self.policies: dict[str, Any] = {name: PolicySpec(None, *spaces) for name in names}
 
     def get_default_rl_module_spec(self) -> RLModuleSpec:

@@ -12,11 +12,6 @@ from coop_envs.compiled import Array
 from coop_envs.nose_poke.settings import Training
 
 
-def pair_seating(pairs: int, episodes: int) -> Array:
-    """Each pair by itself. One row for each episode."""
-    return np.tile(np.arange(2 * pairs).reshape(pairs, 2), (episodes, 1))
-
-
 def pool_seating(settings: Training, episodes: int, rng: np.random.Generator) -> Array:
     """Each of the pool's learners plays `episodes` episodes, and meets all of a kind equally often, within one."""
     pairs, fixed = settings.pool_pairs, len(settings.pool_partners or ())
