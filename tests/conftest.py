@@ -1,3 +1,4 @@
+import gc
 import os
 
 import pytest
@@ -5,6 +6,9 @@ from hypothesis import settings
 
 # Ray would put its workers behind every other process, and so behind the tests that run beside them.
 os.environ["RAY_worker_niceness"] = "0"  # noqa: SIM112
+# Tests run side by side, where threads that spin while they wait only take each other's cores.
+os.environ.update(OPENBLAS_NUM_THREADS="1", OMP_WAIT_POLICY="PASSIVE")
+gc.set_threshold(50_000)  # a full collection walks through all of torch and Ray
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
 settings.load_profile("seeded")
@@ -20,3 +24,9 @@ def ray_started():
     coop_training.start_ray(num_cpus=4)
     yield
     ray.shutdown()
+
+
+@pytest.fixture
+def undrawn(monkeypatch):
+    """Figures are built but not rendered, which halves a command's time. Each study has a test that renders."""
+    monkeypatch.setattr("coop_studies.report._saved", lambda *_: b"")

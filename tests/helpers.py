@@ -36,7 +36,7 @@ def sets(settings):
 
 
 def coop(*arguments):
-    """Runs the command in this process. Use `coop_process` where it would start Ray."""
+    """Runs the command in this process. If it needs Ray, use the fixture `ray_started` or `coop_process`."""
     out, err = io.StringIO(), io.StringIO()
     with (
         mock.patch.object(sys, "argv", ["coop", *map(str, arguments)]),

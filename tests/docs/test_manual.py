@@ -32,7 +32,7 @@ def shortened(words):
 @pytest.mark.parametrize(
     "page", [page for page in PAGES if BLOCK.search(page.read_text())], ids=lambda page: page.stem
 )
-def test_a_page_s_code_runs(page, tmp_path, monkeypatch, request):
+def test_a_page_s_code_runs(page, tmp_path, monkeypatch, request, undrawn):
     """A block with a name after its language is a file. Lines of the shell other than `coop` are not run."""
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr("coop_studies.reproduce.reproduce", lambda *_: None)

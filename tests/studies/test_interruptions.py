@@ -14,7 +14,7 @@ from coop_envs.files import read_tensors
 from coop_envs.lattice_pd import load, simulate
 from coop_studies import jobs
 from coop_studies.group_pd import experiments
-from tests.helpers import COOP, TINY, assert_refused, coop, coop_process, sets
+from tests.helpers import COOP, TINY, assert_refused, coop, sets
 
 LENGTHS = {"independent_iterations": 4, "cooperative_iterations": 8, "lr_hold": 1, "lr_decay": 4}
 NOSE_POKE = {**TINY["nose-poke"], **LENGTHS, "kl_coeff": 0.2, "restore_best": True}
@@ -109,9 +109,8 @@ def checkpoints(out):
     return [int(path.name.split("_")[1]) for path in (out / "checkpoint").glob("iteration_*")]
 
 
-def test_training_that_is_killed_in_every_way_and_extended_ends_as_an_unbroken_run(tmp_path):
+def test_training_that_is_killed_in_every_way_and_extended_ends_as_an_unbroken_run(tmp_path, ray_started):
     out, unbroken = tmp_path / "run", tmp_path / "unbroken"
-    reference = Command(tmp_path / "0", (*TRAIN, *sets(NOSE_POKE), "--out", unbroken))
     arguments = (*TRAIN, "--out", out, "--resume")
 
     # SIGKILL inside the first stage, during the write of a checkpoint. A second command is refused meanwhile.
@@ -145,14 +144,14 @@ def test_training_that_is_killed_in_every_way_and_extended_ends_as_an_unbroken_r
     assert "No space left on device" in messages
     assert not (out / "summary.json").exists()
 
-    assert coop_process(*arguments, "--set", "cooperative_iterations=8").returncode == 0
-    assert reference.ended()[0] == 0
+    assert coop(*arguments, "--set", "cooperative_iterations=8").returncode == 0
+    assert coop(*TRAIN, *sets(NOSE_POKE), "--out", unbroken).returncode == 0
     np.testing.assert_equal(numbers(out), numbers(unbroken))
     assert checkpoints(out) == [12]
     assert len(list(out.glob("events.out.*"))) == 1
 
 
-def test_a_population_survives_a_full_disk_and_a_finished_run_can_be_extended(tmp_path):
+def test_a_population_survives_a_full_disk_and_a_finished_run_can_be_extended(tmp_path, ray_started, undrawn):
     out = tmp_path / "run"
     arguments = ("train", "lattice-pd", "--checkpoint-every", 0, "--out", out, "--resume")
     settings = sets({"size": 5, "mixing": "adaptive", "steps": 250, "steps_per_iteration": 100})
@@ -162,14 +161,14 @@ def test_a_population_survives_a_full_disk_and_a_finished_run_can_be_extended(tm
     assert (status, checkpoints(out)) == (1, [1])
     assert "No space left on device" in messages
     for steps in (250, 420):
-        assert coop_process(*arguments, "--set", f"steps={steps}").returncode == 0
+        assert coop(*arguments, "--set", f"steps={steps}").returncode == 0
         expected = simulate(steps, size=5, mixing="adaptive")
         assert np.array_equal(load(out / "agents/population.safetensors").cooperation, expected.cooperation)
         assert json.loads((out / "summary.json").read_text())["cooperation"] == expected.final_cooperation
 
 
-def test_a_loss_that_turns_nan_ends_with_the_cause_and_no_report(tmp_path):
-    done = coop_process(*TRAIN, *sets({**TINY["nose-poke"], "lr": 1e30}), "--out", tmp_path)
+def test_a_loss_that_turns_nan_ends_with_the_cause_and_no_report(tmp_path, ray_started):
+    done = coop(*TRAIN, *sets({**TINY["nose-poke"], "lr": 1e30}), "--out", tmp_path)
     assert done.returncode == 1
     assert "turned NaN" in done.stderr
     assert not {"report.html", "summary.json"} & {path.name for path in tmp_path.iterdir()}

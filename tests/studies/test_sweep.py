@@ -8,7 +8,7 @@ import pytest
 
 from coop_envs import TASKS
 from coop_envs.lattice_pd import simulate
-from tests.helpers import TINY, assert_refused, coop, coop_process, python, sets, snapshot, without
+from tests.helpers import TINY, assert_refused, coop, python, sets, snapshot, without
 
 SWEEP = ("sweep", "lattice-pd", *sets(TINY["lattice-pd"]))
 
@@ -115,8 +115,8 @@ def test_resuming_with_other_versions_says_so_and_records_them(tmp_path, monkeyp
     assert json.loads((tmp_path / "run.json").read_text())["resumed_with"][0]["python"] == "3.99"
 
 
-def test_a_nose_poke_sweep_trains_each_run_into_its_own_folder(tmp_path):
-    done = coop_process(
+def test_a_nose_poke_sweep_trains_each_run_into_its_own_folder(tmp_path, ray_started):
+    done = coop(
         "sweep",
         "nose-poke",
         *sets(TINY["nose-poke"]),

@@ -39,7 +39,10 @@ def test_a_sweep_s_report_names_a_game_that_is_no_dilemma(tmp_path):
     assert (tmp_path / "report.html").read_text().count("is no dilemma") == 1
 
 
-def test_coop_train_runs_a_user_s_strategy_and_says_that_the_game_is_no_dilemma(tmp_path):
+def test_coop_train_runs_a_user_s_strategy_and_says_that_the_game_is_no_dilemma(
+    tmp_path, monkeypatch, ray_started
+):
+    monkeypatch.chdir(tmp_path)
     (tmp_path / "mine.py").write_text(
         "def half(level, mean, payoff, progress, chance):\n    return (mean + 1) / 2\n"
     )
@@ -53,7 +56,7 @@ def test_coop_train_runs_a_user_s_strategy_and_says_that_the_game_is_no_dilemma(
         "--set",
         "steps=50",
     )
-    done = coop_process("train", "group-pd", *settings, "--out", "run", cwd=tmp_path)
+    done = coop("train", "group-pd", *settings, "--out", "run")
     assert done.returncode == 0, done.stderr
     expected = simulate(50, strategies=["NA", f"{tmp_path}/mine.py:half"], cost=5, sharpness="inf")
     assert (

@@ -4,7 +4,7 @@ import pytest
 
 from coop_envs.lattice_pd import load, simulate
 from coop_studies.lattice_pd import experiments
-from tests.helpers import coop, coop_process
+from tests.helpers import coop
 
 
 def test_a_small_study_draws_every_figure_and_finds_what_is_quick_to_show(tmp_path, monkeypatch):
@@ -24,10 +24,10 @@ def test_a_small_study_draws_every_figure_and_finds_what_is_quick_to_show(tmp_pa
     assert verdicts["Q-learners alone come to prefer defection in every state"] == "not reproduced"
 
 
-def test_coop_train_gives_the_numbers_of_simulate(tmp_path):
+def test_coop_train_gives_the_numbers_of_simulate(tmp_path, ray_started):
     (tmp_path / "a.toml").write_text('size = 6\nmixing = "adaptive"\nsteps = 1e3\n')
-    done = coop_process(
-        "train", "lattice-pd", "--seed", 2, "--config", "a.toml", "--out", "run", cwd=tmp_path
+    done = coop(
+        "train", "lattice-pd", "--seed", 2, "--config", tmp_path / "a.toml", "--out", tmp_path / "run"
     )
     assert done.returncode == 0, done.stderr
     expected = simulate(1000, 2, size=6, mixing="adaptive")

@@ -7,7 +7,7 @@ import pytest
 
 from coop_analysis import decision_units
 from coop_envs.nose_poke import Network, load_agents, record, save_agent
-from coop_studies.nose_poke import ablation
+from coop_studies.nose_poke import ablation, experiments
 from tests.helpers import TINY, assert_refused, coop, python, random_network, without
 
 
@@ -69,11 +69,12 @@ def test_the_shipped_agents_reproduce_the_plain_claims_and_few_pairs_decide_noth
     assert {claim["verdict"] for claim in claims.values() if claim["replicates"] < 6} == {"inconclusive"}
 
 
-def test_a_full_study_trains_its_pairs_controls_and_pool(tmp_path):
-    code = f"""import sys; from coop_studies.nose_poke import experiments; from coop_studies.cli import main
-experiments.PAIRS, experiments.HELD_OUT, experiments.TRAINING = 3, 1, { {**TINY["nose-poke"], "max_cycles": 50} }
-experiments.POOL = {{"pool_iterations": 1}}
-sys.argv = "coop reproduce nose-poke --full --out a".split(); main()"""
-    assert "0 reproduced, 0 not reproduced" in python(code, cwd=tmp_path)
+def test_a_full_study_trains_its_pairs_controls_and_pool(tmp_path, monkeypatch, ray_started, undrawn):
+    small = {"PAIRS": 3, "HELD_OUT": 1, "TRAINING": TINY["nose-poke"] | {"max_cycles": 50}}
+    for name, value in {**small, "POOL": {"pool_iterations": 1}}.items():
+        monkeypatch.setattr(experiments, name, value)
+    monkeypatch.setattr(ablation, "MOST_UNITS", 2)
+    done = coop("reproduce", "nose-poke", "--full", "--workers", 1, "--out", tmp_path / "a")
+    assert "0 reproduced, 0 not reproduced" in done.stdout
     assert len(list((tmp_path / "a/runs").glob("*/summary.json"))) == 3 * 3 + 1
     assert "held_out_return" in json.loads((tmp_path / "a/runs/pool/summary.json").read_text())
