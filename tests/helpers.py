@@ -56,10 +56,8 @@ def coop_process(*arguments, **options):
     )
 
 
-def python(code, **options):
-    done = subprocess.run(
-        [sys.executable, "-c", code], capture_output=True, text=True, timeout=600, **options
-    )
+def python(code, interpreter=sys.executable, **options):
+    done = subprocess.run([interpreter, "-c", code], capture_output=True, text=True, timeout=600, **options)
     assert done.returncode == 0, done.stderr
     return done.stdout
 

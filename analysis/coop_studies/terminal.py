@@ -60,6 +60,8 @@ def ray_session(log: Path, address: str | None) -> Iterator[None]:
                 if address is None:
                     raise
                 raise InputError(f"cannot join a Ray cluster at {address}: {error}".splitlines()[0]) from None
+            except RuntimeError as error:
+                raise InputError(f"Ray could not start: {error}".splitlines()[0]) from None
             yield
         except RunFailed as error:
             raise RunFailed(f"{error}\nWhat was finished is kept for --resume. Ray's log is {log}") from None

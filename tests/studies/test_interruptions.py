@@ -14,7 +14,7 @@ from coop_envs.files import read_tensors
 from coop_envs.lattice_pd import load, simulate
 from coop_studies import jobs
 from coop_studies.group_pd import experiments
-from tests.helpers import COOP, TINY, assert_refused, coop, sets
+from tests.helpers import COOP, TINY, assert_refused, coop, coop_process, sets
 
 LENGTHS = {"independent_iterations": 4, "cooperative_iterations": 8, "lr_hold": 1, "lr_decay": 4}
 NOSE_POKE = {**TINY["nose-poke"], **LENGTHS, "kl_coeff": 0.2, "restore_best": True}
@@ -226,3 +226,11 @@ def test_a_study_that_is_interrupted_ends_with_the_same_claims(tmp_path, monkeyp
     assert_refused(coop(*arguments, tmp_path / "a", "--full"), "full was False and is now True")
     coop(*arguments, tmp_path / "b")
     assert (tmp_path / "a/claims.json").read_text() == (tmp_path / "b/claims.json").read_text()
+
+
+def test_a_ray_that_cannot_start_is_named_and_leaves_no_folder(tmp_path):
+    (tmp_path / "home").touch()  # no folder for Ray's token can be made in a file
+    environment = {name: value for name, value in os.environ.items() if not name.startswith("RAY_AUTH")}
+    done = coop_process(*TRAIN, "--out", tmp_path / "run", env=environment | {"HOME": str(tmp_path / "home")})
+    assert_refused(done, "Ray could not start", ".ray")
+    assert not (tmp_path / "run").exists()

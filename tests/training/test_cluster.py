@@ -1,5 +1,7 @@
 import ipaddress
 import json
+import sys
+from pathlib import Path
 
 import pytest
 
@@ -18,7 +20,7 @@ def guard(event, args):
 sys.addaudithook(guard)
 import ray, coop_training
 coop_training.start_ray(nodes=%r)
-assert ray.get(ray.remote(lambda: 7).remote()) == 7
+assert ray.get(ray.remote(lambda: 7).remote(), timeout=200) == 7
 family = [psutil.Process(), *psutil.Process().children(recursive=True)]
 sockets = [s for p in family for s in p.net_connections("inet")]
 print(json.dumps({
@@ -35,8 +37,11 @@ def is_loopback(address):
 
 
 @pytest.mark.parametrize("nodes", [[], [1, 1]])
-def test_ray_listens_on_loopback_alone_and_contacts_no_other_host(nodes):
-    seen = json.loads(python(OBSERVE % (nodes,)).splitlines()[-1])
+def test_ray_listens_on_loopback_alone_and_contacts_no_other_host(nodes, tmp_path):
+    # From an environment whose path needs quotes in a shell, where Ray alone starts no worker.
+    (tmp_path / "my env (1)").symlink_to(sys.prefix)
+    interpreter = tmp_path / "my env (1)" / Path(sys.executable).relative_to(sys.prefix)
+    seen = json.loads(python(OBSERVE % (nodes,), interpreter).splitlines()[-1])
     assert len(seen["listening"]) >= 3
     assert [address for address in seen["listening"] + seen["peers"] if not is_loopback(address)] == []
     assert seen["outward"] == []

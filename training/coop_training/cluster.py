@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import shlex
 import subprocess
 import sys
 import threading
@@ -34,14 +35,16 @@ def start_ray(address: str | None = None, nodes: Sequence[int] = (), **options: 
     if address is not None:
         if nodes:
             raise InputError("give address to join a cluster, or nodes to start one, and not both")
-        with (
-            _on_loopback()
-            if address.startswith(("127.", "localhost:", "[::1]:"))
-            else contextlib.nullcontext()
-        ):
+        if not address.startswith(("127.", "localhost:", "[::1]:")):
             ray.init(address=address, **options)
-        return
+            return
+    if (quoted := shlex.quote(sys.executable)) != sys.executable and os.name == "posix":
+        # Ray hands this path to a shell as it is, and would wait for ever for workers that cannot start.
+        options["runtime_env"] = {"py_executable": quoted, **(options.get("runtime_env") or {})}
     with _on_loopback():
+        if address is not None:
+            ray.init(address=address, **options)
+            return
         cluster = Cluster()
         started = [cluster.add_node(num_cpus=cpus, include_dashboard=False) for cpus in nodes]
         ray.init(**{"address": cluster.address if nodes else "local", "include_dashboard": False, **options})
