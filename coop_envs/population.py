@@ -132,7 +132,8 @@ class Simulation(Generic[P]):
 
     @classmethod
     def load(cls, kind: type[P], path: str | Path) -> Self:
-        tensors, notes = read_tensors(Path(path))
+        path = Path(path, "agents", "population.safetensors") if Path(path).is_dir() else Path(path)
+        tensors, notes = read_tensors(path)
         if notes.get("task") != kind.task or not {"settings", "seed", "cooperation"} <= {*notes, *tensors}:
             raise InputError(f"{path} does not hold a {kind.task} population")
         game, players, _ = resolve(kind.task, json.loads(notes["settings"]))

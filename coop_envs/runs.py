@@ -22,8 +22,12 @@ class Run:
     def load(cls, folder: Path) -> Self:
         """A finished run."""
         stored = read_json(folder / "run.json")
+        if stored.get("command") not in ("train", "sweep"):
+            raise InputError(
+                f"{folder} is from coop {stored.get('command')}, and is no run. Name a file in it"
+            )
         if (
-            stored.get("command") != "train"
+            stored["command"] == "sweep"
             or "seeds" in stored
             or not {"task", "recipe", "settings", "seed"} <= set(stored)
         ):

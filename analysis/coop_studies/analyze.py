@@ -11,7 +11,8 @@ from coop_studies import folders
 from coop_studies.animals.description import describe
 
 ANIMAL_FILES = (".toml", ".csv", ".tsv", ".txt", ".xlsx", ".xlsm")
-HEADLINE = ("correct", "missed", "chance", "index")
+HEADLINE = ("correct", "missed", "chance", "index", "above_chance")
+MOST_LINES = 6
 
 
 def analyze(
@@ -56,13 +57,24 @@ def analyze(
             write_json(out / "summary.json", summary)
     for note in summary.get("notes", ()):
         print(f"Note: {note}")
-    print(
-        ", ".join(
-            f"{n} {'not enough data' if summary[n] is None else format(round(summary[n], 3), 'g')}"
-            for n in HEADLINE
-        )
-    )
+    for label, numbers in _headlines(summary).items():
+        print(f"{label}:", ", ".join(_shown(name, numbers[name]) for name in HEADLINE if name in numbers))
     print(f"Report: {(out / 'report.html').resolve()}")
+
+
+def _headlines(summary: dict[str, Any]) -> dict[str, dict[str, Any]]:
+    """By what they are numbers of. A few sessions or epochs each get their line, since they may differ."""
+    if "sessions" not in summary:
+        return {f"{name.capitalize()}, per episode": own for name, own in summary["conditions"].items()}
+    rows = summary["sessions"]
+    parts = {" ".join(filter(None, (row["pair"], row["session"], row["condition"]))): row for row in rows}
+    return {"All trials": summary, **(parts if 1 < len(rows) <= MOST_LINES else {})}
+
+
+def _shown(name: str, value: float | bool | None) -> str:
+    if name == "above_chance" and value is not None:
+        return "above chance" if value else "not significantly above chance"
+    return f"{name} {'not enough data' if value is None else format(round(value, 3), 'g')}"
 
 
 def example(out: Path, seed: int) -> None:

@@ -7,7 +7,7 @@ from typing import Any
 from coop_envs.errors import InputError
 from coop_envs.nose_poke.catalogue import PRETRAINED, agent_files, agent_name
 from coop_envs.scenario import find_scenario, scenarios
-from coop_envs.settings import check_count, check_seed
+from coop_envs.settings import as_typed, check_count, check_seed
 from coop_studies import folders
 
 MAX_AGENTS = 200
@@ -31,7 +31,7 @@ def evaluate(
     }
     with folders.claim(out, manifest, resume):
         import coop_envs
-        from coop_studies.evaluation_report import write_evaluation
+        from coop_studies.evaluation_report import score_table, write_evaluation
         from coop_studies.terminal import progress_bar
 
         policies, scores = {label: _load(subject) for label, subject in subjects.items()}, {}
@@ -39,13 +39,9 @@ def evaluate(
             for label, policy in policies.items():
                 scores[label] = coop_envs.evaluate(task, policy, episodes, seed, [s.name for s in chosen])
                 show(len(scores) / len(policies))
-        write_evaluation(out, task, policies, scores, seed)
-    for scenario in chosen:
-        own = [by_scenario[scenario.name] for by_scenario in scores.values()]
-        mean = sum(score.mean for score in own) / len(own)
-        print(
-            f"{scenario.label}: {mean:.1f} (scripted {own[0].scripted.mean:.1f}, random {own[0].random.mean:.1f})"
-        )
+        notes = _other_games(policies)
+        write_evaluation(out, task, policies, scores, notes, seed)
+    print(*(f"Note: {note}" for note in notes), score_table(scores), sep="\n")
     print(f"Report: {(out / 'report.html').resolve()}")
 
 
@@ -75,3 +71,19 @@ def _load(subject: Path | str) -> Any:
     if not callable(policy):
         raise InputError(f"{path} defines no function {name}")
     return policy
+
+
+def _other_games(policies: dict[str, Any]) -> list[str]:
+    """Notes on the agents that trained in another game than the scenarios'."""
+    from coop_envs.nose_poke import Game
+
+    standard, notes = Game(), []
+    for label, policy in policies.items():
+        game = standard if callable(policy) else policy.game or standard
+        names = [name for name, value in game if value != getattr(standard, name) and name != "max_cycles"]
+        if names:
+            own, played = (
+                ", ".join(f"{n}={as_typed(getattr(g, n))}" for n in names) for g in (game, standard)
+            )
+            notes.append(f"{label} trained with {own}, but is scored here with {played}.")
+    return notes

@@ -10,20 +10,21 @@ from matplotlib.figure import Figure
 from coop_envs.evaluation import ScenarioScore
 from coop_envs.files import write_json
 from coop_envs.scenario import find_scenario
+from coop_envs.tasks import find_task
 from coop_studies.nose_poke.cross_play import add_cross_play
 from coop_studies.plots import BLACK, BLUE, GREY, literal, panels
 from coop_studies.report import Report, interval_text
 from coop_studies.tables import write_csv
 
 Scores = dict[str, dict[str, ScenarioScore]]
-BASELINES = {"nose-poke": "the waiter", "lattice-pd": "Tit-for-Tat", "group-pd": "justified snobism"}
 
 
-def write_evaluation(out: Path, task: str, policies: dict[str, Any], scores: Scores, seed: int) -> None:
+def write_evaluation(
+    out: Path, task: str, policies: dict[str, Any], scores: Scores, notes: list[str], seed: int
+) -> None:
+    scripted = find_task(task).module("background").SCRIPTED_BASELINE
     first = next(iter(scores.values()))
-    baselines = {
-        f"{kind} baseline": {n: getattr(s, kind) for n, s in first.items()} for kind in ("scripted", "random")
-    }
+    baselines = _baselines(scores)
     rows = [
         {"agent": label, "scenario": find_scenario(task, name).label, "held_out": first[name].held_out}
         | {"return": score.mean, "low": score.interval[0], "high": score.interval[1]}
@@ -34,8 +35,10 @@ def write_evaluation(out: Path, task: str, policies: dict[str, Any], scores: Sco
     with Report(out, f"Evaluation: {task}") as report:
         report.text(
             f"The return of the focal seat over {len(next(iter(first.values())).returns)} episodes a scenario, with "
-            f"95% bootstrap intervals over episodes. The scripted baseline is {BASELINES[task]}."
+            f"95% bootstrap intervals over episodes. The scripted baseline is {scripted}."
         )
+        for note in notes:
+            report.text(note, warning=True)
         report.figure(
             "scenarios", _scenario_figure(scores), "Dashed: the scripted baseline. Dotted: random play."
         )
@@ -59,8 +62,26 @@ def write_evaluation(out: Path, task: str, policies: dict[str, Any], scores: Sco
             add_cross_play(report, agents, seed)
     write_json(
         out / "summary.json",
-        {"scores": {label: {n: s.mean for n, s in own.items()} for label, own in scores.items()}},
+        {
+            "scores": {label: {n: s.mean for n, s in own.items()} for label, own in scores.items()},
+            "notes": notes,
+        },
     )
+
+
+def score_table(scores: Scores) -> str:
+    """The mean returns, for the terminal."""
+    means = {
+        label: {n: s.mean for n, s in own.items()} for label, own in (scores | _baselines(scores)).items()
+    }
+    return str(pd.DataFrame(means).T.to_string(float_format="{:.1f}".format))
+
+
+def _baselines(scores: Scores) -> dict[str, dict[str, Any]]:
+    first = next(iter(scores.values()))
+    return {
+        f"{kind} baseline": {n: getattr(s, kind) for n, s in first.items()} for kind in ("scripted", "random")
+    }
 
 
 def _scenario_figure(scores: Scores) -> Figure:

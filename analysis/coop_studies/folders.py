@@ -11,8 +11,7 @@ from typing import Any
 
 from filelock import FileLock, Timeout
 
-from coop_analysis.errors import DataError
-from coop_envs.errors import InputError
+from coop_envs.errors import InputError, RunFailed
 from coop_envs.files import read_json, write_json
 
 BOOKKEEPING = ("run.json", "ray.log", ".lock", "events.out.tfevents")
@@ -47,13 +46,14 @@ def claim(
     with lock:
         check(folder, manifest, resume, growable)
         new = not _content(folder)
+        if new and resume:
+            print(f"Note: {folder} holds nothing to resume, so this starts afresh.", file=sys.stderr)
         record(folder, manifest)
         try:
             yield
-        except (
-            InputError,
-            DataError,
-        ):  # refused before any result, so leave nothing in the way of the corrected command
+        except (RunFailed, OSError):  # --resume goes on from these
+            raise
+        except Exception:  # if there is no result yet, leave nothing in the way of the corrected command
             files = [
                 path for entry in _content(folder) for path in (entry, *entry.rglob("*")) if path.is_file()
             ]

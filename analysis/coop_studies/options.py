@@ -8,7 +8,10 @@ from coop_envs.errors import InputError
 
 
 def given_settings(sets: list[str] | None, config: Path | None) -> dict[str, Any]:
-    return {**(read_toml(config) if config else {}), **assignments("--set", sets)}
+    given = {**(read_toml(config) if config else {}), **assignments("--set", sets)}
+    for name in given.keys() & {"seed", "seeds", "recipe"}:
+        raise InputError(f"{name} is no setting. Give it as --{name}")
+    return given
 
 
 def assignments(option: str, texts: list[str] | None) -> dict[str, str]:

@@ -40,5 +40,7 @@ def reproduce(
                     claims_table(report, own)
                 write_claims(report, [{"task": task, **f} for task, own in findings.items() for f in own])
     for task_name, own in findings.items():
-        print(f"{task_name}: {tally(own)}")
+        for variant in dict.fromkeys(finding.get("variant") for finding in own):
+            alike = [finding for finding in own if finding.get("variant") == variant]
+            print(f"{task_name}{f', {variant}' if variant else ''}: {tally(alike)}")
     print(f"Report: {(out / 'report.html').resolve()}")

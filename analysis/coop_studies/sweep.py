@@ -70,9 +70,7 @@ def sweep(
         from coop_studies.sweep_report import write_sweep_report
 
         write_sweep_report(out, task, grid, fixed, table.frame())
-    print(
-        f"{len(runs)} runs: {len(points)} settings with {len(chosen)} seeds each. Table: {out / 'results.csv'}"
-    )
+    print(f"Runs: {len(runs)} ({len(chosen)} for each setting). Table: {out / 'results.csv'}")
     print(f"Report: {(out / 'report.html').resolve()}")
 
 

@@ -25,7 +25,7 @@ def write_sweep_report(
     seeds = len(results) // int(np.prod(shape))
     points = [dict(zip(grid, point, strict=True)) for point in itertools.product(*grid.values())]
     with Report(out, f"Sweep of {task.name} over {', '.join(grid)}") as report:
-        report.text(f"{len(points)} settings, with {seeds} seeds each. {own.MEASURED}")
+        report.text(f"Settings: {len(points)}. Seeds for each: {seeds}. {own.MEASURED}")
         for warning in dict.fromkeys(
             w for point in points[:MOST_ROWS] for w in own.warnings({**fixed, **point})
         ):

@@ -10,12 +10,13 @@ from coop_envs.group_pd.scenarios import Cast
 from coop_envs.group_pd.settings import Game, Players
 from coop_envs.group_pd.simulation import Society
 
+SCRIPTED_BASELINE = "justified snobism"
+
 
 def make_background(cast: Cast, game: Game) -> Background:
     return LearningBackground(Society, cast, cast.warm_up)
 
 
 def scripted_baseline(rng: np.random.Generator) -> Any:
-    """Justified snobism."""
     step = Players().snob_step
     return lambda seen, state: (min(seen[MEAN] + step * (seen[PAYOFF] >= 0), 1), state)

@@ -103,5 +103,5 @@ def simulate(
 
 
 def load(path: str | Path) -> Simulation[Society]:
-    """Reads a run's `agents/population.safetensors`, or what `Simulation.save` wrote."""
+    """Reads a run, or what `Simulation.save` wrote."""
     return Simulation.load(Society, path)

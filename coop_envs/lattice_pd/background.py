@@ -10,6 +10,8 @@ from coop_envs.lattice_pd.scenarios import Cast
 from coop_envs.lattice_pd.settings import Game, Training
 from coop_envs.lattice_pd.simulation import Lattice
 
+SCRIPTED_BASELINE = "Tit-for-Tat"
+
 
 class Defectors(Background):
     def act(self, env: Any) -> list[Any]:

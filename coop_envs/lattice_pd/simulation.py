@@ -118,5 +118,5 @@ def simulate(
 
 
 def load(path: str | Path) -> Simulation[Lattice]:
-    """Reads a run's `agents/population.safetensors`, or what `Simulation.save` wrote."""
+    """Reads a run, or what `Simulation.save` wrote."""
     return Simulation.load(Lattice, path)

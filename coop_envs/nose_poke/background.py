@@ -10,7 +10,7 @@ import numpy as np
 from coop_envs.compiled import Array
 from coop_envs.errors import InputError
 from coop_envs.nose_poke.agent_file import load_agent
-from coop_envs.nose_poke.network import Network
+from coop_envs.nose_poke.network import Network, trained_game
 from coop_envs.nose_poke.partners import make_player
 from coop_envs.nose_poke.players import Player, Waiter
 from coop_envs.nose_poke.rollout import play_seated
@@ -19,6 +19,7 @@ from coop_envs.settings import check_count, check_seed
 
 BOTH_SEATS = np.arange(2)
 EPISODES_AT_ONCE = 2000
+SCRIPTED_BASELINE = "the waiter"
 
 
 class Partner:
@@ -84,10 +85,14 @@ def cross_play(
     game: Game | None = None,
     seed: int = 0,
 ) -> Array:
-    """Each agent's return beside each partner, indexed [agent, partner, episode]. Episodes last 500 steps."""
+    """Each agent's return beside each partner, indexed [agent, partner, episode].
+
+    The default game is the one that they trained in, with episodes of 500 steps.
+    """
     partners, rng = agents if partners is None else partners, np.random.default_rng(check_seed(seed))
     chosen = np.arange(len(partners)).repeat(check_count("episodes", episodes, 1, 100_000))
-    returns = [_beside(agent, partners, chosen, game or Game(max_cycles=500), rng) for agent in agents]
+    game = game or trained_game([*agents, *partners], 500)
+    returns = [_beside(agent, partners, chosen, game, rng) for agent in agents]
     return np.reshape(returns, (len(agents), len(partners), episodes))
 
 

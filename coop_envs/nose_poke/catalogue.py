@@ -31,6 +31,7 @@ def agent_files(source: str | Path) -> list[Path]:
         run = Run.load(path)
         if run.task != "nose-poke":
             raise InputError(f"{path} holds a {run.task} run, which has no nose-poke agents")
+    if (path / "agents").is_dir():  # a run, or one of Tune's checkpoints
         path /= "agents"
     if not path.is_dir():
         if isinstance(source, str) and re.fullmatch(r"\w+", source):

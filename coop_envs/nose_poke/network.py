@@ -1,5 +1,6 @@
 """A trained agent's recurrent network, played without a learning framework."""
 
+import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
@@ -42,6 +43,8 @@ class Network:
         self, weights: Mapping[str, Array], rows: int, columns: int, notes: Mapping[str, str] | None = None
     ) -> None:
         self.rows, self.columns, self.notes = rows, columns, dict(notes or {})
+        self.game = _game(self.notes["game"]) if "game" in self.notes else None
+        """The game in which it trained, if its notes say."""
         self.inputs, self.units = 5 * (rows + columns), np.size(weights.get("recurrent.bias", ()))
         self.weights = w = self._checked(weights)
         # One row per source unit, so that the kernel can skip the silent ones.
@@ -98,6 +101,22 @@ class Network:
         observations = batch.observations.reshape(-1, self.inputs)[places]
         memory.logits, memory.values, memory.hidden = self.forward(observations, memory.hidden)
         return sample_actions(memory.logits, memory.rng)
+
+
+def _game(note: str) -> Game:
+    try:
+        return Game(**json.loads(note))
+    except (TypeError, ValueError) as error:
+        raise InputError(f"its metadata holds no valid game: {error}") from None
+
+
+def trained_game(players: Sequence[object], max_cycles: int | None = None) -> Game:
+    """The game in which the agents among these players trained, or else the standard one."""
+    games = [player.game for player in players if isinstance(player, Network) and player.game] or [Game()]
+    for name in Game.model_fields:
+        if len({getattr(game, name) for game in games}) > 1 and not (max_cycles and name == "max_cycles"):
+            raise InputError(f"these agents trained with different values of {name}. Choose one with game=")
+    return games[0].changed({"max_cycles": max_cycles} if max_cycles else {})
 
 
 def sample_actions(logits: Array, rng: np.random.Generator) -> Array:

@@ -14,7 +14,7 @@ from coop_envs.compiled import Array
 from coop_envs.errors import InputError
 from coop_envs.files import FORMAT_VERSION, read_tensors, write_atomically, write_tensors
 from coop_envs.nose_poke.batch import MAX_EPISODES, NosePokeBatch
-from coop_envs.nose_poke.network import Memory, Network
+from coop_envs.nose_poke.network import Memory, Network, trained_game
 from coop_envs.nose_poke.rollout import play
 from coop_envs.nose_poke.rules import ACTIONS, EVENTS
 from coop_envs.nose_poke.settings import Game
@@ -146,7 +146,7 @@ def record(
     hide_partner: bool = False,
     ports: Sequence[Sequence[int]] | None = None,
 ) -> Recording:
-    """Records two agents, by default for the paper's ten episodes of 500 steps.
+    """Records two agents, by default for the paper's ten episodes of 500 steps, in the game that they trained in.
 
     `silence` lists each agent's units to silence. `ports` fixes both sides' [poke tile, water tile].
     """
@@ -158,7 +158,7 @@ def record(
         raise InputError(
             "a recording takes two agents with equally many units, and one list to silence for each"
         )
-    game = (game or Game(max_cycles=500)).changed({"see_partner": False} if hide_partner else {})
+    game = (game or trained_game(agents, 500)).changed({"see_partner": False} if hide_partner else {})
     steps = check_count("episodes", episodes, 1, MAX_EPISODES) * game.max_cycles
     check_memory(f"a recording of {steps:,} steps", 16 * steps * agents[0].units)
     options: Mapping[str, Any] = {}

@@ -9,6 +9,7 @@ import numpy as np
 from coop_envs.compiled import Array
 from coop_envs.errors import InputError
 from coop_envs.nose_poke.batch import MAX_EPISODES, NosePokeBatch
+from coop_envs.nose_poke.network import trained_game
 from coop_envs.nose_poke.players import Player
 from coop_envs.nose_poke.rules import EVENTS, SIDE
 from coop_envs.nose_poke.settings import Game
@@ -49,11 +50,14 @@ def play(
     seed: int | np.random.Generator = 0,
     options: Mapping[str, Any] | None = None,
 ) -> Rollout:
-    """Plays episodes between two players. `options` are those of the environment's `reset`."""
+    """Plays episodes between two players, by default in the game that they trained in.
+
+    `options` are those of the environment's `reset`.
+    """
     if len(players) != 2:
         raise InputError(f"an episode takes two players, not {len(players)}")
     seating = pair_seating(1, check_count("episodes", episodes, 1, MAX_EPISODES))
-    return play_seated(players, seating, game or Game(), np.random.default_rng(seed), options)
+    return play_seated(players, seating, game or trained_game(players), np.random.default_rng(seed), options)
 
 
 def play_seated(

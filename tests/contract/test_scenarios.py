@@ -9,6 +9,7 @@ from pettingzoo.test import parallel_api_test
 import coop_envs
 from coop_envs import TASKS, InputError, make_scenario
 from tests.contract.test_environments import episode, finish, random_actions
+from tests.helpers import coop
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning:pettingzoo")
 SCENARIOS = [(task, scenario.name) for task in TASKS for scenario in coop_envs.scenarios(task)]
@@ -65,3 +66,13 @@ def test_a_policy_s_state_is_carried_and_cleared_and_its_score_repeats(task):
         == scores[name].returns.mean()
         <= scores[name].interval[1]
     )
+
+
+@pytest.mark.parametrize("task", TASKS)
+def test_the_command_evaluates_a_user_s_function(task, tmp_path, undrawn):
+    (tmp_path / "mine.py").write_text("def constant(observation, state):\n    return 1, state\n")
+    options = ("--task", task, "--scenario", coop_envs.scenarios(task)[0].name, "--episodes", 2)
+    assert (
+        coop("evaluate", f"{tmp_path}/mine.py:constant", *options, "--out", tmp_path / "out").returncode == 0
+    )
+    assert "The scripted baseline is" in (tmp_path / "out/report.html").read_text()

@@ -23,7 +23,7 @@ def test_agents_get_scores_beside_baselines_and_a_cross_play_matrix(tmp_path, mo
 def test_a_user_s_function_is_scored_on_any_task(tmp_path):
     (tmp_path / "mine.py").write_text("def saint(observation, state):\n    return 1, state\n")
     options = ("--task", "lattice-pd", "--scenario", "defectors", "--episodes", 2, "--out", tmp_path / "out")
-    assert coop("evaluate", f"{tmp_path}/mine.py:saint", *options).stdout.startswith("defectors-v0: -80.0")
+    assert coop("evaluate", f"{tmp_path}/mine.py:saint", *options).stdout.splitlines()[1].endswith(" -80.0")
 
 
 def test_an_agent_that_cannot_play_is_refused_and_leaves_nothing(tmp_path):
@@ -32,3 +32,37 @@ def test_an_agent_that_cannot_play_is_refused_and_leaves_nothing(tmp_path):
     assert_refused(coop("evaluate", tmp_path / "small", "--out", tmp_path / "out"), "trained on a 6x4 grid")
     assert_refused(coop("evaluate", tmp_path / "cut", "--out", tmp_path / "out"), "truncated")
     assert not (tmp_path / "out").exists()
+
+
+def test_each_agent_has_its_line_and_one_from_another_game_gets_a_note(tmp_path, undrawn):
+    done = coop(
+        "evaluate",
+        "blind_0/agent_0",
+        "pool_varied",
+        "--scenario",
+        "waiter",
+        "--episodes",
+        5,
+        "--out",
+        tmp_path,
+    )
+    note = "blind_0/agent_0 trained with see_partner=false, but is scored here with see_partner=true."
+    assert done.stdout.splitlines()[0] == f"Note: {note}"
+    assert note in (tmp_path / "report.html").read_text()
+    for line, row in zip(
+        done.stdout.splitlines()[2:6], pd.read_csv(tmp_path / "results.csv").to_dict("records"), strict=True
+    ):
+        assert line.rsplit(maxsplit=1) == [row["agent"], f"{row['return']:.1f}"]
+
+
+def test_a_policy_that_crashes_leaves_nothing_and_resuming_nothing_says_so(tmp_path, undrawn):
+    (tmp_path / "mine.py").write_text(
+        "def saint(observation, state):\n    return int(observation) and 1, state\n"
+    )
+    command = ("evaluate", f"{tmp_path}/mine.py:saint", "--episodes", 2, "--out", tmp_path / "out")
+    with pytest.raises(TypeError):
+        coop(*command)
+    assert not (tmp_path / "out").exists()
+    done = coop(*command, "--task", "lattice-pd", "--scenario", "defectors", "--resume")
+    assert done.returncode == 0
+    assert "holds nothing to resume" in done.stderr

@@ -49,7 +49,7 @@ def analyze_animals(
                 out / "cells.csv", pd.concat(cell_table(name, study) for name, study in studies.items())
             )
         if beside is not None:
-            _side_by_side(report, summary, beside, str(agents))
+            _side_by_side(report, summary, beside, str(agents), bool(description.epochs))
     return summary
 
 
@@ -66,11 +66,14 @@ def _measure_agents(source: str, seed: int) -> list[dict[str, Any]]:
     ]
 
 
-def _side_by_side(report: Report, summary: dict[str, Any], pairs: list[dict[str, Any]], name: str) -> None:
+def _side_by_side(
+    report: Report, summary: dict[str, Any], pairs: list[dict[str, Any]], name: str, epochs: bool
+) -> None:
     """The animals' values are those of their first epoch, where they have epochs."""
     rows = summary.get("pose", {}).get("decisions", [])
     choices = [row for row in rows if row.get("epoch") == rows[0].get("epoch")]
-    animals = {key: [session[key] for session in summary["sessions"]] for key in ("ratio", "index")}
+    sessions = summary["sessions"][: 1 if epochs else None]
+    animals = {key: [session[key] for session in sessions] for key in ("ratio", "index")}
     for kind in ("hold", "proceed") if choices else ():
         counts = [(row[kind], row[kind] + row[f"failure to {kind}"]) for row in choices]
         animals[f"{kind}_decisions"] = [right / faced for right, faced in counts if faced >= FEWEST_EVENTS]
@@ -89,8 +92,8 @@ def _side_by_side(report: Report, summary: dict[str, Any], pairs: list[dict[str,
     report.figure(
         "beside_agents",
         figure,
-        "A dot is a session or epoch (ratio, index), an animal (decisions), a signal "
-        "(variance) or a pair of agents. The "
-        "two have their own windows and definitions of a decision, so compare directions and not sizes.",
+        (f"The animals' values are from the epoch {sessions[0]['condition']}. " if epochs else "")
+        + "A dot is a session (ratio, index), an animal (decisions), a signal (variance) or a pair of agents. "
+        "The two have their own windows and definitions of a decision, so compare directions and not sizes.",
         vector=True,
     )

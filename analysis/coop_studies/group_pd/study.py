@@ -27,6 +27,7 @@ def run(out: Path, full: bool, seed: int, workers: Workers) -> list[dict[str, An
     plain, sharp = ([claim.judge(data) for claim in CLAIMS] for data in wheels)
     findings = [
         {**finding, "claim": f"{finding['claim']} (sharpness {wheel})", "sharpness": wheel}
+        | {"variant": f"sharpness {wheel}"}
         for wheel, own in zip(experiments.WHEELS, (plain, sharp), strict=True)
         for finding in own
     ]

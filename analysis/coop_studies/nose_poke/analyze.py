@@ -1,6 +1,5 @@
 """`coop analyze` for agents: a run, a pretrained pair or a recording."""
 
-import shlex
 from pathlib import Path
 from typing import Any
 
@@ -8,14 +7,12 @@ import numpy as np
 import pandas as pd
 
 from coop_envs.errors import InputError
-from coop_envs.nose_poke import Game, Recording, load_agents
+from coop_envs.nose_poke import Game, Recording, load_agent, load_agents
 from coop_envs.nose_poke.catalogue import PRETRAINED, agent_files, pretrained_names
-from coop_envs.runs import Run
 from coop_studies.nose_poke import ablation
 from coop_studies.nose_poke.figures import INDEPENDENT, all_figures
 from coop_studies.nose_poke.measures import Measures, measure
 from coop_studies.nose_poke.pairs import study_pair
-from coop_studies.nose_poke.runs import final_game
 from coop_studies.report import NO_DATA, Report
 from coop_studies.tables import write_csv
 
@@ -66,6 +63,7 @@ def analyze_agents(source: str, out: Path, pair: int, seed: int) -> dict[str, An
             f"{len(recording.action)} episodes of {recording.game.max_cycles} steps. Trials are scored from the poke "
             "times in every condition. One pair tests no claim: that is for coop reproduce."
         )
+        report.settings(recording.game.as_json())
         report.table(
             {"Measure": label, **{c: float(m[name]) if name in m else NO_DATA for c, m in conditions.items()}}
             for name, label in ROWS.items()
@@ -88,16 +86,11 @@ def analyze_agents(source: str, out: Path, pair: int, seed: int) -> dict[str, An
 
 def stages(source: str) -> list[tuple[str | Path, Game]]:
     """Where the agents are, and the game of each stage. The independent stage comes first, where it is kept."""
-    folder, agent = agent_files(source)[0].parent, load_agents(source)[0]
-    runs = [place.parent for place in (folder, folder.parent) if place.name == "agents"]
-    if runs and (runs[0] / "run.json").exists():
-        game = final_game(Run.load(runs[0]))
-    else:  # away from its run, an agent still has the command that made it
-        changed = (word.partition("=") for word in shlex.split(agent.notes.get("command", "")))
-        own = {name: value for name, _, value in changed if name in Game.model_fields}
-        game = Game(**{**own, "rows": agent.rows, "columns": agent.columns})
+    first = agent_files(source)[0]
+    folder, agent = first.parent, load_agent(first)
+    game = agent.game or Game(rows=agent.rows, columns=agent.columns)
     independent = game.changed({"condition": INDEPENDENT.lower()})
-    if agent.notes.get("stage") == "independent" or game == independent:
+    if game == independent:
         return [(folder, independent)]
     shipped = f"{folder.name}_independent"
     earlier = (

@@ -104,7 +104,7 @@ def frames(subject: Run | str | None, given: dict[str, Any], seed: int) -> list[
         players = [make_player(subject or "waiter")] * 2
     else:
         players = agents = load_agents(subject) * 2  # a lone agent plays with a copy of itself
-        given = {"rows": agents[0].rows, "columns": agents[0].columns, **given}
+        given = {**dict(agents[0].game or Game(rows=agents[0].rows, columns=agents[0].columns)), **given}
     return _episode_frames(players[:2], Game(**given), seed)
 
 

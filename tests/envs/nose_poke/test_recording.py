@@ -4,7 +4,7 @@ import scipy.io
 
 from coop_envs import InputError
 from coop_envs.files import read_tensors, write_tensors
-from coop_envs.nose_poke import Game, Recording, load_agents, play, record
+from coop_envs.nose_poke import Game, Network, Recording, cross_play, load_agents, play, record
 
 GAME = Game(max_cycles=60)
 
@@ -84,3 +84,20 @@ def test_a_damaged_recording_is_refused(agents, tmp_path, name, change, cause):
     write_tensors(tmp_path / "a", {**arrays, name: change(arrays[name])}, notes)
     with pytest.raises(InputError, match=cause):
         Recording.load(tmp_path / "a")
+
+
+def test_agents_play_the_game_that_they_trained_in_unless_told_otherwise():
+    wide = Game(window=5, max_cycles=60)
+    agents = [
+        Network(agent.weights, 8, 4, {"game": wide.model_dump_json()}) for agent in load_agents("pair_0")
+    ]
+    assert record(agents, 1).game == wide.changed({"max_cycles": 500})
+    assert play(agents, 20).scores() == play(agents, 20, game=wide).scores()
+    assert play(agents, 20).scores() != play(agents, 20, game=Game(max_cycles=60)).scores()
+    assert (
+        cross_play(agents, episodes=2) == cross_play(agents, None, 2, Game(window=5, max_cycles=500))
+    ).all()
+    with pytest.raises(InputError, match="different values of window"):
+        play([agents[0], load_agents("pair_0")[1]])
+    with pytest.raises(InputError, match="no valid game"):
+        Network(agents[0].weights, 8, 4, {"game": "[]"})

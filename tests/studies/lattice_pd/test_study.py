@@ -31,9 +31,7 @@ def test_coop_train_gives_the_numbers_of_simulate(tmp_path, ray_started):
     )
     assert done.returncode == 0, done.stderr
     expected = simulate(1000, 2, size=6, mixing="adaptive")
-    assert load(tmp_path / "run/agents/population.safetensors").cooperation == pytest.approx(
-        expected.cooperation, abs=0
-    )
+    assert load(tmp_path / "run").cooperation == pytest.approx(expected.cooperation, abs=0)
     assert (
         json.loads((tmp_path / "run/summary.json").read_text())["cooperation"] == expected.final_cooperation
     )

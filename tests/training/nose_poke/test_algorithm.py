@@ -13,7 +13,7 @@ from ray.rllib.core.rl_module.rl_module import RLModuleSpec
 from ray.rllib.core.rl_module.torch import TorchRLModule
 
 from coop_envs import InputError
-from coop_envs.nose_poke import Game, Network, load_agent, play
+from coop_envs.nose_poke import Game, Network, load_agent, load_agents, play
 from coop_training import nose_poke_config
 from coop_training.nose_poke.config import NosePokeRLlibEnv
 from coop_training.nose_poke.curriculum import lesson
@@ -143,6 +143,8 @@ def test_a_user_s_tuner_searches_stops_by_itself_and_gives_the_same_agents(tmp_p
                 load_agent(f"{folder}/agents/agent_0.safetensors").weights, weights(direct)["agent_0"]
             )
             assert len(pd.read_csv(f"{folder}/metrics.csv")) == result.metrics["iteration"] == 4
+            stages = [load_agents(place)[0].game for place in (f"{folder}/agents/independent", folder)]
+            assert stages == [direct.game.changed({"condition": "independent"}), direct.game]
 
 
 def test_remote_runners_draw_different_episodes_with_the_learner_s_weights():

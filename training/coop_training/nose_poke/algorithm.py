@@ -1,6 +1,7 @@
 """The nose-poke curriculum as an RLlib algorithm."""
 
 import copy
+import json
 from pathlib import Path
 from typing import Any
 
@@ -133,14 +134,16 @@ class NosePokePPO(TaskAlgorithm, PPO):
     def export_agents(self, folder: Path) -> None:
         present = lesson(self.config, max(len(self.history) - 1, 0)).stage
         for stage, weights in {**self.stage_weights, present: self.learner_group.get_weights()}.items():
+            game = self.game.changed({"condition": stage} if stage == "independent" else {})
+            notes = {**self.notes, "stage": stage, "game": json.dumps(game.as_json())}
             for name, tensors in weights.items():
                 path = (folder if stage == present else folder / stage) / f"{name}.safetensors"
-                self._export(tensors, path, {**self.notes, "stage": stage})
+                self._export(tensors, path, notes)
 
     def _export(self, tensors: dict[str, Array], path: Path, notes: dict[str, str]) -> None:
         rows, columns = self.game.rows, self.game.columns
         if tensors.keys() != weight_shapes(0, 0).keys():  # a user's own module, for its own code to load
-            write_tensors(path, tensors, notes)
+            write_tensors(path, tensors, {**notes, "rows": rows, "columns": columns})
             return
         if (
             not self.game.see_partner
