@@ -10,7 +10,7 @@ from tests.helpers import python
 
 # The child refuses, before it is sent, any connection from Python to another host, and reports it.
 OBSERVE = """
-import json, os, sys, psutil
+import contextlib, json, os, sys, psutil
 outward = []
 def guard(event, args):
     if event in ("socket.connect", "socket.sendto") and isinstance(args[1], tuple):
@@ -21,13 +21,16 @@ sys.addaudithook(guard)
 import ray, coop_training
 coop_training.start_ray(nodes=%r)
 assert ray.get(ray.remote(lambda: 7).remote(), timeout=200) == 7
-family = [psutil.Process(), *psutil.Process().children(recursive=True)]
-sockets = [s for p in family for s in p.net_connections("inet")]
+sockets, words = psutil.Process().net_connections("inet"), []
+for child in psutil.Process().children(recursive=True):
+    with contextlib.suppress(psutil.NoSuchProcess):  # Ray ends idle workers at any moment.
+        words += child.cmdline()[:3]
+        sockets += child.net_connections("inet")
 print(json.dumps({
     "outward": outward,
     "listening": [s.laddr.ip for s in sockets if s.status == psutil.CONN_LISTEN],
     "peers": [s.raddr.ip for s in sockets if s.raddr],
-    "programs": [os.path.basename(word) for p in family[1:] for word in p.cmdline()[:3]],
+    "programs": [os.path.basename(word) for word in words],
 }))
 """
 
