@@ -60,21 +60,17 @@ def write_evaluation(
         )
         if agents := {label: policy for label, policy in policies.items() if not callable(policy)}:
             add_cross_play(report, agents, seed)
-    write_json(
-        out / "summary.json",
-        {
-            "scores": {label: {n: s.mean for n, s in own.items()} for label, own in scores.items()},
-            "notes": notes,
-        },
-    )
+    write_json(out / "summary.json", {"scores": _means(scores), "notes": notes})
 
 
 def score_table(scores: Scores) -> str:
     """The mean returns, for the terminal."""
-    means = {
-        label: {n: s.mean for n, s in own.items()} for label, own in (scores | _baselines(scores)).items()
-    }
+    means = _means(scores | _baselines(scores))
     return str(pd.DataFrame(means).T.to_string(float_format="{:.1f}".format))
+
+
+def _means(scores: Scores) -> dict[str, dict[str, float]]:
+    return {label: {name: score.mean for name, score in own.items()} for label, own in scores.items()}
 
 
 def _baselines(scores: Scores) -> dict[str, dict[str, Any]]:

@@ -14,7 +14,7 @@ FRAMES = 120
 
 
 def load_run(kind: type[P], run: Run) -> Simulation[P]:
-    return Simulation.load(kind, run.folder / "agents" / "population.safetensors")
+    return Simulation.load(kind, run.folder)
 
 
 def bin_means(series: Array, edges: Array) -> Array:

@@ -1,6 +1,6 @@
 """The nose-poke task's settings and recipes."""
 
-from typing import Annotated, Any, ClassVar, Literal
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import BeforeValidator, Field
 
@@ -34,6 +34,10 @@ class Game(Settings):
     @property
     def observation_size(self) -> int:
         return 5 * (self.rows + self.columns)
+
+    def in_stage(self, stage: str) -> Self:
+        """The game as a stage of training plays it."""
+        return self.changed({"condition": "independent"}) if stage == "independent" else self
 
 
 class Players(Settings):

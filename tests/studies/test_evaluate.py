@@ -23,7 +23,9 @@ def test_agents_get_scores_beside_baselines_and_a_cross_play_matrix(tmp_path, mo
 def test_a_user_s_function_is_scored_on_any_task(tmp_path):
     (tmp_path / "mine.py").write_text("def saint(observation, state):\n    return 1, state\n")
     options = ("--task", "lattice-pd", "--scenario", "defectors", "--episodes", 2, "--out", tmp_path / "out")
-    assert coop("evaluate", f"{tmp_path}/mine.py:saint", *options).stdout.splitlines()[1].endswith(" -80.0")
+    header, own, *_ = coop("evaluate", f"{tmp_path}/mine.py:saint", *options).stdout.splitlines()
+    assert header.split() == ["defectors"]
+    assert own.endswith(" -80.0")
 
 
 def test_an_agent_that_cannot_play_is_refused_and_leaves_nothing(tmp_path):

@@ -10,7 +10,7 @@ from coop_envs.errors import InputError
 from coop_envs.nose_poke import Game, Recording, load_agent, load_agents
 from coop_envs.nose_poke.catalogue import PRETRAINED, agent_files, pretrained_names
 from coop_studies.nose_poke import ablation
-from coop_studies.nose_poke.figures import INDEPENDENT, all_figures
+from coop_studies.nose_poke.figures import all_figures
 from coop_studies.nose_poke.measures import Measures, measure
 from coop_studies.nose_poke.pairs import study_pair
 from coop_studies.report import NO_DATA, Report
@@ -89,7 +89,7 @@ def stages(source: str) -> list[tuple[str | Path, Game]]:
     first = agent_files(source)[0]
     folder, agent = first.parent, load_agent(first)
     game = agent.game or Game(rows=agent.rows, columns=agent.columns)
-    independent = game.changed({"condition": INDEPENDENT.lower()})
+    independent = game.in_stage("independent")
     if game == independent:
         return [(folder, independent)]
     shipped = f"{folder.name}_independent"

@@ -112,11 +112,7 @@ def final_game(run: Run) -> Game:
     """The game of the run's last stage."""
     settings = run.resolved()
     game: Game = settings.game
-    return (
-        game.changed({"condition": "independent"})
-        if list(settings.training.stages) == ["independent"]
-        else game
-    )
+    return game.in_stage(list(settings.training.stages)[-1])
 
 
 def _evaluate(players: Sequence[Player], game: Game, seed: int) -> dict[str, Any]:

@@ -134,7 +134,7 @@ class NosePokePPO(TaskAlgorithm, PPO):
     def export_agents(self, folder: Path) -> None:
         present = lesson(self.config, max(len(self.history) - 1, 0)).stage
         for stage, weights in {**self.stage_weights, present: self.learner_group.get_weights()}.items():
-            game = self.game.changed({"condition": stage} if stage == "independent" else {})
+            game = self.game.in_stage(stage)
             notes = {**self.notes, "stage": stage, "game": json.dumps(game.as_json())}
             for name, tensors in weights.items():
                 path = (folder if stage == present else folder / stage) / f"{name}.safetensors"
