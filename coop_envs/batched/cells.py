@@ -1,11 +1,14 @@
 """One step of each kind of network, without a learning framework. Tensors have torch's names and layout."""
 
 from collections.abc import Mapping
+from functools import cached_property
 from typing import ClassVar
 
 import numpy as np
 
 from coop_envs.core.compiled import Array, kernel
+from coop_envs.core.tape.dense import Dense
+from coop_envs.core.tape.elementwise import sigmoid, tanh
 
 State = dict[str, Array]
 """By name, each indexed [seat, unit]."""
@@ -21,10 +24,18 @@ class Cell:
     """A unit whose rows are zero in these is silent."""
 
     def __init__(self, weights: Mapping[str, Array]) -> None:
-        self._input = np.ascontiguousarray(weights["input.weight"].T)
-        self._input_bias = weights["input.bias"]
-        self._second = np.ascontiguousarray(weights[f"{self.second_layer}.weight"].T)
-        self._second_bias = weights[f"{self.second_layer}.bias"]
+        layers = ("input", self.second_layer)
+        self._weights = [weights[f"{layer}.weight"] for layer in layers]
+        self._biases = [weights[f"{layer}.bias"] for layer in layers]
+
+    @cached_property
+    def _apart(self) -> list[Dense]:
+        return list(map(Dense, self._weights, self._biases))
+
+    @cached_property
+    def _together(self) -> Dense:
+        """The sum of both layers."""
+        return Dense(np.hstack(self._weights), np.add(*self._biases))
 
     def __call__(self, inputs: Array, state: State) -> tuple[Array, State]:
         """The units' activity, and the next state."""
@@ -34,14 +45,8 @@ class Cell:
 class RNN(Cell):
     """`h = relu(W_in x + b_in + W_rec h + b_rec)` (Jiang et al.)."""
 
-    def __init__(self, weights: Mapping[str, Array]) -> None:
-        super().__init__(weights)
-        # One row per source unit, so that the kernel can skip the silent ones.
-        self._synapses = np.vstack([self._input, self._second])
-        self._bias = self._input_bias + self._second_bias
-
     def __call__(self, inputs: Array, state: State) -> tuple[Array, State]:
-        hidden = _recur(self._synapses, self._bias, inputs, state["hidden"])
+        hidden = _relu(self._together(inputs, state["hidden"]))
         return hidden, {"hidden": hidden}
 
 
@@ -52,12 +57,8 @@ class GRU(Cell):
 
     def __call__(self, inputs: Array, state: State) -> tuple[Array, State]:
         before = state["hidden"]
-        units = before.shape[1]
-        drive = inputs @ self._input + self._input_bias
-        feedback = before @ self._second + self._second_bias
-        reset, update = np.split(_sigmoid(drive[:, :-units] + feedback[:, :-units]), 2, axis=1)
-        new = np.tanh(drive[:, -units:] + reset * feedback[:, -units:])
-        hidden = new + update * (before - new)
+        from_inputs, from_units = self._apart
+        hidden = _gated(from_inputs(inputs), from_units(before), before)
         return hidden, {"hidden": hidden}
 
 
@@ -68,7 +69,7 @@ class LSTM(Cell):
     state_names = ("hidden", "cell")
 
     def __call__(self, inputs: Array, state: State) -> tuple[Array, State]:
-        drive = inputs @ self._input + state["hidden"] @ self._second + (self._input_bias + self._second_bias)
+        drive = self._together(inputs, state["hidden"])
         admit, forget, new, output = np.split(drive, 4, axis=1)
         cell = _sigmoid(forget) * state["cell"] + _sigmoid(admit) * np.tanh(new)
         hidden = _sigmoid(output) * np.tanh(cell)
@@ -83,8 +84,8 @@ class MLP(Cell):
     driving_layers = ("hidden",)
 
     def __call__(self, inputs: Array, state: State) -> tuple[Array, State]:
-        first = np.tanh(inputs @ self._input + self._input_bias)
-        return np.tanh(first @ self._second + self._second_bias), {}
+        first, second = self._apart
+        return np.tanh(second(np.tanh(first(inputs)))), {}
 
 
 CELLS: dict[str, type[Cell]] = {"rnn": RNN, "gru": GRU, "lstm": LSTM, "mlp": MLP}
@@ -95,27 +96,23 @@ def _sigmoid(values: Array) -> Array:
 
 
 @kernel
-def _recur(synapses: Array, bias: Array, observations: Array, hidden: Array) -> Array:
-    """Most inputs and units are zero, so adding up the others' rows beats a dense product."""
-    inputs, units = observations.shape[1], len(bias)
-    following = np.empty_like(hidden)
-    sources, rates = np.zeros(inputs + units + 4, np.int64), np.zeros(inputs + units + 4, np.float32)
-    for place in range(len(hidden)):
-        active = 0
-        for source in range(inputs + units):
-            rate = observations[place, source] if source < inputs else hidden[place, source - inputs]
-            sources[active], rates[active] = source, rate
-            active += rate != 0
-        rates[active : active + 4] = 0
-        drive = following[place]
+def _relu(drive: Array) -> Array:
+    values = drive.reshape(-1)
+    for index in range(len(values)):
+        values[index] = max(values[index], np.float32(0))
+    return drive
+
+
+@kernel
+def _gated(drive: Array, feedback: Array, before: Array) -> Array:
+    seats, units = before.shape
+    hidden = np.empty((seats, units), np.float32)
+    for seat in range(seats):
+        driven = drive[seat].reshape(3, units)
+        fed_back = feedback[seat].reshape(3, units)
         for unit in range(units):
-            drive[unit] = bias[unit]
-        for k in range(0, active, 4):  # four rows a pass, to store less often
-            a, b = synapses[sources[k]], synapses[sources[k + 1]]
-            c, d = synapses[sources[k + 2]], synapses[sources[k + 3]]
-            ra, rb, rc, rd = rates[k], rates[k + 1], rates[k + 2], rates[k + 3]
-            for unit in range(units):
-                drive[unit] += (ra * a[unit] + rb * b[unit]) + (rc * c[unit] + rd * d[unit])
-        for unit in range(units):
-            drive[unit] = max(drive[unit], np.float32(0))
-    return following
+            reset = sigmoid(driven[0, unit] + fed_back[0, unit])
+            update = sigmoid(driven[1, unit] + fed_back[1, unit])
+            new = tanh(driven[2, unit] + reset * fed_back[2, unit])
+            hidden[seat, unit] = new + update * (before[seat, unit] - new)
+    return hidden

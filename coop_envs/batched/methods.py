@@ -102,12 +102,17 @@ def reward_hook(training: "PPOTraining") -> Hook | None:
     return _together(hooks | {"reward_fn": training.reward_fn})
 
 
+def towards_floor(value: float, floor: float, fallen: float) -> float:
+    """`value` when `fallen` is 0, and the share `floor` of it when that is 1."""
+    return value * (1 - fallen * (1 - floor))
+
+
 def advantage_hook(training: "PPOTraining", fallen: float = 0) -> Hook | None:
     """From PPO's advantages to those that it follows, unless they are the same.
 
     `fallen` is how much of the weight's fall to its floor lies behind.
     """
-    weight = training.alignment_weight * (1 - fallen * (1 - training.alignment_floor))
+    weight = towards_floor(training.alignment_weight, training.alignment_floor, fallen)
     aligned = partial(align_advantages, weight=weight) if training.alignment_weight else None
     return _together({"alignment_weight": aligned, "advantage_fn": training.advantage_fn})
 

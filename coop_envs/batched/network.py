@@ -13,6 +13,7 @@ from coop_envs.core.compiled import Array
 from coop_envs.core.errors import InputError, unknown
 from coop_envs.core.registry import built_in_tasks, find_task
 from coop_envs.core.settings import GameSettings, check_count, from_stored
+from coop_envs.core.tape.dense import Dense
 
 if TYPE_CHECKING:
     from coop_envs.tasks import Task
@@ -69,8 +70,10 @@ class Network(Player):
         self.units = int(np.size(weights.get("value.weight", ())))
         self.weights = self._checked(weights)
         self._cell = CELLS[self.kind](self.weights)
-        self._heads = np.vstack([self.weights["policy.weight"], self.weights["value.weight"]]).T
-        self._head_bias = np.concatenate([self.weights["policy.bias"], self.weights["value.bias"]])
+        self._heads = Dense(
+            np.vstack([self.weights["policy.weight"], self.weights["value.weight"]]),
+            np.concatenate([self.weights["policy.bias"], self.weights["value.bias"]]),
+        )
 
     def _checked(self, weights: Mapping[str, Array]) -> dict[str, Array]:
         shapes = weight_shapes(self.kind, self.inputs, self.units, self.outputs)
@@ -140,7 +143,7 @@ class Network(Player):
         if inputs.shape[1] != self.inputs.size or any(part.shape != wanted for part in state.values()):
             raise InputError(f"this agent takes {self.inputs.size} inputs, and states of shape {wanted}")
         activity, state = self._cell(inputs, state)
-        heads = activity @ self._heads + self._head_bias
+        heads = self._heads(activity)
         outputs = heads[:, :-1]
         if self.outputs.continuous:
             outputs = np.hstack([outputs, np.broadcast_to(self.weights["log_std"], outputs.shape)])

@@ -1,6 +1,7 @@
 """The `coop` command. Each command imports what it needs, so that help and refusals come at once."""
 
 import contextlib
+import gc
 import sys
 from pathlib import Path
 from typing import Annotated, Any
@@ -305,6 +306,7 @@ def main() -> None:
             status = 128 + received[0]
         with contextlib.suppress(OSError):  # after SIGHUP there may be no terminal
             print("Stopped. What was finished is kept: add --resume to go on.", file=sys.stderr)
+    gc.freeze()  # Python's last collections would walk through every library's objects
     sys.exit(status)
 
 

@@ -1,6 +1,7 @@
 """Trains runs under Ray, and reports each as it ends."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -43,19 +44,25 @@ def complete_runs(
             from coop_training.runtime.tuning import train_runs
 
             def on_progress(run: Run, done: float) -> None:
-                # First called while a worker loads torch, so this import costs no time.
-                from coop_studies.reporting import population_report, run_report
-
                 progress[run.folder] = done
                 show(sum(progress.values()) / len(progress))
                 if done >= 1:
-                    summary = (population_report if run.online else run_report).write_report(run)
+                    summary = _reporter(run)(run)
                     write_json(run.folder / "summary.json", summary)  # last, as it marks the run as finished
                     on_summary(run, summary)
 
-            failures = train_runs(unfinished, out / ".tune", on_progress, checkpoint_seconds, workers)
+            load_reporter = partial(_reporter, unfinished[0])
+            failures = train_runs(
+                unfinished, out / ".tune", on_progress, checkpoint_seconds, workers, load_reporter
+            )
             for run, error in failures:
                 if on_failure is None:
                     raise error
                 on_failure(run, error)
     return [read_json(run.folder / "summary.json") for run in runs if run.finished]
+
+
+def _reporter(run: Run) -> Callable[[Run], dict[str, Any]]:
+    from coop_studies.reporting import population_report, run_report
+
+    return population_report.write_report if run.online else run_report.write_report

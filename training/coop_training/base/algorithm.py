@@ -13,6 +13,7 @@ from ray.rllib.utils.metrics import ENV_RUNNER_RESULTS
 from ray.tune import Trainable
 
 from coop_envs.core.files import write_atomically
+from coop_training.base.sampling import one_core_per_product
 from coop_training.runtime.cluster import start_ray
 
 Result = TypeVar("Result")
@@ -84,9 +85,10 @@ class TaskAlgorithm(Algorithm):
         return [result for result, _ in results]
 
     def share_weights(self) -> None:
-        self.env_runner_group.sync_weights(
-            from_worker_or_learner_group=self.learner_group, inference_only=True
-        )
+        with one_core_per_product():  # waking torch's threads takes longer than the copy
+            self.env_runner_group.sync_weights(
+                from_worker_or_learner_group=self.learner_group, inference_only=True
+            )
 
     def save_to_path(self, *args: Any, **kwargs: Any) -> str:
         path = str(super().save_to_path(*args, **kwargs))

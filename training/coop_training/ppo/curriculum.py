@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from ray.rllib.utils.schedules.scheduler import Scheduler
 
+from coop_envs.batched.methods import towards_floor
 from coop_envs.batched.plan import Plan
 
 
@@ -60,4 +61,4 @@ def is_schedule(value: Any) -> bool:
 def _present(value: Any, floor: float, config: Any, now: Clock) -> float:
     if is_schedule(value):
         return float(Scheduler(value).update(now.env_steps))
-    return float(value * (1 - fallen(config, now) * (1 - floor)))
+    return towards_floor(float(value), floor, fallen(config, now))

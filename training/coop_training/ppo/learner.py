@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 import torch
@@ -30,28 +30,14 @@ from coop_training.ppo import preparation, sequences
 from coop_training.ppo.curiosity import Curiosity
 from coop_training.ppo.curriculum import Clock, coefficients
 from coop_training.ppo.loss import TERM_WEIGHTS, check_distribution, ppo_loss, term_weights
-from coop_training.ppo.networks import Agent, GRUAgent, MLPAgent, RecurrentAgent, start_as_torch_s_rnn
-from coop_training.ppo.replay import Backward, Recordings, is_untouched
+from coop_training.ppo.networks import NETWORKS, Agent, start_as_torch_s_rnn
+from coop_training.ppo.replay import Epochs, Recorder, Recording, Terms, is_untouched, is_worthwhile, replay
 from coop_training.ppo.sequences import Batch
 from coop_training.ppo.update import Update, UpdateInputs
 
 Result = TypeVar("Result")
 LOSS_TERMS = "loss_terms"
 """In a forward pass's outputs, where the loss leaves its terms for the metrics."""
-
-
-class Epochs(NamedTuple):
-    batch: Batch
-    """A module's `steps`, and the weights of the loss's terms."""
-    minibatches: list[Tensor]
-    recorded: dict[int, Backward]
-    """By the minibatch's size."""
-
-
-class Gradients(NamedTuple):
-    loss: Tensor
-    terms: dict[str, Tensor]
-    by_parameter: list[Tensor | None]
 
 
 class TaskPPOLearner(TaskLearner, PPOTorchLearner):
@@ -121,68 +107,79 @@ class TaskPPOLearner(TaskLearner, PPOTorchLearner):
 
     def _learn(self, updates: dict[str, Update], batches: dict[str, Batch]) -> None:
         epochs = {module_id: self._epochs(updates[module_id], batch) for module_id, batch in batches.items()}
-        self._each(updates, epochs, lambda update: self._descend(update, epochs[update.module_id]))
+        with one_core_per_product():
+            recordings = {name: self._recordings(updates[name], own) for name, own in epochs.items()}
+        self._each(
+            updates, epochs, lambda own: self._descend(own, epochs[own.module_id], recordings[own.module_id])
+        )
 
     def _epochs(self, update: Update, batch: Batch) -> Epochs:
         module_id, config = update.module_id, update.config
         kl_coeff = float(self.curr_kl_coeffs_per_module[module_id]) if config.use_kl_loss else 0.0
         weights = term_weights(config, update.coefficients.entropy, kl_coeff).to(self.device)
         rng = self._stream(Purpose.SHUFFLING, module_id, update.clock.iteration)
-        minibatches = sequences.minibatches(batch[Columns.LOSS_MASK], config, rng)
-        inputs = {"steps": batch, TERM_WEIGHTS: weights}
-        if not self._can_record(update):
-            return Epochs(inputs, minibatches, {})
-        with one_core_per_product():
-            recorded = self._recordings[module_id].ready_for(
-                partial(self._backward, update), inputs, minibatches
-            )
-        return Epochs(inputs, minibatches, recorded)
+        return Epochs(batch, weights, sequences.minibatches(batch[Columns.LOSS_MASK], config, rng))
 
-    def _can_record(self, update: Update) -> bool:
-        """A user's code may branch on its tensors, or count its calls. torch's LSTM is one operation already."""
-        ours = type(self) is TaskPPOLearner and type(update.module) in (RecurrentAgent, GRUAgent, MLPAgent)
-        usual = update.config.runner == "batched" and self.device.type == "cpu"
-        return ours and usual and is_untouched(update.module)
+    def _recordings(self, update: Update, epochs: Epochs) -> dict[int, Recording] | None:
+        """None where torch must do the work. A user's code may branch on its tensors, or count its calls."""
+        module, config = update.module, update.config
+        ours = type(self) is TaskPPOLearner and type(module) in NETWORKS.values() and module.has_tape
+        usual = config.runner == "batched" and self.device.type == "cpu" and config.precision != "bfloat16"
+        if not (ours and usual and is_untouched(module, self.get_optimizer(update.module_id, "policy"))):
+            return None
+        so_far = (update.clock.iteration + 1) * len(epochs.minibatches)
+        if not is_worthwhile(module.units, config.minibatch_size, so_far):
+            return None
+        has_own_settings = update.module_id in self.config.algorithm_config_overrides_per_module
+        kind = (type(module), update.module_id if has_own_settings else None)
+        return self._recorder.recordings(kind, module, partial(self._terms, update), epochs)
 
-    def _backward(self, update: Update, batch: Batch, rows: Tensor) -> Gradients:
-        minibatch = sequences.select(batch["steps"], rows)
-        minibatch[TERM_WEIGHTS] = batch[TERM_WEIGHTS]
-        with update.precision():
-            outputs = update.module.forward_train(minibatch)
-            loss = self.compute_loss_for_module(
-                module_id=update.module_id, config=update.config, batch=minibatch, fwd_out=outputs
-            )
-        update.module.zero_grad()
-        torch.autograd.backward(loss)
-        gradients = [parameter.grad for parameter in update.module.parameters()]
-        return Gradients(loss.detach(), outputs.get(LOSS_TERMS, {}), gradients)
+    def _terms(self, update: Update, minibatch: Batch) -> Terms:
+        outputs = update.module.forward_train(minibatch)
+        loss = self.compute_loss_for_module(
+            module_id=update.module_id, config=update.config, batch=minibatch, fwd_out=outputs
+        )
+        return {**outputs.get(LOSS_TERMS, {}), "loss": loss}
 
-    def _descend(self, update: Update, epochs: Epochs) -> None:
+    def _descend(self, update: Update, epochs: Epochs, recordings: dict[int, Recording] | None) -> None:
         module_id, config = update.module_id, update.config
         optimizer = self.get_optimizer(module_id, "policy")
         self._set_optimizer_lr(optimizer, update.coefficients.lr)
-        parameters = list(update.module.parameters())
-        divergences = []
-        for rows in epochs.minibatches:
-            backward = epochs.recorded.get(len(rows)) or partial(self._backward, update)
-            loss, terms, gradients = backward(epochs.batch, rows)
-            for parameter, gradient in zip(parameters, gradients, strict=True):
-                parameter.grad = gradient
-            if config.grad_clip is not None:
-                torch.nn.utils.clip_grad_norm_(parameters, config.grad_clip, foreach=True)
-            optimizer.step()
-            if "kl" in terms:
-                divergences.append(terms["kl"])
-        if not all(tensor.isfinite().all() for tensor in (loss, *parameters)):
+        if recordings:
+            terms = replay(recordings, epochs, optimizer, config.grad_clip)
+        else:
+            terms = self._descend_in_torch(update, epochs, optimizer)
+        if not all(
+            tensor.isfinite().all() for tensor in (terms.pop("loss")[-1], *update.module.parameters())
+        ):
             iteration = update.clock.iteration + 1
             raise FloatingPointError(
                 f"{module_id}'s loss or weights turned NaN or infinite in iteration {iteration}"
             )
-        update.stats.update(terms)
-        if config.kl_measure == "mean" and divergences:
-            update.stats["kl"] = torch.stack(divergences).mean()
-        if config.use_kl_loss and config.kl_coeff and divergences:
+        update.stats.update({name: values[-1] for name, values in terms.items()})
+        if config.kl_measure == "mean" and "kl" in terms:
+            update.stats["kl"] = terms["kl"].mean()
+        if config.use_kl_loss and config.kl_coeff and "kl" in terms:
             self._adapt_kl_coeff(update)
+
+    def _descend_in_torch(self, update: Update, epochs: Epochs, optimizer: torch.optim.Optimizer) -> Terms:
+        """The terms are indexed [minibatch]."""
+        logged = defaultdict(list)
+        for rows in epochs.minibatches:
+            minibatch = sequences.select(epochs.steps, torch.from_numpy(rows).to(self.device))
+            minibatch[TERM_WEIGHTS] = epochs.term_weights
+            with update.precision():
+                terms = self._terms(update, minibatch)
+            update.module.zero_grad()
+            torch.autograd.backward(terms["loss"])
+            if update.config.grad_clip is not None:
+                torch.nn.utils.clip_grad_norm_(
+                    update.module.parameters(), update.config.grad_clip, foreach=True
+                )
+            optimizer.step()
+            for name, value in terms.items():
+                logged[name].append(value.detach())
+        return {name: torch.stack(values) for name, values in logged.items()}
 
     def compute_loss_for_module(self, *, module_id: str, config: Any, batch: Batch, fwd_out: Batch) -> Tensor:
         loss, fwd_out[LOSS_TERMS] = ppo_loss(self.module[module_id], batch, fwd_out, config)
@@ -200,7 +197,7 @@ class TaskPPOLearner(TaskLearner, PPOTorchLearner):
         if self._is_built:
             return
         self.curiosity = torch.nn.ModuleDict()
-        self._recordings: dict[str, Recordings] = defaultdict(Recordings)
+        self._recorder = Recorder()
         super().build()
         self._threads = ThreadPoolExecutor(self.config.num_cpus_for_main_process, initializer=_prepare_thread)
 

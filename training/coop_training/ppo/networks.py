@@ -47,6 +47,8 @@ class Agent(TorchRLModule, ValueFunctionAPI):
     """A cell of two layers, with linear policy and value heads."""
 
     kind: ClassVar[str]
+    has_tape: ClassVar[bool] = True
+    """Whether its operators can be recorded."""
 
     def setup(self) -> None:
         self.model_config.setdefault("max_seq_len", 10)
@@ -144,6 +146,7 @@ class GRUAgent(Agent):
 
 class LSTMAgent(Agent):
     kind = "lstm"
+    has_tape = False  # torch's LSTM is one fused operator
 
     def run(self, inputs: Tensor, state: State) -> tuple[Tensor, State]:
         weights = [self.input.weight, self.recurrent.weight, self.input.bias, self.recurrent.bias]

@@ -108,8 +108,8 @@ class LearningPlayer(Player):
 def sample_batched(runner: Any, order: Order, rng: np.random.Generator) -> Sample:
     names = list(runner.config.policies)
     modules = [runner.module[name] for name in names]
-    # A learner that works in float32 would only compute the same values again.
-    exact = runner.config.precision == "float32"
+    # The learner would only compute the same values again.
+    exact = runner.config.precision != "bfloat16"
     learners = [LearningPlayer(module, exact and type(module) in NETWORKS.values()) for module in modules]
     hooked = order.first_episode is not None
     past = [LearningPlayer(runner.module[name], hooked, weights) for name, weights in order.past]

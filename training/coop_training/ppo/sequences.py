@@ -71,19 +71,19 @@ def scaled(estimates: Array, played: Array, scaling: str) -> Array:
     return np.asarray((estimates - real.mean()) / (max(1e-4, real.std()) if scaling == "standardise" else 1))
 
 
-def minibatches(mask: Tensor, config: Any, rng: np.random.Generator) -> list[Tensor]:
+def minibatches(mask: Tensor, config: Any, rng: np.random.Generator) -> list[Array]:
     """Each epoch's sequences in equal parts of at most about `minibatch_size` steps, as rows of the batch."""
-    rows = mask.view(len(mask), -1).any(dim=1).nonzero().flatten()
+    rows = mask.view(len(mask), -1).any(dim=1).nonzero().flatten().cpu().numpy()
     count = min(math.ceil(int(mask.sum()) / config.minibatch_size), len(rows))
-    runs = rows.tensor_split(count)
-    parts: list[Tensor] = []
+    runs = np.array_split(rows, count)
+    parts: list[Array] = []
     for _ in range(config.num_epochs):
         if not config.shuffle_batch_per_epoch:
             parts += runs
         elif config.consecutive_minibatches:
             parts += [runs[index] for index in rng.permutation(count)]
         else:
-            parts += rows[rng.permutation(len(rows))].tensor_split(count)
+            parts += np.array_split(rows[rng.permutation(len(rows))], count)
     return parts
 
 

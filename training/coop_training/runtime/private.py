@@ -4,6 +4,7 @@ import contextlib
 import os
 import signal
 import sys
+import time
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -14,10 +15,12 @@ import ray
 from ray._private import ray_constants, services
 from ray._private.authentication.authentication_token_setup import ensure_token_if_auth_enabled
 from ray._private.node import Node
+from ray._raylet import GcsClient  # type: ignore[attr-defined]
 
 from coop_training.runtime import janitor
 
 SMALLEST_OBJECT_STORE: int = ray_constants.OBJECT_STORE_MINIMUM_MEMORY_BYTES
+_get_node = services.get_node
 
 
 def on_loopback() -> contextlib.AbstractContextManager[Any]:
@@ -51,7 +54,11 @@ def starting_nodes(folder: Path, environment: dict[str, str]) -> Iterator[None]:
     before = {name: os.environ[name] for name in variables if name in os.environ}
     os.environ.update(variables)
     try:
-        with mock.patch.object(Node, "start_api_server"):
+        with (
+            mock.patch.object(Node, "start_api_server"),
+            mock.patch.object(Node, "start_monitor"),  # the autoscaler, which has no machines to add
+            mock.patch.object(services, "get_node", _node_once_it_is_up),
+        ):
             yield
     except Exception:
         for log in folder.glob("ray/session_latest/logs/*.err"):  # they are about to be removed
@@ -62,6 +69,22 @@ def starting_nodes(folder: Path, environment: dict[str, str]) -> Iterator[None]:
         for name in variables:  # these alone, because Ray sets others that must stay
             del os.environ[name]
         os.environ.update(before)
+
+
+def _node_once_it_is_up(gcs_address: str, node_id: str) -> Any:
+    """Ray itself looks once a second, and so waits about twice as long as a node needs."""
+    client = GcsClient(address=gcs_address)
+    deadline = time.monotonic() + 2
+    while ray.NodeID.from_hex(node_id) not in client.get_all_node_info() and time.monotonic() < deadline:
+        time.sleep(0.02)
+    return _get_node(gcs_address, node_id)
+
+
+def trials_on_waiting_workers() -> contextlib.AbstractContextManager[Any]:
+    """Tune would start new processes, only to hand on variables that matter to Lightning and to other machines."""
+    return mock.patch.multiple(
+        "ray.tune.execution.class_cache", DEFAULT_ENV_VARS={}, ENV_VARS_TO_PROPAGATE=()
+    )
 
 
 @contextlib.contextmanager

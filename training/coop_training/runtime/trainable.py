@@ -21,7 +21,7 @@ REPORT_SECONDS = 0.5
 def _load_libraries() -> None:
     """On the worker alone, so that Tune's driver never pays for torch.
 
-    They make a million objects that live for ever, and each full collection would walk through them all.
+    Their objects live for ever, and each full collection would walk through them all.
     """
     gc.disable()
     try:

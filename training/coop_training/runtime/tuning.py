@@ -1,5 +1,6 @@
 """Trains runs as the trials of one Tuner."""
 
+import contextlib
 import os
 import pickle
 import shutil
@@ -14,6 +15,7 @@ from ray import tune
 from coop_envs.batched.plan import Plan
 from coop_envs.core.errors import InputError, RunFailed
 from coop_envs.core.runs import Run
+from coop_training.runtime import private
 from coop_training.runtime.trainable import RunTrainable
 
 BYTES_PER_PROCESS = 800_000_000
@@ -21,28 +23,23 @@ BYTES_PER_PROCESS = 800_000_000
 
 
 class _Watcher(tune.Callback):
-    def __init__(self, on_progress: Callable[[Run, float], None]) -> None:
+    def __init__(self, on_progress: Callable[[Run, float], None], meanwhile: Callable[[], object]) -> None:
         self.on_progress = on_progress
+        self.meanwhile: Callable[[], object] | None = meanwhile
         self.failures: list[tuple[Run, Exception]] = []
         self.own_error: Exception | None = None
-        self.started: set[str] = set()
 
     def on_step_end(self, iteration: int, trials: Any, **info: Any) -> None:
-        for trial in trials:
-            if trial.status == trial.RUNNING and trial.trial_id not in self.started:
-                self.started.add(trial.trial_id)
-                self._tell(trial, 0.0)
+        if self.meanwhile and trials and trials[0].status != trials[0].PENDING:
+            self.meanwhile()
+            self.meanwhile = None
 
     def on_trial_error(self, iteration: int, trials: Any, trial: Any, **info: Any) -> None:
         self.failures.append((trial.config["run"], _failure(trial)))
 
     def on_trial_result(self, iteration: int, trials: Any, trial: Any, result: Any, **info: Any) -> None:
-        self.started.add(trial.trial_id)
-        self._tell(trial, result["progress"])
-
-    def _tell(self, trial: Any, progress: float) -> None:
         try:
-            self.on_progress(trial.config["run"], progress)
+            self.on_progress(trial.config["run"], result["progress"])
         except Exception as error:
             self.own_error = self.own_error or error  # Tune will pass on its text alone
             raise
@@ -57,15 +54,17 @@ def train_runs(
     on_progress: Callable[[Run, float], None],
     checkpoint_seconds: float,
     workers: int | None = None,
+    meanwhile: Callable[[], object] = lambda: None,
 ) -> list[tuple[Run, Exception]]:
     """Returns the runs that failed, each with its cause.
 
-    It needs a started Ray. On a cluster, every node must see `scratch` and the runs' folders.
+    It needs a started Ray. On a cluster, every node must see `scratch` and the runs' folders. `meanwhile` is
+    called while the first worker loads torch, and this process has nothing to do.
     """
     workers = _trials_at_once(runs, workers)
     cpus, bundles = _resources(runs, workers)
     shutil.rmtree(scratch, ignore_errors=True)
-    watcher = _Watcher(on_progress)
+    watcher = _Watcher(on_progress, meanwhile)
     tuner = tune.Tuner(
         tune.with_resources(RunTrainable, tune.PlacementGroupFactory(bundles)),
         param_space={"run": tune.grid_search(runs), "cpus": cpus, "checkpoint_seconds": checkpoint_seconds},
@@ -83,8 +82,11 @@ def train_runs(
         ),
     )
     try:
-        with mock.patch.dict(
-            os.environ, TUNE_DISABLE_AUTO_CALLBACK_LOGGERS="1", TUNE_DISABLE_SIGINT_HANDLER="1"
+        with (
+            mock.patch.dict(
+                os.environ, TUNE_DISABLE_AUTO_CALLBACK_LOGGERS="1", TUNE_DISABLE_SIGINT_HANDLER="1"
+            ),
+            private.trials_on_waiting_workers() if len(ray.nodes()) == 1 else contextlib.nullcontext(),
         ):
             tuner.fit()  # it returns as usual after a trial has crashed
     except Exception:
