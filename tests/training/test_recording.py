@@ -91,6 +91,7 @@ def changed_between_products(x):
         lambda x: x.transpose(1, 2).log_softmax(-1),
         lambda x: x.gather(-1, x[..., :1].square().clamp(max=4).long()),
         lambda x: torch.where(x > x[0], x, x.sign()),
+        lambda x: x[0].T @ x[1, :, :3],
         changed_between_products,
     ],
 )

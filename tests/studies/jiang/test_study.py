@@ -5,6 +5,7 @@ import pytest
 
 from coop_envs.core.errors import InputError
 from coop_envs.core.files import write_json
+from coop_envs.core.recipes import resolve
 from coop_envs.core.settings import MAX_SEED
 from coop_envs.nose_poke import load_agents, save_agent
 from coop_studies.papers.jiang import experiments, pairs
@@ -67,6 +68,8 @@ def test_a_new_study_trains_fresh_seeds_and_one_that_has_begun_keeps_its_own(tmp
     seed = experiments.first_training_seed(tmp_path, released["seed"])
     assert seed == released["seed"]
     assert not experiments.Cohort({}, [], [], first_seed=seed).fresh
+    resumed = resolve("nose-poke", experiments.recipe_values(tmp_path)).flat()
+    assert (resumed["lr"], resumed["lambda_"], resumed["minibatch_size"]) == (0.0045, 0.6, 50)
 
 
 def test_a_kept_result_is_of_these_analyses_and_these_weights(tmp_path, monkeypatch):

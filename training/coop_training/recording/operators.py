@@ -72,6 +72,16 @@ def _addmm(writer: Writer, out: Tensor, start: Tensor, left: Tensor, right: Tens
     writer.by_rows(Op.MATMUL, out, start.expand(out.shape), left, right, inner_size=left.shape[1])
 
 
+def _mm(writer: Writer, out: Tensor, left: Tensor, right: Tensor) -> None:
+    rows, columns = out.shape
+    if left.stride(1) > 1 and columns < rows:  # a weight's gradient: transpose its smaller factor
+        flipped = torch.empty(columns, rows)
+        _addmm(writer, flipped, torch.zeros(rows), right.T, left.T)
+        writer.by_rows(Op.TRANSPOSE, out, flipped)
+    else:
+        _addmm(writer, out, torch.zeros(columns), left, right)
+
+
 def _chosen(writer: Writer, choices: Tensor, axis: int, index: Tensor) -> Tensor:
     """One-hot, in the shape of `choices`."""
     _require(_is_last(choices, axis) and index.shape == (*choices.shape[:-1], 1), "such an index")
@@ -143,7 +153,7 @@ RULES: dict[str, Rule] = {
     "masked_fill": lambda writer, out, x, mask, value: writer.apply(Op.WHERE, out, mask, value, x),
     "sum": _sum,
     "addmm": _addmm,
-    "mm": lambda writer, out, left, right: _addmm(writer, out, torch.zeros(out.shape[1]), left, right),
+    "mm": _mm,
     "gather": _gather,
     "scatter": _scatter,
     "scatter_add": _scatter_add,

@@ -59,17 +59,28 @@ def shipped() -> Cohort:
 
 def first_training_seed(out: Path, seed: int) -> int:
     """A study that has begun keeps its seeds, which in version 0.1.0 were counted from 0."""
-    begun = out / "runs" / "cooperative_0" / "run.json"
-    if begun.exists():
-        return int(read_json(begun)["seed"])
+    if begun := _first_run(out):
+        return int(begun["seed"])
     return FRESH_SEED + check_count("seed", seed, 0, MAX_SEED - FRESH_SEED - PAIRS)
+
+
+def recipe_values(out: Path) -> dict[str, Any]:
+    """A study that has begun also keeps recipe `fast` as it was then."""
+    stored = _first_run(out).get("settings", {})
+    return {name: stored[name] for name in TASK.recipe("fast").values if name in stored}
+
+
+def _first_run(out: Path) -> dict[str, Any]:
+    path = out / "runs" / "cooperative_0" / "run.json"
+    return read_json(path) if path.exists() else {}
 
 
 def trained(out: Path, seed: int, workers: Workers) -> Cohort:
     first_seed = first_training_seed(out, seed)
+    begun = older_settings(out, "nose-poke") | recipe_values(out)
 
     def run(name: str, own_seed: int, **settings: Any) -> Run:
-        flat = resolve("nose-poke", {**older_settings(out, "nose-poke"), **TRAINING, **settings}).flat()
+        flat = resolve("nose-poke", {**begun, **TRAINING, **settings}).flat()
         return Run(TASK, "fast", flat, own_seed, out.resolve() / "runs" / name)
 
     groups = {

@@ -39,7 +39,7 @@ def run(out: Path, full: bool, seed: int, workers: Workers) -> list[dict[str, An
     if full:
         runs = 3 * experiments.PAIRS
         display.current().announce(
-            f"Estimated time for nose-poke: {runs} pairs and a pool, at about a minute of one core for each."
+            f"Estimated time for nose-poke: {runs} pairs and a pool, at a quarter of a minute of one core for each."
         )
     cohort = experiments.trained(out, seed, workers) if full else experiments.shipped()
     data = experiments.measured(cohort, out, seed, workers)
