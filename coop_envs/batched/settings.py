@@ -162,7 +162,8 @@ class PPOTraining(TrainingSettings):
         description="Those of torch's linear layers, or Jiang et al.'s, where curiosity starts near 0",
     )
     precision: Literal["auto", "float32", "bfloat16"] = Field(
-        "float32", description="For the learner's matrix products; auto is bfloat16 where the CPU has it"
+        "float32",
+        description="For the learner's matrix products; with auto, torch's are bfloat16 where the CPU has it",
     )
     runner: Literal["batched", "stock"] = Field("batched", description="The fast path, or RLlib's own runner")
     num_env_runners: int = Field(0, ge=0, le=1024, description="Remote runners; 0 samples beside the learner")
