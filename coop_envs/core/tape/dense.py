@@ -5,7 +5,7 @@ import numpy as np
 from coop_envs.core.compiled import Array, kernel
 from coop_envs.core.tape.lanes import moved, pointer_to
 from coop_envs.core.tape.layout import new_memory
-from coop_envs.core.tape.products import TILE, Matrix, multiply
+from coop_envs.core.tape.products import MARGIN, Matrix, multiply
 
 _NO_INPUTS = np.empty((0, 0), np.float32)
 
@@ -15,13 +15,13 @@ class Dense:
 
     def __init__(self, weight: Array, bias: Array) -> None:
         self._outputs, self._inputs = weight.shape
-        self._numbers = new_memory(bias.size + weight.size + TILE)
+        self._numbers = new_memory(bias.size + weight.size + MARGIN)
         self._numbers[: bias.size] = bias
-        self._numbers[bias.size : -TILE].reshape(weight.T.shape)[:] = weight.T
+        self._numbers[bias.size : -MARGIN].reshape(weight.T.shape)[:] = weight.T
 
     def __call__(self, inputs: Array, more: Array = _NO_INPUTS) -> Array:
         """For rows of `inputs`, which those of `more` continue. The caller checks their shapes."""
-        room = np.empty(len(inputs) * self._inputs + TILE, np.float32)
+        room = np.empty(len(inputs) * self._inputs + MARGIN, np.float32)
         return _affine(self._numbers, self._outputs, inputs, more, room)
 
 
@@ -37,7 +37,7 @@ def _affine(numbers: Array, outputs: int, inputs: Array, more: Array, room: Arra
             target[column] = inputs[row, column]
         for column in range(more.shape[1]):
             target[first_width + column] = more[row, column]
-    result = np.empty(rows * outputs + TILE, np.float32)
+    result = np.empty(rows * outputs + MARGIN, np.float32)
     bias = Matrix(pointer_to(numbers), 0)
     weights = Matrix(moved(bias.first, outputs), outputs)
     multiply(Matrix(pointer_to(result), outputs), bias, left, weights, rows, outputs, width)

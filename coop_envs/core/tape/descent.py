@@ -21,19 +21,19 @@ class Adam(NamedTuple):
     largest_norm: float
     sizes: Array
     """Of the parameters."""
+    steps: Array
+    """Those that each has taken. One that was frozen has fewer."""
     means: Array
     squares: Array
     """Both moments have the parameters end to end."""
 
 
 @kernel
-def descend(
-    tape: Tape, memory: Array, table: Array, rows: Array, adam: Adam, step: int, logged: Array
-) -> None:
+def descend(tape: Tape, memory: Array, table: Array, rows: Array, adam: Adam, logged: Array) -> None:
     """Learns from these rows of the table, and from rows of zeros if the tape has room for more.
 
     The tape's inputs begin with the parameters and end with the minibatch. Its outputs are their gradients, and then
-    what goes to `logged`. `step` counts from 1.
+    what goes to `logged`.
     """
     width = table.shape[1]
     for index, row in enumerate(rows):
@@ -50,8 +50,9 @@ def descend(
     scale = np.float32(min(adam.largest_norm / (np.sqrt(squared_norm) + 1e-6), 1))
     done = 0
     for index, size in enumerate(adam.sizes):
+        adam.steps[index] += 1
         parameter = moved(start, tape.inputs[index])
-        _adam(parameter, moved(start, tape.outputs[index]), scale, adam, done, size, step)
+        _adam(parameter, moved(start, tape.outputs[index]), scale, adam, done, size, adam.steps[index])
         done += size
 
 

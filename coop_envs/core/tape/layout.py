@@ -9,7 +9,7 @@ import numpy as np
 from coop_envs.core.compiled import Array
 from coop_envs.core.tape.elementwise import Op
 from coop_envs.core.tape.machine import AXES, INSTRUCTION, SCRATCH
-from coop_envs.core.tape.products import TILE
+from coop_envs.core.tape.products import MARGIN
 
 _LINE = 16
 """The numbers in a line of the cache."""
@@ -102,7 +102,7 @@ def assemble(
     def places(views: Sequence[View]) -> Array:
         return np.array([starts[view.buffer] + view.start for view in views])
 
-    return Tape(instructions, places(inputs), places(outputs), values, constants_start, end + TILE)
+    return Tape(instructions, places(inputs), places(outputs), values, constants_start, end + MARGIN)
 
 
 def new_memory(size: int) -> Array:

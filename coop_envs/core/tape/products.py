@@ -24,9 +24,11 @@ from coop_envs.core.tape.lanes import (
     transpose_block,
 )
 
-TILE = LANES * LANES
-"""The sums that the registers hold. A product touches up to this many numbers past the end of a matrix."""
-_QUARTER = TILE // 4
+MARGIN = 256
+"""A product touches up to this many numbers past the end of a matrix, on any CPU."""
+_TILE = LANES * LANES
+"""The sums that the registers hold."""
+_QUARTER = _TILE // 4
 _MASKS = 4
 _DEPTH = _MASKS * MASK_BITS
 """The right factor's rows in one pass, so that they stay in the cache."""
@@ -60,14 +62,14 @@ def _mask(left: Matrix, row: int, index: int, depth: int) -> np.uint64:
 
 @inlined
 def _one_row(out: Matrix, start: Matrix, left: Matrix, right: Matrix, columns: int, depth: int) -> None:
-    for column in range(0, columns, TILE):
-        total = load(_at(start, 0, column), TILE)
+    for column in range(0, columns, _TILE):
+        total = load(_at(start, 0, column), _TILE)
         for index in range(_MASKS):
             bits = _mask(left, 0, index, depth)
             while bits:
                 inner = index * MASK_BITS + lowest_bit(bits)
                 bits &= bits - _ONE
-                total = add_scaled(total, left.first[inner], load(_at(right, inner, column), TILE))
+                total = add_scaled(total, left.first[inner], load(_at(right, inner, column), _TILE))
         store(_at(out, 0, column), total, columns - column)
 
 
@@ -114,7 +116,7 @@ def _are_better_together(left: Matrix, columns: int, depth: int, masks: Array) -
             masks[index] |= bits
         together += count_bits(masks[index])
     # A lone row's step waits for the cache, and takes twice as long.
-    return together * -(-columns // _QUARTER) < 2 * apart * -(-columns // TILE)
+    return together * -(-columns // _QUARTER) < 2 * apart * -(-columns // _TILE)
 
 
 @kernel

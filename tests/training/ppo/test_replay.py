@@ -1,10 +1,15 @@
 """Epochs on a tape against the same epochs in torch."""
 
+import contextlib
+
 import numpy as np
 import pytest
 import torch
 import tree
+from gymnasium.spaces import Box
+from torch.optim.optimizer import register_optimizer_step_pre_hook
 
+from coop_envs import BatchedGame, GameSettings, Spaces, Step, Task
 from coop_training import task_config
 from coop_training.ppo import learner, replay
 from coop_training.recording import operators
@@ -129,6 +134,72 @@ def test_a_hook_a_changed_optimiser_or_a_frozen_weight_counts_from_the_next_iter
     assert len(replays) == 1
 
 
+def unfreeze_after_an_iteration(algorithm, module, optimizer, undo):
+    module.input.requires_grad_(False)
+    algorithm.train()
+    module.input.requires_grad_(True)
+
+
+def narrow_the_clip(algorithm, module, optimizer, undo):
+    learner_of(algorithm).config.clip_param = 1e-3
+
+
+def wrap_the_loss(algorithm, module, optimizer, undo):
+    loss = learner_of(algorithm).compute_loss_for_module
+    learner_of(algorithm).compute_loss_for_module = lambda **arguments: -loss(**arguments)
+
+
+def replace_the_step(algorithm, module, optimizer, undo):
+    optimizer.step = lambda: None
+
+
+def hook_all_modules(algorithm, module, optimizer, undo):
+    hook = torch.nn.modules.module.register_module_forward_hook(lambda *arguments: arguments[-1] * 2)
+    undo.enter_context(hook)
+
+
+def hook_all_optimisers(algorithm, module, optimizer, undo):
+    undo.enter_context(register_optimizer_step_pre_hook(lambda optimizer, *_: optimizer.zero_grad()))
+
+
+def leave_out_a_parameter(algorithm, module, optimizer, undo):
+    del optimizer.param_groups[0]["params"][1]
+
+
+def wrap_a_layer(algorithm, module, optimizer, undo):
+    module.encoder = torch.nn.Sequential(module.encoder, torch.nn.Hardtanh(-0.1, 0.1))
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        unfreeze_after_an_iteration,
+        narrow_the_clip,
+        wrap_the_loss,
+        replace_the_step,
+        hook_all_modules,
+        hook_all_optimisers,
+        leave_out_a_parameter,
+        wrap_a_layer,
+    ],
+)
+def test_a_change_to_the_learner_during_a_run_has_the_effect_that_it_has_in_torch(
+    change, replays, monkeypatch
+):
+    results = []
+    for before_replay in (0, np.inf):
+        monkeypatch.setattr(replay, "MINIBATCHES_BEFORE_REPLAY", before_replay)
+        algorithm = task_config(AIM, network="mlp", share_parameters=True, lr=1e-3).build_algo()
+        algorithm.train()
+        own = learner_of(algorithm)
+        with contextlib.ExitStack() as undo:
+            change(algorithm, own.module["agent_0"], own.get_optimizer("agent_0", "policy"), undo)
+            algorithm.train()
+        results.append(algorithm.learner_group.get_weights())
+    assert replays
+    assert_close(*results)
+
+
 def test_weights_that_turn_nan_on_a_tape_stop_the_run(replays):
     algorithm = task_config(AIM, share_parameters=True).build_algo()
     algorithm.train()
@@ -137,3 +208,30 @@ def test_weights_that_turn_nan_on_a_tape_stop_the_run(replays):
     with pytest.raises(FloatingPointError, match="iteration 2"):
         algorithm.train()
     assert len(replays) == 2
+
+
+class Still(BatchedGame):
+    @staticmethod
+    def spaces(game):
+        return Spaces(1, Box(-1, 1, (2,)), Box(-1, 1, (48,)))
+
+    def begin(self):
+        pass
+
+    def advance(self, actions):
+        return Step(-np.abs(actions).mean(axis=-1))
+
+    def observe(self):
+        return np.zeros((self.episodes, 1, 2))
+
+
+@pytest.mark.parametrize(("network", "before_replay"), [("mlp", 0), ("gru", np.inf)])
+def test_padding_does_not_overflow_a_narrow_gaussian_of_many_actions(network, before_replay, monkeypatch):
+    monkeypatch.setattr(replay, "MINIBATCHES_BEFORE_REPLAY", before_replay)
+    task = Task(name="still", settings=GameSettings, rules=Still)
+    algorithm = task_config(task, network=network, max_cycles=25, lr=1e-6).build_algo()
+    weights = tree.map_structure(np.zeros_like, algorithm.learner_group.get_weights())
+    weights["agent_0"]["log_std"] -= 4
+    algorithm.learner_group.set_weights(weights)
+    algorithm.share_weights()
+    assert algorithm.train()["agent_0/kl"] < 0.01

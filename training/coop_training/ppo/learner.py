@@ -29,10 +29,11 @@ from coop_training.base.sampling import (
 from coop_training.ppo import preparation, sequences
 from coop_training.ppo.curiosity import Curiosity
 from coop_training.ppo.curriculum import Clock, coefficients
-from coop_training.ppo.loss import TERM_WEIGHTS, check_distribution, ppo_loss, term_weights
-from coop_training.ppo.networks import NETWORKS, Agent, start_as_torch_s_rnn
-from coop_training.ppo.replay import Epochs, Recorder, Recording, Terms, is_untouched, is_worthwhile, replay
+from coop_training.ppo.loss import TERM_WEIGHTS, LossSettings, check_distribution, ppo_loss, term_weights
+from coop_training.ppo.networks import Agent, start_as_torch_s_rnn
+from coop_training.ppo.replay import Epochs, Recorder, Recording, Terms, is_worthwhile, replay
 from coop_training.ppo.sequences import Batch
+from coop_training.ppo.untouched import is_untouched
 from coop_training.ppo.update import Update, UpdateInputs
 
 Result = TypeVar("Result")
@@ -121,17 +122,16 @@ class TaskPPOLearner(TaskLearner, PPOTorchLearner):
         return Epochs(batch, weights, sequences.minibatches(batch[Columns.LOSS_MASK], config, rng))
 
     def _recordings(self, update: Update, epochs: Epochs) -> dict[int, Recording] | None:
-        """None where torch must do the work. A user's code may branch on its tensors, or count its calls."""
+        """None where torch must do the work."""
         module, config = update.module, update.config
-        ours = type(self) is TaskPPOLearner and type(module) in NETWORKS.values() and module.has_tape
         usual = config.runner == "batched" and self.device.type == "cpu" and config.precision != "bfloat16"
-        if not (ours and usual and is_untouched(module, self.get_optimizer(update.module_id, "policy"))):
+        own_loss = type(self) is TaskPPOLearner and "compute_loss_for_module" not in vars(self)
+        if not (usual and own_loss and is_untouched(module, self.get_optimizer(update.module_id, "policy"))):
             return None
         so_far = (update.clock.iteration + 1) * len(epochs.minibatches)
         if not is_worthwhile(module.units, config.minibatch_size, so_far):
             return None
-        has_own_settings = update.module_id in self.config.algorithm_config_overrides_per_module
-        kind = (type(module), update.module_id if has_own_settings else None)
+        kind = (type(module), LossSettings.of(config))
         return self._recorder.recordings(kind, module, partial(self._terms, update), epochs)
 
     def _terms(self, update: Update, minibatch: Batch) -> Terms:
@@ -182,7 +182,7 @@ class TaskPPOLearner(TaskLearner, PPOTorchLearner):
         return {name: torch.stack(values) for name, values in logged.items()}
 
     def compute_loss_for_module(self, *, module_id: str, config: Any, batch: Batch, fwd_out: Batch) -> Tensor:
-        loss, fwd_out[LOSS_TERMS] = ppo_loss(self.module[module_id], batch, fwd_out, config)
+        loss, fwd_out[LOSS_TERMS] = ppo_loss(self.module[module_id], batch, fwd_out, LossSettings.of(config))
         return loss
 
     def _adapt_kl_coeff(self, update: Update) -> None:

@@ -1,7 +1,7 @@
 """RLlib's PPO loss, plus the unsquared norm of the recurrent weights."""
 
 import math
-from typing import Any
+from typing import Any, NamedTuple, Self
 
 import torch
 from gymnasium.spaces import Discrete
@@ -16,6 +16,18 @@ from coop_training.ppo.sequences import Batch
 TERM_WEIGHTS = "term_weights"
 """In a minibatch, this iteration's `term_weights`."""
 _LOG_ROOT_TWO_PI = 0.5 * math.log(2 * math.pi)
+
+
+class LossSettings(NamedTuple):
+    """All that the loss reads of a config. A tape holds them as constants."""
+
+    clip_param: float
+    vf_clip_param: float
+    recurrent_penalty: float
+
+    @classmethod
+    def of(cls, config: Any) -> Self:
+        return cls(*(getattr(config, name) for name in cls._fields))
 
 
 class Categorical:
@@ -83,27 +95,30 @@ def term_weights(config: Any, entropy_coeff: float, kl_coeff: float) -> Tensor:
     return torch.tensor([1, config.vf_loss_coeff, -entropy_coeff, kl_coeff], dtype=torch.float32)
 
 
-def ppo_loss(module: Any, batch: Batch, outputs: Batch, config: Any) -> tuple[Tensor, dict[str, Tensor]]:
+def ppo_loss(
+    module: Any, batch: Batch, outputs: Batch, settings: LossSettings
+) -> tuple[Tensor, dict[str, Tensor]]:
     """The loss of a minibatch, and the mean of each of its terms."""
     distribution = distribution_of(module)
     policy = distribution(outputs[Columns.ACTION_DIST_INPUTS])
     old_policy = distribution(batch[Columns.ACTION_DIST_INPUTS])
-    ratio = (policy.log_prob(batch[Columns.ACTIONS]) - batch[Columns.ACTION_LOGP]).exp()
-    clipped = ratio.clamp(1 - config.clip_param, 1 + config.clip_param)
+    mask = batch[Columns.LOSS_MASK]
+    log_ratio = policy.log_prob(batch[Columns.ACTIONS]) - batch[Columns.ACTION_LOGP]
+    ratio = (log_ratio * mask).exp()  # in padding, a narrow Gaussian's would overflow
+    clipped = ratio.clamp(1 - settings.clip_param, 1 + settings.clip_param)
     advantages = batch[Columns.ADVANTAGES]
     values = module.compute_values(batch, embeddings=outputs.get(Columns.EMBEDDINGS))
     terms = {
         "policy_loss": -torch.min(ratio * advantages, clipped * advantages),
-        "vf_loss": (values - batch[Columns.VALUE_TARGETS]).square().clamp(max=config.vf_clip_param),
+        "vf_loss": (values - batch[Columns.VALUE_TARGETS]).square().clamp(max=settings.vf_clip_param),
         "entropy": policy.entropy(),
         "kl": old_policy.kl(policy),
     }
-    mask = batch[Columns.LOSS_MASK]
     means = (torch.stack(list(terms.values())) * mask).flatten(1).sum(1) / mask.sum()
     loss = (means * batch[TERM_WEIGHTS]).sum()
     logged = dict(zip(terms, means.detach(), strict=True))
     if isinstance(module, Agent) and module.is_stateful():
         norm = _SumOfSquares.apply(module.recurrent.weight).add(1e-24).sqrt()  # type: ignore[no-untyped-call]
         logged["recurrent_norm"] = norm.detach()
-        loss = loss + config.recurrent_penalty * norm
+        loss = loss + settings.recurrent_penalty * norm
     return loss, logged

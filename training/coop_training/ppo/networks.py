@@ -47,8 +47,6 @@ class Agent(TorchRLModule, ValueFunctionAPI):
     """A cell of two layers, with linear policy and value heads."""
 
     kind: ClassVar[str]
-    has_tape: ClassVar[bool] = True
-    """Whether its operators can be recorded."""
 
     def setup(self) -> None:
         self.model_config.setdefault("max_seq_len", 10)
@@ -146,7 +144,6 @@ class GRUAgent(Agent):
 
 class LSTMAgent(Agent):
     kind = "lstm"
-    has_tape = False  # torch's LSTM is one fused operator
 
     def run(self, inputs: Tensor, state: State) -> tuple[Tensor, State]:
         weights = [self.input.weight, self.recurrent.weight, self.input.bias, self.recurrent.bias]

@@ -31,16 +31,7 @@ MOST_ACTIVITY = 2**21
 """Units times steps. While it records, a tape keeps every intermediate result."""
 _SIZE_BITS = 4
 _MOMENTS = ("exp_avg", "exp_avg_sq")
-_HOOKS = (
-    "_forward_hooks",
-    "_forward_pre_hooks",
-    "_backward_hooks",
-    "_backward_pre_hooks",
-    "_post_accumulate_grad_hooks",
-    "_optimizer_step_pre_hooks",
-    "_optimizer_step_post_hooks",
-)
-_PLAIN_ADAM = {"weight_decay": 0, "amsgrad": False, "maximize": False}
+_MOST_RECORDINGS = 64
 
 
 class Epochs(NamedTuple):
@@ -76,6 +67,8 @@ class Recorder:
             if (recording := self._recordings[key]) is None:
                 return None
             found[size] = recording
+        if len(self._recordings) > _MOST_RECORDINGS:  # as when a callback changes a setting in each iteration
+            self._recordings.clear()
         return found
 
 
@@ -83,15 +76,6 @@ def is_worthwhile(units: int, minibatch_size: int, minibatches_so_far: int) -> b
     """Large products lose nothing to Python, and BLAS tiles them better."""
     small = units <= MOST_UNITS and units * minibatch_size <= MOST_ACTIVITY
     return small and minibatches_so_far > MINIBATCHES_BEFORE_REPLAY
-
-
-def is_untouched(module: torch.nn.Module, optimizer: torch.optim.Optimizer) -> bool:
-    """Whether no one has frozen a weight, added a hook or changed Adam, which a tape would pass over."""
-    parts = (*module.modules(), *module.parameters(), optimizer)
-    hooked = any(getattr(part, kind, None) for part in parts for kind in _HOOKS)
-    plain = len(optimizer.param_groups) == 1 and _PLAIN_ADAM.items() <= optimizer.param_groups[0].items()
-    learning = all(own.requires_grad and own.dtype == torch.float32 for own in module.parameters())
-    return plain and learning and not hooked
 
 
 def replay(
@@ -111,9 +95,9 @@ def replay(
 
     table = _table(epochs.steps)
     terms = np.empty((len(epochs.minibatches), len(names)), np.float32)
-    with _adam_of(optimizer, grad_clip, len(terms)) as (adam, steps):
-        for rows, step, logged in zip(epochs.minibatches, steps, terms, strict=True):
-            descend(recordings[len(rows)].tape, memory, table, rows, adam, step, logged)
+    with _adam_of(optimizer, grad_clip) as adam:
+        for rows, logged in zip(epochs.minibatches, terms, strict=True):
+            descend(recordings[len(rows)].tape, memory, table, rows, adam, logged)
 
     for parameter, place in zip(parameters, places[:-1], strict=True):
         parameter.copy_(place)
@@ -122,10 +106,8 @@ def replay(
 
 
 @contextlib.contextmanager
-def _adam_of(
-    optimizer: torch.optim.Optimizer, grad_clip: float | None, steps: int
-) -> Iterator[tuple[Adam, range]]:
-    """The optimiser for compiled code, and the numbers of its next steps. Their state goes back to it."""
+def _adam_of(optimizer: torch.optim.Optimizer, grad_clip: float | None) -> Iterator[Adam]:
+    """The optimiser for compiled code. Its state goes back to torch's."""
     group = optimizer.param_groups[0]
     states = [_adam_state(optimizer, parameter) for parameter in group["params"]]
     sizes = [parameter.numel() for parameter in group["params"]]
@@ -137,16 +119,16 @@ def _adam_of(
         epsilon=float(group["eps"]),
         largest_norm=float(grad_clip or math.inf),
         sizes=np.array(sizes),
+        steps=np.array([int(state["step"]) for state in states]),
         means=moments["exp_avg"].numpy(),
         squares=moments["exp_avg_sq"].numpy(),
     )
-    first = int(states[0]["step"]) + 1
-    yield adam, range(first, first + steps)
+    yield adam
     for name, moment in moments.items():
         for state, part in zip(states, torch.split(moment, sizes), strict=True):
             state[name].copy_(part.view_as(state[name]))
-    for state in states:
-        state["step"] += steps
+    for state, steps in zip(states, adam.steps, strict=True):
+        state["step"].fill_(steps)
 
 
 def _padded_size(rows: int) -> int:
