@@ -50,21 +50,6 @@ def time_ours():
     return {"Coin Game, through `step`": steps_per_second(play_batch)}
 
 
-def time_training():
-    """At the sizes of JaxMARL's recurrent IPPO: two epochs of four minibatches over 128 episodes of 50 steps."""
-    import coop_training
-
-    sizes = {"max_cycles": 50, "max_seq_len": 50, "train_batch_size": 6400, "minibatch_size": 3200}
-    config = coop_training.task_config("coin-game", share_parameters=True, num_epochs=2, lr=5e-4, **sizes)
-    algorithm = config.build_algo()
-    for _ in range(10):
-        algorithm.train()
-    start = time.process_time()
-    for _ in range(40):
-        algorithm.train()
-    return {"PPO on the Coin Game, with a shared GRU of 64": 40 * 6400 / (time.process_time() - start)}
-
-
 def time_jaxmarl():
     from importlib.metadata import version
 
@@ -128,15 +113,8 @@ def coin_game_steps(scratch):
         row(name, "not measured: set JAXMARL_PYTHON, as tests/benchmarks/dilemmas.py says", "5")
 
 
-def coin_game_training(scratch):
-    from tests.benchmarks.measure import row
-
-    for name, speed in measured(sys.executable, "training").items():
-        row(name, f"{speed:,.0f} steps per CPU second")
-
-
-BENCHMARKS = [coin_game_steps, coin_game_training]
+BENCHMARKS = [coin_game_steps]
 
 if __name__ == "__main__":
     os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})  # before any library starts its threads
-    print(json.dumps({"ours": time_ours, "training": time_training, "jaxmarl": time_jaxmarl}[sys.argv[1]]()))
+    print(json.dumps({"ours": time_ours, "jaxmarl": time_jaxmarl}[sys.argv[1]]()))
