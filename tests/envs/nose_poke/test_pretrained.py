@@ -21,11 +21,20 @@ PAIRS = [f"pair_{number}" for number in range(6)]
 
 
 def test_the_agents_are_small_and_say_what_made_them():
-    assert sum(path.stat().st_size for path in TASK.pretrained.rglob("*")) < 15e6
+    assert sum(path.stat().st_size for path in TASK.pretrained.rglob("*")) < 20e6
     assert {*PAIRS, *(f"{name}_independent" for name in PAIRS)} <= set(pretrained_names())
     for name in pretrained_names():
+        recipe = "paper" if name.startswith("paper_") else "fast"
         for agent in load_agents(name):
-            assert agent.notes["command"].startswith("coop train nose-poke --recipe fast --seed ")
+            assert agent.notes["command"].startswith(f"coop train nose-poke --recipe {recipe} --seed ")
+
+
+def test_the_pair_of_recipe_paper_scores_as_the_manual_says():
+    scores = play(load_agents("paper_0"), 1000).scores()
+    assert scores["return"] == pytest.approx(0, abs=1.5)
+    assert scores["correct_ratio"] == pytest.approx(0.54, abs=0.03)
+    first_stage = load_agents("paper_0_independent")
+    assert play(first_stage, 200, game=first_stage[0].game).scores()["return"] > 34
 
 
 @pytest.mark.parametrize("name", PAIRS)
