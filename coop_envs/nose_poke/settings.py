@@ -78,7 +78,7 @@ RECIPES: dict[str, dict[str, Any]] = {
         "lr_floor": 1.0,
         "gamma": 0.99,
         "lambda_": 1.0,
-        "terminal_end": "last_stage",
+        "terminal_end": "always",
         "clip_param": 0.3,
         "vf_clip_param": 10.0,
         "vf_loss_coeff": 1.0,

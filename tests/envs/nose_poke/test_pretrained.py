@@ -31,10 +31,10 @@ def test_the_agents_are_small_and_say_what_made_them():
 
 def test_the_pair_of_recipe_paper_scores_as_the_manual_says():
     scores = play(load_agents("paper_0"), 1000).scores()
-    assert scores["return"] == pytest.approx(0, abs=1.5)
-    assert scores["correct_ratio"] == pytest.approx(0.54, abs=0.03)
+    assert scores["return"] == pytest.approx(7.6, abs=1)
+    assert scores["correct_ratio"] == pytest.approx(0.73, abs=0.02)
     first_stage = load_agents("paper_0_independent")
-    assert play(first_stage, 200, game=first_stage[0].game).scores()["return"] > 34
+    assert play(first_stage, 1000, game=first_stage[0].game).scores()["return"] == pytest.approx(24, abs=1)
 
 
 @pytest.mark.parametrize("name", PAIRS)

@@ -120,3 +120,12 @@ def test_a_terminal_end_counts_no_value_after_the_last_step(runner):
     last_value = ends["never"] - ends["always"]
     np.testing.assert_allclose(last_value, np.broadcast_to(last_value[:, :1], last_value.shape), atol=1e-5)
     assert last_value[:, 0].std() > 1e-3
+
+
+def test_recipe_paper_ends_the_episodes_of_both_stages_as_terminal():
+    def ends(**settings):
+        plan = task_config("nose-poke", "paper", **settings).plan()
+        return [plan.ends_terminal(stage) for stage in ("independent", "cooperative")]
+
+    assert ends() == [True, True]
+    assert ends(terminal_end="last_stage") == [False, True]
