@@ -46,9 +46,8 @@ _TWO = np.float32(2)
 _LOG2_E = np.float32(1 / math.log(2))
 _LOG_2_HEAD = np.float32(355 / 512)  # so short that its multiples are exact
 _LOG_2_TAIL = np.float32(math.log(2) - 355 / 512)
-_ROUNDER = np.float32(
-    1.5 * 2**23 + 127
-)  # a sum with this has the rounded addend, as an exponent, in its last bits
+_ROUNDER = np.float32(1.5 * 2**23 + 127)
+"""A sum with this has the rounded addend, as an exponent, in its last bits."""
 _SERIES = tuple(np.float32(1 / math.factorial(power)) for power in range(7, 0, -1))
 
 

@@ -73,8 +73,9 @@ def _one_run(memory: Pointer, step: Record, index: tuple[int, int, int], count: 
             out[i * stride] += a[i]
     else:
         apply(step.op, out if stride == 1 else memory, a, b, c, count)
-        for i in range(0 if stride == 1 else count):
-            out[i * stride] = memory[i]
+        if stride != 1:
+            for i in range(count):
+                out[i * stride] = memory[i]
 
 
 @inlined

@@ -1,6 +1,6 @@
 """Matrix products for small and mostly zero left factors, such as a ReLU network's activity.
 
-BLAS spends half of such a product in repacking the right factor, and multiplies every zero. Here each element is a sum
+BLAS copies the right factor anew for each such product, and multiplies every zero. Here each element is a sum
 in the order of the inner index, so the way in which the work is tiled does not change a bit of it.
 """
 

@@ -149,9 +149,8 @@ class TaskPPOLearner(TaskLearner, PPOTorchLearner):
             terms = replay(recordings, epochs, optimizer, config.grad_clip)
         else:
             terms = self._descend_in_torch(update, epochs, optimizer)
-        if not all(
-            tensor.isfinite().all() for tensor in (terms.pop("loss")[-1], *update.module.parameters())
-        ):
+        last_loss = terms.pop("loss")[-1]
+        if not all(tensor.isfinite().all() for tensor in (last_loss, *update.module.parameters())):
             iteration = update.clock.iteration + 1
             raise FloatingPointError(
                 f"{module_id}'s loss or weights turned NaN or infinite in iteration {iteration}"

@@ -22,17 +22,16 @@ _HOOKS = (
 
 
 def is_untouched(module: nn.Module, optimizer: torch.optim.Optimizer) -> bool:
-    if type(module) not in _RECORDABLE or any(
-        type(part) not in (nn.Linear, Encoder) for part in module.children()
-    ):
+    if type(module) not in _RECORDABLE:
+        return False
+    if any(type(part) not in (nn.Linear, Encoder) for part in module.children()):
         return False
     parameters = list(module.parameters())
     if not all(own.requires_grad and own.dtype == torch.float32 for own in parameters):
         return False
     parts = (*module.modules(), *parameters, optimizer)
-    return (
-        _is_plain_adam(optimizer, parameters) and not _has_global_hooks() and not any(map(_is_hooked, parts))
-    )
+    hooked = _has_global_hooks() or any(map(_is_hooked, parts))
+    return _is_plain_adam(optimizer, parameters) and not hooked
 
 
 def _is_plain_adam(optimizer: torch.optim.Optimizer, parameters: list[nn.Parameter]) -> bool:
