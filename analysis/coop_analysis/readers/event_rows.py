@@ -1,6 +1,7 @@
 """From a table of either form to one row for each event, in seconds."""
 
 import re
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -8,7 +9,7 @@ import pandas as pd
 
 from coop_analysis.errors import DataError
 from coop_analysis.readers import event_doubts as doubts
-from coop_analysis.readers.cells import is_number, name_key
+from coop_analysis.readers.cells import is_number, name_key, places_of
 from coop_analysis.readers.event_columns import Column, Labels, Table, holds_clock_texts
 from coop_analysis.readers.event_roles import HOW_TO_NAME, Choice, find_layout, listed
 from coop_analysis.readers.time_units import named_unit, settle_unit, to_seconds, unit_of_word
@@ -34,7 +35,9 @@ class Events(NamedTuple):
     has_unit: bool
 
 
-def read_event_rows(table: Table, choice: Choice, time_unit: str | None, notes: list[str]) -> Events:
+def read_event_rows(
+    table: Table, choice: Choice, time_unit: str | None, notes: list[str], cues: Sequence[str]
+) -> Events:
     """The events of `table`, under the user's `choice` of columns and `time_unit`. It adds to `notes`."""
     header = table.header
     states = [column for column in range(len(header)) if _holds_states(table.columns[column])]
@@ -42,6 +45,17 @@ def read_event_rows(table: Table, choice: Choice, time_unit: str | None, notes: 
     accounted = [*layout.roles.values(), *layout.animals, *layout.ignored]
     states = [column for column in states if column not in accounted]
     unused = [column for column, name in enumerate(header) if name and column not in accounted + states]
+    types = table.columns[layout.roles["event"]].labels().names if "event" in layout.roles else []
+    cue_types = [types[place] for name in cues for place in places_of(name, types)]
+    cue_columns = []
+    for name in cues:
+        if not places_of(name, types):
+            if not places_of(name, header):
+                raise DataError(
+                    f"{table.path} has no event type or column {name!r} for cue, among: {listed([*types, *header])}"
+                )
+            cue_columns += places_of(name, header)
+    unused = [column for column in unused if column not in cue_columns]
     is_wide = "time" not in layout.roles
     clocks = layout.animals or (_columns_of_times(table, unused) if is_wide else [layout.roles["time"]])
     unused = [column for column in unused if column not in clocks]
@@ -90,6 +104,17 @@ def read_event_rows(table: Table, choice: Choice, time_unit: str | None, notes: 
             **{role: own.codes for role, own in labels.items()},
         }
     )
+    frame["is_cue"] = labels["event"].holds(*cue_types)
+    for column in cue_columns:
+        filled = _timed_rows(table, column, starts, True, notes)
+        starts_of_trials = to_seconds(table.times([(table.columns[column], filled)]), units[0])
+        owners = {role: _labels(table, layout.roles.get(role), role, filled, notes) for role in LABELS}
+        codes = {
+            role: np.array([labels[role].names.index(name) for name in owner.names])[owner.codes]
+            for role, owner in owners.items()
+        }
+        cue_rows = {"row": filled, "time": starts_of_trials, "written": 0.0, "animal": 0, "is_cue": True}
+        frame = pd.concat([frame, pd.DataFrame(cue_rows | codes)])
     return Events(
         frame=frame.sort_values("row", kind="stable", ignore_index=True),
         names={role: own.names for role, own in labels.items()},

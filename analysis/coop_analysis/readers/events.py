@@ -1,8 +1,8 @@
 """Event tables: one row for each event, or one column of times for each animal."""
 
 from collections import Counter
-from collections.abc import Iterator
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -35,6 +35,23 @@ class Session:
     """The times of every other event, by its type and animal."""
     number: int = 1
     """The number in the session's name or, where names have none, its place among the pair's sessions."""
+    cues: Array = field(default_factory=lambda: np.zeros(0))
+    """The times of the cues or trial starts that both animals share, sorted and without repeats."""
+    duration: float | None = None
+    """The session's length in seconds, if it was stated."""
+
+    @property
+    def span(self) -> tuple[float, float]:
+        """When the session starts and ends. Without a `duration`, these are its first and its last event.
+
+        A session with a `duration` starts at zero, or at its first event if its clock began earlier.
+        """
+        times = np.concatenate([*self.times, *self.others.values(), self.cues])
+        first, last = (float(times.min()), float(times.max())) if len(times) else (0.0, 0.0)
+        if self.duration is None:
+            return first, last
+        start = 0.0 if first >= 0 and last <= self.duration else first
+        return start, start + self.duration
 
 
 class EventTable(NamedTuple):
@@ -51,6 +68,8 @@ def read_events(
     columns: Columns = None,
     time_unit: str | None = None,
     window: float = USUAL_WINDOW,
+    cue: str | Sequence[str] = (),
+    duration: float | None = None,
 ) -> EventTable:
     """The sessions in the CSV, TSV or Excel table at `path`. What is in doubt raises a `DataError`.
 
@@ -63,13 +82,20 @@ def read_events(
     notes: list[str] = []
     choice = read_choice(columns)
     table = read_table(path, sheet, choice, notes)
-    events = read_event_rows(table, choice, time_unit, notes)
+    events = read_event_rows(table, choice, time_unit, notes, [cue] if isinstance(cue, str) else cue)
     frame = _without_padding(events, notes)
-    scored = _scored_type(path, events, frame, event, notes)
-    if repeats := int(frame.drop(columns="row").duplicated().sum()):
+    scored = _scored_type(path, events, frame[~frame["is_cue"]], event, notes)
+    if repeats := int(frame[~frame["is_cue"]].drop(columns="row").duplicated().sum()):
         notes.append(f"{repeats} events repeat another exactly. They are kept, and the scoring ignores them.")
     found = list(_sessions(table, events, frame, scored, notes))
-    sessions = [session for session, _ in found]
+    sessions = [replace(session, duration=duration) for session, _ in found]
+    for session in sessions:
+        first, last = replace(session, duration=None).span
+        if duration is not None and last - first > duration + 1:
+            raise DataError(
+                f"{path}: the events run from {first:g} to {last:g} s, but duration is {duration:g} s. "
+                "Check duration and time_unit"
+            )
     checked = [rows for _, rows in found]
     if not events.has_unit:
         doubts.check_not_too_slow(path, checked, window)
@@ -98,7 +124,7 @@ def _sessions(
     numbers = {} if dates else session_numbers(names["session"])
     pairs = {names["pair"][code]: rows for code, rows in frame.groupby("pair")}
     for pair in sorted(pairs, key=natural):
-        animals = _animals(table.path, table.rows, events, pairs[pair], scored)
+        animals = _animals(table.path, table.rows, events, pairs[pair].query("not is_cue"), scored)
         parts = {
             (names["session"][session], names["condition"][condition]): rows
             for (session, condition), rows in pairs[pair].groupby(["session", "condition"], sort=False)
@@ -106,6 +132,8 @@ def _sessions(
         places: dict[str, int] = {}
         for name, condition in _in_order(list(parts), dates, notes):
             rows = parts[name, condition]
+            cues = np.unique(rows["time"][rows["is_cue"]])
+            rows = rows[~rows["is_cue"]]
             times = {
                 (names["event"][kind], names["animal"][animal]): np.sort(own.to_numpy())
                 for (kind, animal), own in rows.groupby(["event", "animal"])["time"]
@@ -115,7 +143,7 @@ def _sessions(
             rows = rows[rows["event"] == scored]
             second = rows["animal"] == names["animal"].index(animals[1])
             yield (
-                Session(pair, name, condition, animals, (a, b), times, number),
+                Session(pair, name, condition, animals, (a, b), times, number, cues),
                 doubts.Scored(rows["row"].to_numpy(), rows["time"].to_numpy(), second.to_numpy()),
             )
 
@@ -123,10 +151,10 @@ def _sessions(
 def _without_padding(events: Events, notes: list[str]) -> pd.DataFrame:
     """Padding is a filler that an animal's times repeat, or whatever ends the rise of its own column."""
     frame = events.frame
-    is_filler = frame["written"].isin(FILLERS)
+    is_filler = frame["written"].isin(FILLERS) & ~frame["is_cue"]
     padding = np.zeros(len(frame), bool)
     clocks = ["pair", "session", "condition", "event", "animal"]
-    for _, own in frame.groupby(clocks) if is_filler.any() or events.animal_columns else ():
+    for _, own in frame[~frame["is_cue"]].groupby(clocks) if is_filler.any() or events.animal_columns else ():
         written = own["written"]
         fillers = written[is_filler[own.index]]
         rest = written.drop(fillers.index)

@@ -11,7 +11,7 @@ from coop_analysis.readers.time_units import TimeUnit
 from coop_analysis.timeline import DRIFT_SECONDS
 from coop_envs.core.errors import InputError
 from coop_envs.core.files import read_toml
-from coop_envs.core.settings import Settings
+from coop_envs.core.settings import Added, Settings
 
 Point = tuple[float, float]
 Rate = Annotated[float, Field(gt=0)]
@@ -35,6 +35,10 @@ class Events(Settings):
     file: str
     event: str | None = None
     drink: str | None = None
+    cue: Annotated[Names, Added(before=[])] = Field(default_factory=list)
+    """The types of event, or the columns of trial starts, that both animals share."""
+    duration: Annotated[float | None, Added(before=None)] = Field(None, gt=0)
+    """The length of each session, in seconds."""
     sheet: Name | None = None
     columns: str | list[Name] | dict[str, Name] | None = None
     time_unit: TimeUnit | None = None
