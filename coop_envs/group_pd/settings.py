@@ -12,7 +12,9 @@ from coop_envs.population.settings import PopulationTraining
 Level = Annotated[float, Field(ge=0, le=1)]
 Amount = Annotated[float, Field(ge=0, le=1e6)]
 Repertoire = Annotated[
-    tuple[Any, ...], BeforeValidator(STRATEGY_PLUGINS.checked), PlainSerializer(as_stored, when_used="json")
+    tuple[Any, ...],
+    BeforeValidator(STRATEGY_PLUGINS.checked),
+    PlainSerializer(as_stored, when_used="json-unless-none"),
 ]
 MAX_MOVES_PER_STEP = 10**8
 """A time step cannot be interrupted, and this many moves take about a second."""

@@ -1,5 +1,6 @@
 """The lattice dilemma's scenarios, and its scripted players for one seat. No agent ships, so all are held out."""
 
+from collections.abc import Mapping
 from typing import Any, Self
 
 import numpy as np
@@ -36,6 +37,10 @@ class Neighbours(Players, Background):
         if self.defectors and dict(self) != {**defaults, "defectors": True}:
             raise ValueError("defectors have no other settings")
         return self
+
+    def changed(self, values: Mapping[str, Any]) -> Self:
+        """A scenario's `tft_share` divides the default rules, so other rules do not inherit it."""
+        return super().changed({"tft_share": None, **values} if "rules" in values else values)
 
     def players(self, task: Any, game: Game) -> list[Player]:
         Training.check_players(game, self)

@@ -40,7 +40,7 @@ def _as_graph(value: Any, info: ValidationInfo) -> Any:
 
 
 def _as_modes(value: Any, info: ValidationInfo) -> Any:
-    return starts.as_modes(value, info.data.get("rules", ()))
+    return starts.as_modes(value, info.data.get("rules") or PAPERS_RULES)
 
 
 def _refuse_unused(settings: Settings, names: tuple[str, ...], when: str) -> None:
@@ -169,7 +169,7 @@ class Players(Settings):
     rules: Annotated[
         tuple[Any, ...],
         BeforeValidator(RULE_PLUGINS.checked),
-        PlainSerializer(as_stored, when_used="json"),
+        PlainSerializer(as_stored, when_used="json-unless-none"),
         Added(before=PAPERS_RULES),
     ] = Field(PAPERS_RULES, description="How players pick actions: names, and functions or FILE.py:NAME")
     mixing: Literal["structural", "probabilistic", "adaptive"] = Field(
