@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -68,8 +68,8 @@ def read_events(
     columns: Columns = None,
     time_unit: str | None = None,
     window: float = USUAL_WINDOW,
-    cue: str | Sequence[str] = (),
-    duration: float | None = None,
+    cue: str | Sequence[str] | None = None,
+    duration: float | Literal["events"] | None = None,
 ) -> EventTable:
     """The sessions in the CSV, TSV or Excel table at `path`. What is in doubt raises a `DataError`.
 
@@ -82,16 +82,17 @@ def read_events(
     notes: list[str] = []
     choice = read_choice(columns)
     table = read_table(path, sheet, choice, notes)
-    events = read_event_rows(table, choice, time_unit, notes, [cue] if isinstance(cue, str) else cue)
+    events = read_event_rows(table, choice, time_unit, notes, [cue] if isinstance(cue, str) else cue or ())
     frame = _without_padding(events, notes)
     scored = _scored_type(path, events, frame[~frame["is_cue"]], event, notes)
     if repeats := int(frame[~frame["is_cue"]].drop(columns="row").duplicated().sum()):
         notes.append(f"{repeats} events repeat another exactly. They are kept, and the scoring ignores them.")
     found = list(_sessions(table, events, frame, scored, notes))
-    sessions = [replace(session, duration=duration) for session, _ in found]
-    for session in sessions:
-        first, last = replace(session, duration=None).span
-        if duration is not None and last - first > duration + 1:
+    sessions = []
+    for session, _ in found:
+        first, last = session.span
+        sessions.append(replace(session, duration=last - first if duration == "events" else duration))
+        if duration is not None and duration != "events" and last - first > duration + 1:
             raise DataError(
                 f"{path}: the events run from {first:g} to {last:g} s, but duration is {duration:g} s. "
                 "Check duration and time_unit"

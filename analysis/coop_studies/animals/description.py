@@ -11,7 +11,7 @@ from coop_analysis.readers.time_units import TimeUnit
 from coop_analysis.timeline import DRIFT_SECONDS
 from coop_envs.core.errors import InputError
 from coop_envs.core.files import read_toml
-from coop_envs.core.settings import Added, Settings
+from coop_envs.core.settings import Settings
 
 Point = tuple[float, float]
 Rate = Annotated[float, Field(gt=0)]
@@ -35,10 +35,10 @@ class Events(Settings):
     file: str
     event: str | None = None
     drink: str | None = None
-    cue: Annotated[Names, Added(before=[])] = Field(default_factory=list)
+    cue: Names | None = None
     """The types of event, or the columns of trial starts, that both animals share."""
-    duration: Annotated[float | None, Added(before=None)] = Field(None, gt=0)
-    """The length of each session, in seconds."""
+    duration: Rate | Literal["events"] | None = None
+    """The length of each session in seconds, or `events` for the time from its first event to its last."""
     sheet: Name | None = None
     columns: str | list[Name] | dict[str, Name] | None = None
     time_unit: TimeUnit | None = None
@@ -124,6 +124,10 @@ class Description(Settings):
     drift_seconds: float = Field(DRIFT_SECONDS, ge=10)
     map_frames: int = Field(3000, ge=0, le=100_000)
     clusters: int = Field(4, ge=2, le=8)
+    agent_event: Name | None = None
+    """With `--agents`: the event of the agents' task that stands for a poke."""
+    step_seconds: Rate | None = None
+    """With `--agents`: the seconds that one step of their task lasts."""
 
     @property
     def spans(self) -> dict[str, list[Point]]:

@@ -37,6 +37,7 @@ def test_a_stated_duration_gives_the_span(tmp_path):
     text = "time,animal\n20,fir\n30,oak\n"
     assert session(tmp_path, text).span == (20, 30)
     assert session(tmp_path, text, duration=60).span == (0, 60)
+    assert session(tmp_path, text, duration="events").duration == 10
     assert session(tmp_path, text, duration=15).span == (20, 35)
     with pytest.raises(DataError, match="duration is 5 s"):
         session(tmp_path, text, duration=5)
