@@ -54,7 +54,7 @@ def evaluate(
     policy: Policy,
     episodes: int = 100,
     seed: int = 0,
-    scenarios: Sequence[str] | None = None,
+    scenarios: Sequence[str | Scenario] | None = None,
     game: GameSettings | None = None,
 ) -> dict[str, ScenarioScore]:
     """A policy's scores by scenario, as in `evaluate("nose-poke", "pool_varied")["waiter"].mean`.

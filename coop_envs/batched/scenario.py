@@ -77,8 +77,10 @@ def scenarios(task: TaskLike) -> tuple[Scenario, ...]:
     return tuple(find_task(task).scenarios)
 
 
-def find_scenario(task: TaskLike, name: str | None) -> Scenario:
-    """By its name, with or without its version. None is the task's default."""
+def find_scenario(task: TaskLike, name: str | Scenario | None) -> Scenario:
+    """By its name, with or without its version. None is the task's default, and a variant is itself."""
+    if isinstance(name, Scenario):
+        return name
     for scenario in scenarios(task):
         if name in (None, scenario.name, scenario.label):
             return scenario

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import coop_envs
 from coop_envs.batched.network import Network
 from coop_envs.batched.players import Player, Policy
+from coop_envs.batched.variants import split_variants
 from coop_envs.core.errors import InputError
 from coop_envs.core.files import read_json
 from coop_envs.core.registry import TaskLike
@@ -56,7 +57,7 @@ def evaluate(
         seed: It repeats the scores.
         cross_play: Whether each also plays beside each. By default, in games of up to eight seats.
         resume: Start again in a folder whose work was interrupted.
-        settings: Changes to the standard game, in which all are scored.
+        settings: Changes to the standard game, in which all are scored, or to the scenarios' backgrounds.
 
     Returns:
         A result whose table has a row for each policy or baseline and scenario.
@@ -64,7 +65,9 @@ def evaluate(
     out = Path(out)
     sources = _labelled(policies)
     task = task_of((source for _, source in sources), task)
-    chosen = chosen_scenarios(task, scenarios)
+    chosen, settings = split_variants(
+        task, chosen_scenarios(task, scenarios) if scenarios else None, settings
+    )
     episodes = episode_count(episodes)
     game = task.settings(**settings)
     played = {
@@ -72,6 +75,8 @@ def evaluate(
         "scenarios": [scenario.label for scenario in chosen],
         "game": game.as_json(),
     }
+    if variants := [scenario.description for scenario in chosen if scenario not in task.scenarios]:
+        played["variants"] = variants
     manifest = {"command": "evaluate", "task": task.key, "seed": check_seed(seed), "settings": played}
     if any(groups_in(task, source) for _, source in sources):
         if cross_play is False:
@@ -87,6 +92,7 @@ def evaluate(
     if cross_play is None:
         cross_play = 1 < task.rules.spaces(game).seats <= MOST_SEATS_FOR_CROSS_PLAY
     notes = [*other_games(game, players), *edited_task_notes((source for _, source in sources), task)]
+    notes += [f"{variant}." for variant in variants]
     with folders.claim(out, manifest | {"agents": contents}, resume):
         from coop_studies.reporting import cross_play as matrix
         from coop_studies.reporting.evaluation_report import score_table, write_evaluation
@@ -98,9 +104,7 @@ def evaluate(
         scores = {}
         with display.current().progress("Evaluating") as show:
             for label, player in players.items():
-                scores[label] = coop_envs.evaluate(
-                    task, player, episodes, seed, [own.name for own in chosen], game
-                )
+                scores[label] = coop_envs.evaluate(task, player, episodes, seed, chosen, game)
                 show(next(shares))
             write_evaluation(out, task, game, meeting, scores, notes, seed, lambda: show(next(shares)))
             show(1)

@@ -242,7 +242,7 @@ def _scenarios(comparison: Comparison, entrant: Entrant) -> list[dict[str, Any]]
         background = scenario.background.players(task, game)
         scores = []
         for agent in (agent for agent in agents if strangers(task, agent, background)):
-            own = coop_envs.evaluate(task, agent, comparison.episodes, seed, [scenario.name], game)
+            own = coop_envs.evaluate(task, agent, comparison.episodes, seed, [scenario], game)
             (met,) = own.values()
             scores.append({"return": met.mean, "background_return": met.background, **met.events})
         if scores:
