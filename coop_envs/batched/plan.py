@@ -15,7 +15,6 @@ from coop_envs.batched.seating import among, evenly
 from coop_envs.core.compiled import Array
 from coop_envs.core.errors import InputError
 from coop_envs.core.machine import check_memory
-from coop_envs.core.settings import is_default
 
 if TYPE_CHECKING:
     from coop_envs.batched.settings import Networks, PPOTraining
@@ -137,12 +136,11 @@ class Plan:
         return pair * self.agents_per_pair + seat % self.agents_per_pair
 
     def check(self) -> None:
-        """Refuses a mix of settings that cannot be run, or in which one has no effect."""
+        """Refuses a mix of settings that cannot be run."""
         self._check_scenario()
         self._check_pool()
         self._check_methods()
         self._check_stages()
-        self._check_effects()
         self._check_sizes()
 
     def _check_scenario(self) -> None:
@@ -202,38 +200,6 @@ class Plan:
                 raise InputError(
                     f"the stage {stage} changes the seats, the spaces or max_cycles, which it may not"
                 )
-        for name, value in self.game:
-            if not is_default(self.game, name) and all(getattr(game, name) != value for game in games):
-                raise InputError(f"{name} has no effect, because each stage that has iterations sets its own")
-
-    def _check_effects(self) -> None:
-        training = self.training
-        remembers = self.networks.network != "mlp"
-        falls = min(training.lr_floor, training.alignment_floor, training.entropy_floor) < 1
-        needs = {
-            "focal": (training.scenario, "a scenario"),
-            "pool_iterations": (training.has_pool, "pairs or pool_partners"),
-            "pool_partner_share": (training.pool_partners, "pool_partners"),
-            "restore_best": (len(self.task.stages) > 1, "an earlier stage"),
-            "svo_angle": (training.svo_weight, "svo_weight"),
-            "reward_smoothing": (
-                training.envy or training.guilt or training.svo_weight,
-                "envy, guilt or svo_weight",
-            ),
-            "past_self_every": (training.past_self_share, "past_self_share"),
-            "past_selves": (training.past_self_share, "past_self_share"),
-            "kl_target": (training.kl_coeff, "kl_coeff"),
-            "curiosity_lr": (training.curiosity_weight, "curiosity_weight"),
-            "lr_hold": (falls, "a floor below 1, such as lr_floor"),
-            "lr_decay": (falls, "a floor below 1, such as lr_floor"),
-            "alignment_floor": (training.alignment_weight, "alignment_weight"),
-            "entropy_floor": (training.entropy_coeff, "entropy_coeff"),
-            "max_seq_len": (remembers, "a recurrent network"),
-            "recurrent_penalty": (remembers or not training.recurrent_penalty, "a recurrent network"),
-        }
-        for name, (used, other) in needs.items():
-            if not used and not is_default(training, name):
-                raise InputError(f"{name} has no effect without {other}")
 
     def _check_sizes(self) -> None:
         training, cycles, units = self.training, self.game.max_cycles, self.networks.hidden_size
@@ -253,7 +219,8 @@ class Plan:
                 f"train_batch_size={training.train_batch_size} must be a multiple of max_cycles={cycles}, "
                 f"such as {(self.episodes + 1) * cycles}, because batches hold whole episodes"
             )
-        if not training.max_seq_len <= training.minibatch_size <= training.train_batch_size:
+        sequence = 1 if self.networks.network == "mlp" else training.max_seq_len
+        if not sequence <= training.minibatch_size <= training.train_batch_size:
             raise InputError(
                 f"minibatch_size={training.minibatch_size} must lie between max_seq_len={training.max_seq_len} "
                 f"and train_batch_size={training.train_batch_size}"

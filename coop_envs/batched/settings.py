@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal
 
 from pydantic import BeforeValidator, Field, PlainSerializer, create_model, field_serializer, field_validator
 
+from coop_envs.batched import effects
 from coop_envs.batched.methods import as_code, code_name
 from coop_envs.batched.partners import make_player, one_by_one
 from coop_envs.batched.plan import POOL, Plan
@@ -198,6 +199,9 @@ class PPOTraining(TrainingSettings):
 
     def check_with(self, game: Any, players: Any) -> None:
         Plan(game, players, self).check()
+
+    def without_effect(self, game: Any, players: Any) -> dict[str, str]:
+        return effects.without_effect(Plan(game, players, self))
 
 
 def length_settings(task: "Task") -> dict[str, str]:

@@ -1,6 +1,6 @@
 """From a task, a recipe and some values to checked settings."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -33,6 +33,12 @@ class Recipe:
     def replaced_by(self, values: Mapping[str, Any]) -> set[str]:
         """The settings whose place these values take."""
         return {old for part in self.classes for old in part.replaced_by(values)}
+
+    def is_usual(self, name: str, value: Any) -> bool:
+        """Whether a value is this recipe's, the task's default, or the one that older folders take."""
+        (part,) = (part for part in self.classes if name in part.model_fields)
+        default = part.model_fields[name].default
+        return value in (default, self.values.get(name, default), part.added().get(name, default))
 
 
 class TaskSettings(NamedTuple):
@@ -80,6 +86,32 @@ def each_checked(task: TaskLike, values: Mapping[str, Any], recipe_name: str | N
         for part in recipe.classes
     )
     return TaskSettings(*(part(**own) for part, own in zip(recipe.classes, parts, strict=True)))
+
+
+def check_effects(task: TaskLike, given: Iterable[str], runs: Iterable[tuple[str, TaskSettings]]) -> None:
+    """Refuses a setting that the user changed and that affects none of the runs for which it was given.
+
+    Only new work is judged so. What a recipe or a stored folder holds is never refused for having no effect.
+
+    Args:
+        task: A task, its name, or `FILE.py:NAME`.
+        given: The names of the settings that the user gave.
+        runs: The recipe's name and the resolved settings of each run, such as the points of a sweep.
+    """
+    task = find_task(task)
+    unused = list(given)
+    refusals = {}
+    for recipe, (game, players, training) in runs:
+        reasons = training.without_effect(game, players)
+        unused = [name for name in unused if name in reasons]
+        if not unused:
+            return
+        values = dict(game) | dict(players) | dict(training)
+        changed = [name for name in unused if not task.recipe(recipe).is_usual(name, values[name])]
+        refusals |= {name: reasons[name] for name in changed}
+    for name in unused:
+        if name in refusals:
+            raise InputError(f"{name} has no effect {refusals[name]}")
 
 
 def added_settings(task: TaskLike, recipe: str | None = None) -> list[str]:

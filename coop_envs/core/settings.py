@@ -141,6 +141,10 @@ class TrainingSettings(Settings):
     def check_with(self, game: Any, players: Any) -> None:
         """Refuses a mix of the three classes that cannot be run."""
 
+    def without_effect(self, game: Any, players: Any) -> dict[str, str]:
+        """Maps each setting that cannot affect this run to the reason, which completes "NAME has no effect ..."."""
+        return {}
+
 
 SettingsT = TypeVar("SettingsT", bound=Settings)
 

@@ -79,18 +79,9 @@ def test_a_reward_fn_that_gives_no_rewards_is_refused_by_name(function):
         hook(reward_fn=function)(episode((4, 2, 0)))
 
 
-@pytest.mark.parametrize(
-    "settings",
-    [
-        {"svo_angle": 30},
-        {"reward_smoothing": 0.5, "reward_sharing": 0.5},
-        {"past_selves": 3},
-        {"alignment_weight": 1, "scenario": "random"},
-    ],
-)
-def test_a_method_s_setting_that_would_do_nothing_is_refused(settings):
-    with pytest.raises(InputError, match=next(iter(settings))):
-        resolve(COUNTDOWN, settings)
+def test_alignment_is_refused_where_the_others_do_not_learn():
+    with pytest.raises(InputError, match="alignment_weight"):
+        resolve(COUNTDOWN, {"alignment_weight": 1, "scenario": "random"})
 
 
 def test_equality_is_one_less_the_gini_coefficient():

@@ -36,8 +36,6 @@ def test_given_values_win_over_the_recipe():
         ({"lr": "0,5"}, "lr=0,5: should be a valid number"),
         ({"condition": "rival"}, "'cooperative', 'independent' or 'unilateral'"),
         ({"max_cycles": 333}, "multiple of max_cycles=333"),
-        ({"kl_target": 0.5}, "no effect without kl_coeff"),
-        ({"condition": "unilateral", "cooperative_iterations": 0}, "condition has no effect"),
         ({"minibatch_size": 5}, "between max_seq_len=10"),
         ({"independent_iterations": 0, "cooperative_iterations": 0}, "no stage has any"),
     ],

@@ -3,6 +3,7 @@
 from typing import Any
 
 from coop_envs.core.registry import TaskLike, find_task
+from coop_envs.core.runs import Run
 from coop_training.base.config import TaskConfig
 from coop_training.population.config import PopulationConfig
 from coop_training.ppo.config import TaskPPOConfig
@@ -17,6 +18,18 @@ def task_config(task: TaskLike, recipe: str | None = None, seed: int = 0, **sett
         seed: It decides all of the run's numbers.
         settings: Any of the task's, by their flat names.
     """
+    config = _config(task, recipe, seed, settings)
+    config.is_new_work = True
+    config.check_effects()
+    return config
+
+
+def run_config(run: Run) -> TaskConfig:
+    """The config of a run that a job has planned or stored, and whose settings were judged when it began."""
+    return _config(run.task, run.recipe, run.seed, run.settings | run.objects)
+
+
+def _config(task: TaskLike, recipe: str | None, seed: int, settings: dict[str, Any]) -> TaskConfig:
     task = find_task(task)
     config = PopulationConfig() if task.recipe(recipe).online else TaskPPOConfig()
     return config.use_task(task, recipe, seed, settings)

@@ -6,7 +6,7 @@ from typing import Any, ClassVar, Self
 from ray.rllib.algorithms.algorithm_config import AlgorithmConfig
 
 from coop_envs.core.errors import InputError
-from coop_envs.core.recipes import Recipe, TaskSettings, resolve
+from coop_envs.core.recipes import Recipe, TaskSettings, check_effects, resolve
 from coop_envs.core.settings import check_seed
 from coop_envs.tasks import Task
 from coop_training.base import honoured
@@ -25,6 +25,8 @@ class TaskConfig(AlgorithmConfig):
     task: Task
     recipe: str
     runner: str
+    is_new_work = False
+    """Whether a user is choosing these settings. Those of a stored run are never refused for having no effect."""
 
     def use_task(self, task: Task, recipe: str | None, seed: int, values: Mapping[str, Any]) -> Self:
         settings = resolve(task, values, recipe)
@@ -70,7 +72,9 @@ class TaskConfig(AlgorithmConfig):
 
     def setting_values(self) -> dict[str, Any]:
         """The players' and the training's settings, in the form that the task checks."""
-        return {name: getattr(self, name) for name in self.own_settings()}
+        # The config in an older checkpoint lacks the settings that were added since.
+        older = self._recipe.players.added() | self._recipe.training.added()
+        return older | {name: getattr(self, name) for name in self.own_settings() if hasattr(self, name)}
 
     def settings(self) -> TaskSettings:
         """The settings as they now stand, checked."""
@@ -82,6 +86,7 @@ class TaskConfig(AlgorithmConfig):
         else:
             self._refuse_what_is_ignored()
             self.check_training()
+            self.check_effects()
             self._check_evaluation()
         super().validate()
 
@@ -89,6 +94,16 @@ class TaskConfig(AlgorithmConfig):
         """Checks the values of the settings that are honoured."""
         check_seed(self.seed)
         self.fit_to_settings()
+
+    def check_effects(self) -> None:
+        """Refuses a setting that differs from the recipe's and cannot affect any module."""
+        if not self.is_new_work:
+            return
+        overrides = self.algorithm_config_overrides_per_module
+        runs = {name: (self.recipe, self.get_config_for_module(name).settings()) for name in overrides}
+        check_effects(self.task, self._recipe.names, [(self.recipe, self.settings()), *runs.values()])
+        for name, run in runs.items():
+            check_effects(self.task, overrides[name], [run])
 
     def _refuse_what_is_ignored(self) -> None:
         plain = type(self)().use_task(self.task, self._recipe.name, 0, {})

@@ -70,9 +70,10 @@ BOOKKEEPING = {
     "_is_frozen",
     "_per_module_overrides",
     "in_evaluation",
+    "is_new_work",
     "simple_optimizer",
 }
-"""RLlib writes these itself."""
+"""These are no settings: RLlib or the config writes them itself."""
 
 _ADVICE = {
     "_torch_lr_scheduler_classes": "Give lr a schedule",

@@ -79,7 +79,7 @@ class TaskPPOConfig(TaskConfig, PPOConfig):
         plan = self.plan()
         # So that a setting has its type, also where it was given as text.
         for name, value in (*plan.networks, *plan.training):
-            if name != "train_batch_size" and not is_schedule(getattr(self, name)):
+            if name != "train_batch_size" and not is_schedule(getattr(self, name, None)):
                 setattr(self, name, value)
         if "env" in self.fitted():
             self.env = task_env(self.task, plan.training.scenario, plan.training.focal)
