@@ -130,14 +130,16 @@ def at(config, *place):
 
 
 def test_the_rate_falls_and_curiosity_fades_on_schedule():
-    config = tiny(lr=1.0, lr_hold=1, lr_decay=2, lr_floor=0.2, curiosity_weight=3, curiosity_fade=2)
+    decay = {"lr_hold": 1, "lr_decay": 2, "lr_floor": 0.2, "cooperative_iterations": 5}
+    config = tiny(lr=1.0, **decay, curiosity_weight=3, curiosity_fade=2)
     assert [at(config, i).lr for i in range(7)] == pytest.approx([1, 1, 1, 1, 0.6, 0.2, 0.2])
     assert [at(config, i).curiosity for i in range(4)] == [3, 1.5, 0, 0]
     assert at(tiny().training(lr=[[0, 1.0], [200, 0.5]]), 1, 100).lr == pytest.approx(0.75)
 
 
 def test_the_entropy_bonus_falls_in_a_line_to_its_floor():
-    config = tiny(entropy_coeff=0.4, entropy_floor=0.25, lr_hold=1, lr_decay=2, independent_iterations=0)
+    lengths = {"independent_iterations": 0, "cooperative_iterations": 5}
+    config = tiny(entropy_coeff=0.4, entropy_floor=0.25, lr_hold=1, lr_decay=2, **lengths)
     weights = [coefficients(config, clock(config.plan(), iteration)).entropy for iteration in range(5)]
     assert weights == pytest.approx([0.4, 0.4, 0.25, 0.1, 0.1])
 

@@ -26,7 +26,10 @@ NAMES = ["agent_0", "agent_1"]
 
 
 def parts(recipe="fast", **settings):
-    config = nose_poke_config(recipe, **{**TINY_NOSE_POKE, "precision": "float32", **settings})
+    settings = {**TINY_NOSE_POKE, "precision": "float32", **settings}
+    if settings.get("curiosity_weight") == 0:
+        del settings["curiosity_batch_size"]
+    config = nose_poke_config(recipe, **settings)
     learner, runner = config.build_learner(env=config.env()), MultiAgentEnvRunner(config)
     runner.module.set_state(learner.module.get_state())
     return config, learner, runner

@@ -8,6 +8,7 @@ from coop_envs import InputError
 from coop_envs.batched.plan import Plan
 from coop_envs.core.recipes import resolve
 from coop_envs.nose_poke import load_agents
+from coop_training import nose_poke_config
 from coop_training.ppo.curriculum import clock
 from tests.training.ppo.test_algorithm import FeedForward, tiny, trained, weights
 
@@ -98,4 +99,4 @@ def test_an_agent_trained_blind_stays_blind_in_its_file(ray_started, tmp_path):
 )
 def test_an_impossible_pool_is_refused(settings, cause):
     with pytest.raises(InputError, match=cause):
-        resolve("nose-poke", settings)
+        nose_poke_config(**settings)
