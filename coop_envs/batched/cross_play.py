@@ -4,11 +4,12 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from coop_envs.batched.network import own_seat, trained_game
+from coop_envs.batched.network import trained_game
 from coop_envs.batched.partners import make_player
 from coop_envs.batched.players import Policy
 from coop_envs.batched.rollout import play_totals
 from coop_envs.batched.seating import among
+from coop_envs.batched.teams import focal_seat, with_teammates
 from coop_envs.core.compiled import Array
 from coop_envs.core.registry import TaskLike, find_task
 from coop_envs.core.settings import GameSettings, check_count, check_seed
@@ -24,7 +25,8 @@ def cross_play(
 ) -> Array:
     """Each agent's return beside each partner, indexed [agent, partner, episode].
 
-    Where the seats differ, the agent plays in its own. The partner takes all the others.
+    The partner takes all the other seats. Where the seats differ, everyone keeps the seat that it trained in: the
+    agent joins the partner's team, which is made of the partner's neighbours in the list.
 
     Args:
         task: A task, its name, or `FILE.py:NAME`.
@@ -40,10 +42,11 @@ def cross_play(
     chosen = np.arange(len(others)).repeat(check_count("episodes", episodes, 1, 100_000))
     game = game or trained_game(task, [*focal, *others], task.long_episode)
     seats = task.rules.checked_spaces(game).seats
+    others = with_teammates(others, game, seats)
     rng = np.random.default_rng(check_seed(seed))
     returns = []
     for agent in focal:
-        seat = check_count("an agent's seat", own_seat(agent, game), 0, seats - 1)
+        seat = check_count("an agent's seat", focal_seat(agent, game), 0, seats - 1)
         totals = play_totals(task, game, [agent, *others], among(1 + chosen, seats, [seat], 0), rng)
         returns.append(totals["return"][:, seat])
     return np.reshape(returns, (len(focal), len(others), episodes))

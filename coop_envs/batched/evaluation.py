@@ -7,15 +7,15 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 import numpy as np
-from scipy import stats
 
-from coop_envs.batched.network import own_seat
+from coop_envs.batched.intervals import episode_interval
 from coop_envs.batched.partners import make_player
 from coop_envs.batched.players import Player, Policy
-from coop_envs.batched.rollout import mean_scores, play_totals
+from coop_envs.batched.rollout import Totals, mean_scores, play_totals
 from coop_envs.batched.scenario import Scenario, find_scenario
 from coop_envs.batched.seating import among
 from coop_envs.batched.strangers import strangers
+from coop_envs.batched.teams import focal_seat, warn_of_other_seats
 from coop_envs.core.compiled import Array
 from coop_envs.core.errors import InputError
 from coop_envs.core.registry import TaskLike, find_task
@@ -33,7 +33,7 @@ class Score:
     """The focal seat's return in each episode."""
     mean: float
     interval: tuple[float, float]
-    """The 95% bootstrap interval over episodes."""
+    """The mean's 95% interval over episodes."""
     background: float | None
     """The mean return of the other seats, if the game has any."""
     events: dict[str, float]
@@ -47,6 +47,8 @@ class ScenarioScore(Score):
     random: Score
     version: int
     held_out: bool
+    seat: int
+    """The focal seat."""
 
 
 def evaluate(
@@ -56,6 +58,7 @@ def evaluate(
     seed: int = 0,
     scenarios: Sequence[str | Scenario] | None = None,
     game: GameSettings | None = None,
+    seat: int | None = None,
 ) -> dict[str, ScenarioScore]:
     """A policy's scores by scenario, as in `evaluate("nose-poke", "pool_varied")["waiter"].mean`.
 
@@ -68,6 +71,10 @@ def evaluate(
         seed: It repeats the scores.
         scenarios: Their names. By default, all.
         game: Other settings than the standard ones. The scores are then those of variants of your own.
+        seat: The focal seat. By default the first, or where the seats differ, the one that the policy trained in.
+
+    Returns:
+        A score for each scenario's name.
     """
     task = find_task(task)
     episodes = check_count("episodes", episodes, 2, MAX_EPISODES)
@@ -76,23 +83,31 @@ def evaluate(
     chosen = task.scenarios if names is None else [find_scenario(task, name) for name in names]
     player = make_player(task, policy)
     game = game or task.settings()
-    seat = own_seat(player, game)
+    seats = task.rules.checked_spaces(game).seats
+    if seat is None:
+        seat = focal_seat(player, game)
+        if seat >= seats:
+            raise InputError(f"this agent trained in seat {seat}, but the scenarios' game has {seats} seats")
+    seat = check_count("seat", seat, 0, seats - 1)
+    if not game.symmetric:
+        warn_of_other_seats(player, [seat])
     scores = {}
     for scenario in chosen:
         everyone = scenario.background.players(task, game)
-        met = strangers(task, player, everyone)
+        met = strangers(task, player, everyone, set(range(seats)) - {seat})
         if not met:
             raise InputError(
                 f"this agent has trained with everyone in {scenario.name}. Choose other scenarios"
             )
-        own = _score(task, game, player, seat, [everyone[index] for index in met], episodes, seed)
+        score = _score(task, game, player, seat, [everyone[index] for index in met], episodes, seed)
         scripted, random = _baselines(task, game.model_dump_json(), scenario, seat, met, episodes, seed)
         scores[scenario.name] = ScenarioScore(
-            **vars(own),
+            **vars(score),
             scripted=scripted,
             random=random,
             version=scenario.version,
             held_out=scenario.held_out,
+            seat=seat,
         )
     return scores
 
@@ -113,6 +128,21 @@ def _baselines(
     return score(next(iter(task.players))) if task.players else None, score("random")
 
 
+def play_beside(
+    task: "Task",
+    game: GameSettings,
+    player: Player,
+    seat: int,
+    partners: Sequence[Player],
+    episodes: int,
+    seed: int,
+) -> Totals:
+    """Returns the totals of episodes with the player in one seat, and each partner in turn in all the others."""
+    seats = task.rules.checked_spaces(game).seats
+    seating = among(1 + np.arange(episodes) % len(partners), seats, [seat], 0)
+    return play_totals(task, game, [player, *partners], seating, np.random.default_rng(seed))
+
+
 def _score(
     task: "Task",
     game: GameSettings,
@@ -122,25 +152,10 @@ def _score(
     episodes: int,
     seed: int,
 ) -> Score:
-    """Beside each partner in turn."""
-    seats = task.rules.checked_spaces(game).seats
-    if seat >= seats:
-        raise InputError(f"this agent trained in seat {seat}, but the scenarios' game has {seats} seats")
-    seating = among(1 + np.arange(episodes) % len(partners), seats, [seat], 0)
-    totals = play_totals(task, game, [player, *partners], seating, np.random.default_rng(seed))
+    totals = play_beside(task, game, player, seat, partners, episodes, seed)
     returns = totals["return"][:, seat]
     others = np.delete(totals["return"], seat, axis=1)
     events = mean_scores(task, {name: values[:, seat] for name, values in totals.items()})
     mean = events.pop("return")
-    return Score(
-        returns, mean, _interval(returns, seed), float(others.mean()) if others.size else None, events
-    )
-
-
-def _interval(returns: Array, seed: int) -> tuple[float, float]:
-    rng = np.random.default_rng(seed)
-    resampled = stats.bootstrap(
-        (returns,), np.mean, n_resamples=2000, batch=100, method="percentile", rng=rng
-    )
-    low, high = resampled.confidence_interval
-    return float(low), float(high)
+    background = float(others.mean()) if others.size else None
+    return Score(returns, mean, episode_interval(returns), background, events)

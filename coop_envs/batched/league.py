@@ -36,18 +36,13 @@ def teams(players: Sequence[Player], seats: int) -> Array:
 
 def fits_every_seat(player: Player) -> bool:
     """Whether it is one network for all seats, or a policy that names no seat."""
-    return (
-        player.notes.get("shared") == "true" if isinstance(player, Network) else not hasattr(player, "seat")
-    )
+    return player.notes.get("shared") == "true" if isinstance(player, Network) else player.seat is None
 
 
 def in_seat(player: Player, seat: int) -> Player:
     """A copy whose own seat is this one."""
     seated: Any = copy.copy(player)
-    if isinstance(player, Network):
-        seated.notes = {**player.notes, "seat": str(seat)}
-    else:
-        seated.seat = seat
+    seated.seat = seat
     return cast(Player, seated)
 
 

@@ -1,5 +1,6 @@
 """A trained agent's network, played without a learning framework."""
 
+import functools
 import hashlib
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -105,13 +106,29 @@ class Network(Player):
         except (TypeError, ValueError) as error:
             raise InputError(f"this agent's metadata holds no valid game: {error}") from None
 
-    @property
-    def seat(self) -> int:
+    @functools.cached_property
+    def seat(self) -> int | None:  # type: ignore[override]
         """The seat in which it trained, or the first of them."""
-        return int(self.notes.get("seat", 0))
+        return int(self.notes["seat"]) if "seat" in self.notes else None
 
-    @property
-    def identity(self) -> str:
+    def training_game(self) -> GameSettings | None:
+        game: GameSettings | None = self.game
+        return game
+
+    def suits(self, seat: int) -> bool:
+        return self._trained_seats is None or seat in self._trained_seats
+
+    @functools.cached_property
+    def _trained_seats(self) -> set[int] | None:
+        """The seats that it has learned to play. None stands for all."""
+        if self.seat is None or (self.game and self.game.symmetric):
+            return None
+        if "seats" in self.notes:
+            return set(map(int, self.notes["seats"].split(",")))
+        return None if self.notes.get("shared") == "true" else {self.seat}
+
+    @functools.cached_property
+    def identity(self) -> str:  # type: ignore[override]
         """A digest of the weights, the same under any name. A silenced copy keeps that of its original."""
         if "identity" in self.notes:
             return self.notes["identity"]
@@ -185,7 +202,7 @@ class Network(Player):
 
 def trained_game(task: "Task", players: Sequence[Player], max_cycles: int | None = None) -> GameSettings:
     """The game in which the agents among these players trained, or else the standard one."""
-    games = [game for player in players if isinstance(player, Network) and (game := player.game)]
+    games = [game for player in players if (game := player.training_game())]
     games = [
         game.changed({"max_cycles": max_cycles} if max_cycles else {}) for game in games or [task.settings()]
     ]
@@ -195,10 +212,3 @@ def trained_game(task: "Task", players: Sequence[Player], max_cycles: int | None
         )
     first: GameSettings = games[0]
     return first
-
-
-def own_seat(player: Player, game: GameSettings) -> int:
-    """Where a player sits when it is scored: in the seat that it trained in, unless all are alike."""
-    return (
-        0 if game.symmetric else check_count(f"{player.label}'s seat", getattr(player, "seat", 0), 0, 10**6)
-    )

@@ -2,17 +2,19 @@
 
 import inspect
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from pathlib import Path
+from typing import Any, Protocol, TypeAlias, cast
 
 import numpy as np
-from gymnasium.spaces import Discrete
+from gymnasium.spaces import Discrete, Space
 
 from coop_envs.batched import checks
 from coop_envs.batched.game import BatchedGame
 from coop_envs.core.compiled import Array
 from coop_envs.core.errors import InputError
+from coop_envs.core.settings import GameSettings
 
 
 class Seats:
@@ -42,12 +44,31 @@ class Seats:
         return self.take(self.batch.rewards)
 
 
+class _Default:
+    """An attribute's default that only instances see. A dataclass would take a plain one for its field's default."""
+
+    def __init__(self, value: Any) -> None:
+        self.value = value
+
+    def __get__(self, instance: Any, owner: type) -> Any:
+        if instance is None:
+            raise AttributeError
+        return self.value
+
+
 class Player(ABC):
     """Plays many seats at once. Only `act` must be written.
 
     The caller holds the memory and passes the generator, so one player can sit in many games, and a seed
     repeats its play.
     """
+
+    seat: int | None = cast(Any, _Default(None))
+    """The seat that it trained in, and keeps in a game whose seats differ. With None, it suits any seat."""
+    identity: str | None = cast(Any, _Default(None))
+    """A digest of what it has learned, by which others know whether they have trained with it."""
+    notes: Mapping[str, str] = cast(Any, _Default({}))
+    """The metadata of its agent file, if it has one."""
 
     def start(self, seats: Seats, rng: np.random.Generator) -> Any:
         """The memory with which these seats begin."""
@@ -69,6 +90,22 @@ class Player(ABC):
         """Each seat's estimate of its value, when it chose its last action."""
         return None
 
+    def suits(self, seat: int) -> bool:
+        """Whether it may be given this seat in a game whose seats differ."""
+        return self.seat in (None, seat)
+
+    def identities(self, seats: Collection[int]) -> set[str]:
+        """Returns the identities of the trained agents that play when it holds these seats."""
+        return set() if self.identity is None else {self.identity}
+
+    def training_game(self) -> GameSettings | None:
+        """Returns the settings of the game in which it trained, if they are known."""
+        return None
+
+    def check_fits(self, game: GameSettings, observation_space: Space[Any], action_space: Space[Any]) -> None:
+        """Refuses a game in which its inputs or outputs would mean something else. By default, any game fits."""
+        return
+
     def silenced(self, units: Sequence[int] | Array) -> "Player":
         """A copy in which these units are always zero, for ablations."""
         raise InputError(f"{self.label} has no method silenced(), so its units cannot be silenced")
@@ -84,9 +121,9 @@ class Player(ABC):
 
     def actions(self, env: Any) -> dict[str, Any]:
         """The action of a player without memory for each agent of a PettingZoo environment."""
-        own = env.unwrapped
-        seats = Seats(own.batch, np.array(own.focal))
-        chosen, memory = self.act(seats, self.start(seats, own.np_random), own.np_random)
+        inner = env.unwrapped
+        seats = Seats(inner.batch, np.array(inner.focal))
+        chosen, memory = self.act(seats, self.start(seats, inner.np_random), inner.np_random)
         if memory is not None:
             raise InputError(
                 f"{self.label} has a memory, which actions() cannot keep. Use play(), or a scenario"
@@ -94,8 +131,14 @@ class Player(ABC):
         return dict(zip(env.possible_agents, np.asarray(chosen).tolist(), strict=True))
 
 
-Policy: TypeAlias = Player | Callable[..., Any] | str | Any
-"""A `Player`, a simple callable, an RLModule, or the name or file of an agent."""
+class Module(Protocol):
+    """An RLModule, which this package knows by one method, so that it need not import RLlib."""
+
+    def forward_exploration(self, batch: dict[str, Any]) -> Any: ...
+
+
+Policy: TypeAlias = Player | type[Player] | Callable[..., Any] | Module | str | Path
+"""A `Player` or its class, a simple callable, an RLModule, or the name or file of an agent."""
 
 
 class CallablePlayer(Player):
@@ -157,6 +200,9 @@ class Unsteady(Player):
     player: Player
     idle: float = 0
     erratic: float = 0
+
+    def suits(self, seat: int) -> bool:
+        return self.player.suits(seat)
 
     def start(self, seats: Seats, rng: np.random.Generator) -> Any:
         return self.player.start(seats, rng)

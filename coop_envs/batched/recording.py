@@ -12,7 +12,7 @@ from coop_envs.batched.game import BatchedGame
 from coop_envs.batched.network import Network, trained_game
 from coop_envs.batched.partners import make_player
 from coop_envs.batched.players import Player, Policy
-from coop_envs.batched.rollout import in_order, play_seated
+from coop_envs.batched.rollout import play_seated, seat_as_listed
 from coop_envs.batched.seating import Table
 from coop_envs.core.compiled import Array
 from coop_envs.core.errors import InputError
@@ -171,7 +171,7 @@ def record(
     task = find_task(task)
     seated = [make_player(task, player) for player in players]
     game = game or trained_game(task, seated, task.long_episode)
-    seating = in_order(task, game, len(seated), episodes)
+    seating = seat_as_listed(task, game, seated, episodes)
     if silence is not None:
         if len(silence) != len(seated):
             raise InputError(f"silence takes one list of units for each of the {len(seated)} players")

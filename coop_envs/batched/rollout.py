@@ -11,6 +11,7 @@ from coop_envs.batched.network import trained_game
 from coop_envs.batched.partners import make_player
 from coop_envs.batched.players import Player, Policy
 from coop_envs.batched.seating import Table
+from coop_envs.batched.teams import warn_of_other_seats
 from coop_envs.core.compiled import Array
 from coop_envs.core.errors import InputError
 from coop_envs.core.machine import check_memory
@@ -76,8 +77,16 @@ def play(
     task = find_task(task)
     seated = [make_player(task, player) for player in players]
     game = game or trained_game(task, seated)
-    seating = in_order(task, game, len(seated), episodes)
+    seating = seat_as_listed(task, game, seated, episodes)
     return play_seated(task, game, seated, seating, np.random.default_rng(seed), options)
+
+
+def seat_as_listed(task: "Task", game: GameSettings, players: Sequence[Player], episodes: int) -> Array:
+    """Returns the seating `in_order`, and warns of each agent that it takes out of its seat."""
+    seating = in_order(task, game, len(players), episodes)
+    for index, player in enumerate(() if game.symmetric else players):
+        warn_of_other_seats(player, np.flatnonzero(seating[0] == index).tolist())
+    return seating
 
 
 def in_order(task: "Task", game: GameSettings, players: int, episodes: int) -> Array:

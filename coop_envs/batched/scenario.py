@@ -2,13 +2,14 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import KW_ONLY, InitVar, dataclass
+from dataclasses import KW_ONLY, InitVar, dataclass, replace
 from typing import TYPE_CHECKING, Annotated, Any
 
 from pydantic import BeforeValidator, Field
 
 from coop_envs.batched.partners import as_list, make_player, one_by_one
 from coop_envs.batched.players import Player, Policy
+from coop_envs.batched.teams import with_teammates
 from coop_envs.core.errors import InputError, unknown
 from coop_envs.core.registry import TaskLike, find_task
 from coop_envs.core.settings import Settings, check_count
@@ -21,7 +22,7 @@ class Background(Settings):
     """Who plays the seats that are not focal."""
 
     def players(self, task: "Task", game: Any) -> list[Player]:
-        """One of these is drawn for each episode, and takes all those seats."""
+        """Returns the players of which one is drawn for each episode, and takes all those seats."""
         raise NotImplementedError
 
 
@@ -31,7 +32,15 @@ class Partners(Background):
     )
 
     def players(self, task: "Task", game: Any) -> list[Player]:
+        return with_teammates(self._alone(task), game, task.rules.checked_spaces(game).seats)
+
+    def _alone(self, task: "Task") -> list[Player]:
         return [make_player(task, policy) for policy in one_by_one(task, self.partners)]
+
+
+class _Clones(Partners):
+    def players(self, task: "Task", game: Any) -> list[Player]:
+        return self._alone(task)
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,7 +50,8 @@ class Scenario:
     Args:
         name: In lower case, with underscores.
         description: One line on the background.
-        partners: Policies, of which one is drawn for each episode and takes all the other seats.
+        partners: Policies, of which one is drawn for each episode and takes all the other seats. Where the
+            seats differ, a trained agent comes with its teammates among them, and each keeps its seat.
         background: In place of `partners`, a background with settings of its own.
         held_out: Whether no agent that ships with the task has met this background in training.
         version: Raise it with any change that can move a score.
@@ -70,6 +80,12 @@ class Scenario:
     @property
     def label(self) -> str:
         return f"{self.name}-v{self.version}"
+
+    def with_clones(self) -> "Scenario":
+        """Returns the variant in which copies of one partner take all the other seats, whichever it trained in."""
+        if not isinstance(self.background, Partners):
+            return self
+        return replace(self, background=_Clones(partners=self.background.partners))
 
 
 def scenarios(task: TaskLike) -> tuple[Scenario, ...]:

@@ -2,37 +2,41 @@
 
 import functools
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import TYPE_CHECKING
 
 from coop_envs.batched.agent_file import load_agent
 from coop_envs.batched.catalogue import agent_files, agent_name, pretrained_names
-from coop_envs.batched.network import Network
 from coop_envs.batched.players import Player
 
 if TYPE_CHECKING:
     from coop_envs.tasks import Task
 
 
-def strangers(task: "Task", agent: Player, partners: Sequence[Player]) -> tuple[int, ...]:
-    """The indices of the partners that this agent neither is nor has trained with."""
-    networks = {index: partner for index, partner in enumerate(partners) if isinstance(partner, Network)}
-    known = _acquaintances(task, agent) if networks and isinstance(agent, Network) else set()
-    return tuple(
-        index
-        for index in range(len(partners))
-        if index not in networks or networks[index].identity not in known
-    )
+def strangers(
+    task: "Task", agent: Player, partners: Sequence[Player], seats: Collection[int] = (1,)
+) -> tuple[int, ...]:
+    """Returns the indices of the partners that this agent neither is nor has trained with.
+
+    Args:
+        task: The task, whose pretrained agents are known by their runs.
+        agent: The focal player.
+        partners: The players of a background.
+        seats: The seats that a partner holds. Of a team, only the members in these count.
+    """
+    identities = [partner.identities(seats) for partner in partners]
+    known = _acquaintances(task, agent) if agent.identity and any(identities) else set()
+    return tuple(index for index, seated in enumerate(identities) if not seated & known)
 
 
-def _acquaintances(task: "Task", agent: Network) -> set[str]:
+def _acquaintances(task: "Task", agent: Player) -> set[str | None]:
     shipped = _shipped(task)
     known = {agent.identity, *agent.notes.get("met", "").split(",")}
-    own_runs = {command for identity, command in shipped.values() if identity == agent.identity}
+    same_runs = {command for identity, command in shipped.values() if identity == agent.identity}
     # Files without the note `met` name their pool in the command alone.
     named = set(re.split(r"[\s,=']", agent.notes.get("command", "")))
     for name, (identity, command) in shipped.items():
-        if command in own_runs or name in named:
+        if command in same_runs or name in named:
             known.add(identity)
     return known
 

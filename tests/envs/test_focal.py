@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from coop_envs import evaluate, make_scenario
-from coop_envs.batched.evaluation import _interval
+from coop_envs.batched.intervals import episode_interval
 
 
 def always(action):
@@ -60,7 +60,7 @@ def test_the_background_goes_on_learning_across_episodes(task, name, memory):
     assert np.array_equal(memories[0], memories[4])
 
 
-def test_the_bootstrap_interval_covers_the_mean_as_often_as_it_says():
+def test_the_interval_covers_the_mean_as_often_as_it_says():
     rng = np.random.default_rng(0)
-    intervals = np.array([_interval(rng.normal(3, 2, 100), seed) for seed in range(200)])
+    intervals = np.array([episode_interval(rng.normal(3, 2, 100)) for _ in range(200)])
     assert ((intervals[:, 0] < 3) & (intervals[:, 1] > 3)).mean() == pytest.approx(0.95, abs=0.04)

@@ -73,7 +73,7 @@ def test_a_shared_network_takes_any_seat_and_stays_itself():
     network.notes["shared"] = "true"
     assert fits_every_seat(network)
     moved = in_seat(network, 1)
-    assert (network.seat, moved.seat, moved.identity) == (0, 1, network.identity)
+    assert (network.seat, moved.seat, moved.identity) == (None, 1, network.identity)
 
 
 def test_a_scripted_player_meets_every_seed():

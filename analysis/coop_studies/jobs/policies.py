@@ -77,7 +77,7 @@ def players_of(task: Task, source: Policy) -> dict[str, Player]:
 
 def described(source: Any, player: Player) -> str:
     """For `run.json`: a player by its content."""
-    if isinstance(player, Network):
+    if player.identity:
         return f"weights@{player.identity}"
     if isinstance(source, str):
         return user_code.pin(source) if is_code(source) else source
