@@ -7,6 +7,8 @@ import lazy_loader
 
 from coop_envs.core import registry
 
+__version__ = "0.3.0"
+
 __getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
 
 registry.register_built_in(

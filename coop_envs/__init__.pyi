@@ -34,3 +34,5 @@ from .faces.parallel import make_scenario as make_scenario
 from .tasks import RETURN_PER_STEP as RETURN_PER_STEP
 from .tasks import Metric as Metric
 from .tasks import Task as Task
+
+__version__: str

@@ -6,6 +6,7 @@ import os
 import resource
 import signal
 import subprocess
+import tomllib
 
 import psutil
 import pytest
@@ -118,8 +119,9 @@ def test_a_hangup_stays_ignored_under_nohup(monkeypatch):
 
 
 def test_the_version_is_shown():
+    version = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["version"]
     done = coop("--version")
-    assert (done.returncode, done.stdout) == (0, f"coop-envs {importlib.metadata.version('coop-envs')}\n")
+    assert (done.returncode, done.stdout) == (0, f"coop-envs {version}\n")
 
 
 @pytest.mark.parametrize(("target", "extras"), [("demo", "'.[train]'"), ("test", "'.[train,pose,dev]'")])
