@@ -45,6 +45,11 @@ def process_limit() -> int | None:
     return min((limit for limit in limits if limit != psutil.RLIM_INFINITY), default=None)
 
 
+def training_overhead() -> float:
+    """The bytes that a tiny training run needs: under `ulimit` in its largest process, and otherwise in all."""
+    return 1.8e9 if memory() == process_limit() else 1.0e9
+
+
 def spare_address_space() -> None:
     """Under `ulimit`, stops libraries from reserving memory that they may never use, here and in new processes.
 

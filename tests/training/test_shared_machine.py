@@ -93,8 +93,9 @@ def test_no_more_runs_train_at_a_time_than_the_memory_holds(memory, expected):
 def test_the_janitor_waits_for_an_owner_that_is_not_its_parent(tmp_path):
     folder = tmp_path / "ray"
     folder.mkdir()
-    owner, ward = (psutil.Popen([sys.executable, "-c", "import time; time.sleep(300)"]) for _ in range(2))
-    arguments = map(str, [janitor.__file__, owner.pid, "--pids", ward.pid, "--folders", folder])
+    sleeper = [sys.executable, "-c", "import time; time.sleep(300)"]
+    owner, ward = psutil.Popen(sleeper), psutil.Popen(sleeper, env=os.environ | janitor.mark([folder]))
+    arguments = map(str, [janitor.__file__, owner.pid, folder])
     watcher = subprocess.Popen([sys.executable, "-P", *arguments])
     try:
         time.sleep(2)

@@ -1,7 +1,12 @@
 """A cluster of two nodes on loopback, joined through `--address`."""
 
-import pandas as pd
+from unittest import mock
 
+import pandas as pd
+import pytest
+
+from coop_envs.core.errors import InputError, RunFailed
+from coop_training.runtime import scheduling
 from tests.helpers import TINY, coop, python, sets
 
 CLUSTER = """
@@ -22,3 +27,44 @@ def test_remote_runners_train_and_a_sweep_runs_on_two_nodes(tmp_path):
     assert pd.read_csv(tmp_path / "run/metrics.csv")["env_steps"].tolist() == [100, 200, 300, 400]
     assert coop(*SWEEP, "--workers", 1, "--out", tmp_path / "here").returncode == 0
     assert (tmp_path / "there/results.csv").read_text() == (tmp_path / "here/results.csv").read_text()
+
+
+def test_a_run_asks_for_no_more_cpus_than_one_node_has(tmp_path):
+    # Its four networks could use four cores, and the cluster has three.
+    train = ["train", "coin-game", *sets({**TINY["coin-game"], "pairs": 2}), "--out", "run"]
+    python(CLUSTER % [train], cwd=tmp_path)
+    assert len(pd.read_csv(tmp_path / "run/metrics.csv")) == 2
+
+
+def nodes(*resources, dead=()):
+    listed = [
+        {"Alive": alive, "Resources": node}
+        for alive, kind in ((True, resources), (False, dead))
+        for node in kind
+    ]
+    return mock.patch("ray.nodes", return_value=listed)
+
+
+def test_a_learner_on_a_gpu_gets_the_cpus_of_the_node_that_has_it():
+    with nodes({"CPU": 16}, {"CPU": 2, "GPU": 1}):
+        assert scheduling.most_cpus(scheduling.Needs(gpus=1)) == 2
+
+
+@pytest.mark.parametrize(
+    ("resources", "needs", "cause"),
+    [
+        ([{}], {}, "no node of the Ray cluster has a CPU"),
+        ([{"CPU": 4}, {"GPU": 1}], {"gpus": 1}, "no GPU on a node with a CPU"),
+        ([{"CPU": 1}, {"CPU": 1}], {"runners": 2}, "needs 3 CPUs, but Ray finds 2"),
+    ],
+)
+def test_what_fits_no_node_is_refused(resources, needs, cause):
+    with nodes(*resources, dead=[{"CPU": 8, "GPU": 1}]), pytest.raises(InputError, match=cause):
+        scheduling.most_cpus(scheduling.Needs(**needs))
+
+
+def test_work_fails_once_the_only_node_that_fits_it_is_lost():
+    with nodes({"CPU": 2}, {"CPU": 2}, dead=[{"CPU": 4}]):
+        scheduling.check_nodes_remain(scheduling.Needs(), cpus=2)
+        with pytest.raises(RunFailed, match="has lost the nodes"):
+            scheduling.check_nodes_remain(scheduling.Needs(), cpus=4)

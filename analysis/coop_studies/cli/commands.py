@@ -38,9 +38,9 @@ Address = Annotated[str | None, typer.Option(metavar="HOST:PORT", help="Use this
 
 def _show_version(asked: bool) -> None:
     if asked:
-        import importlib.metadata
+        import coop_envs
 
-        print(f"coop-envs {importlib.metadata.version('coop-envs')}")
+        print(f"coop-envs {coop_envs.__version__}")
         raise typer.Exit
 
 
@@ -299,13 +299,13 @@ def main() -> None:
     with signals.as_interrupts() as received, terminal.progress_bars(terminal.Terminal()):
         try:
             status = app(args=sys.argv[1:] or ["--help"], prog_name="coop", standalone_mode=False)
-        except (Exception, KeyboardInterrupt) as error:
+        except BaseException as error:
             status = 130 if received else _explain(error)
     if status == 130:
         if received:
             status = 128 + received[0]
         with contextlib.suppress(OSError):  # after SIGHUP there may be no terminal
-            print("Stopped. What was finished is kept: add --resume to go on.", file=sys.stderr)
+            print(signals.STOPPED, file=sys.stderr)
     gc.freeze()  # Python's last collections would walk through every library's objects
     sys.exit(status)
 
@@ -313,7 +313,7 @@ def main() -> None:
 def _explain(error: BaseException) -> int:
     """Prints the cause, and returns the exit status. A fault of our own keeps its traceback."""
     from coop_analysis.errors import DataError
-    from coop_envs.core.errors import InputError, RunFailed
+    from coop_envs.core.errors import InputError, RunFailed, failure_text, is_from_user_code
     from coop_envs.core.machine import memory_allowance
 
     if isinstance(error, KeyboardInterrupt | typer.Abort):
@@ -321,6 +321,8 @@ def _explain(error: BaseException) -> int:
     if isinstance(error, MemoryError):
         print(f"Error: the work ran out of memory; {memory_allowance()}. {error}".strip(), file=sys.stderr)
         return 1
+    if not isinstance(error, InputError | DataError | RunFailed) and is_from_user_code(error):
+        error = RunFailed(failure_text(error))
     if isinstance(error, InputError | DataError | RunFailed | OSError):
         print(f"Error: {error}", file=sys.stderr)
         return 2 if isinstance(error, InputError | DataError) else 1

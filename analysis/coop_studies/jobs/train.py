@@ -6,7 +6,7 @@ from typing import Any
 
 from coop_envs.core import user_code
 from coop_envs.core.errors import InputError
-from coop_envs.core.recipes import completed, resolve
+from coop_envs.core.recipes import check_effects, completed, resolve
 from coop_envs.core.registry import TaskLike, find_task
 from coop_envs.core.runs import Run
 from coop_studies.jobs.arguments import seed_range
@@ -53,6 +53,8 @@ def train(
     recipe = folders.same_recipe(out, stored, task, recipe)
     held = completed(task, stored["settings"], recipe) if stored else {}
     resolved = resolve(task, {**held, **settings}, recipe)
+    if not stored:
+        check_effects(task, settings, [(recipe, resolved)])
     user_code.check_unchanged(resolved.flat())
     chosen = seed_range(seed, seeds, stored)
     several = len(chosen) > 1

@@ -1,7 +1,9 @@
 """Reports: one self-contained page, whose figures also lie beside it as files."""
 
 import base64
+import contextlib
 import io
+import threading
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any, Self
@@ -14,6 +16,8 @@ from coop_envs.core.files import write_atomically
 from coop_studies.reporting.plots import STYLE, code_points
 
 NO_DATA = "not enough data"
+_DRAWING = threading.RLock()
+"""Matplotlib has one style for the whole process, so reports in several threads take turns."""
 
 
 class Report:
@@ -22,14 +26,15 @@ class Report:
     def __init__(self, folder: Path, title: str) -> None:
         self.folder, self.title = folder, title
         self._blocks: list[dict[str, Any]] = []
-        self._style = matplotlib.rc_context(STYLE)
+        self._style = contextlib.ExitStack()
 
     def __enter__(self) -> Self:
-        self._style.__enter__()
+        self._style.enter_context(_DRAWING)
+        self._style.enter_context(matplotlib.rc_context(STYLE))
         return self
 
     def __exit__(self, error_type: object, *_: object) -> None:
-        self._style.__exit__(None, None, None)
+        self._style.close()
         if error_type is None:
             templates = jinja2.Environment(
                 loader=jinja2.PackageLoader("coop_studies.reporting"), autoescape=True

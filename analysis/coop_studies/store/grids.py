@@ -12,7 +12,7 @@ import numpy as np
 
 from coop_envs.core import user_code
 from coop_envs.core.errors import InputError
-from coop_envs.core.recipes import TaskSettings, added_settings, completed, resolve
+from coop_envs.core.recipes import TaskSettings, added_settings, check_effects, completed, resolve
 from coop_envs.population.settings import PopulationTraining, resolve_simulated, without_rllib
 from coop_envs.tasks import Task
 from coop_studies.store.axes import MAX_RUNS
@@ -135,6 +135,8 @@ def make_grid(
     if not typed:
         values |= {key: list(map(_source, files)) for key, files in stored.get("grid_files", {}).items()}
     points = _points(task, shown, values, _held(task, stored) | given, recipe, seeds)
+    if not stored:
+        check_effects(task, [*given, *shown], [(recipe, point.resolved) for point in points])
     axes = {key: list(dict.fromkeys(point.labels[key] for point in points)) for key in shown}
     for key in shown:
         if len(axes[key]) < len(shown[key]):

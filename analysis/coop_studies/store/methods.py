@@ -9,7 +9,7 @@ from typing import Any
 from coop_envs.batched.methods import advantage_hook, reward_hook
 from coop_envs.core import user_code
 from coop_envs.core.errors import InputError
-from coop_envs.core.recipes import TaskSettings, completed, resolve
+from coop_envs.core.recipes import TaskSettings, check_effects, completed, resolve
 from coop_envs.core.runs import python_code
 from coop_envs.core.settings import check_count
 from coop_envs.tasks import Task
@@ -76,11 +76,15 @@ def make_methods(
             if is_bound:
                 _check_unchanged(task, method, before[name])
             elif name in given:
+                check_effects(task, given[name], [(method.recipe, method.resolved)])
                 _check_hooks(method.resolved.training)
         except InputError as error:
             raise InputError(f"method {name}: {error}") from None
         _check_differs(task, method, methods)
         methods.append(method)
+    for setting in () if stored else shared:
+        users = [(method.recipe, method.resolved) for method in methods if setting not in method.own]
+        check_effects(task, [setting], users)
     return methods
 
 

@@ -3,20 +3,18 @@
 import contextlib
 import importlib.util
 import logging
-import sys
+import threading
 import traceback
-import warnings
 from collections.abc import Iterator
 from pathlib import Path
 from typing import TextIO
 
 from coop_envs.core import machine
-from coop_envs.core.errors import InputError, RunFailed
+from coop_envs.core.errors import InputError, RunFailed, failure_text
 from coop_studies.work import display, signals
 
-TRAINING_BYTES = 1.0e9
-TRAINING_ADDRESS_SPACE = 1.8e9
-"""The least that a tiny run needs: in all its processes together, and under `ulimit` in the largest."""
+_TURN = threading.RLock()
+"""A process has one Ray, so jobs in several threads take turns with it."""
 
 
 def require_training_extra() -> None:
@@ -25,25 +23,22 @@ def require_training_extra() -> None:
         raise InputError(
             "this needs Ray and torch, from the extra [train]: pip install '.[train]' in a clone"
         )
-    per_process = machine.memory() == machine.process_limit()
-    machine.check_memory("training", TRAINING_ADDRESS_SPACE if per_process else TRAINING_BYTES)
+    machine.check_memory("training", machine.training_overhead())
 
 
 @contextlib.contextmanager
 def ray_session(log: Path, address: str | None) -> Iterator[None]:
     """Runs Ray for the length of the block, with all output in `log`. A failure keeps the log and names it."""
     machine.spare_address_space()  # before Ray is imported
-    with display.current().ray_output(log):
+    with _TURN, display.current().ray_output(log), log.open("a", buffering=1) as file:
         try:
-            with _running_ray(address), _printing_to(log):
+            with _ray_printing_to(file), _running_ray(address):
                 yield
         except (InputError, OSError):
             raise
         except Exception as error:
-            with _printing_to(log):
-                traceback.print_exc()
-            cause = str(error) if isinstance(error, RunFailed) else f"{type(error).__name__}: {error}"
-            cause = cause.splitlines()[0]
+            traceback.print_exc(file=file)
+            cause = str(error).partition("\n")[0] if isinstance(error, RunFailed) else failure_text(error)
             if machine.process_limit():  # that limit shows as all kinds of errors
                 cause += f" ({machine.memory_allowance()})"
             raise RunFailed(f"{cause}\nWhat was finished is kept for --resume. Ray's log is {log}") from None
@@ -51,15 +46,14 @@ def ray_session(log: Path, address: str | None) -> Iterator[None]:
 
 @contextlib.contextmanager
 def _running_ray(address: str | None) -> Iterator[None]:
-    with _quietly():
-        import ray
+    import ray
 
     from coop_training import start_ray
 
     borrowed = ray.is_initialized()
     try:
         try:
-            with signals.kept_from_children(), _quietly():
+            with signals.kept_from_children():
                 start_ray(address)
         except Exception as error:
             cause = str(error).strip().partition("\n")[0]
@@ -76,37 +70,16 @@ def _running_ray(address: str | None) -> Iterator[None]:
 
 
 @contextlib.contextmanager
-def _quietly() -> Iterator[None]:
-    """Without Ray's advice and greetings."""
-    before = logging.root.manager.disable
-    logging.disable(logging.WARNING)
+def _ray_printing_to(file: TextIO) -> Iterator[None]:
+    """Sends Ray's messages and its workers' output to `file`. The program's own streams and loggers are left alone."""
+    from coop_training.runtime import private
+
+    handler = logging.StreamHandler(file)
+    handler.setFormatter(logging.Formatter("%(asctime)s %(levelname)s %(name)s: %(message)s"))
+    logger = logging.getLogger("ray")
+    handlers, logger.handlers = logger.handlers, [handler]
     try:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")
+        with private.workers_printing_to(file):
             yield
     finally:
-        logging.disable(before)
-
-
-@contextlib.contextmanager
-def _printing_to(log: Path) -> Iterator[None]:
-    """What Ray and Tune print from Python, which includes their workers' output."""
-    screen = sys.stderr
-    with (
-        log.open("a", buffering=1) as file,
-        contextlib.redirect_stdout(file),
-        contextlib.redirect_stderr(file),
-    ):
-        _move_ray_logs(screen, file)
-        try:
-            yield
-        finally:
-            _move_ray_logs(file, screen)
-
-
-def _move_ray_logs(old: TextIO, new: TextIO) -> None:
-    """Ray's handlers keep the stream that they found when it was imported."""
-    for name in ("ray", "ray.rllib"):
-        for handler in logging.getLogger(name).handlers:
-            if isinstance(handler, logging.StreamHandler) and handler.stream is old:
-                handler.setStream(new)
+        logger.handlers = handlers

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from coop_envs.core import user_code
 from coop_envs.core.recipes import TaskSettings
 from coop_envs.core.registry import TaskLike, find_task
 from coop_envs.population import late
@@ -61,7 +62,8 @@ def outcome_job(
     arguments = {"task": task.name, "seed": seed, "settings": settings}
     tuples = {name: value for name, value in resolved.game if isinstance(value, tuple)}
     more = {"given": (task, tuples | (objects or {})), "detailed": detailed}
-    return Job(outcome, arguments, _moves(resolved), objects=more)
+    has_user_code = bool(objects) or any(file.name for file in user_code.pinned_files(settings))
+    return Job(outcome, arguments, _moves(resolved), objects=more, isolated=has_user_code)
 
 
 def as_the_study_began(jobs: Sequence[Job], store: JobStore, task: str) -> list[Job]:

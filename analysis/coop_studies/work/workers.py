@@ -7,7 +7,7 @@ import os
 import signal
 import threading
 import time
-from collections.abc import Callable, Generator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import as_completed
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -17,7 +17,8 @@ from typing import Any
 import psutil
 from numpy.typing import NDArray
 
-from coop_envs.core.errors import InputError, RunFailed
+from coop_envs.core import environment
+from coop_envs.core.errors import InputError, RunFailed, naming_user_code
 from coop_envs.core.files import read_tensors, write_tensors
 from coop_envs.core.machine import cores
 from coop_studies.work import display, signals
@@ -25,6 +26,9 @@ from coop_studies.work.ray_session import ray_session
 
 Result = dict[str, NDArray[Any]]
 MOST_RAY_TASKS = 10_000
+SAFE_PATH = {"PYTHONSAFEPATH": "1"}
+"""Without it, a new Python searches the working folder first, where a file such as `signal.py` shadows a library."""
+_STARTING = threading.Lock()
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,6 +42,8 @@ class Job:
     """The same arguments as the folder first had them, before a file moved or a setting was added."""
     objects: dict[str, Any] = field(default_factory=dict)
     """More arguments, which JSON cannot hold. They are no part of its name, so the folder must vouch for them."""
+    isolated: bool = False
+    """Whether it needs a process of its own even with one worker. Nothing else can stop compiled code that loops."""
 
     @cached_property
     def name(self) -> str:
@@ -106,25 +112,39 @@ class JobStore:
 
 def run_here(jobs: Sequence[Job], processes: int) -> Generator[tuple[Job, Result], None, None]:
     """Each job with its result, as they finish. Nothing is stored."""
-    if min(processes, len(jobs)) == 1:
-        yield from ((job, job()) for job in jobs)
+    processes = min(processes, len(jobs))
+    if processes == 1 and not any(job.isolated for job in jobs):
+        yield from ((job, _run(job)) for job in jobs)
         return
     # Unlike the standard library's, loky's workers do not run the user's script again, and take a notebook's functions.
     import loky
 
-    with signals.kept_from_children():  # this starts the resource tracker, which unblocks some again
+    with _starting_processes():  # this starts the resource tracker, which unblocks some signals again
         pool = loky.ProcessPoolExecutor(
-            min(processes, len(jobs)), initializer=_follow, initargs=(os.getpid(),)
+            processes, initializer=_follow, initargs=(os.getpid(),), env=SAFE_PATH
         )
     try:
-        with signals.kept_from_children():
-            futures = {pool.submit(job): job for job in jobs}
+        with _starting_processes():
+            futures = {pool.submit(_run, job): job for job in jobs}
         for future in as_completed(futures):
             yield futures.pop(future), future.result()
     except loky.BrokenProcessPool:
-        raise RunFailed("a worker process died, perhaps for lack of memory. Add --resume to go on") from None
+        raise RunFailed(
+            "a worker process died: it was killed, crashed or ran out of memory. Add --resume to go on"
+        ) from None
     finally:
         pool.shutdown(kill_workers=True)
+
+
+@contextlib.contextmanager
+def _starting_processes() -> Iterator[None]:
+    with _STARTING, signals.kept_from_children(), environment.variables(**SAFE_PATH):
+        yield
+
+
+def _run(job: Job) -> Result:
+    with naming_user_code():
+        return job()
 
 
 def _follow(owner: int) -> None:
@@ -144,16 +164,22 @@ def _follow(owner: int) -> None:
 def _on_ray(jobs: Sequence[Job], at_once: int | None) -> Generator[tuple[Job, Result], None, None]:
     import ray
 
-    remote, waiting = ray.remote(Job.__call__), list(reversed(jobs))
+    from coop_training.runtime import scheduling
+
+    needs = scheduling.Needs()
+    scheduling.most_cpus(needs)  # which refuses a cluster without any
+    remote, waiting = ray.remote(_run), list(reversed(jobs))
     running: dict[Any, Job] = {}
     while waiting or running:
         while waiting and len(running) < (at_once or MOST_RAY_TASKS):
             running[remote.remote(waiting[-1])] = waiting[-1]
             waiting.pop()
-        (ready,), _ = ray.wait(list(running))
+        while not (finished := ray.wait(list(running), timeout=scheduling.CHECK_SECONDS)[0]):
+            scheduling.check_nodes_remain(needs)
+        (ready,) = finished
         try:
             yield running.pop(ready), ray.get(ready)
         except ray.exceptions.RayError as error:
-            if isinstance(getattr(error, "cause", None), InputError):
+            if isinstance(getattr(error, "cause", None), InputError | RunFailed):
                 raise error.cause from None
             raise RunFailed(f"a Ray task failed: {str(error).strip().splitlines()[-1]}") from None

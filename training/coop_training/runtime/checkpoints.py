@@ -82,7 +82,7 @@ def _refusal(checkpoint: Path, path: Path, fault: str) -> InputError:
 
 
 def _stored_digests(checkpoint: Path) -> dict[str, str]:
-    """Empty for a checkpoint of release 0.1, which has none, and where their own file is damaged."""
+    """Empty for a checkpoint of release 0.1.0, which has none, and where their own file is damaged."""
     with contextlib.suppress(InputError):
         return dict(read_json(checkpoint / DIGESTS).get("sha256", {}))
     return {}

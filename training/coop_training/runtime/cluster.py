@@ -5,10 +5,10 @@ import os
 import shlex
 import signal
 import sys
+import threading
 from collections.abc import Sequence
 from typing import Any
 
-import psutil
 import ray
 from ray.cluster_utils import Cluster
 
@@ -17,6 +17,7 @@ from coop_envs.core.errors import InputError
 from coop_training.runtime import janitor, private, temporary
 
 NICENESS = "RAY_worker_niceness"
+_STARTING = threading.Lock()
 
 
 def start_ray(address: str | None = None, nodes: Sequence[int] = (), **options: Any) -> None:
@@ -26,6 +27,11 @@ def start_ray(address: str | None = None, nodes: Sequence[int] = (), **options: 
     this machine, `nodes` gives the number of CPUs of each of its nodes. `ray.shutdown()`, or the end of the
     program, ends what was started here and removes its temporary files.
     """
+    with _STARTING:
+        _start(address, nodes, options)
+
+
+def _start(address: str | None, nodes: Sequence[int], options: dict[str, Any]) -> None:
     if ray.is_initialized():
         current = ray.get_runtime_context().gcs_address
         if address not in (None, "auto", current):
@@ -37,7 +43,11 @@ def start_ray(address: str | None = None, nodes: Sequence[int] = (), **options: 
     local = address is None or address.startswith(("127.", "localhost:", "[::1]:"))
     if runtime_env := _runtime_env(options, joining=address is not None, local=local):
         options["runtime_env"] = runtime_env
-    with contextlib.ExitStack() as at_shutdown, private.keeping_signal_handlers():
+    with (
+        contextlib.ExitStack() as at_shutdown,
+        private.keeping_signal_handlers(),
+        private.workers_import_as_this_program(),
+    ):
         if local:
             at_shutdown.enter_context(private.on_loopback())
         if address is None:
@@ -85,11 +95,11 @@ def _start_here(nodes: Sequence[int], options: dict[str, Any], at_shutdown: cont
         raise InputError(f"{error}. Set RAY_AUTH_TOKEN to a secret of your own") from None
     machine.spare_address_space()
     path, folders = temporary.make_folders()
-    processes: list[psutil.Process] = []
     at_shutdown.callback(temporary.remove_unused_torch_cache)
-    at_shutdown.callback(janitor.clear_away, processes, folders)
+    at_shutdown.callback(janitor.clear_away, folders)
+    janitor.start(folders)
     started: list[Any] = []
-    with private.starting_nodes(path, {NICENESS: _niceness()}), private.collecting(processes):
+    with private.starting_nodes(path, {NICENESS: _niceness(), **janitor.mark(folders)}):
         if nodes:
             cluster = Cluster(shutdown_at_exit=False)
             at_shutdown.callback(private.restore_authentication, cluster)
@@ -98,10 +108,8 @@ def _start_here(nodes: Sequence[int], options: dict[str, Any], at_shutdown: cont
         else:
             defaults = {"address": "local", **_resources()}
         ray.init(**{**defaults, "include_dashboard": False, **options})
-    processes[:] = janitor.with_descendants(processes)
-    janitor.start(processes, folders)
     if not _sigterm_is_blocked():  # the nodes inherited that, and would only keep us waiting
-        at_shutdown.callback(private.ask_to_stop, started, processes)
+        at_shutdown.callback(private.ask_to_stop, started)
 
 
 def _sigterm_is_blocked() -> bool:

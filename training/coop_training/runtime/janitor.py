@@ -1,11 +1,10 @@
 """Clears away a local Ray: its processes and its temporary folders.
 
 Its owner does that at shutdown. In case the owner is killed, this file also runs as a program that waits for that:
-`janitor.py OWNER --pids PID... --folders FOLDER...`. Most of Ray's processes would follow their owner by
-themselves, but its agents first spend a minute trying to report the death.
+`janitor.py OWNER FOLDER...`. Most of Ray's processes would follow their owner by themselves, but its agents, and
+workers that are still starting, may take a minute.
 """
 
-import argparse
 import contextlib
 import shutil
 import signal
@@ -13,59 +12,63 @@ import subprocess
 import sys
 import threading
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 import psutil
 
-
-def with_descendants(processes: Iterable[psutil.Process]) -> list[psutil.Process]:
-    """Those that live, and all that they have started. Each knows its start time, so a reused id is safe."""
-    family = []
-    for process in filter(_lives, processes):
-        with contextlib.suppress(psutil.Error):
-            family += [process, *process.children(recursive=True)]
-    return list(dict.fromkeys(family))
+MARK = "COOP_RAY_FOLDER"
+"""The variable that every process of one Ray inherits. Unlike its parent, it still identifies an orphan."""
 
 
-def clear_away(processes: Sequence[psutil.Process], folders: Sequence[Path]) -> None:
-    """Kills `processes` and all that they have started, and then removes `folders`."""
-    doomed = with_descendants(processes)
-    for process in doomed:
-        with contextlib.suppress(psutil.Error):
-            process.kill()
+def mark(folders: Sequence[Path]) -> dict[str, str]:
+    """The environment with which the Ray that uses these folders must start its processes."""
+    return {MARK: str(folders[0]), "SPT_NOENV": "1"}  # or a process's title would overwrite its environment
+
+
+def clear_away(folders: Sequence[Path]) -> None:
+    """Kills the processes of the Ray that uses `folders`, and then removes those."""
     deadline = time.monotonic() + 5
-    while any(map(_lives, doomed)) and time.monotonic() < deadline:  # or they might write a last log
+    doomed: list[psutil.Process] = []
+    # Until all are gone, because one might start another or write a last log.
+    while (doomed := _marked(folders) or list(filter(_lives, doomed))) and time.monotonic() < deadline:
+        for process in doomed:
+            with contextlib.suppress(psutil.Error):
+                process.kill()
         time.sleep(0.01)
     for folder in folders:
         shutil.rmtree(folder, ignore_errors=True)
 
 
-def start(processes: Sequence[psutil.Process], folders: Sequence[Path]) -> None:
-    """Starts a program that clears away `processes` and `folders` if this process dies."""
+def start(folders: Sequence[Path]) -> None:
+    """Starts a program that clears away the Ray that uses `folders` if this process dies."""
     # -P keeps this package's modules from shadowing the standard library's.
-    command = [sys.executable, "-P", __file__, str(psutil.Process().pid)]
-    command += ["--pids", *(str(process.pid) for process in processes)]
-    command += ["--folders", *map(str, folders)]
+    command = [sys.executable, "-P", __file__, str(psutil.Process().pid), *map(str, folders)]
     nowhere = subprocess.DEVNULL
     janitor = subprocess.Popen(command, stdin=nowhere, stdout=nowhere, stderr=nowhere, start_new_session=True)
     threading.Thread(target=janitor.wait, daemon=True).start()
 
 
-def _watch(owner_pid: int, pids: list[int], folders: list[Path]) -> None:
+def _watch(owner_pid: int, folders: list[Path]) -> None:
     # A scheduler signals every process of a job, and this one must be the last to go.
     signal.signal(signal.SIGTERM, signal.SIG_IGN)
-    processes = []
-    for pid in pids:
-        with contextlib.suppress(psutil.NoSuchProcess):
-            processes.append(psutil.Process(pid))
     with contextlib.suppress(psutil.NoSuchProcess):
         owner = psutil.Process(owner_pid)  # not always the parent, which may be a launcher
         while _lives(owner) and any(folder.exists() for folder in folders):
-            time.sleep(0.5)
+            time.sleep(0.2)
         if _lives(owner):
             return
-    clear_away(processes, folders)
+    clear_away(folders)
+
+
+def _marked(folders: Sequence[Path]) -> list[psutil.Process]:
+    marked = []
+    for pid in psutil.pids():
+        with contextlib.suppress(psutil.Error, OSError):
+            process = psutil.Process(pid)
+            if process.environ().get(MARK) == str(folders[0]):
+                marked.append(process)
+    return marked
 
 
 def _lives(process: psutil.Process) -> bool:
@@ -76,9 +79,4 @@ def _lives(process: psutil.Process) -> bool:
 
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser()
-    parser.add_argument("owner", type=int)
-    parser.add_argument("--pids", type=int, nargs="*")
-    parser.add_argument("--folders", type=Path, nargs="+")
-    arguments = parser.parse_args()
-    _watch(arguments.owner, arguments.pids, arguments.folders)
+    _watch(int(sys.argv[1]), list(map(Path, sys.argv[2:])))

@@ -4,20 +4,21 @@ import contextlib
 import os
 import signal
 import sys
+import threading
 import time
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, TextIO
 from unittest import mock
 
-import psutil
 import ray
 from ray._private import ray_constants, services
 from ray._private.authentication.authentication_token_setup import ensure_token_if_auth_enabled
 from ray._private.node import Node
 from ray._raylet import GcsClient  # type: ignore[attr-defined]
+from ray.job_config import JobConfig
 
-from coop_training.runtime import janitor
+from coop_envs.core import environment
 
 SMALLEST_OBJECT_STORE: int = ray_constants.OBJECT_STORE_MINIMUM_MEMORY_BYTES
 _get_node = services.get_node
@@ -36,25 +37,33 @@ def restore_authentication(cluster: Any) -> None:
     cluster._auth_mode.restore()
 
 
-def ask_to_stop(nodes: list[Any], processes: list[psutil.Process]) -> None:
+def ask_to_stop(nodes: list[Any]) -> None:
     """Gives a user's actors the time to close their files, as Ray does."""
-    processes[:] = janitor.with_descendants(processes)  # while the workers can still be found
     for node in reversed(nodes or [ray._private.worker._global_node]):
         Node.kill_all_processes(node, check_alive=False, allow_graceful=True)
 
 
 @contextlib.contextmanager
-def starting_nodes(folder: Path, environment: dict[str, str]) -> Iterator[None]:
+def starting_nodes(folder: Path, inherited: dict[str, str]) -> Iterator[None]:
     """Nodes that start in this block keep their files in `folder`, stay on loopback and contact no other host.
 
     Ray has no public switch for this. Left alone, it listens on every interface, and its API server asks the
     cloud metadata addresses where it runs, even with the dashboard and the usage statistics off.
+    The variables in `inherited` go to the nodes' processes, and to no other that this program starts meanwhile.
     """
-    variables = {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0", "RAY_TMPDIR": str(folder), **environment}
-    before = {name: os.environ[name] for name in variables if name in os.environ}
-    os.environ.update(variables)
+    start_process = services.start_ray_process
+
+    def start(*args: Any, fate_share: bool, env_updates: Any = None, **kwargs: Any) -> Any:
+        # Linux would kill the process as soon as the thread that started it ends.
+        fate_share = fate_share and threading.current_thread() is threading.main_thread()
+        return start_process(
+            *args, fate_share=fate_share, env_updates=inherited | (env_updates or {}), **kwargs
+        )
+
     try:
         with (
+            environment.variables(RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER="0", RAY_TMPDIR=str(folder)),
+            mock.patch.object(services, "start_ray_process", start),
             mock.patch.object(Node, "start_api_server"),
             mock.patch.object(Node, "start_monitor"),  # the autoscaler, which has no machines to add
             mock.patch.object(services, "get_node", _node_once_it_is_up),
@@ -65,10 +74,6 @@ def starting_nodes(folder: Path, environment: dict[str, str]) -> Iterator[None]:
             if text := log.read_text(errors="replace"):
                 print(f"{log.name}:\n{text}", file=sys.stderr)
         raise
-    finally:
-        for name in variables:  # these alone, because Ray sets others that must stay
-            del os.environ[name]
-        os.environ.update(before)
 
 
 def _node_once_it_is_up(gcs_address: str, node_id: str) -> Any:
@@ -87,18 +92,33 @@ def trials_on_waiting_workers() -> contextlib.AbstractContextManager[Any]:
     )
 
 
-@contextlib.contextmanager
-def collecting(processes: list[psutil.Process]) -> Iterator[None]:
-    """Adds each process that Ray starts in this block, which it would lose track of if the start failed."""
-    start_process = services.start_ray_process
+def workers_import_as_this_program() -> contextlib.AbstractContextManager[Any]:
+    """Workers of a job that starts in this block search the working folder only if and where this program does.
 
-    def start_and_collect(*args: Any, **kwargs: Any) -> Any:
-        info = start_process(*args, **kwargs)
-        processes.append(psutil.Process(info.process.pid))
-        return info
+    Ray would put it first on their path, where a file such as `random.py` shadows a library.
+    """
+    serialize = JobConfig._serialize
 
-    with mock.patch.object(services, "start_ray_process", start_and_collect):
-        yield
+    def with_our_path(config: Any) -> Any:
+        search_path = [os.path.abspath(entry) for entry in sys.path]  # noqa: PTH100 (as Ray spells them)
+        places = [search_path.index(entry) for entry in config._py_driver_sys_path if entry in search_path]
+        needed = search_path[: max(places, default=-1) + 1]
+        config._py_driver_sys_path = needed[::-1]  # a worker puts each in front of the last
+        config._cached_pb = None
+        return serialize(config)
+
+    return mock.patch.object(JobConfig, "_serialize", with_our_path)
+
+
+def workers_printing_to(file: TextIO) -> contextlib.AbstractContextManager[Any]:
+    """In this block, what Ray's workers print and its nodes report goes to `file`."""
+    print_logs = ray._private.worker.print_worker_logs
+
+    def print_to_file(data: Any, screen: TextIO, *args: Any, **kwargs: Any) -> None:
+        with contextlib.suppress(OSError, ValueError):  # the disk is full, or the block has just ended
+            print_logs(data, file, *args, **kwargs)
+
+    return mock.patch.object(ray._private.worker, "print_worker_logs", print_to_file)
 
 
 @contextlib.contextmanager

@@ -3,7 +3,7 @@
 import contextlib
 import functools
 import gc
-import importlib.metadata
+import importlib
 import time
 from pathlib import Path
 from typing import Any
@@ -11,6 +11,8 @@ from typing import Any
 from filelock import FileLock
 from ray import tune
 
+import coop_envs
+from coop_envs.core.errors import naming_user_code
 from coop_training.runtime import checkpoints
 
 REPORT_SECONDS = 0.5
@@ -42,7 +44,7 @@ class RunTrainable(tune.Trainable):
         _load_libraries()
         from tensorboardX import SummaryWriter
 
-        from coop_training.configs import task_config
+        from coop_training.configs import run_config
 
         run = config["run"]
         self.folder = Path(run.folder)
@@ -51,14 +53,11 @@ class RunTrainable(tune.Trainable):
         self.store.mkdir(exist_ok=True)
         # The worker of a command that was killed may live a moment longer.
         self.resources.enter_context(FileLock(self.store / ".lock", timeout=60))
-        algorithm_config = task_config(run.task, run.recipe, run.seed, **run.settings | run.objects)
+        algorithm_config = run_config(run)
         algorithm_config.num_cpus_for_main_process = config["cpus"]
         self.algorithm = algorithm_config.build_algo()
         self.resources.callback(self.algorithm.stop)
-        self.algorithm.notes = {
-            "command": run.command(),
-            "coop-envs": importlib.metadata.version("coop-envs"),
-        }
+        self.algorithm.notes = {"command": run.command(), "coop-envs": coop_envs.__version__}
         checkpoints.restore(self.algorithm, self.store)
         # The events are written afresh, because those after the checkpoint will happen again.
         for events in self.folder.glob("events.out.tfevents.*"):
@@ -67,6 +66,7 @@ class RunTrainable(tune.Trainable):
         self.rows_logged = 0
         self.saved_at = time.monotonic()
 
+    @naming_user_code()
     def step(self) -> dict[str, Any]:
         if self.algorithm is None:
             self._build(self.config)

@@ -1,47 +1,71 @@
 """Trains runs as the trials of one Tuner."""
 
 import contextlib
-import os
 import pickle
 import shutil
-from collections.abc import Callable, Sequence
+import time
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
-from unittest import mock
 
 import ray
 from ray import tune
 
 from coop_envs.batched.plan import Plan
-from coop_envs.core.errors import InputError, RunFailed
+from coop_envs.core import environment
+from coop_envs.core.errors import InputError, RunFailed, failure_text, naming_user_code
 from coop_envs.core.runs import Run
-from coop_training.runtime import private
+from coop_training.runtime import private, scheduling
 from coop_training.runtime.trainable import RunTrainable
 
 BYTES_PER_PROCESS = 800_000_000
 """What a worker holds, with torch and RLlib loaded, in a run of the default size."""
+TUNE_SWITCHES = {
+    "TUNE_DISABLE_AUTO_CALLBACK_LOGGERS": "1",
+    "TUNE_DISABLE_SIGINT_HANDLER": "1",
+    "RAY_AIR_NEW_OUTPUT": "0",  # the new reporter prints about failed trials even when it is told to be silent
+}
 
 
 class _Watcher(tune.Callback):
-    def __init__(self, on_progress: Callable[[Run, float], None], meanwhile: Callable[[], object]) -> None:
+    def __init__(
+        self,
+        on_progress: Callable[[Run, float], None],
+        meanwhile: Callable[[], object],
+        needs: scheduling.Needs,
+        cpus: int,
+    ) -> None:
         self.on_progress = on_progress
         self.meanwhile: Callable[[], object] | None = meanwhile
+        self.needs = needs
+        self.cpus = cpus
+        self.checked_at = time.monotonic()
         self.failures: list[tuple[Run, Exception]] = []
-        self.own_error: Exception | None = None
+        self.error: Exception | None = None
 
     def on_step_end(self, iteration: int, trials: Any, **info: Any) -> None:
         if self.meanwhile and trials and trials[0].status != trials[0].PENDING:
             self.meanwhile()
             self.meanwhile = None
+        if time.monotonic() - self.checked_at > scheduling.CHECK_SECONDS:
+            self.checked_at = time.monotonic()
+            with self._keeping_error():
+                scheduling.check_nodes_remain(self.needs, self.cpus)
 
     def on_trial_error(self, iteration: int, trials: Any, trial: Any, **info: Any) -> None:
         self.failures.append((trial.config["run"], _failure(trial)))
 
     def on_trial_result(self, iteration: int, trials: Any, trial: Any, result: Any, **info: Any) -> None:
-        try:
+        with self._keeping_error(), naming_user_code():
             self.on_progress(trial.config["run"], result["progress"])
+
+    @contextlib.contextmanager
+    def _keeping_error(self) -> Iterator[None]:
+        """Keeps the first error that is raised in this process, of which Tune passes on the text alone."""
+        try:
+            yield
         except Exception as error:
-            self.own_error = self.own_error or error  # Tune will pass on its text alone
+            self.error = self.error or error
             raise
 
     def __reduce__(self) -> tuple[type, tuple[()]]:
@@ -62,9 +86,15 @@ def train_runs(
     called while the first worker loads torch, and this process has nothing to do.
     """
     workers = _trials_at_once(runs, workers)
-    cpus, bundles = _resources(runs, workers)
+    needs = scheduling.Needs(
+        runners=max(run.settings.get("num_env_runners", 0) for run in runs),
+        gpus=max(run.settings.get("num_gpus_per_learner", 0) for run in runs),
+    )
+    networks = max(1 if run.online else len(Plan(*run.resolved()).agents) for run in runs)
+    cpus = min(scheduling.most_cpus(needs, workers), networks)  # each network learns on one core
+    bundles = [{"CPU": cpus, "GPU": needs.gpus}, *({"CPU": 1} for _ in range(needs.runners))]
     shutil.rmtree(scratch, ignore_errors=True)
-    watcher = _Watcher(on_progress, meanwhile)
+    watcher = _Watcher(on_progress, meanwhile, needs, cpus)
     tuner = tune.Tuner(
         tune.with_resources(RunTrainable, tune.PlacementGroupFactory(bundles)),
         param_space={"run": tune.grid_search(runs), "cpus": cpus, "checkpoint_seconds": checkpoint_seconds},
@@ -83,19 +113,17 @@ def train_runs(
     )
     try:
         with (
-            mock.patch.dict(
-                os.environ, TUNE_DISABLE_AUTO_CALLBACK_LOGGERS="1", TUNE_DISABLE_SIGINT_HANDLER="1"
-            ),
+            environment.variables(**TUNE_SWITCHES),
             private.trials_on_waiting_workers() if len(ray.nodes()) == 1 else contextlib.nullcontext(),
         ):
             tuner.fit()  # it returns as usual after a trial has crashed
     except Exception:
-        if not (watcher.failures or watcher.own_error):
+        if not (watcher.failures or watcher.error):
             raise
     finally:
         shutil.rmtree(scratch, ignore_errors=True)
-    if watcher.own_error:
-        raise watcher.own_error
+    if watcher.error:
+        raise watcher.error
     return watcher.failures
 
 
@@ -106,27 +134,15 @@ def _trials_at_once(runs: Sequence[Run], workers: int | None) -> int:
     return max(min(len(runs), workers or len(runs), int(room // processes)), 1)
 
 
-def _resources(runs: Sequence[Run], workers: int) -> tuple[int, list[dict[str, float]]]:
-    """Refuses what the cluster lacks, for which Tune would wait for ever."""
-    available = ray.cluster_resources()
-    runners = max(run.settings.get("num_env_runners", 0) for run in runs)
-    gpus = max(run.settings.get("num_gpus_per_learner", 0) for run in runs)
-    cores = int(available.get("CPU", 0))
-    if gpus > available.get("GPU", 0):
-        raise InputError(f"num_gpus_per_learner={gpus:g}, but Ray finds no GPU")
-    if runners + 1 > cores:
-        raise InputError(f"num_env_runners={runners} needs {runners + 1} CPUs, but Ray finds {cores}")
-    learners = max(1 if run.online else len(Plan(*run.resolved()).agents) for run in runs)  # a core each
-    cpus = min(max(cores // workers - runners, 1), learners)
-    return cpus, [{"CPU": cpus, "GPU": gpus}, *({"CPU": 1} for _ in range(runners))]
-
-
 def _failure(trial: Any) -> Exception:
     # Tune's own copy, because the one in the output folder comes later, and on a full disk never.
     error = pickle.loads(Path(trial.pickled_error_file).read_bytes()) if trial.pickled_error_file else None
-    if isinstance(refusal := getattr(error, "cause", None), InputError):
-        return refusal
-    cause = "its Ray worker died, perhaps for lack of memory"
-    if isinstance(error, ray.exceptions.RayTaskError):
-        cause = f"{type(error.cause).__name__}: {error.cause}".splitlines()[0]
+    while isinstance(error, ray.exceptions.RayTaskError):  # twice, if it comes from a runner
+        error = error.cause
+    if isinstance(error, InputError):
+        return error
+    if error is None or isinstance(error, ray.exceptions.RayError):
+        cause = "its Ray worker died: it was killed, crashed or ran out of memory"
+    else:
+        cause = str(error).partition("\n")[0] if isinstance(error, RunFailed) else failure_text(error)
     return RunFailed(f"training failed in {trial.config['run'].folder}: {cause}")

@@ -1,0 +1,96 @@
+"""Commands stop when they are told to, and leave no process, whatever they are doing."""
+
+import os
+import signal
+import subprocess
+import sys
+
+import psutil
+import pytest
+
+from tests.helpers import COOP, python
+
+pytestmark = pytest.mark.slow
+ENDLESS_RULE = """
+def endless(me):
+    print("looping")
+    while me.recall(0) >= 0:
+        me.remember(0, 1 - me.recall(0))
+    return 1
+"""
+SWEEP_IN_PYTHON = """
+import coop_studies
+try:
+    coop_studies.sweep("lattice-pd", "out", grid={"b": [0.1]}, size=5, rules="rule.py:endless", workers=1)
+except KeyboardInterrupt:
+    raise SystemExit(7)
+"""
+RULE = ["lattice-pd", "--set", "size=5", "--set", "rules=rule.py:endless"]
+
+
+@pytest.mark.parametrize(
+    ("command", "number", "expected"),
+    [
+        ([*COOP, "sweep", *RULE, "--grid", "b=0.1", "--workers", "1", "--out", "out"], signal.SIGTERM, 143),
+        ([*COOP, "render", *RULE, "--out", "out.gif"], signal.SIGINT, 130),
+        ([sys.executable, "-c", SWEEP_IN_PYTHON], signal.SIGINT, 7),
+    ],
+    ids=["sweep", "render", "python"],
+)
+def test_a_signal_stops_a_rule_that_loops_for_ever(tmp_path, command, number, expected):
+    (tmp_path / "rule.py").write_text(ENDLESS_RULE)
+    process = subprocess.Popen(
+        command,
+        cwd=tmp_path,
+        env=os.environ | {"PYTHONUNBUFFERED": "1"},
+        stdout=subprocess.PIPE,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),  # a background shell ignores it
+    )
+    try:
+        assert process.stdout.readline() == b"looping\n"
+        process.send_signal(number)
+        process.communicate(timeout=60)  # the pipe closes once every worker has gone too
+        assert process.returncode == expected
+    finally:
+        process.kill()
+
+
+# The worker stands still, as one does that gets no turn on a busy machine, and so cannot notice its node's death.
+KILLED_BESIDE_A_LATE_WORKER = """
+import os, signal, ray, coop_training
+coop_training.start_ray(num_cpus=1)
+
+@ray.remote(runtime_env={"env_vars": {"NEEDS": "a new process"}})
+class Late:
+    def pid(self):
+        return os.getpid()
+
+actor = Late.remote()
+pid = ray.get(actor.pid.remote())
+os.kill(pid, signal.SIGSTOP)
+print(pid, flush=True)
+os.kill(os.getpid(), signal.SIGKILL)
+"""
+
+
+def test_a_worker_that_started_late_does_not_outlive_a_killed_program(tmp_path):
+    with (tmp_path / "pid").open("w") as file:
+        subprocess.run([sys.executable, "-c", KILLED_BESIDE_A_LATE_WORKER], stdout=file, timeout=600)
+    pid = int((tmp_path / "pid").read_text().split()[-1])
+    workers = [process for process in psutil.process_iter() if process.pid == pid]
+    _, alive = psutil.wait_procs(workers, timeout=20)
+    alive = [process for process in alive if process.status() != psutil.STATUS_ZOMBIE]
+    for process in alive:
+        process.kill()
+    assert alive == []
+
+
+def test_a_ray_outlives_the_thread_that_started_it():
+    program = """
+import threading, ray, coop_training
+thread = threading.Thread(target=coop_training.start_ray)
+thread.start()
+thread.join()
+print(ray.get(ray.remote(lambda: 7).remote(), timeout=200))
+"""
+    assert python(program).split()[-1] == "7"
