@@ -24,26 +24,35 @@ DEFAULT_LENGTHS = {
 
 @dataclass(frozen=True)
 class Arena:
-    divider: Array
-    """Two points on it."""
+    """The landmarks, in the poses' units. An arena without a divider is open: either animal may use either port."""
+
+    divider: Array | None
+    """Two points on the divider."""
     poke_ports: Array
-    """One point for each animal."""
+    """One point for each animal, or for each side of an open arena."""
     water_ports: Array
+    corners: Array | None = None
+    """Two opposite corners of a rectangle that the animals cannot leave."""
 
     def __post_init__(self) -> None:
         for name, points in vars(self).items():
-            if np.shape(points) != (2, 2) or not np.isfinite(points).all():
+            if points is not None and (np.shape(points) != (2, 2) or not np.isfinite(points).all()):
                 raise DataError(f"the arena's {name} must be two points, each [x, y]")
-        if (
-            not np.ptp(self.divider, axis=0).any()
-            or not (self.poke_ports != self.water_ports).any(axis=1).all()
-        ):
-            raise DataError("the divider's two points must differ, and so must each animal's two ports")
-        if self.across(self.poke_ports).prod() >= 0:
-            raise DataError("the two poke ports must lie on opposite sides of the divider")
+        if not (self.poke_ports != self.water_ports).any(axis=1).all():
+            raise DataError("each poke port must differ from its water port")
+        if self.corners is not None and not np.ptp(self.corners, axis=0).all():
+            raise DataError("the arena's corners must be opposite ones")
+        if self.divider is not None and not np.ptp(self.divider, axis=0).any():
+            raise DataError("the divider's two points must differ")
+        if self.divider is not None and self.across(self.poke_ports).prod() >= 0:
+            raise DataError(
+                "the two poke ports must lie on opposite sides of the divider. Leave it out if the arena is open"
+            )
 
     @property
     def normal(self) -> Array:
+        """The unit vector across the divider."""
+        assert self.divider is not None
         dx, dy = self.divider[1] - self.divider[0]
         return np.asarray(np.array([-dy, dx]) / np.hypot(dx, dy))
 
@@ -53,13 +62,39 @@ class Arena:
         return float(np.linalg.norm(self.water_ports - self.poke_ports, axis=1).mean())
 
     def across(self, points: Array) -> Array:
-        """The signed distance from the divider."""
+        """Returns the signed distance from the divider."""
+        assert self.divider is not None
         return np.asarray((points - self.divider[0]) @ self.normal)
 
+    def ports(self, points: Array) -> tuple[Array, Array]:
+        """Returns the poke port and the water port of each of `points[frame, animal, x or y]`.
+
+        They are the animal's own or, in an open arena, those of the side whose poke port is nearer.
+        """
+        if self.divider is not None:
+            return self.poke_ports, self.water_ports
+        side = np.linalg.norm(points[..., None, :] - self.poke_ports, axis=-1).argmin(axis=-1)
+        return self.poke_ports[side], self.water_ports[side]
+
     def along(self, points: Array) -> Array:
-        """From 0 at each animal's poke port to 1 at its water port."""
-        axis = self.water_ports - self.poke_ports
-        return np.asarray(((points - self.poke_ports) * axis).sum(axis=-1) / np.square(axis).sum(axis=-1))
+        """Returns each animal's place from 0 at its poke port to 1 at its water port."""
+        poke_ports, water_ports = self.ports(points)
+        axis = water_ports - poke_ports
+        return np.asarray(((points - poke_ports) * axis).sum(axis=-1) / np.square(axis).sum(axis=-1))
+
+    def bounds(self, points: Array) -> Array:
+        """Returns the lowest and the highest x and y that a tracked point may have.
+
+        Without `corners`, take the rectangle around the landmarks and the middle 80% of the `points`. It grows
+        on every side by its longer edge, since the animals may seldom visit the rest of the arena.
+        """
+        if self.corners is not None:
+            return np.sort(self.corners, axis=0)
+        known = points[np.isfinite(points).all(axis=-1)]
+        marks = [self.poke_ports, self.water_ports, *([] if self.divider is None else [self.divider])]
+        usual = np.concatenate([*marks, *([np.percentile(known, [10, 90], axis=0)] if len(known) else [])])
+        margin = np.ptp(usual, axis=0).max()
+        return np.array([usual.min(axis=0) - margin, usual.max(axis=0) + margin])
 
 
 @dataclass(frozen=True)

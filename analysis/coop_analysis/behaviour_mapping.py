@@ -31,12 +31,13 @@ class BehaviourMap(NamedTuple):
 def pose_features(nose: Array, head: Array, times: Array, arena: Arena) -> Array:
     """The paper's twelve for each frame: five for each animal, and two for the pair."""
     heading, velocity = headings(nose, head), np.gradient(nose, times, axis=0)
-    to_port = arena.poke_ports - arena.water_ports
+    poke_ports, water_ports = arena.ports(nose)
+    to_port = poke_ports - water_ports
     # From the way to the port and unsigned, so that the angle has no seam at which near headings lie far apart.
     angle = np.arccos(np.clip((heading * to_port).sum(axis=-1) / np.linalg.norm(to_port, axis=-1), -1, 1))
-    own = [angle, np.linalg.norm(velocity, axis=-1), np.linalg.norm(nose - arena.poke_ports, axis=-1)]
+    each = [angle, np.linalg.norm(velocity, axis=-1), np.linalg.norm(nose - poke_ports, axis=-1)]
     shared = [np.linalg.norm(both[:, 0] - both[:, 1], axis=-1) for both in (nose, velocity)]
-    return np.column_stack([*own, *divider_geometry(nose, head, arena), *shared])
+    return np.column_stack([*each, *divider_geometry(nose, head, arena), *shared])
 
 
 def behaviour_map(features: ArrayLike, sample: int = 3000, seed: int = 0) -> BehaviourMap:

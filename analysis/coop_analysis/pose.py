@@ -14,6 +14,9 @@ from coop_analysis.segments import Array, bouts
 from coop_analysis.timeline import before_gap, bridged, frame_period
 from coop_analysis.trials import Trials
 
+LONGEST_HEAD = 5
+"""No nose is further from its head than this many times the usual distance."""
+
 
 @dataclass(frozen=True)
 class Behaviour:
@@ -27,6 +30,8 @@ class Behaviour:
     head: Array
     missing: Array
     """Where the file has no nose or no head."""
+    impossible: Array
+    """Where a point lies outside the arena, or the nose is far from the head. That is a gap."""
     crossed: Array
     """Where the animal is beyond the divider, as when identities swap. That is a gap, too."""
     seen: Array
@@ -48,7 +53,13 @@ def headings(nose: Array, head: Array) -> Array:
 
 
 def divider_geometry(nose: Array, head: Array, arena: Arena) -> tuple[Array, Array]:
-    """Each nose's distance from the divider (negative through it), and its heading's angle from straight at it."""
+    """Each nose's distance from the divider (negative through it), and its heading's angle from straight at it.
+
+    In an open arena, the line midway between the two noses stands for the divider.
+    """
+    if arena.divider is None:
+        half_way = np.linalg.norm(nose[:, ::-1] - nose, axis=-1) / 2
+        return half_way, _degrees((headings(nose, head) * headings(nose[:, ::-1], nose)).sum(axis=-1))
     side = np.sign(arena.across(arena.poke_ports))
     return side * arena.across(nose), _degrees(-side * (headings(nose, head) @ arena.normal))
 
@@ -70,9 +81,14 @@ def social_behaviour(
         pokes: Each animal's sorted pokes, on the same clock.
         arena: The divider and the ports, in the poses' units.
         limits: The thresholds, if not the default ones.
+
+    Returns:
+        The behaviours, and the poses with their gaps marked.
     """
     limits = (limits or Thresholds()).within(arena)
     missing = np.isnan(nose + head).any(axis=-1)
+    impossible = _impossible(nose, head, arena)
+    nose, head = (np.where(impossible[..., None], np.nan, part) for part in (nose, head))
     crossed = _crossed(nose, head, arena, limits)
     nose, head = (bridged(np.where(crossed[..., None], np.nan, part), times) for part in (nose, head))
     # The last frame before a gap in the clock stands for that gap, so that no bout runs across it.
@@ -80,7 +96,7 @@ def social_behaviour(
     nose[~seen] = head[~seen] = np.nan
     heading = headings(nose, head)
     distance, angle = divider_geometry(nose, head, arena)
-    poking = np.column_stack([near(times, own, limits.poke_seconds) for own in pokes])
+    poking = np.column_stack([near(times, moments, limits.poke_seconds) for moments in pokes])
     facing = angle <= limits.facing_angle
     close = (distance < limits.touch_distance) | ((distance <= limits.approach_distance) & facing)
     approach = close & np.isfinite(angle) & ~poking & ~_turning(heading, times, limits)
@@ -96,10 +112,11 @@ def social_behaviour(
         nose=nose,
         head=head,
         missing=missing,
+        impossible=impossible,
         crossed=crossed,
         seen=seen,
         in_zone=in_zone,
-        port_distance=np.linalg.norm(nose - arena.poke_ports, axis=-1),
+        port_distance=np.linalg.norm(nose - arena.ports(nose)[0], axis=-1),
         approach=approach,
         waiting=np.column_stack(waiting),
         interaction=(approach & facing).all(axis=1) & (nose_distance < limits.interaction_distance),
@@ -189,13 +206,29 @@ def _degrees(cosine: Array) -> Array:
     return np.asarray(np.degrees(np.arccos(np.clip(cosine, -1, 1))))
 
 
+def _impossible(nose: Array, head: Array, arena: Arena) -> Array:
+    parts = np.stack([nose, head])
+    low, high = arena.bounds(parts)
+    outside = ((parts < low) | (parts > high)).any(axis=(0, -1))
+    lengths = np.linalg.norm(nose - head, axis=-1)
+    known = lengths[np.isfinite(lengths)]
+    # A nose that jumps to the partner or to a reflection stays within the arena.
+    longest = max(LONGEST_HEAD * np.median(known), arena.length / 4) if len(known) else np.inf
+    return np.asarray(outside | (lengths > longest))
+
+
 def _crossed(nose: Array, head: Array, arena: Arena, limits: Thresholds) -> Array:
     """A nose may reach a little way through a perforated divider, but the head cannot follow it."""
+    if arena.divider is None:
+        return np.zeros(nose.shape[:2], bool)
     side = np.sign(arena.across(arena.poke_ports))
     beyond = -side * arena.across(nose)
     for animal, which in enumerate(("first", "second")):
         if (beyond[:, animal] > 0).sum() > (beyond[:, animal] <= 0).sum():
-            raise DataError(f"the {which} animal is mostly on the other's side. Are the tracks swapped?")
+            raise DataError(
+                f"the {which} animal is mostly on the other's side. Are the tracks swapped? "
+                "If the animals can change sides, leave out the arena's divider"
+            )
     head_too = (beyond > 0) & (-side * arena.across(head) > limits.touch_distance)
     return np.asarray((beyond > limits.approach_distance) | head_too)
 

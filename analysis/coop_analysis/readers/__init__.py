@@ -1,1 +1,1 @@
-"""Readers of a lab's own files. Each gives arrays, or a DataError that names the cause."""
+"""Readers of labs' files. `events`, `poses` and `signals` each build on `tables`, and not on each other."""

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from coop_analysis import DataError
-from coop_analysis.readers.number_tables import read_clock
+from coop_analysis.readers.tables.table import read_clock
 from coop_analysis.segments import Array
 from coop_analysis.timeline import before_gap, frame_period
 from coop_studies.animals.description import Stream

@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, ValidationError, ValidationInfo, field_validator, model_validator
 
-from coop_analysis.readers.time_units import TimeUnit
+from coop_analysis.readers.tables.time_units import TimeUnit
 from coop_analysis.timeline import DRIFT_SECONDS
 from coop_envs.core.errors import InputError
 from coop_envs.core.files import read_toml
@@ -25,6 +25,27 @@ def _listed(value: Any) -> Any:
 
 
 Names = Annotated[list[Name], BeforeValidator(_listed)]
+
+
+def _split(value: Any) -> Any:
+    """Takes a list as `--set` gives it, with commas."""
+    return [name.strip() for name in value.split(",")] if isinstance(value, str) else _listed(value)
+
+
+def _columns_and_values(value: Any) -> Any:
+    """Takes `where` as `--set` gives it: `COLUMN=VALUE,VALUE`."""
+    if not isinstance(value, str):
+        return value
+    column, equals, values = value.partition("=")
+    if not equals:
+        raise ValueError("should be COLUMN=VALUE, or COLUMN=VALUE,VALUE")
+    return {column.strip(): _split(values)}
+
+
+Where = Annotated[
+    dict[str, Annotated[list[float | bool | str], BeforeValidator(_listed)]],
+    BeforeValidator(_columns_and_values),
+]
 _FORMS = {
     "epochs": "give each as [start, end] in seconds, or as a list of those if it repeats",
     "epoch_seconds": "should be a number of seconds, shortest or whole",
@@ -35,13 +56,14 @@ class Events(Settings):
     file: str
     event: str | None = None
     drink: str | None = None
-    cue: Names | None = None
+    cue: Annotated[list[Name], BeforeValidator(_split)] | None = None
     """The types of event, or the columns of trial starts, that both animals share."""
     duration: Rate | Literal["events"] | None = None
     """The length of each session in seconds, or `events` for the time from its first event to its last."""
     sheet: Name | None = None
     columns: str | list[Name] | dict[str, Name] | None = None
     time_unit: TimeUnit | None = None
+    where: Where | None = None
 
 
 EVENT_KEYS = Events.model_fields.keys() - {"file"}
@@ -77,9 +99,10 @@ class Pose(Stream):
 
 
 class ArenaPoints(Settings):
-    divider: tuple[Point, Point]
+    divider: tuple[Point, Point] | None = None
     poke_ports: dict[str, Point]
     water_ports: dict[str, Point]
+    corners: tuple[Point, Point] | None = None
 
 
 class Signal(Stream):
@@ -87,7 +110,8 @@ class Signal(Stream):
     animal: Name
     variable: str | None = None
     cells: Annotated[Names, Field(min_length=1)] | None = None
-    where: dict[str, Annotated[list[float], BeforeValidator(_listed)]] | None = None
+    where: Where | None = None
+    neuropil: float | None = Field(None, ge=0, le=2)
     cells_in_rows: bool | None = None
     empty_rows_are_frames: bool | None = None
     decode: bool = True
@@ -136,10 +160,11 @@ class Description(Settings):
 
     @property
     def event_types(self) -> dict[str, str]:
-        """Those that are named beside the scored one, by their keys."""
+        """The types of event that are named beside the scored one, by the keys that name them."""
         types = {"drink": self.events.drink} if self.events.drink else {}
-        for name, own in self.stimulation.items():
-            types |= {f"stimulation.{name}.stimulated": own.stimulated, f"stimulation.{name}.sham": own.sham}
+        for name, protocol in self.stimulation.items():
+            types[f"stimulation.{name}.stimulated"] = protocol.stimulated
+            types[f"stimulation.{name}.sham"] = protocol.sham
         return types
 
     @field_validator("epochs", "epoch_seconds", mode="wrap")

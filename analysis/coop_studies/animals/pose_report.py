@@ -27,6 +27,11 @@ def report_poses(report: Report, results: PoseResults) -> None:
         "Rates are over the time in which the animals were seen. The last two columns give the share of the "
         f"{BEFORE_POKE} s before a trial that the behaviour fills."
     )
+    if behaviour.arena.divider is None:
+        report.text(
+            "The arena is open. Each animal's port is the nearer one, and the line midway between their noses "
+            "stands for the divider, so an approach is one to the partner."
+        )
     for rows in (results.social, results.decisions):
         report.table(map(titled, rows))
     caption = "(a) Where the noses were, to check the arena's points. (b, c) Each bout of interaction."
@@ -48,7 +53,8 @@ def _arena_figure(behaviour: Behaviour, interactions: Array) -> Figure:
     for kind, colour in COLOURS.items():
         mask = np.column_stack([social_masks(behaviour, animal)[kind][every] for animal in range(2)])
         places.plot(*noses[mask].T, ".", color=colour, markersize=1, label=kind)
-    places.axline(tuple(arena.divider[0]), tuple(arena.divider[1]), color=GREY, linewidth=0.8)
+    if arena.divider is not None:
+        places.axline(tuple(arena.divider[0]), tuple(arena.divider[1]), color=GREY, linewidth=0.8)
     places.plot(*arena.poke_ports.T, "ks", fillstyle="none", markersize=7, label="poke port")
     places.plot(*arena.water_ports.T, "ko", fillstyle="none", markersize=7, label="water port")
     places.set(aspect="equal", xlabel="x", ylabel="y")

@@ -58,9 +58,18 @@ def load_signal(
         where=settings.where,
         empty_rows_are_frames=settings.empty_rows_are_frames,
         fps=settings.fps,
+        neuropil=settings.neuropil,
     )
     times = clocks.frame_times(settings.file, settings, folder, len(found.values), found.times)
     stream = clocks.Loaded(settings.file, settings, times, found.times is not None or bool(settings.times))
+    # Programs that follow cells across days fill the column of an absent one with zeros.
+    varies = np.fmax.reduce(found.values) > np.fmin.reduce(found.values)
+    if not varies.any():
+        raise DataError(f"{settings.file} has no cell whose values vary")
+    if not varies.all():
+        found = found._replace(
+            values=found.values[:, varies], cells=list(itertools.compress(found.cells, varies))
+        )
     found.values[_padding(found.values)] = np.nan
     values = bridged(found.values, times)
     frames, cells = _complete(np.isnan(values))
@@ -73,16 +82,18 @@ def load_signal(
     lost = int((~covered(times, pokes - EVENT_SECONDS, pokes + EVENT_SECONDS)).sum())
     stream.missing.append({"stream": f"signal {name}", **counts, "pokes_left_out": lost})
     stream.notes += clocks.missing_note(f"The signal {name}", counts)
-    varies = np.ptp(values, axis=0) > 0
     for count, text in (
         (found.rejected, "regions of {} are not accepted as cells, and are left out."),
         ((~cells).sum(), "cells of {} lack values where the others have them, and are left out."),
-        ((~varies).sum(), "cells of {} never vary, and cannot be tested."),
+        (
+            (~varies).sum(),
+            "columns of {} never vary, as for cells that are absent that day, and are left out.",
+        ),
     ):
         if count:
             stream.notes.append(f"{count} {text.format(settings.file)}")
     values -= values.mean(axis=0)
-    values *= varies / np.where(varies, values.std(axis=0), 1)
+    values /= np.where(np.ptp(values, axis=0) > 0, values.std(axis=0), np.inf)
     edges = [edge for period in periods for edge in (period.start, period.end)]
     bounds = np.unique(np.r_[0, np.searchsorted(times, edges), len(times)])
     steady = np.empty_like(values)

@@ -12,7 +12,7 @@ from coop_analysis import Arena, DataError, Thresholds, read_poses
 from coop_analysis.pose import Behaviour, seen_at, social_behaviour
 from coop_analysis.readers.events import Session
 from coop_analysis.readers.poses import MIN_CONFIDENCE
-from coop_analysis.readers.tracks import Poses, common_frames
+from coop_analysis.readers.poses.tracks import Poses, common_frames
 from coop_analysis.segments import Array
 from coop_analysis.timeline import LONGEST_STRAIGHT, filled_in
 from coop_envs.core.errors import unknown
@@ -22,6 +22,11 @@ from coop_studies.animals.description import Description, Pose
 FEWEST_POKES = 8
 FAR = 1.5
 """In units of `port_distance`."""
+TWO_POINTS = (
+    "but the behaviours need a nose and a head of both. To take the direction of travel for the heading, convert "
+    "an array of (frames, 2 animals, 2) by numpy.stack([points, numpy.roll(points, 1, axis=0)], axis=2). "
+    "Places and decisions then hold, but approaches are only a guess"
+)
 T = TypeVar("T")
 
 
@@ -44,8 +49,12 @@ def load_poses(description: Description, folder: Path, session: Session) -> tupl
     assert settings is not None
     assert points is not None
     animals = session.animals
-    ports = (_by_animal(name, getattr(points, name), animals) for name in ("poke_ports", "water_ports"))
-    arena = Arena(np.array(points.divider), *map(np.array, ports))
+    # The sides of an open arena are no animal's, so they may have any two names.
+    sides = animals if points.divider else list(points.poke_ports)
+    ports = (_by_animal(name, getattr(points, name), sides) for name in ("poke_ports", "water_ports"))
+    divider, corners = (np.array(pair) if pair else None for pair in (points.divider, points.corners))
+    poke_ports, water_ports = map(np.array, ports)
+    arena = Arena(divider, poke_ports, water_ports, corners)
     known = [field.name for field in dataclasses.fields(Thresholds)]
     if strange := sorted(description.thresholds.keys() - known):
         raise unknown("threshold", strange[0], known)
@@ -75,7 +84,7 @@ def load_poses(description: Description, folder: Path, session: Session) -> tupl
 def _by_animal(what: str, values: Mapping[str, T], animals: Sequence[str]) -> list[T]:
     by_name = {folded(name): value for name, value in values.items()}
     if by_name.keys() != set(map(folded, animals)):
-        raise DataError(f"{what} must name the animals {' and '.join(animals)}, not {', '.join(values)}")
+        raise DataError(f"{what} must name {' and '.join(animals)}, not {', '.join(values)}")
     return [by_name[folded(animal)] for animal in animals]
 
 
@@ -92,6 +101,11 @@ def _read(
     clock = (None, None) if settings.times_file else (settings.times, settings.time_unit)
     least = MIN_CONFIDENCE if settings.min_confidence is None else settings.min_confidence
     poses = read_poses(folder / file, least, settings.fps, *clock, settings.parts or wanted)
+    is_one_array = is_array and len(poses.tracks) < len(held)
+    if len(poses.parts) < 2 or settings.nose == settings.head or is_one_array:
+        raise DataError(
+            f"{file} gives {'one animal, or ' * is_one_array}one point for each animal, {TWO_POINTS}"
+        )
     if settings.min_confidence and poses.confidence is None:
         notes.append(f"{file} has no confidence, so min_confidence leaves out none of its points.")
     if poses.confidence is not None and (unsure := (poses.confidence < least).sum()):
@@ -158,7 +172,7 @@ def _at_port(stream: clocks.Loaded, behaviour: Behaviour, session: Session, anim
         )
     if far > len(pokes) / 10:
         stream.notes.append(f"In {stream.file}, {text}. Check its fps and offset, and the poke_ports.")
-    heads = np.linalg.norm(behaviour.head[:, animal] - behaviour.arena.poke_ports[animal], axis=1)
+    heads = np.linalg.norm(behaviour.head - behaviour.arena.ports(behaviour.nose)[0], axis=-1)[:, animal]
     if np.mean(np.interp(pokes, behaviour.times, heads) < at_pokes / 2) > 0.9:
         stream.notes.append(
             f"In {stream.file}, the head of {session.animals[animal]} is nearer its port than the nose as it "
@@ -170,15 +184,21 @@ def _at_port(stream: clocks.Loaded, behaviour: Behaviour, session: Session, anim
 def _count_gaps(stream: clocks.Loaded, behaviour: Behaviour, session: Session, animal: int) -> None:
     name = session.animals[animal]
     crossed = behaviour.crossed[:, animal]
+    impossible = behaviour.impossible[:, animal]
     counts = clocks.count_missing(
-        behaviour.times, behaviour.missing[:, animal] | crossed, behaviour.seen[:, animal]
+        behaviour.times, behaviour.missing[:, animal] | crossed | impossible, behaviour.seen[:, animal]
     )
     unseen = int((~seen_at(behaviour, session.times[animal])[:, animal]).sum())
-    stream.missing.append(
-        {"stream": f"pose of {name}", **counts, "pokes_left_out": unseen, "crossed": int(crossed.sum())}
-    )
+    causes = {"crossed": int(crossed.sum()), "impossible": int(impossible.sum())}
+    stream.missing.append({"stream": f"pose of {name}", **counts, "pokes_left_out": unseen, **causes})
     if crossed.any():
         stream.notes.append(
-            f"{name} is beyond the divider in {crossed.sum()} frames, as when identities swap. They count as missing."
+            f"{name} is beyond the divider in {crossed.sum()} frames, as when identities swap. They count as "
+            "missing. If the animals can change sides, leave out the arena's divider."
+        )
+    if impossible.any():
+        stream.notes.append(
+            f"{name} is outside the arena, or its nose is far from its head, in {impossible.sum()} frames. "
+            "They count as missing."
         )
     stream.notes += clocks.missing_note(f"The pose of {name}", counts)

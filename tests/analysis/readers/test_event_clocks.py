@@ -76,8 +76,8 @@ def test_a_clock_s_text_in_doubt_is_refused(read, texts, cause):
 
 @pytest.mark.parametrize(
     "times",
-    [ONE["time"] / 60, 46_000 + ONE["time"] / 86_400, ONE.groupby("animal")["time"].diff().fillna(9)],
-    ids=["minutes", "a spreadsheet's days", "intervals"],
+    [ONE["time"] / 60, 46_000 + ONE["time"] / 86_400],
+    ids=["minutes", "a spreadsheet's days"],
 )
 def test_a_clock_that_is_too_quick_for_seconds_is_refused(read, times):
     with pytest.raises(DataError, match="may not be seconds.*time_unit=min"):

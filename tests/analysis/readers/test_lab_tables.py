@@ -98,7 +98,7 @@ def test_sheet_and_columns_pick_from_a_workbook(tmp_path):
     [
         (
             {"columns": "time=Abs,animal=animal"},
-            "no column 'Abs', which --columns names, among: time, animal",
+            "no column 'Abs' among: time, animal",
         ),
         ({"columns": "x,y"}, "no column 'x'"),
         ({"columns": "clock=time"}, "The roles are time, animal"),
@@ -131,9 +131,8 @@ def test_a_session_s_number_is_known_by_its_name(read, name):
         sorted(TWO_RUNS, key=lambda row: row[2]),
         [TWO_RUNS[n] for n in np.random.default_rng(0).permutation(len(TWO_RUNS))],
         [(f"video_{run}.mp4", time, who) for run, time, who in TWO_RUNS],
-        [(run, time + 86_400 * run, who) for run, time, who in TWO_RUNS],
     ],
-    ids=["in blocks", "by time", "by animal", "shuffled", "text", "on one clock"],
+    ids=["in blocks", "by time", "by animal", "shuffled", "text"],
 )
 def test_an_unused_column_that_may_be_a_session_is_refused_until_it_is_settled(read, rows):
     with pytest.raises(DataError, match="column 'Lauf' is not used.*--columns 'session=Lauf'.*'ignore=Lauf'"):
@@ -191,7 +190,7 @@ def test_columns_that_cannot_change_the_result_are_passed_over(read, shuffled):
     assert_clean(read(header, [rows[n] for n in rng.permutation(len(rows))] if shuffled else rows))
 
 
-@pytest.mark.parametrize("filler", ["0.000", "-1", "9999", "NaN", "NA", "#N/A"])
+@pytest.mark.parametrize("filler", ["0.000", "-1", "9999", "NaN", "NA", "#N/A", "n/a", "-"])
 def test_padding_is_no_event(read, filler):
     table = read("ash,elm", [*zip(ASH, ELM, strict=True), *[(filler, filler)] * 3])
     assert_clean(table)

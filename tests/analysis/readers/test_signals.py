@@ -43,7 +43,7 @@ def test_signals_load_from_every_format(tmp_path):
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
-        ("a,b\n1,2\n3\n", "row 3: 1 cells"),
+        ("a,b\n1,2\n3\n", "row 3: 1 fields"),
         ("a,b\n1,2\ninf,4", "not finite at sample 1"),
         ("a,b\n1,2\n,\n3,4", "row 3 is empty"),
         ("Time(s),b\n1,2\n3,4", "is no cell"),
@@ -53,7 +53,9 @@ def test_signals_load_from_every_format(tmp_path):
         ("a,laser\n.1,0\n.3,1\n.2,0", "'laser' holds whole numbers.*cells = "),
         ("".join(f"{row / 7},{row % 3 / 7}\n" for row in range(12)), "'number 1' only rises"),
         ("a,note\n1,ok\n2,ok", "'note' holds text.*cells = "),
-        ("a,b\n", "no frames"),
+        ("a,b\n", "no rows below"),
+        ("a,b\n.1,.2\nx,y\n.3,.1\n.5,.6\n.2,.4", "row 3: the value 'x'"),
+        (".1,.2\nx,.2\n.3,.1\n.5,.6\n.2,.4", "row 2: the value 'x'"),
         ("a,b\nx,2\n3,4\n5,6", "row 2"),
     ],
 )

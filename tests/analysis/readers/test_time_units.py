@@ -1,7 +1,7 @@
 import pytest
 
 from coop_analysis import DataError
-from coop_analysis.readers.time_units import named_unit, settle_unit, split_unit, to_seconds
+from coop_analysis.readers.tables.time_units import named_unit, settle_unit, split_unit, to_seconds
 
 
 @pytest.mark.parametrize(

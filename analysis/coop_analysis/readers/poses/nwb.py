@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from coop_analysis.errors import DataError
-from coop_analysis.readers.tracks import Poses, common_frames, from_series, without_track
+from coop_analysis.readers.poses.tracks import Poses, common_frames, from_series, without_track
 from coop_analysis.segments import Array
 from coop_analysis.timeline import frame_period
 

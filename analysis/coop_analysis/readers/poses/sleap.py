@@ -7,7 +7,7 @@ import h5py
 import numpy as np
 
 from coop_analysis.errors import DataError
-from coop_analysis.readers.tracks import Poses, join_namesakes
+from coop_analysis.readers.poses.tracks import Poses, join_namesakes
 from coop_analysis.segments import Array
 
 _AXES = ("frame", "track", "node", "xy")

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from coop_analysis.errors import DataError
-from coop_analysis.readers.cells import name_key
+from coop_analysis.readers.tables.names import name_key
 from coop_analysis.segments import Array
 from coop_analysis.timeline import frame_period
 

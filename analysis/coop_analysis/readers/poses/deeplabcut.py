@@ -10,8 +10,8 @@ import h5py
 import numpy as np
 
 from coop_analysis.errors import DataError
-from coop_analysis.readers.pose_tables import from_columns, named_columns
-from coop_analysis.readers.tracks import Poses
+from coop_analysis.readers.poses.columns import from_columns, named_columns
+from coop_analysis.readers.poses.tracks import Poses
 from coop_analysis.segments import Array
 
 Frame = tuple[list[Sequence[str]], Array, Array]

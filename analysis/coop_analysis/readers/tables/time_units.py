@@ -55,6 +55,11 @@ def named_unit(header: str) -> str | None:
     return split_unit(header)[1]
 
 
+def is_clock(header: str) -> bool:
+    """Tells whether a header names the time of each frame, as `Time (s)` and `timestamp` do."""
+    return split_unit(header)[0] in ("time", "times", "timestamp", "timestamps")
+
+
 def settle_unit(source: object, header: str, time_unit: str | None) -> str | None:
     """The unit of the clock under `header`, or None if neither the header nor `time_unit` gives one.
 

@@ -7,7 +7,6 @@ from pathlib import Path
 import numpy as np
 
 from coop_analysis.errors import DataError
-from coop_analysis.segments import Array
 
 HOUR = 3600
 _SECONDS = r"[0-5]\d(?:[.,]\d+)?"
@@ -17,17 +16,19 @@ _DATED = re.compile(rf"\d{{4}}-\d\d-\d\d[ T]\d\d:\d\d:{_SECONDS}(Z|[+-]\d\d:?\d\
 _FORMS = "Write all times as 1:02:03.4, as 02:03.4, as 2026-01-31 10:02:03.4, or as numbers"
 
 
-def is_clock_text(cell: str) -> bool:
-    """Whether a cell is meant as such a time, in a form that can be read or not."""
-    return re.search(r"\d:\d\d", cell) is not None
+def is_clock_text(field: str) -> bool:
+    """Tells whether a field is meant as such a time, in a form that can be read or not."""
+    return re.search(r"\d:\d\d", field) is not None
 
 
-def read_clock_texts(path: Path, rows: Array, texts: list[str]) -> Array:
-    """The seconds in `texts`, which stand in these `rows` of `path`. Dates count from the first day's midnight."""
+def read_clock_texts(path: Path, fields: list[tuple[int, str]]) -> list[float]:
+    """Reads the seconds in `fields`, each with its row in `path`. Dates count from the first day's midnight."""
+    rows = [row for row, _ in fields]
+    texts = [text for _, text in fields]
     is_dated = _DATED.fullmatch(texts[0]) is not None
     # A stopwatch gains its hours when it reaches them.
     forms = [_DATED] if is_dated else [_HOURS, _MINUTES]
-    for row, text in zip(rows, texts, strict=True):
+    for row, text in fields:
         if not any(form.fullmatch(text) for form in forms):
             raise DataError(f"{path}, row {row}: the time {text!r} cannot be read. {_FORMS}")
     if is_dated:
@@ -43,7 +44,7 @@ def read_clock_texts(path: Path, rows: Array, texts: list[str]) -> Array:
             f"{path}, row {rows[midnights[0] + 1]}: the clock passes midnight. "
             "Give the times their dates, as in 2026-01-31 23:59:58.4"
         )
-    return seconds
+    return list(seconds)
 
 
 def _seconds(text: str) -> float:
@@ -51,10 +52,10 @@ def _seconds(text: str) -> float:
     return round(sum(float(part) * 60.0**place for place, part in enumerate(parts)), 9)
 
 
-def _since_midnight(path: Path, texts: list[str]) -> Array:
+def _since_midnight(path: Path, texts: list[str]) -> list[float]:
     try:
         moments = list(map(datetime.datetime.fromisoformat, texts))
         midnight = min(moments).replace(hour=0, minute=0, second=0, microsecond=0)
     except (ValueError, TypeError) as error:  # no such day, or a time zone in some rows alone
         raise DataError(f"{path}: its dates cannot be read: {error}") from None
-    return np.array([(moment - midnight).total_seconds() for moment in moments])
+    return [(moment - midnight).total_seconds() for moment in moments]

@@ -8,10 +8,9 @@ import h5py
 import numpy as np
 
 from coop_analysis.errors import DataError
-from coop_analysis.readers import deeplabcut, nwb_poses, pose_tables, sleap
-from coop_analysis.readers.arrays import read_array
-from coop_analysis.readers.libraries import reading
-from coop_analysis.readers.tracks import Poses, split_by_names
+from coop_analysis.readers.files import read_array, reading
+from coop_analysis.readers.poses import columns, deeplabcut, nwb, sleap
+from coop_analysis.readers.poses.tracks import Poses, split_by_names
 
 TABLES = (".csv", ".tsv", ".txt", ".xlsx", ".xlsm")
 MIN_CONFIDENCE = 0.2
@@ -44,9 +43,9 @@ def read_poses(
         if kind == ".npy":
             poses = _array(path, parts)
         elif kind == ".nwb":
-            poses = nwb_poses.read(path, fps)
+            poses = nwb.read(path, fps)
         elif kind in TABLES:
-            poses = pose_tables.read(path, times, time_unit)
+            poses = columns.read(path, times, time_unit)
         elif kind in (".h5", ".hdf5"):
             poses = _hdf5(path)
         else:
