@@ -12,11 +12,11 @@ from coop_envs.core.plugins import names_of
 from coop_envs.core.streams import draw_keys
 from coop_envs.group_pd import custom, players, rules
 from coop_envs.group_pd.batch import GroupBatch
-from coop_envs.group_pd.repertoire import STRATEGIES, STRATEGY_PLUGINS
+from coop_envs.group_pd.repertoire import STRATEGIES, STRATEGY_PLUGINS, check_name
 from coop_envs.group_pd.settings import PRODUCT, RECIPES, Game, Players, Training
 from coop_envs.group_pd.strategies import READERS
 from coop_envs.population import population
-from coop_envs.population.population import Crowd, Population, Simulation
+from coop_envs.population.population import Crowd, Population, Simulation, read_only
 
 
 class Societies(Crowd):
@@ -77,6 +77,7 @@ class Society(Population):
     def check_code(cls, players: Players) -> None:
         for strategy in players.strategies:
             if strategy not in STRATEGIES:
+                check_name(strategy)
                 STRATEGY_PLUGINS.load(strategy)
 
     @classmethod
@@ -101,7 +102,7 @@ class Society(Population):
         """Each agent's most preferred strategy. Ties are broken at random, without a trace in the run."""
         rng = np.random.default_rng([self.seed, self.rounds])
         tied = self.preferences == self.preferences.max(axis=1, keepdims=True)
-        return np.asarray((tied + rng.random(tied.shape)).argmax(axis=1))
+        return read_only((tied + rng.random(tied.shape)).argmax(axis=1))
 
     def measures(self) -> dict[str, float]:
         """The share of agents who prefer each strategy most."""

@@ -12,7 +12,7 @@ from coop_envs.core.native import address, pack
 from coop_envs.core.plugins import names_of
 from coop_envs.core.streams import bits, draw_keys
 from coop_envs.lattice_pd import passes
-from coop_envs.lattice_pd.players import FAULT_KINDS, MIXINGS
+from coop_envs.lattice_pd.players import FAULT_KINDS, MIXINGS, NO_TURN
 from coop_envs.lattice_pd.rules import Board
 from coop_envs.lattice_pd.settings import Players
 from coop_envs.lattice_pd.update_rules import Rule
@@ -95,7 +95,10 @@ class PlayerArrays:
         self.last_observations = np.zeros(count, np.uint32)
         self.payoffs = np.zeros(count)
         self.paid = np.zeros(count)
-        """In adaptive mixing, the payoff after each player's last update."""
+        """In adaptive mixing, the payoff that each player last compared."""
+        waits = settings.updating == "asynchronous" and settings.learn_at == "next_turn"
+        self.last_turns = np.full(count if waits else 0, NO_TURN, np.int64)
+        """For each player, the number of the update in which it made the move that it has yet to learn from."""
 
     def _first_modes(self, settings: Players, count: int, rng: np.random.Generator) -> Array:
         if settings.start_rules is not None:
@@ -162,6 +165,7 @@ def link(board: Board, arrays: PlayerArrays, settings: Players, rules: list[Rule
         if board.public_goods
         else (board.reward, board.sucker, board.temptation, board.punishment)
     )
+    learns = settings.mixing == "adaptive" or any(rule.learn for rule in rules)
     world = World(
         key=key,
         order_key=order_key,
@@ -187,6 +191,7 @@ def link(board: Board, arrays: PlayerArrays, settings: Players, rules: list[Rule
         last_observations=kept(arrays.last_observations),
         payoffs=kept(arrays.payoffs),
         paid=kept(arrays.paid),
+        last_turns=kept(arrays.last_turns) if learns and len(arrays.last_turns) else 0,
         draws=kept(np.zeros(count, np.uint32)),
         chosen=kept(np.zeros(count, np.uint8)),
     )

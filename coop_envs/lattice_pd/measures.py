@@ -1,11 +1,17 @@
 """A lattice's measures, from counts that one compiled call makes."""
 
+from collections import Counter
+from collections.abc import Sequence
+from typing import Any
+
 import numpy as np
 
 from coop_envs.core.compiled import Array, inlined, kernel
+from coop_envs.core.errors import InputError
+from coop_envs.core.plugins import name_of, names_of
 from coop_envs.lattice_pd import players, rules
 from coop_envs.lattice_pd.rules import Board
-from coop_envs.lattice_pd.settings import PAPERS_RULES
+from coop_envs.lattice_pd.settings import PAPERS_RULES, ships
 
 _SHORT = {"q_learning": "q", "tit_for_tat": "tft"}
 u32 = np.uint32
@@ -20,6 +26,21 @@ def measure_names(rule_names: list[str]) -> list[str | None]:
         shares[0] = None  # the paper has one share
     pairs = [f"{short[i]}_{short[j]}" for i, j in ((0, 0), (0, 1), (1, 1))] if len(short) == 2 else []
     return [*shares, *(f"cooperation_{kind}" for kind in (*short, *pairs)), "unlike_neighbours"]
+
+
+def check_rule_names(listed: Sequence[Any]) -> None:
+    """Refuses a user's rule whose measures would be taken for another rule's, or for another measure."""
+    built_in = {name: rule for rule in filter(ships, listed) for name in (rule, _SHORT.get(rule, rule))}
+    for name in (name_of(rule) for rule in listed if not ships(rule)):
+        if name in built_in:
+            raise InputError(
+                f"your rule {name} and the built-in {built_in[name]} would share their measures, such as "
+                f"cooperation_{name}. Give yours another name"
+            )
+    columns = [*filter(None, measure_names(names_of(listed))), "cooperation_variance"]
+    for column, count in Counter(columns).items():
+        if count > 1:
+            raise InputError(f"two measures would be named {column}. Give your rule another name")
 
 
 @kernel

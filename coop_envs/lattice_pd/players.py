@@ -19,6 +19,7 @@ from coop_envs.lattice_pd.view import Slot, World
 STRUCTURAL, PROBABILISTIC, ADAPTIVE = range(3)
 MIXINGS = {"structural": STRUCTURAL, "probabilistic": PROBABILISTIC, "adaptive": ADAPTIVE}
 FAULT_KINDS = 3
+NO_TURN = -1
 _HALF = np.uint64(32)
 
 
@@ -164,6 +165,24 @@ def _draw_ahead(world: World, first: int, order: Array, chances: Array) -> None:
 def one_by_one(ask: Any, teach: Any) -> Any:
     """The asynchronous loop, to be compiled. `ask` and `teach` put one player to the rules that it holds."""
 
+    @inlined
+    def learn(place: int, world: World, slot: Slot, player: int, counter: int) -> int:
+        """The player learns from the move that it made in update number `counter`."""
+        if world.mixing == ADAPTIVE:
+            _compare_payoffs(world, player, player + 1)
+        return int(teach(place, world, slot, player, counter - player))
+
+    @inlined
+    def learn_from_last_turn(place: int, world: World, slot: Slot, player: int, counter: int) -> int:
+        """By now the neighbours have had their chance to reply, as they have after a synchronous round."""
+        last_turns = at(world.last_turns, np.int64)
+        last_turn = last_turns[player]
+        last_turns[player] = counter
+        if last_turn == NO_TURN:
+            return 0
+        at(world.draws, np.uint32)[player] = bits(np.uint64(world.key), last_turn)  # that turn's `chance`
+        return learn(place, world, slot, player, last_turn)
+
     def advance(board: Board, place: int, first_round: int, cooperation: Array) -> int:
         """For each element of `cooperation`, as many updates of a random player as there are players."""
         world = unpack(place, World)
@@ -181,6 +200,9 @@ def one_by_one(ask: Any, teach: Any) -> Any:
                     _draw_ahead(world, counter - turn, order, chances)
                 player = order[turn] + 0
                 offset = counter - player
+                fault = learn_from_last_turn(place, world, slot, player, counter) if world.last_turns else 0
+                if fault:
+                    return int(fault)
                 if world.mixing == STRUCTURAL:
                     at(world.draws, np.uint32)[player] = chances[turn]
                 else:
@@ -195,11 +217,9 @@ def one_by_one(ask: Any, teach: Any) -> Any:
                 at(world.last_observations, np.uint32)[player] = seen
                 if chosen[player] != seen & 1:
                     rules.flip(board, observations, payoffs, order[turn])
-                fault = teach(place, world, slot, player, offset)
+                fault = 0 if world.last_turns else learn(place, world, slot, player, counter)
                 if fault:
                     return int(fault)
-                if world.mixing == ADAPTIVE:
-                    _compare_payoffs(world, player, player + 1)
             cooperators = 0
             for player in range(world.size):
                 cooperators += observations[player] & 1

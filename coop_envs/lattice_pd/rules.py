@@ -82,8 +82,15 @@ def first_actions(game: Game, rng: np.random.Generator, episodes: int) -> Array:
     if isinstance(game.start, tuple):
         return np.tile(np.array(game.start, np.uint8), (episodes, 1))
     actions = np.full(shape, game.start == "single_defector", np.uint8)
-    actions[:, (game.size // 2) * (game.size + 1) if game.size else 0] ^= 1
+    actions[np.arange(episodes), _single_players(game, rng, episodes)] ^= 1
     return actions
+
+
+def _single_players(game: Game, rng: np.random.Generator, episodes: int) -> Array | int:
+    """Where the single cooperator or defector stands. The nodes of a graph differ, so each episode draws one."""
+    if game.size:
+        return (game.size // 2) * (game.size + 1)
+    return rng.integers(game.players, size=episodes) if game.start_node is None else game.start_node
 
 
 def noise_keys(game: Game, rng: np.random.Generator, episodes: int) -> Array:

@@ -10,6 +10,7 @@ from coop_envs.batched.players import Constant, Player, Seats
 from coop_envs.batched.scenario import Background, Scenario
 from coop_envs.core.compiled import Array
 from coop_envs.core.settings import MAX_STEPS
+from coop_envs.lattice_pd.measures import check_rule_names
 from coop_envs.lattice_pd.rules import COOPERATE, DEFECT
 from coop_envs.lattice_pd.settings import Game, Players, Training
 from coop_envs.lattice_pd.simulation import Lattice
@@ -44,6 +45,7 @@ class Neighbours(Players, Background):
 
     def players(self, task: Any, game: Game) -> list[Player]:
         Training.check_players(game, self)
+        check_rule_names(self.rules)
         if self.defectors:
             return [PLAYERS["defector"]]
         Training.check_environment(game, self, "a scenario")

@@ -97,6 +97,9 @@ class Game(GameSettings):
         0.5,
         description="Each player's chance to cooperate first, single_defector, single_cooperator, or an array",
     )
+    start_node: Annotated[int | None, Added(before=0)] = Field(
+        None, ge=0, description="On a graph, the node of the single cooperator or defector; none draws one"
+    )
     max_cycles: int = Field(200, ge=1, le=10**9, description="Rounds in an environment's episode")
 
     @model_validator(mode="after")
@@ -116,12 +119,17 @@ class Game(GameSettings):
             _refuse_unused(self, ("nodes", "degree", "graph_seed"), "unless graph names a random graph")
         if self.graph != "watts_strogatz":
             _refuse_unused(self, ("rewiring",), "without graph=watts_strogatz")
+        # Node 0 passes, because every folder from before this setting holds it.
+        if self.start_node and (self.graph is None or not isinstance(self.start, str)):
+            raise ValueError("start_node has no effect without a single cooperator or defector on a graph")
         return self
 
     @model_validator(mode="after")
     def _can_be_set_up(self) -> Self:
         if isinstance(self.start, tuple) and len(self.start) != self.players:
             raise ValueError(f"start has {len(self.start)} actions for {self.players} players")
+        if (self.start_node or 0) >= self.players:
+            raise ValueError(f"start_node={self.start_node} must be below the {self.players} players")
         if not isinstance(self.graph, str):
             return self
         if self.degree >= self.nodes:
@@ -189,7 +197,11 @@ class Players(Settings):
         None, description="In place of shares, an array with each player's rule, by name or place in rules"
     )
     updating: Annotated[Literal["synchronous", "asynchronous"], Added(before="synchronous")] = Field(
-        "synchronous", description="All players at once, or random ones in turn"
+        "synchronous", description="All players at once, or random ones in turn, as in the source of fermi"
+    )
+    learn_at: Annotated[Literal["next_turn", "own_move"], Added(before="own_move")] = Field(
+        "next_turn",
+        description="When a player learns from its move. They differ in asynchronous updating alone",
     )
     temperature: Annotated[float, Added(before=0.1)] = Field(0.1, gt=0, description="Of Fermi imitation")
     alpha: float = Field(0.1, ge=0, le=1, description="Learning rate")

@@ -1,5 +1,6 @@
 """The lattice dilemma's players as one population, and `simulate`."""
 
+import logging
 import math
 from collections.abc import Hashable, Mapping, Sequence
 from pathlib import Path
@@ -15,13 +16,14 @@ from coop_envs.core.settings import is_default
 from coop_envs.lattice_pd import passes, players, render, rules
 from coop_envs.lattice_pd.arrays import OBSERVATIONS, Link, PlayerArrays, RuleArrays, layout_of, link
 from coop_envs.lattice_pd.graphs import Edges, as_edges
-from coop_envs.lattice_pd.measures import advance_measuring, measure, measure_names
+from coop_envs.lattice_pd.measures import advance_measuring, check_rule_names, measure, measure_names
 from coop_envs.lattice_pd.settings import RECIPES, RULE_PLUGINS, Game, Players, Training, as_rule, ships
-from coop_envs.lattice_pd.update_rules import MAX_CELLS, MAX_STATES, READERS, RULES, Rule
+from coop_envs.lattice_pd.update_rules import MAX_CELLS, MAX_STATES, READERS, RULES, SOURCE_UPDATING, Rule
 from coop_envs.population import population
 from coop_envs.population.own_code import names_in
-from coop_envs.population.population import Crowd, Flag, Population, Simulation
+from coop_envs.population.population import Crowd, Flag, Population, Simulation, read_only
 
+LOG = logging.getLogger(__name__)
 ROUNDS_BETWEEN_CHECKS = 50
 CHEQUERBOARD = Flag(
     name="a chequerboard",
@@ -79,7 +81,7 @@ class Lattice(Population):
 
     def __init__(self, game: Game, settings: Players, seed: int) -> None:
         super().__init__(game, settings, seed)
-        self.check_code(settings)
+        _refuse_unread_settings(settings)
         self.rule_names = names_of(settings.rules)
         self._measure_names = measure_names(self.rule_names)
         self._own_rules = [index for index, rule in enumerate(settings.rules) if not ships(rule)]
@@ -90,13 +92,17 @@ class Lattice(Population):
 
     @classmethod
     def check_code(cls, players: Players) -> None:
-        if not all(map(user_code.can_load, players.rules)):
-            return
-        own = [_load(rule) for rule in players.rules if not ships(rule)]
-        read = names_in([(rule.choose, rule.learn) for rule in own])
-        for name, reader in READERS.items():
-            if not is_default(players, name) and reader not in players.rules and name not in read:
-                raise InputError(f"{name} has no effect, since none of the rules reads me.{name}")
+        check_rule_names(players.rules)
+        _refuse_unread_settings(players)
+
+    @classmethod
+    def how_played(cls, players: Players) -> list[str]:
+        how = "all at once" if players.updating == "synchronous" else "one at a time, in random order"
+        sentences = [f"With updating={players.updating}, the players updated {how}."]
+        for rule, updating in SOURCE_UPDATING.items():
+            if rule in players.rules and updating != players.updating:
+                sentences.append(f"The published results of {rule} are for updating={updating}, and differ.")
+        return sentences
 
     def _set_up(self, edges: Edges | None, layouts: list[tuple[int, int]]) -> None:
         self.edges = edges
@@ -124,37 +130,40 @@ class Lattice(Population):
 
     @property
     def actions(self) -> Array:
-        """Each player's last action."""
-        return (self.arrays.observations & 1).astype(np.uint8)
+        """Each player's last action. It is read-only: the setting `start` places actions."""
+        return read_only((self.arrays.observations & 1).astype(np.uint8))
 
     @property
     def modes(self) -> Array:
-        """The rule that chose each player's last action, as its place in `rule_names`."""
-        return self.arrays.modes.astype(int)
+        """The rule that chose each player's last action, as its place in `rule_names`.
+
+        It is read-only: the setting `start_rules` places rules.
+        """
+        return read_only(self.arrays.modes.astype(int))
 
     @property
     def tft(self) -> Array:
         """Whether Tit-for-Tat chose each player's last action."""
-        return np.asarray((np.array(self.rule_names) == "tit_for_tat")[self.arrays.modes])
+        return read_only((np.array(self.rule_names) == "tit_for_tat")[self.arrays.modes])
 
     @property
     def learners(self) -> Array:
         """The players who update their Q values."""
         if not any(len(own.table) for own in self.arrays.rules):
             return np.zeros(0, np.uint32)
-        return self.arrays.holders(self.players, self.arrays.rules.index(self._learning()))
+        return read_only(self.arrays.holders(self.players, self.arrays.rules.index(self._learning())))
 
     def q_table(self, player: int) -> Array:
-        """A copy of one player's values, indexed [state, action], for the first rule that has a table."""
-        return self._learning().table_of(player)
+        """A read-only copy of one player's values, indexed [state, action], for the first rule that has a table."""
+        return read_only(self._learning().table_of(player))
 
     @property
     def q_tables(self) -> Array:
-        """All of that rule's values, indexed [player, state, action]."""
+        """All of that rule's values, indexed [player, state, action]. What you write to it holds."""
         return self._learning().tables
 
     def memory(self, rule: str) -> Array:
-        """The players' memory for a rule, indexed [player, cell]."""
+        """The players' memory for a rule, indexed [player, cell]. What you write to it holds."""
         if rule not in self.rule_names:
             raise unknown("rule", rule, self.rule_names)
         return self.arrays.rules[self.rule_names.index(rule)].memory.T
@@ -211,6 +220,7 @@ class Lattice(Population):
         arrays.last_observations[:] = observations
         rules.pay(self.board, arrays.observations, arrays.payoffs)
         arrays.paid[:] = arrays.payoffs
+        arrays.last_turns[:] = players.NO_TURN
 
     def act(self) -> Array:
         return np.asarray(Lattices([self]).act()[0])
@@ -227,12 +237,22 @@ class Lattice(Population):
         return render.frame(self.edges, self.actions, self.rounds, self.arrays.modes > 0)
 
     def frames(self, steps: int, count: int) -> list[Array]:
-        """New players are shown as they learn. Those that have learned go on round by round."""
+        """The players are shown as they learn, at evenly spaced steps."""
         pictures = []
-        for stride in np.diff(np.unique(np.linspace(0, steps or count, count + 1).astype(int))):
+        for stride in np.diff(np.unique(np.linspace(0, steps, count + 1).astype(int))):
             self.advance(stride)
             pictures.append(self.frame())
         return pictures
+
+    def frames_of_run(self, count: int) -> list[Array]:
+        """Only the last step is stored, so the earlier ones are played again from the seed."""
+        if count > 1:
+            again = Lattice(self.game, self.players, self.seed)
+            pictures = again.frames(self.steps, count)
+            if pictures and np.array_equal(again.arrays.observations, self.arrays.observations):
+                return pictures
+            LOG.warning("This run was not one unbroken simulation, so only its last step can be drawn.")
+        return [self.frame()]
 
     def code_key(self) -> Hashable:
         own = ((_load(self.players.rules[index]), self.rule_names[index]) for index in self._own_rules)
@@ -308,7 +328,7 @@ class Lattice(Population):
         return found
 
     def _arrays(self) -> dict[str, Array]:
-        names = ("modes", "switching", "observations", "last_observations", "payoffs", "paid")
+        names = ("modes", "switching", "observations", "last_observations", "payoffs", "paid", "last_turns")
         arrays = {name: getattr(self.arrays, name) for name in names}
         for number, own in enumerate(self.arrays.rules):
             arrays |= {f"table_{number}": own.table, f"memory_{number}": own.memory}
@@ -345,6 +365,16 @@ class Lattice(Population):
 
 def _load(rule: Any) -> Rule:
     return RULES[rule] if ships(rule) else as_rule(RULE_PLUGINS.load(rule))
+
+
+def _refuse_unread_settings(settings: Players) -> None:
+    if not all(map(user_code.can_load, settings.rules)):
+        return
+    users_rules = [_load(rule) for rule in settings.rules if not ships(rule)]
+    read = names_in([(rule.choose, rule.learn) for rule in users_rules])
+    for name, reader in READERS.items():
+        if not is_default(settings, name) and reader not in settings.rules and name not in read:
+            raise InputError(f"{name} has no effect, since none of the rules reads me.{name}")
 
 
 def _checked_layouts(layouts: Any, count: int) -> list[tuple[int, int]]:

@@ -25,7 +25,8 @@ class Rule:
 
     Args:
         choose: From `me` to an action: 0 or False defects, and 1 or True cooperates.
-        learn: Called with `me` after each round. It returns nothing.
+        learn: Called with `me` after each round or, in asynchronous updating, at the start of the player's next
+            turn. It returns nothing.
         memory: The first value of each cell that `me.recall` and `me.remember` reach.
         states: The rows of the table that `me.value` and `me.set_value` reach, whose entries start uniform on
             [0, 1). With "observations", there is one for each value of `me.state`.
@@ -62,7 +63,10 @@ def tit_for_tat(me: Me) -> bool:
 
 
 def fermi(me: Me) -> int:
-    """Copies a random neighbour, the more likely the better that one did (Szabo and Toke 1998)."""
+    """Copies a random neighbour, the more likely the better that one did (Szabo and Toke 1998).
+
+    Its source updates asynchronously, which is not the default.
+    """
     other = int(me.chance * me.degree)
     lead = (me.payoff - me.neighbour_payoff(other)) / me.temperature
     draw = me.random(0)
@@ -158,3 +162,5 @@ RULES = {
 }
 READERS = {"alpha": "q_learning", "gamma": "q_learning", "epsilon": "q_learning", "temperature": "fermi"}
 """For each of the rules' settings, the one that ships and reads it."""
+SOURCE_UPDATING = {"fermi": "asynchronous", "imitate_best": "synchronous"}
+"""The updating in the source of each rule whose published results are known to depend on it."""

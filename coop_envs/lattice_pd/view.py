@@ -44,6 +44,8 @@ class World(NamedTuple):
     last_observations: int
     payoffs: int
     paid: int
+    last_turns: int
+    """0 unless players learn at their next turn."""
     draws: int
     chosen: int
 
@@ -70,7 +72,7 @@ class Slot(NamedTuple):
 
 
 class Me(NamedTuple):
-    """The argument of a rule: one player, after the last round."""
+    """The argument of a rule: one player, after the last round or at the start of its turn."""
 
     action: int
     """Its last action, as it was really played: 0 defects and 1 cooperates."""

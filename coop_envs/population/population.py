@@ -84,6 +84,15 @@ class Population(ABC):
         self._world_rng = np.random.default_rng(seed)
         self._own_rng = np.random.default_rng(np.random.SeedSequence(seed, spawn_key=(0,)))
 
+    def __setattr__(self, name: str, value: Any) -> None:
+        """The players' arrays were built from the settings and the seed, and would not follow new ones."""
+        if name in ("game", "players", "seed", "size") and name in vars(self):
+            raise AttributeError(
+                f"a population's {name} cannot change. Make a new one, and give it this one's get_state() "
+                "with set_state()"
+            )
+        super().__setattr__(name, value)
+
     @classmethod  # noqa: B027
     def check_code(cls, players: Any) -> None:
         """Loads the users' code that these settings name, and refuses what is wrong with it short of compiling it."""
@@ -91,6 +100,11 @@ class Population(ABC):
     @classmethod
     def idle_settings(cls, players: Any) -> list[str]:
         """A sentence for each setting that has no effect on these players, and yet is not refused."""
+        return []
+
+    @classmethod
+    def how_played(cls, players: Any) -> list[str]:
+        """Sentences for a report on the choices of method that a reader needs to compare the results with others."""
         return []
 
     @property
@@ -125,6 +139,10 @@ class Population(ABC):
     def played(self, actions: Array, observations: Array) -> Array:
         """The actions as they were really played, given those that were chosen and the observations that followed."""
         return actions
+
+    def frames_of_run(self, count: int) -> list[Array]:
+        """Up to `count` pictures of a finished run. By default they show the play that follows it."""
+        return self.frames(0, count)
 
     def code_key(self) -> Hashable:
         """Differs whenever users' code among the players computes something else."""
@@ -181,6 +199,12 @@ class Population(ABC):
     @abstractmethod
     def _check_state(self, state: Mapping[str, Array]) -> None:
         """Refuses values that compiled code could not take."""
+
+
+def read_only(copy: Array) -> Array:
+    """Marks a copy of the players' state, so that a write to it raises an error and is not lost."""
+    copy.flags.writeable = False
+    return copy
 
 
 P = TypeVar("P", bound=Population)
@@ -247,6 +271,7 @@ def simulate(
 ) -> Simulation[P]:
     game, players, training = resolve_simulated(kind.task, settings)
     every = None if record_every is None else check_count("record_every", record_every, 1, MAX_STEPS)
+    kind.check_code(players)
     population = kind(game, players, seed)
     for warning in kind.idle_settings(players):
         LOG.warning(warning)

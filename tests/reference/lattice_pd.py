@@ -35,6 +35,7 @@ class LiteralLattice:
         self.actions, self.modes = start.actions.tolist(), start.modes.tolist()
         self.paid = [self.payoff(player) for player in self.everyone]
         self.switching = [False] * start.size
+        self.chose_in = {}
 
     def state(self, player):
         return 2 * sum(self.actions[other] for other in self.neighbours[player]) + self.actions[player]
@@ -119,9 +120,12 @@ class LiteralLattice:
         else:
             for counter in counters:
                 player = (splitmix(splitmix(self.key, -2), counter) >> 32) * count >> 32
-                before = self.state(player)
+                if self.settings.learn_at == "next_turn" and player in self.chose_in:
+                    self.learn(player, self.chose_in[player])
+                self.chose_in[player] = self.state(player)
                 self.actions[player] = self.choose(player, counter)
-                self.learn(player, before)
+                if self.settings.learn_at == "own_move":
+                    self.learn(player, self.chose_in[player])
         self.round += 1
         return sum(self.actions) / count
 

@@ -15,7 +15,7 @@ from coop_envs.core.files import write_atomically
 from coop_envs.core.registry import TASKS, TaskLike, find_task
 from coop_envs.core.runs import Run
 from coop_envs.core.settings import check_seed
-from coop_envs.population.population import Simulation
+from coop_envs.population.population import Population, Simulation
 from coop_envs.population.settings import resolve_simulated
 from coop_envs.tasks import Task
 from coop_studies.jobs.policies import players_of, task_of
@@ -47,21 +47,25 @@ def render(
         raise InputError(f"--out must end in .gif or .png, not {out.name!r}")
     if out.exists():
         raise InputError(f"{out} already exists. Choose another name")
-    drawn, frames = _frames(source, task, settings, check_seed(seed))
     animated = out.suffix.lower() == ".gif"
+    drawn, frames = _frames(source, task, settings, check_seed(seed), animated)
     write_atomically(out, gif(frames, drawn.rules.frames_per_second) if animated else png(frames[-1]))
     table = pd.DataFrame({"setting": list(settings), "value": list(settings.values())})
     return Result(out.resolve().parent, table, {"frames": len(frames), "seed": seed}, Shown(out.resolve()))
 
 
 def _frames(
-    source: Any, task: "TaskLike | None", given: dict[str, Any], seed: int
+    source: Any, task: "TaskLike | None", given: dict[str, Any], seed: int, animated: bool
 ) -> tuple[Task, list[Array]]:
     named = None if task is None else find_task(task)  # first, since a run's task loads only if it is named
     if isinstance(source, str | Path) and (Path(source) / "run.json").exists():
         run = Run.load(Path(source))
         _check_same(run.task, named)
-        return run.task, _played_on(run, given, seed) if run.online else run_frames(run, given, seed)
+        if run.online:
+            return run.task, _stored_population(run, given, seed).frames_of_run(
+                POPULATION_FRAMES if animated else 1
+            )
+        return run.task, run_frames(run, given, seed)
     if isinstance(source, str) and is_code(source) and isinstance(user_code.load(source), Task):
         source = find_task(source)
     if isinstance(source, Task) or (isinstance(source, str) and source in TASKS):
@@ -69,6 +73,7 @@ def _frames(
         _check_same(own, named)
         if own.population:
             game, players, training = resolve_simulated(own, given)
+            own.population.check_code(players)
             return own, own.population(game, players, seed).frames(training.steps, POPULATION_FRAMES)
         return own, _policy_frames(own, [make_player(own, next(iter(own.players), "random"))], given, seed)
     sources = (source,) if isinstance(source, str) and Path(source).exists() else as_list(source)
@@ -89,15 +94,15 @@ def _policy_frames(task: Task, sources: Sequence[Policy], given: dict[str, Any],
     return episode_frames(task, game, players, in_order(task, game, len(players), 1), seed)
 
 
-def _played_on(run: Run, given: dict[str, Any], seed: int) -> list[Array]:
-    """A population's next rounds. Of the code that its settings name, only what is given again can play."""
+def _stored_population(run: Run, given: dict[str, Any], seed: int) -> Population:
+    """Of the code that the run's settings name, only what is given again can play."""
     assert run.task.population
     holds_code = [
         name for name, value in given.items() if any(is_code(str(entry)) for entry in as_list(value))
     ]
     if seed or given.keys() - holds_code:
         raise InputError(
-            "a population goes on from its run's own settings and seed: leave out --set and --seed"
+            "a population is drawn with its run's own settings and seed: leave out --set and --seed"
         )
     named = [str(entry) for name in holds_code for entry in as_list(given[name]) if is_code(str(entry))]
-    return Simulation.load(run.task.population, run.folder, named).population.frames(0, POPULATION_FRAMES)
+    return Simulation.load(run.task.population, run.folder, named).population

@@ -19,6 +19,7 @@ GAMES = [
     {"game": "public_goods", "synergy": 3.5},
     {"game": "public_goods", "average_payoffs": True},
 ]
+UPDATINGS = [{}, {"updating": "asynchronous"}, {"updating": "asynchronous", "learn_at": "own_move"}]
 NOWAK_AND_MAY = {"rules": "imitate_best", "neighbourhood": "moore", "self_play": True}
 NOWAK_AND_MAY |= {"sucker": 0, "temptation": 1.9}
 FERMI = {"rules": "fermi", "updating": "asynchronous"}
@@ -47,7 +48,7 @@ def test_each_rule_agrees_with_the_literal_model(rule, updating):
 @given(
     rules=st.lists(st.sampled_from(list(RULES)), min_size=2, unique=True),
     mixing=st.sampled_from(MIXINGS),
-    updating=st.sampled_from(["synchronous", "asynchronous"]),
+    updating=st.sampled_from(UPDATINGS),
     place=st.sampled_from(PLACES),
     game=st.sampled_from(GAMES),
     action_noise=st.sampled_from([0, 0.2]),
@@ -55,7 +56,7 @@ def test_each_rule_agrees_with_the_literal_model(rule, updating):
 )
 def test_any_mixture_agrees_with_the_literal_model(rules, mixing, updating, place, game, action_noise, seed):
     shares = np.random.default_rng(seed).dirichlet(np.ones(len(rules)))
-    mixture = {"rules": rules, "shares": shares, "mixing": mixing, "updating": updating}
+    mixture = {"rules": rules, "shares": shares, "mixing": mixing, **updating}
     agree(lattice(seed, action_noise=action_noise, **mixture, **place, **game))
 
 
