@@ -9,7 +9,8 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from coop_envs.core.user_code import digest_of, names_read
+from coop_envs.core.user_modules import digest_of
+from coop_envs.core.user_variables import Reach, names_read
 
 _LIBRARIES = {
     "coop_envs",
@@ -28,6 +29,11 @@ _LIBRARIES = {
 def fingerprint(value: Any) -> str:
     """Follows the code, and all that it reads: globals, closures, defaults and attributes."""
     return digest_of(b"\0".join(_parts(value, [])))
+
+
+def fingerprint_of_variables(roots: list[Any]) -> str:
+    """Follows what `fingerprint` knows by name alone: the variables of users' modules, and of functions."""
+    return fingerprint([place.get() for place in Reach(roots, installed=False).places])
 
 
 def _parts(value: Any, within: list[Any]) -> Iterator[bytes]:

@@ -5,6 +5,7 @@ keeps its arrays alive, and never copies or stores it.
 """
 
 import contextlib
+import re
 import struct
 from collections.abc import Callable
 from typing import Any
@@ -51,7 +52,8 @@ def entry_point(function: Callable[..., Any], signature: Any, label: str | None 
 
 def first_cause(error: Exception) -> str:
     """The line of numba's long message that says what is wrong."""
-    lines = (line.strip() for line in str(error).splitlines())
+    uncoloured = re.sub(r"\x1b\[\d*m", "", str(error))
+    lines = (line.strip() for line in uncoloured.splitlines())
     return next(line for line in lines if line and not line.startswith("Failed in"))
 
 

@@ -23,7 +23,8 @@ ENTRY_POINT_GROUP = "coop_envs.tasks"
 
 _ENTRY_POINTS: dict[str, str] = {}
 _LOADED: dict[str, "Task"] = {}
-_FROM_FILES: dict[str, "Task"] = {}
+_FROM_FILES: dict[str, tuple["Task", "Task"]] = {}
+"""By reference, the task as its file last declared it, and its copy that knows its source."""
 _BUILT_IN: list[str] = []
 
 
@@ -120,15 +121,14 @@ def _imported(name: str) -> "Task":
 
 def _from_file(reference: str) -> "Task":
     pinned = user_code.pin(reference)
-    # A stored reference loads nothing, but this user may have named the same code already.
-    for source, task in reversed(_FROM_FILES.items()):
-        if user_code.same_content(source, pinned) and (
-            source == pinned or user_code.as_named(pinned) != pinned
-        ):
-            return task
-    task = _checked(user_code.load(pinned), reference)
-    _FROM_FILES[pinned] = dataclasses.replace(task, source=pinned)
-    return _FROM_FILES[pinned]
+    if not user_code.can_load(pinned):
+        # A stored reference loads nothing, but this user may have named the same code already.
+        named = (source for source in reversed(_FROM_FILES) if user_code.same_content(source, pinned))
+        pinned = next(named, pinned)
+    declared = _checked(user_code.load(pinned), reference)
+    if pinned not in _FROM_FILES or _FROM_FILES[pinned][0] is not declared:
+        _FROM_FILES[pinned] = declared, dataclasses.replace(declared, source=pinned)
+    return _FROM_FILES[pinned][1]
 
 
 def _checked(task: Any, where: str) -> "Task":

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, Self
 from coop_envs.core import user_code
 from coop_envs.core.errors import InputError
 from coop_envs.core.files import read_json
-from coop_envs.core.fingerprint import fingerprint
+from coop_envs.core.fingerprint import fingerprint, fingerprint_of_variables
 from coop_envs.core.recipes import TaskSettings, completed, opened, resolve
 from coop_envs.core.registry import find_task, is_built_in
 from coop_envs.core.settings import as_typed
@@ -29,6 +29,8 @@ class Run:
     """The settings that hold Python objects, which `settings` gives by name alone."""
     code: dict[str, str] = field(default_factory=dict)
     """Their digests and the task's, as they were when the run was planned."""
+    working_folder: Path = field(default_factory=Path.cwd)
+    """Where the user gave the command. Relative paths in the user's code start there, on any worker."""
 
     @classmethod
     def of(cls, task: "Task", recipe: str, settings: TaskSettings, seed: int, folder: Path) -> Self:
@@ -53,6 +55,11 @@ class Run:
         """Whether a population learned as it played. Otherwise PPO trained networks."""
         return self.task.recipe(self.recipe).online
 
+    @property
+    def has_python_objects(self) -> bool:
+        """Whether some of the user's code came as objects. Unlike a file, those cannot be run anew."""
+        return bool(self.code)
+
     def resolved(self) -> TaskSettings:
         return resolve(self.task, self.settings | self.objects, self.recipe)
 
@@ -73,13 +80,15 @@ class Run:
 
 def python_code(task: "Task", objects: dict[str, Any]) -> dict[str, str]:
     """For a manifest: the digests of the user's code that came as objects, and so has no file's digest."""
-    digests = {f"code of {name}": fingerprint(value) for name, value in objects.items()}
+    digests = {
+        f"code of {name}": fingerprint(value) + fingerprint_of_variables([value])
+        for name, value in objects.items()
+    }
     if not (task.source or is_built_in(task)):
         backgrounds = [dict(scenario.background) for scenario in task.scenarios]
         stages = [stage.game for stage in task.stages]
-        digests["code of the task"] = fingerprint(
-            [task.settings, task.rules, task.players, backgrounds, stages]
-        )
+        parts = [task.settings, task.rules, task.players, backgrounds, stages]
+        digests["code of the task"] = fingerprint(parts) + fingerprint_of_variables([task])
     return digests
 
 

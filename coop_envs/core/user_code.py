@@ -1,69 +1,97 @@
-"""Users' code and files, known by their content. Nothing but `load` runs any of it.
+"""References to users' code and files, which know them by their content.
 
 A reference is text, so it travels in settings, JSON and pickles to any process that can see the file:
 
     mine.py:rule                                as a user names it
     /home/me/mine.py:rule@0123456789ab          pinned to the file's content
+    /home/me/mine.py:rule@0123456789abcdef...   and, by twelve more digits, to all that the file reads as it runs
     /home/me/agent_0.safetensors@0123456789ab   a pinned file of data
     <stored>/home/me/mine.py:rule@0123456789ab  disarmed: read from a result, and not named by this user
 
-Whatever opens a result passes what it read through `disarm`, and `load` refuses that until `name_again`.
+Whatever opens a result does so inside `without_running`, and passes what it read through `disarm`. `load` refuses
+that until `name_again`.
 """
 
-import hashlib
-import importlib
-import os
+import contextlib
 import re
-import sys
-from collections.abc import Callable, Iterable
-from importlib.machinery import ModuleSpec
+from collections.abc import Callable, Iterable, Iterator
+from contextvars import ContextVar
 from pathlib import Path
-from types import CodeType, ModuleType
 from typing import Any, NamedTuple
 
+from coop_envs.core import user_modules
 from coop_envs.core.errors import InputError
+from coop_envs.core.user_modules import Inputs, changed, digest_of, import_file
 
 UNSTORED = "<function>:"
 """With its name, what a file holds in place of a Python function."""
 _DISARMED = "<stored>"
-_REFERENCE = re.compile(r"(?P<path>.+?)(?::(?P<name>\w+))?(?:@(?P<digest>[0-9a-f]{12}))?", re.DOTALL)
+_DIGESTS = r"(?P<digest>[0-9a-f]{12})(?P<inputs>[0-9a-f]{12})?"
+_REFERENCE = re.compile(rf"(?P<path>.+?)(?::(?P<name>\w+))?(?:@{_DIGESTS})?", re.DOTALL)
+_MAY_RUN = ContextVar("may_run", default=True)
+
+__path__: list[str] = []  # users' files are imported as submodules, which only a package can have
 
 
 class Reference(NamedTuple):
     path: Path
     name: str | None
-    """Of the object in the file. A file of data has none."""
+    """The name of the object in the file. A file of data has none."""
     digest: str | None
+    inputs: str | None = None
+    """The digest of the helper modules and data that the file reads. Folders from before 0.3.0 have none."""
 
     def __str__(self) -> str:
         name = f":{self.name}" if self.name else ""
-        digest = f"@{self.digest}" if self.digest else ""
+        digest = f"@{self.digest}{self.inputs or ''}" if self.digest else ""
         return f"{self.path}{name}{digest}"
 
 
 def parse(text: str) -> Reference:
     """The parts of `FILE[:NAME][@DIGEST]`. Any other text is a path with neither."""
     parts = _REFERENCE.fullmatch(text.removeprefix(_DISARMED))
-    return (
-        Reference(Path(parts["path"]), parts["name"], parts["digest"])
-        if parts
-        else Reference(Path(), None, None)
-    )
+    if not parts:
+        return Reference(Path(), None, None)
+    return Reference(Path(parts["path"]), parts["name"], parts["digest"], parts["inputs"])
 
 
 def pin(text: str) -> str:
-    """The reference with its absolute path and its digest. A digest that it has already is kept."""
+    """The reference with its absolute path and its digests. One that has a digest keeps it.
+
+    A file of code is run, to see what it reads.
+    """
     if text.startswith((_DISARMED, UNSTORED)):
         return text
-    path, name, digest = parse(text)
-    if digest and path.is_absolute():
+    reference = parse(text)
+    if reference.digest and reference.path.is_absolute():
         return text
-    path = path.resolve()
-    return str(Reference(path, name, digest or digest_of(_read(path))))
+    path = reference.path.resolve()
+    if reference.digest:
+        return str(reference._replace(path=path))
+    digest = digest_of(user_modules.read(path))
+    inputs = _present_inputs(path, digest) if reference.name and _MAY_RUN.get() else None
+    return str(Reference(path, reference.name, digest, inputs and inputs.digest))
+
+
+def _present_inputs(path: Path, digest: str) -> Inputs | None:
+    _, inputs = import_file(path, digest)
+    if inputs and (inputs.wrote or not inputs.are_current()):
+        _, inputs = import_file(path, digest, again=True)
+    return inputs
+
+
+@contextlib.contextmanager
+def without_running() -> Iterator[None]:
+    """In this block, `pin` runs no file, so that settings from a stranger's result can be checked."""
+    token = _MAY_RUN.set(False)
+    try:
+        yield
+    finally:
+        _MAY_RUN.reset(token)
 
 
 def load(text: str) -> Any:
-    """The object that `FILE.py:NAME[@DIGEST]` names. Each content of a file runs once in a process.
+    """The object that `FILE.py:NAME[@DIGEST]` names. It refuses a file that has changed, or whose inputs have.
 
     The file's classes and functions can be pickled, for any process that sees the same file.
     """
@@ -71,13 +99,27 @@ def load(text: str) -> Any:
         raise InputError(f"{text.removeprefix(UNSTORED)} was a Python function, which a file cannot hold")
     if text.startswith(_DISARMED):
         raise NotNamed(parse(text))
-    path, name, digest = parse(pin(text))
-    if not name:
+    path, name, digest, pinned_inputs = parse(pin(text))
+    if not (name and digest):
         raise InputError(f"{text!r} should read FILE.py:NAME")
-    module = importlib.import_module(f"{__name__}.{digest}_{os.fsencode(path).hex()}")
+    module, inputs = import_file(path, digest)
+    if inputs and pinned_inputs not in (None, inputs.digest):
+        module, second_inputs = import_file(path, digest, again=True)  # the first may date from before a mend
+        if second_inputs and second_inputs.digest != pinned_inputs:
+            raise _other_inputs(path, second_inputs, import_file(path, digest, again=True)[1] or inputs)
     if not hasattr(module, name):
         raise InputError(f"{path} defines no {name}")
     return getattr(module, name)
+
+
+def _other_inputs(path: Path, inputs: Inputs, repeated: Inputs) -> InputError:
+    if unsteady := set(inputs.variables) - set(repeated.variables):
+        return InputError(
+            f"{min(unsteady)[0]} has another value each time that {path} runs, so no seed would repeat a run. "
+            "Give a random generator a seed, and read a clock inside the function that needs it"
+        )
+    files = ", ".join(Path(file).name for file in inputs.files)
+    return changed(f"something that {path} reads ({files or 'such as an environment variable'})")
 
 
 def can_load(value: Any) -> bool:
@@ -90,7 +132,7 @@ class NotNamed(InputError):
 
     def __init__(self, reference: Reference) -> None:
         super().__init__(reference)
-        self.reference = reference._replace(digest=None)
+        self.reference = reference._replace(digest=None, inputs=None)
 
     def __str__(self) -> str:
         return f"opening a result does not execute the code that it names, here {self.reference}"
@@ -123,19 +165,27 @@ def same_content(old: Any, new: Any) -> bool:
     if isinstance(old, list) and isinstance(new, list):
         return old == new or (len(old) == len(new) and all(map(same_content, old, new)))
     if isinstance(old, str) and isinstance(new, str):
+        if re.fullmatch(_DIGESTS, old) and re.fullmatch(_DIGESTS, new):  # those of Python objects
+            return old.startswith(new) or new.startswith(old)
         before, now = parse(old), parse(new)
         if before.digest:
-            return (before.name, before.digest) == (now.name, now.digest)
+            same_inputs = before.inputs == now.inputs or None in (before.inputs, now.inputs)
+            return (before.name, before.digest) == (now.name, now.digest) and same_inputs
         if now.digest:  # the first release stored agent files by their paths alone
-            return before == now._replace(digest=None)
+            return before == now._replace(digest=None, inputs=None)
     return bool(old == new)
 
 
 def check_unchanged(value: Any) -> None:
-    """Refuses settings that pin a file which has been edited since. A file that is gone may not be needed."""
+    """Refuses settings that pin a file which has been edited since, or which reads one that has.
+
+    It runs the code that they name. A file that is gone is passed over, as it may not be needed.
+    """
     for reference in pinned_files(value):
         if reference.path.is_file():
             read_pinned(reference)
+            if reference.inputs:
+                load(str(reference))
 
 
 def pinned_files(value: Any) -> list[Reference]:
@@ -145,33 +195,7 @@ def pinned_files(value: Any) -> list[Reference]:
 
 def read_pinned(reference: Reference) -> bytes:
     """The file's content, which must be the one that was pinned."""
-    if not reference.path.exists():
-        raise InputError(
-            f"{reference.path} is gone. If it has moved, give its setting again with the new path"
-        )
-    content = _read(reference.path)
-    if digest_of(content) != reference.digest:
-        raise InputError(
-            f"{reference.path} has changed since this run began. Put it back as it was, or use a new folder"
-        )
-    return content
-
-
-def digest_of(content: bytes) -> str:
-    return hashlib.sha256(content).hexdigest()[:12]
-
-
-def names_read(code: CodeType) -> tuple[str, ...]:
-    """The globals and attributes that the code, or a function inside it, may read."""
-    inner = (name for part in code.co_consts if isinstance(part, CodeType) for name in names_read(part))
-    return (*code.co_names, *inner)
-
-
-def _read(path: Path) -> bytes:
-    try:
-        return path.read_bytes()
-    except OSError as error:
-        raise InputError(f"cannot read {path}: {error.strerror}") from None
+    return user_modules.read_unchanged(reference.path, reference.digest)
 
 
 def _is_live_code(text: str) -> bool:
@@ -191,30 +215,3 @@ def _texts(value: Any) -> list[str]:
         parts = value.values() if isinstance(value, dict) else value
         return [text for part in parts for text in _texts(part)]
     return [value] if isinstance(value, str) else []
-
-
-class _Importer:
-    """Imports a user's file as a submodule of this one, whose name holds the digest and the path.
-
-    A pickle names the module of each class, and so another process can find the file from the pickle alone.
-    """
-
-    def find_spec(self, name: str, path: Any = None, target: Any = None) -> ModuleSpec | None:
-        return ModuleSpec(name, self) if name.rpartition(".")[0] == __name__ else None  # type: ignore[arg-type]
-
-    def create_module(self, spec: ModuleSpec) -> None:
-        """The usual kind will do."""
-
-    def exec_module(self, module: ModuleType) -> None:
-        digest, _, encoded = module.__name__.rpartition(".")[2].partition("_")
-        path = Path(os.fsdecode(bytes.fromhex(encoded)))
-        content = read_pinned(Reference(path, None, digest))
-        module.__file__ = str(path)
-        try:
-            exec(compile(content, path, "exec"), vars(module))
-        except (Exception, SystemExit) as error:  # the user's own code may raise anything
-            raise InputError(f"cannot load {path}: {type(error).__name__}: {error}") from error
-
-
-__path__: list[str] = []  # only a package can have submodules
-sys.meta_path.append(_Importer())

@@ -15,7 +15,7 @@ import numba
 import numpy as np
 from numba.extending import is_jitted
 
-from coop_envs.core.user_code import names_read
+from coop_envs.core.user_variables import names_read
 
 _LIBRARIES = {"numpy", "numba", "scipy", *sys.stdlib_module_names}
 """numba has its own versions of their functions."""

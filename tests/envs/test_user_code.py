@@ -59,8 +59,8 @@ def test_a_file_that_was_stored_without_a_digest_is_known_by_its_path():
         ("x = 1", "a.py", "FILE.py:NAME"),
         ("x = 1", "a.py:y", "defines no y"),
         ("x = 1", "a.py:x@000000000000", "has changed"),
-        ("x = (", "a.py:x", "SyntaxError"),
-        ("import sys; sys.exit(0)", "a.py:x", "SystemExit"),
+        ("x = (", "a.py:x", "a.py, line 1: SyntaxError"),
+        ("import sys; sys.exit(0)", "a.py:x", r"a.py, line 1, .* sys.exit\(0\)"),
     ],
 )
 def test_what_cannot_be_loaded_is_refused_with_the_cause(tmp_path, content, reference, cause):
