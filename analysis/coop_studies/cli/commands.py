@@ -180,7 +180,9 @@ def evaluate(
     out: Out,
     task: TaskOption = None,
     scenario: Scenarios = None,
-    episodes: Annotated[int, typer.Option(metavar="N", help="For each scenario.")] = 100,
+    episodes: Annotated[
+        int, typer.Option(metavar="N", help="For each scenario, and each cell of cross-play.")
+    ] = 100,
     seed: Annotated[int, typer.Option(metavar="N")] = 0,
     resume: Resume = False,
     cross_play: Annotated[

@@ -53,7 +53,7 @@ def reproduce(
     # A study gives few settings, so it notes which were there when it began: see `older_settings`.
     known = {own.name: added_settings(own) for own in studies}
     manifest["added_settings"] = stored.get("added_settings", {}) if stored else known
-    with folders.claim(out, manifest, resume):
+    with folders.claim(out, manifest, resume) as work:
         import pandas as pd
 
         from coop_studies.papers.claims import claims_table, tally, write_claims
@@ -61,14 +61,16 @@ def reproduce(
 
         findings = {}
         for own in studies:
-            folder = out / own.name if name == "all" else out
-            folders.record(folder, {**manifest, "task": own.key})
             run_study = own.hook("study")
             assert run_study
-            findings[own.name] = run_study(folder, full, seed, where)
+            if name == "all":
+                with folders.replacing(out / own.name, {**manifest, "task": own.key}) as folder:
+                    findings[own.name] = run_study(folder, full, seed, where)
+            else:
+                findings[own.name] = run_study(work, full, seed, where)
         claims = [{"task": own, **finding} for own, found in findings.items() for finding in found]
         if name == "all":
-            with Report(out, "The papers' claims") as report:
+            with Report(work, "The papers' claims") as report:
                 for task_name, found in findings.items():
                     report.heading(task_name)
                     report.text(f"Its figures are in {task_name}/report.html.")

@@ -90,5 +90,5 @@ def _in_its_place(run: Run, out: Path, length: str, longer: bool) -> Run:
     if not (longer or (run.finished and folders.changes(run.folder, run.manifest()))):
         return run
     place = extensions.folder_of(out) / run.folder.relative_to(out)
-    extensions.begin(run.folder, place)
+    extensions.begin_run(run.folder, place)
     return replace(run, folder=place)

@@ -1,21 +1,30 @@
-"""Finished work that grows. The longer work is done beside it, and replaces it only when it is whole.
+"""The one way in which a finished result is replaced: the new one grows beside it, and takes its place when whole.
 
-An extension has the layout of its folder, and holds only the files that will change.
+The new result, or *extension*, has the layout of its folder, and holds only the files that will change.
 """
 
 import shutil
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from pathlib import Path
 
-from coop_envs.core.files import write_atomically
+from coop_envs.core.files import read_json, write_atomically, write_json
 
 UNDER_WAY = ".extension"
 WHOLE = ".replacement"
 """An extension's name from when it is finished until its files are in their places."""
+RETIRED = ".retired.json"
+"""Lists the files of the old result that go even if no new file has their name."""
+SUPERSEDED = ("summary.json", "events.out.tfevents.*", "checkpoint/iteration_*")
+"""The old files that match one of these go first, if the extension has such a file in the same folder."""
 
 
 def folder_of(out: Path) -> Path:
     return out / UNDER_WAY
+
+
+def home(folder: Path) -> Path:
+    """The output folder to which `folder` belongs. Finished jobs and runs are kept there, as they never change."""
+    return folder.parent if folder.name == UNDER_WAY else folder
 
 
 def latest_manifest(out: Path) -> Path:
@@ -30,9 +39,14 @@ def holds_results(out: Path) -> bool:
 
 
 def begin(source: Path, place: Path) -> None:
-    """Gives `place` what it needs to go on from the work in `source`, unless it has it."""
+    """Gives `place` the `run.json` of the work in `source`, unless it has one."""
     if (source / "run.json").exists() and not (place / "run.json").exists():
         write_atomically(place / "run.json", (source / "run.json").read_bytes())
+
+
+def begin_run(source: Path, place: Path) -> None:
+    """Gives `place` what it needs to go on training the run in `source`, unless it has it."""
+    begin(source, place)
     if (source / "checkpoint").exists() and not (place / "checkpoint").exists():
         partial = place / ".checkpoint"
         shutil.copytree(source / "checkpoint", partial, dirs_exist_ok=True)
@@ -46,6 +60,15 @@ def keep_only(out: Path, seeds: Collection[str]) -> None:
             shutil.rmtree(folder)
 
 
+def retire(work: Path, names: Iterable[str]) -> None:
+    """Removes these files of the old result. If `work` is an extension, they stay until it replaces that result."""
+    if work != home(work):
+        write_json(work / RETIRED, {"files": list(names)})
+        return
+    for name in names:
+        (work / name).unlink(missing_ok=True)
+
+
 def discard(out: Path) -> None:
     # Renamed first, so that a kill cannot leave half of an extension to go on from.
     discarded = out / ".discarded"
@@ -56,9 +79,15 @@ def discard(out: Path) -> None:
 
 def replace(out: Path) -> None:
     """Puts a finished extension, if there is one, in the place of the old results."""
-    if folder_of(out).exists():
-        folder_of(out).rename(out / WHOLE)
+    if all(path.name == "run.json" for path in folder_of(out).glob("*")):  # there was nothing left to do
+        discard(out)
+        return
+    folder_of(out).rename(out / WHOLE)
+    try:
         finish_replacing(out)
+    except KeyboardInterrupt:  # it takes a moment, and stopping here would leave a mix of both results
+        finish_replacing(out)
+        raise
 
 
 def finish_replacing(out: Path) -> None:
@@ -74,10 +103,14 @@ def finish_replacing(out: Path) -> None:
 
     for manifest in sorted(whole.rglob("run.json"), key=lambda path: len(path.parts)):
         old = out / manifest.parent.relative_to(whole)
-        for path in (old / "summary.json", old / "report.html", *old.glob("events.out.tfevents.*")):
-            path.unlink(missing_ok=True)
-        shutil.rmtree(old / "checkpoint", ignore_errors=True)
+        for pattern in SUPERSEDED:
+            if any(manifest.parent.glob(pattern)):
+                for path in list(old.glob(pattern)):
+                    shutil.rmtree(path) if path.is_dir() else path.unlink()
         move(manifest)
+    if (whole / RETIRED).exists():
+        retire(out, read_json(whole / RETIRED)["files"])
+        (whole / RETIRED).unlink()
     files = filter(Path.is_file, whole.rglob("*"))
     for path in sorted(files, key=lambda path: (path.name == "summary.json", -len(path.parts))):
         move(path)

@@ -12,7 +12,8 @@ from typing import TYPE_CHECKING, Any
 
 from filelock import FileLock, Timeout
 
-from coop_envs.core.errors import InputError, RunFailed
+import coop_envs
+from coop_envs.core.errors import InputError, RunFailed, UserCodeFailed, failure_text, is_stray_exit
 from coop_envs.core.files import read_json, write_json
 from coop_envs.core.recipes import added_settings, completed
 from coop_envs.core.user_code import parse, same_content
@@ -23,7 +24,7 @@ if TYPE_CHECKING:
 
 LOG = logging.getLogger(__name__)
 BOOKKEEPING = ("run.json", "ray.log", ".lock", "events.out.tfevents")
-PACKAGES = ("coop-envs", "numpy", "numba", "pettingzoo", "gymnasium", "torch", "ray")
+PACKAGES = ("numpy", "numba", "pettingzoo", "gymnasium", "torch", "ray")
 NOT_COMPARED = (
     "settings",
     "versions",
@@ -83,9 +84,12 @@ def claim(
 ) -> Iterator[Path]:
     """Holds `folder` for the work that `manifest` describes. On resuming, `growable` values may be higher.
 
-    Yields the folder to write the results to. Where finished work grows, that is its extension, whose files take
-    the place of the old ones when the block ends well.
+    Yields the folder to write the results to, as `replacing` does.
     """
+    if folder != extensions.home(folder):
+        raise InputError(
+            f"the name {folder.name} is kept for results that are under way. Choose another folder"
+        )
     check(folder, manifest, resume, growable)
     existed = folder.exists()
     try:
@@ -101,28 +105,48 @@ def claim(
         new = not _content(folder)
         if new and resume:
             LOG.warning("%s holds nothing to resume, so this starts afresh.", folder)
-        work = _work_folder(folder, manifest)
-        record(work, manifest)
+        _note_other_versions(folder)
         try:
-            yield work
-        except (RunFailed, OSError):  # --resume goes on from these
+            with replacing(folder, manifest) as work:
+                yield work
+        except (Exception, SystemExit) as error:
+            can_resume = isinstance(error, RunFailed | OSError) and not isinstance(error, UserCodeFailed)
+            if new and not can_resume:
+                _remove_if_without_results(folder, keep_folder=existed)
+            if is_stray_exit(error):  # the user's game must not end the program that called the job
+                raise UserCodeFailed(failure_text(error)) from error
             raise
-        except Exception:  # if there is no result yet, leave nothing in the way of the corrected command
-            files = [
-                path for entry in _content(folder) for path in (entry, *entry.rglob("*")) if path.is_file()
-            ]
-            if new and all(path.name.startswith(BOOKKEEPING) for path in files):
-                for entry in _content(folder) if existed else [folder]:
-                    shutil.rmtree(entry) if entry.is_dir() else entry.unlink()
-            raise
-        extensions.replace(folder)
+
+
+def _remove_if_without_results(folder: Path, keep_folder: bool) -> None:
+    """Leaves nothing in the way of the corrected command."""
+    files = [path for entry in _content(folder) for path in (entry, *entry.rglob("*")) if path.is_file()]
+    if all(path.name.startswith(BOOKKEEPING) for path in files):
+        for entry in _content(folder) if keep_folder else [folder]:
+            shutil.rmtree(entry) if entry.is_dir() else entry.unlink()
+
+
+@contextlib.contextmanager
+def replacing(folder: Path, manifest: dict[str, Any]) -> Iterator[Path]:
+    """Yields the folder to write the results of `manifest` to, within a folder that is claimed.
+
+    That is `folder` itself until it holds a result. From then on it is an extension, whose files take the place of
+    the old ones only when the block ends well.
+    """
+    extensions.finish_replacing(folder)
+    work = _work_folder(folder, manifest)
+    record(work, manifest)
+    yield work
+    extensions.replace(folder)
 
 
 def _work_folder(folder: Path, manifest: dict[str, Any]) -> Path:
     extension = extensions.folder_of(folder)
-    if not (extensions.holds_results(folder) and changes(folder, manifest)):
-        extensions.discard(folder)  # the user has gone back
+    if not extensions.holds_results(folder):
+        extensions.discard(folder)
         return folder
+    if not changes(folder, manifest):
+        extensions.discard(folder)  # the user has gone back
     # Runs that were to be longer may have passed their new end. Those of more seeds are still right.
     lengths = [
         pair for name, pair in changes(extension, manifest).items() if name not in ("seeds", *REVISABLE)
@@ -161,9 +185,25 @@ def record(folder: Path, manifest: dict[str, Any]) -> None:
     first, later = stored.get("versions", versions), stored.get("resumed_with", [])
     if versions not in (first, *later):
         later.append(versions)
-        changed = ", ".join(name for name in versions if versions[name] != first.get(name))
-        LOG.warning("%s began with other versions of %s, so its numbers may differ.", folder, changed)
     write_json(path, {**manifest, "versions": first, **({"resumed_with": later} if later else {})})
+
+
+def _note_other_versions(folder: Path) -> None:
+    path = folder / "run.json"
+    first = read_json(path).get("versions", {}) if path.exists() else {}
+    if first.get("coop-envs") == "0.1.0":  # which the second release recorded too
+        first["coop-envs"] = "0.1.0 or 0.2.0"
+    changed = [
+        f"{name} ({first[name]}, now {version})"
+        for name, version in _versions().items()
+        if first.get(name, version) != version
+    ]
+    if changed:
+        LOG.warning(
+            "%s began with other versions of %s. What is computed now may differ from what they gave.",
+            folder,
+            ", ".join(changed),
+        )
 
 
 def _content(folder: Path) -> list[Path]:
@@ -224,7 +264,7 @@ def _brief(value: Any) -> str:
 
 
 def _versions() -> dict[str, str]:
-    versions = {"python": platform.python_version()}
+    versions = {"python": platform.python_version(), "coop-envs": coop_envs.__version__}
     for package in PACKAGES:
         with contextlib.suppress(importlib.metadata.PackageNotFoundError):
             versions[package] = importlib.metadata.version(package)

@@ -21,6 +21,7 @@ from coop_envs.core import environment
 from coop_envs.core.errors import InputError, RunFailed, naming_user_code
 from coop_envs.core.files import read_tensors, write_tensors
 from coop_envs.core.machine import cores
+from coop_studies.store import extensions
 from coop_studies.work import display, signals
 from coop_studies.work.ray_session import ray_session
 
@@ -70,7 +71,7 @@ class JobStore:
     """The results of the jobs of one output folder."""
 
     def __init__(self, out: Path) -> None:
-        self.out = out
+        self.out = extensions.home(out)
 
     def __contains__(self, job: Job) -> bool:
         return self._path(job).exists()

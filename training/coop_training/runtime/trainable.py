@@ -42,6 +42,9 @@ class RunTrainable(tune.Trainable):
 
     def _build(self, config: dict[str, Any]) -> None:
         _load_libraries()
+        if Path(config["working_folder"]).is_dir():  # another node may not have it
+            # Tune has moved to the trial's own folder, where the user's relative paths would mean nothing.
+            self.resources.enter_context(contextlib.chdir(config["working_folder"]))
         from tensorboardX import SummaryWriter
 
         from coop_training.configs import run_config

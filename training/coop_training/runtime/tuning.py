@@ -97,7 +97,12 @@ def train_runs(
     watcher = _Watcher(on_progress, meanwhile, needs, cpus)
     tuner = tune.Tuner(
         tune.with_resources(RunTrainable, tune.PlacementGroupFactory(bundles)),
-        param_space={"run": tune.grid_search(runs), "cpus": cpus, "checkpoint_seconds": checkpoint_seconds},
+        param_space={
+            "run": tune.grid_search(runs),
+            "cpus": cpus,
+            "working_folder": str(Path.cwd()),
+            "checkpoint_seconds": checkpoint_seconds,
+        },
         tune_config=tune.TuneConfig(
             reuse_actors=True,
             max_concurrent_trials=workers,

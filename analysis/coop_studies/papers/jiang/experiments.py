@@ -14,6 +14,7 @@ from coop_envs.nose_poke.task import TASK
 from coop_studies.papers.jiang import pairs
 from coop_studies.papers.jiang.findings import Findings
 from coop_studies.reporting.cross_play import mean_returns
+from coop_studies.store import extensions
 from coop_studies.store.folders import older_settings
 from coop_studies.work.training import complete_runs
 from coop_studies.work.workers import Job, JobStore, Workers
@@ -58,7 +59,7 @@ def shipped() -> Cohort:
 
 
 def first_training_seed(out: Path, seed: int) -> int:
-    """A study that has begun keeps its seeds, which in version 0.1.0 were counted from 0."""
+    """A study that has begun keeps its seeds, which in release 0.1.0 were counted from 0."""
     if begun := _first_run(out):
         return int(begun["seed"])
     return FRESH_SEED + check_count("seed", seed, 0, MAX_SEED - FRESH_SEED - PAIRS)
@@ -76,6 +77,7 @@ def _first_run(out: Path) -> dict[str, Any]:
 
 
 def trained(out: Path, seed: int, workers: Workers) -> Cohort:
+    out = extensions.home(out)
     first_seed = first_training_seed(out, seed)
     begun = older_settings(out, "nose-poke") | recipe_values(out)
 
