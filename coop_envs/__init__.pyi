@@ -27,6 +27,7 @@ from .batched.settings import Stage as Stage
 from .contract import check_task as check_task
 from .core.compiled import kernel as kernel
 from .core.errors import InputError as InputError
+from .core.errors import RunFailed as RunFailed
 from .core.registry import TASKS as TASKS
 from .core.registry import register as register
 from .core.settings import GameSettings as GameSettings

@@ -1,6 +1,7 @@
 """`sweep`: a grid of settings, each with several seeds."""
 
 import itertools
+import math
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path
@@ -85,7 +86,7 @@ def sweep(
     if stored and points.files and "grid_files" not in stored:
         _check_by_job_names(out, jobs, stored)
     if online:
-        _check_code(task, runs, jobs, JobStore(out))
+        _check_code(points, stored)
     with folders.claim(out, manifest, resume, growable=GROWABLE) as work:
         table = SweepTables(work, points, runs)
         if online:
@@ -116,12 +117,13 @@ def _jobs(grid: Grid, runs: list[tuple[Point, int]], objects: dict[str, Any], st
     return jobs
 
 
-def _check_code(task: Task, runs: list[tuple[Point, int]], jobs: list[Job], store: JobStore) -> None:
-    """Before the folder records a file that must then be mended. A finished run needs its file no more."""
-    assert task.population
-    left = {point.number: point for (point, _), job in zip(runs, jobs, strict=True) if job not in store}
-    for point in left.values():
-        task.population.check_code(point.resolved.players)
+def _check_code(grid: Grid, stored: dict[str, Any]) -> None:
+    """Checks the new points, before the folder records a file that must then be mended."""
+    assert grid.task.population
+    stored_points = math.prod(map(len, stored["grid"].values())) if stored else 0
+    for point in grid.points:
+        if point.number >= stored_points:
+            grid.task.population.check_code(point.resolved.players)
 
 
 def _check_by_job_names(out: Path, jobs: list[Job], stored: dict[str, Any]) -> None:

@@ -55,6 +55,8 @@ def train(
     resolved = resolve(task, {**held, **settings}, recipe)
     if not stored:
         check_effects(task, settings, [(recipe, resolved)])
+        if task.population and task.recipe(recipe).online:
+            task.population.check_code(resolved.players)
     user_code.check_unchanged(resolved.flat())
     chosen = seed_range(seed, seeds, stored)
     several = len(chosen) > 1
