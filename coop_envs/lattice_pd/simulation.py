@@ -188,6 +188,10 @@ class Lattice(Population):
         measure(self.board, self.arrays.modes, self.arrays.observations, len(self.rule_names), row)
         return self._named(row.tolist())
 
+    def learned_values(self) -> float:
+        tables = [rule.table for rule in self.arrays.rules]
+        return float(sum(table.sum(where=np.isfinite(table)) for table in tables))
+
     def _named(self, row: list[float]) -> dict[str, float]:
         pairs = zip(self._measure_names, row, strict=True)
         return {name: value for name, value in pairs if name and not math.isnan(value)}

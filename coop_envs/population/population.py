@@ -140,6 +140,10 @@ class Population(ABC):
         """The actions as they were really played, given those that were chosen and the observations that followed."""
         return actions
 
+    def learned_values(self) -> float:
+        """The sum of the values that the players estimate, if any. It goes on changing for as long as they learn."""
+        return 0.0
+
     def frames_of_run(self, count: int) -> list[Array]:
         """Up to `count` pictures of a finished run. By default they show the play that follows it."""
         return self.frames(0, count)

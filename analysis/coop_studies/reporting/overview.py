@@ -9,12 +9,13 @@ import pandas as pd
 from coop_analysis import mean_interval
 from coop_envs.core.files import write_json
 from coop_envs.core.runs import Run
-from coop_envs.tasks import Metric, Task
+from coop_envs.tasks import Task
 from coop_studies.reporting import flags
 from coop_studies.reporting.plots import literal, panels
 from coop_studies.reporting.population_report import late_part
 from coop_studies.reporting.report import Report, interval_text
 from coop_studies.reporting.run_report import EPISODES
+from coop_studies.reporting.seed_intervals import METHOD, absorbed_notes, seed_interval
 from coop_studies.reporting.tables import write_csv
 
 
@@ -22,12 +23,6 @@ def measured_how(task: Task, recipe: str) -> str:
     if task.population and task.recipe(recipe).online:
         return f"Cooperation is the mean over the last {late_part(task.population)} of a run."
     return f"Scores are means per agent over {EPISODES} fresh episodes after training."
-
-
-def bounded_interval(metric: Metric, interval: tuple[float, float] | None) -> tuple[float, float] | None:
-    if interval is None or metric.bounds is None:
-        return interval
-    return max(interval[0], metric.bounds[0]), min(interval[1], metric.bounds[1])
 
 
 def write_overview(out: Path, runs: Sequence[Run], summaries: Sequence[dict[str, Any]]) -> None:
@@ -38,17 +33,21 @@ def write_overview(out: Path, runs: Sequence[Run], summaries: Sequence[dict[str,
     results.insert(0, "seed", [run.seed for run in runs])
     write_csv(out / "results.csv", results)
     estimates = {name: mean_interval(results[name]) for name in headline}
+    game, players, _ = runs[0].resolved()
+    population = task.population if runs[0].online else None
+    played = population.how_played(players) if population else []
+    absorbed = absorbed_notes(results["cooperation"]) if population else []
     with Report(out, f"{task.name}: {len(runs)} seeds") as report:
-        report.text(measured_how(task, runs[0].recipe))
+        report.text(" ".join([measured_how(task, runs[0].recipe), *played, METHOD]))
         report.table(
             {
                 "Measure": name,
                 "Mean": estimate.value,
-                "95% interval over seeds": interval_text(bounded_interval(headline[name], estimate.interval)),
+                "95% interval over seeds": interval_text(seed_interval(results[name], headline[name])),
             }
             for name, estimate in estimates.items()
         )
-        report.warnings([*runs[0].resolved().game.warnings(), *flags.flag_notes(task, summaries)])
+        report.warnings([*game.warnings(), *flags.flag_notes(task, summaries), *absorbed])
         figure, axes = panels(1, len(headline))
         for run in runs:
             metrics = pd.read_csv(run.folder / "metrics.csv")

@@ -8,6 +8,7 @@ import numpy as np
 from coop_envs.core.compiled import Array
 from coop_envs.core.runs import Run
 from coop_envs.population.population import Population, Simulation
+from coop_envs.population.settling import is_level
 from coop_studies.reporting.flags import flag_notes
 from coop_studies.reporting.report import Report
 
@@ -22,6 +23,8 @@ def write_report(run: Run) -> dict[str, Any]:
     summary = simulation.summary()
     with Report(run.folder, f"{run.task.name}: recipe {run.recipe}, seed {run.seed}") as report:
         report.text(f"{population.size:,} players, {population.steps:,} steps. {_course(simulation)}")
+        if played := population.how_played(population.players):
+            report.text(" ".join(played))
         idle = population.idle_settings(population.players)
         report.warnings([*population.game.warnings(), *idle, *flag_notes(run.task, [summary])])
         if add_own_parts := run.task.hook("report"):
@@ -44,9 +47,8 @@ def _course(simulation: Simulation[Any]) -> str:
     if len(series) < 3 * length:
         return text
     before = series[-2 * length : -length].mean()
-    return (
-        f"{text} Over the {part} before it was {before:.3f}, and over the first {series[:length].mean():.3f}."
-    )
+    text += f" Over the {part} before it was {before:.3f}, and over the first {series[:length].mean():.3f}."
+    return text if is_level(series, length) else f"{text} It had not settled."
 
 
 def bin_means(series: Array, edges: Array) -> Array:

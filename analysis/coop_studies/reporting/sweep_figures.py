@@ -12,13 +12,12 @@ from coop_studies.reporting.plots import (
     BLACK,
     axis_order,
     crosses,
-    curve,
-    error_bars,
     heat_map,
     literal,
     panels,
 )
 from coop_studies.reporting.report import Report
+from coop_studies.reporting.seed_intervals import seed_interval
 
 UNSETTLED_KEY = "Rings: a seed or more had not settled"
 MOST_FIGURES = 24
@@ -52,15 +51,15 @@ def add_figures(
         xs = grid[keys[0]]
         figure, axes = panels(1, min(len(keys), 2), width=4.6, height=4.4 if _is_crowded(xs) else 3.7)
         if len(keys) == 1:
-            _curve(axes[0], xs, plane, marked, drifting, metric.bounds)
+            _curve(axes[0], xs, plane, marked, drifting, metric)
         else:
             others = grid[keys[1]]
             spread = np.unique(np.linspace(0, len(others) - 1, MOST_CURVES).round().astype(int))
             names = _short(others)
             shifts = (np.arange(len(spread)) - (len(spread) - 1) / 2) * 0.08
             for line, shift in zip(np.array(axis_order(others))[spread], shifts, strict=True):
-                own = plane[:, line], marked[:, line], drifting[:, line]
-                _curve(axes[0], xs, *own, metric.bounds, shift, label=names[line])
+                at_value = plane[:, line], marked[:, line], drifting[:, line]
+                _curve(axes[0], xs, *at_value, metric, shift, label=names[line])
             if len(spread) < len(others):
                 caption += f" The curves show {len(spread)} of the {len(others)} values of {keys[1]}."
             columns = max(1, min(4, 48 // (6 + max(map(len, names)))))
@@ -118,7 +117,7 @@ def _curve(
     measured: np.ndarray,
     marked: np.ndarray,
     drifting: np.ndarray,
-    bounds: tuple[float, float] | None,
+    metric: Metric,
     shift: float = 0,
     **style: Any,
 ) -> None:
@@ -126,15 +125,21 @@ def _curve(
     order = axis_order(xs)
     replicates = measured[order].T
     means = replicates.mean(axis=0)
+    intervals = [seed_interval(seeds, metric) for seeds in replicates.T]
+    low, high = np.array(
+        [interval or (mean, mean) for interval, mean in zip(intervals, means, strict=True)]
+    ).T
     if all(isinstance(x, int | float) and not isinstance(x, bool) for x in xs):
         places = np.array(xs)[order]
-        curve(ax, places, replicates, bounds, marker="o", **style)
+        (line,) = ax.plot(places, means, marker="o", **style)
+        if len(replicates) > 1:
+            ax.fill_between(places, low, high, color=line.get_color(), alpha=0.18, linewidth=0)
         if ax.get_xscale() == "linear":
             ax.locator_params("x", nbins=6)
         _scale(ax, places)
     else:
         places = np.arange(len(xs)) + shift
-        ax.errorbar(places, means, error_bars(replicates, bounds), fmt="o", capsize=3, **style)
+        ax.errorbar(places, means, np.abs([low, high] - means), fmt="o", capsize=3, **style)
         ax.set_xticks(range(len(xs)), [literal(xs[index]) for index in order])
     _rings(ax, places[drifting[order]], means[drifting[order]])
     crosses(ax, places[marked[order]], means[marked[order]])

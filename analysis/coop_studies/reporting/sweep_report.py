@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from coop_analysis import mean_interval
-from coop_envs.population.late import MOST_DRIFT
+from coop_envs.population.population import Population
 from coop_studies.reporting import flags
-from coop_studies.reporting.overview import bounded_interval, measured_how
+from coop_studies.reporting.overview import measured_how
 from coop_studies.reporting.report import Report, interval_text
+from coop_studies.reporting.seed_intervals import METHOD, absorbed_counts, absorbed_notes, seed_interval
 from coop_studies.reporting.sweep_figures import add_figures
 from coop_studies.store.grids import Grid
 
@@ -29,9 +29,11 @@ def write_sweep_report(out: Path, grid: Grid, results: pd.DataFrame) -> None:
     flagged = (flag_measures > (flag.threshold if flag else 0)).sum(axis=-1)
     unsettled = _unsettled(results).reshape(shape).sum(axis=-1)
     with Report(out, f"Sweep of {task.name} over {', '.join(grid.axes)}") as report:
-        report.text(
-            f"Settings: {len(grid.points)}. Seeds for each: {seeds}. {measured_how(task, grid.recipe)}"
-        )
+        sentences = [
+            f"Settings: {len(grid.points)}. Seeds for each: {seeds}.",
+            measured_how(task, grid.recipe),
+        ]
+        report.text(" ".join([*sentences, *_how_played(grid), *[METHOD] * (seeds > 1)]))
         report.warnings(sweep_notes(grid, results))
         if flag and (unmeasured := np.isnan(flag_measures).sum()):
             report.text(f"{unmeasured} runs come from a release that did not look for {flag.name}.")
@@ -40,11 +42,14 @@ def write_sweep_report(out: Path, grid: Grid, results: pd.DataFrame) -> None:
         for metric in task.headline(grid.recipe):
             measured = results[grid.column(metric.name)].to_numpy().reshape(shape)
             add_figures(report, metric, grid.axes, measured, flagged > 0, key, unsettled > 0)
-            for row, estimate in zip(rows, map(mean_interval, measured.reshape(-1, seeds)), strict=False):
-                row[grid.column(metric.name)] = estimate.value
-                row[f"95% interval of {metric.name}"] = interval_text(
-                    bounded_interval(metric, estimate.interval)
-                )
+            for row, values in zip(rows, measured.reshape(-1, seeds), strict=False):
+                row[grid.column(metric.name)] = values.mean()
+                row[f"95% interval of {metric.name}"] = interval_text(seed_interval(values, metric))
+        if _population(grid) and any(absorbed_counts(results["cooperation"])):
+            for row, values in zip(rows, results["cooperation"].to_numpy().reshape(-1, seeds), strict=False):
+                extinct, fixed = absorbed_counts(values)
+                row["Share of seeds absorbed at 0"] = extinct / seeds
+                row["Share of seeds absorbed at 1"] = fixed / seeds
         if flag and flagged.any():
             for row, count in zip(rows, flagged.ravel(), strict=False):
                 row[f"Seeds that ended as {flag.name}"] = count
@@ -67,17 +72,17 @@ def sweep_notes(grid: Grid, results: pd.DataFrame) -> list[str]:
         *_idle_settings(grid),
         *_idle_axes(grid, results),
         *flags.flag_notes(grid.task, results.to_dict("records")),
-        *_unsettled_notes(results),
+        *(absorbed_notes(results["cooperation"]) + _unsettled_notes(results) if _population(grid) else []),
     ]
 
 
 def _idle_settings(grid: Grid) -> list[str]:
     """Those that no point uses."""
-    population = grid.task.population
-    if not population or not grid.task.recipe(grid.recipe).online:
+    population = _population(grid)
+    if not population:
         return []
     first, *rest = (population.idle_settings(point.resolved.players) for point in grid.points)
-    return [note for note in first if all(note in own for own in rest)]
+    return [note for note in first if all(note in notes for notes in rest)]
 
 
 def _idle_axes(grid: Grid, results: pd.DataFrame) -> list[str]:
@@ -92,13 +97,43 @@ def _idle_axes(grid: Grid, results: pd.DataFrame) -> list[str]:
     ]
 
 
-def _unsettled_notes(results: pd.DataFrame) -> list[str]:
-    count = _unsettled(results).sum()
-    note = (
-        f"{count} of {len(results)} runs had not settled: their late cooperation is more than {MOST_DRIFT} from that "
-        "of the window before (drift). Use more steps or, if it only fluctuates, more players."
+def _how_played(grid: Grid) -> list[str]:
+    population = _population(grid)
+    if not population:
+        return []
+    return list(
+        dict.fromkeys(text for point in grid.points for text in population.how_played(point.resolved.players))
     )
-    return [note] if count else []
+
+
+def _population(grid: Grid) -> type[Population] | None:
+    """The class of the players, if they learn online."""
+    return grid.task.population if grid.task.recipe(grid.recipe).online else None
+
+
+def _unsettled_notes(results: pd.DataFrame) -> list[str]:
+    """Runs that earlier releases stored were judged by a weaker rule, or not at all."""
+    verdicts = results.reindex(columns=["settled", "trend"])
+    judged = verdicts["settled"].notna()
+    notes = []
+    if count := _unsettled(results).sum():
+        notes.append(
+            f"{count} of {judged.sum()} runs had not settled: their cooperation (trend) or their learned values "
+            "(value_trend) were still changing by more than their noise, or the runs were too short to tell. "
+            "Use more steps."
+        )
+    if not judged.all():
+        notes.append(
+            f"{(~judged).sum()} runs come from a release that did not judge whether they had settled."
+        )
+    # A run of a few steps has no trend either, but is then called settled only at a cooperation of 0 or 1.
+    by_drift = verdicts["settled"].eq(True) & verdicts["trend"].isna() & ~results["cooperation"].isin([0, 1])
+    if by_drift.any():
+        notes.append(
+            f"{by_drift.sum()} runs come from a release that called them settled by their drift alone, which misses "
+            "slow change. Run them in a new folder to judge their trend."
+        )
+    return notes
 
 
 def _unsettled(results: pd.DataFrame) -> np.ndarray:

@@ -8,7 +8,7 @@ import numpy as np
 
 from coop_studies.store.grids import Grid, Point
 
-FIRST_COLUMNS = ("cooperation", "cooperation_variance", "drift", "settled")
+FIRST_COLUMNS = ("cooperation", "cooperation_variance", "drift", "trend", "value_trend", "settled")
 
 
 class SweepTables:
