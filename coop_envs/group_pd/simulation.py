@@ -16,6 +16,7 @@ from coop_envs.group_pd.repertoire import STRATEGIES, STRATEGY_PLUGINS, check_na
 from coop_envs.group_pd.settings import PRODUCT, RECIPES, Game, Players, Training
 from coop_envs.group_pd.strategies import READERS
 from coop_envs.population import population
+from coop_envs.population.locations import where_defined
 from coop_envs.population.population import Crowd, Population, Simulation, read_only
 
 
@@ -173,8 +174,10 @@ class Society(Population):
     def _refuse_fault(self, strategy: int) -> None:
         if strategy != players.NO_FAULT:
             name = self.strategy_names[strategy]
+            given = self.players.strategies[strategy]
+            where = "" if given in STRATEGIES else where_defined(STRATEGY_PLUGINS.load(given))
             raise InputError(
-                f"the strategy {name} returned NaN or infinity, or raised an error. It must give a level"
+                f"the strategy {name} returned NaN or infinity, or raised an error. It must give a level{where}"
             )
 
 

@@ -17,6 +17,7 @@ from coop_envs.lattice_pd.rules import Board
 from coop_envs.lattice_pd.settings import Players
 from coop_envs.lattice_pd.update_rules import Rule
 from coop_envs.lattice_pd.view import GRAIN, Slot, World
+from coop_envs.population.locations import where_defined
 
 OBSERVATIONS = -1
 """In a layout, a table with a row for each observation."""
@@ -120,12 +121,14 @@ class Link:
 
     place: int
     names: list[str]
+    rules: list[Rule]
     kept_alive: list[Any]
 
     def refuse(self, fault: int) -> None:
         if fault:
             rule, kind = divmod(fault, FAULT_KINDS)
-            raise InputError(f"the rule {self.names[rule]} {passes.FAULTS[kind]}")
+            where = where_defined(self.rules[rule].choose)
+            raise InputError(f"the rule {self.names[rule]} {passes.FAULTS[kind]}{where}")
 
 
 def link(board: Board, arrays: PlayerArrays, settings: Players, rules: list[Rule], noise_key: Any) -> Link:
@@ -195,4 +198,4 @@ def link(board: Board, arrays: PlayerArrays, settings: Players, rules: list[Rule
         draws=kept(np.zeros(count, np.uint32)),
         chosen=kept(np.zeros(count, np.uint8)),
     )
-    return Link(kept(pack(world)), names, kept_alive)
+    return Link(kept(pack(world)), names, rules, kept_alive)

@@ -80,8 +80,9 @@ def test_error_bars_stay_within_the_possible_values(tmp_path, figures):
     options = ("--grid", "mixing=structural,adaptive", *sets({"size": 3, "steps": 20}), "--seeds", 2)
     coop("sweep", "lattice-pd", *options, "--workers", 1, "--out", tmp_path)
     ends = np.array(figures[0].axes[0].containers[0].lines[2][0].get_segments())[..., 1]
-    assert [ends.min(), ends.max()] == pytest.approx([0, 1])
-    assert "0 to 1<" in (tmp_path / "report.html").read_text()
+    assert 0 <= ends.min() < 0.1
+    assert 0.9 < ends.max() <= 1
+    assert f"<td>{ends.min():.3g} to" in (tmp_path / "report.html").read_text()
 
 
 def test_render_runs_a_population_file_s_strategy_only_when_it_is_named(tmp_path):

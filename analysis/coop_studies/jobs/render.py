@@ -7,7 +7,7 @@ from typing import Any
 from coop_envs.batched.network import trained_game
 from coop_envs.batched.partners import as_list, is_code, make_player
 from coop_envs.batched.players import Policy
-from coop_envs.batched.rollout import in_order
+from coop_envs.batched.rollout import seat_as_listed
 from coop_envs.core import user_code
 from coop_envs.core.compiled import Array
 from coop_envs.core.errors import InputError
@@ -91,7 +91,7 @@ def _policy_frames(task: Task, sources: Sequence[Policy], given: dict[str, Any],
     seats = task.rules.spaces(trained_game(task, players[:1]).changed(given)).seats
     players = players[:seats] if len(sources) == 1 else players  # of a folder with several pairs, the first
     game = trained_game(task, players[:1]).changed(given)
-    return episode_frames(task, game, players, in_order(task, game, len(players), 1), seed)
+    return episode_frames(task, game, players, seat_as_listed(task, game, players, 1), seed)
 
 
 def _stored_population(run: Run, given: dict[str, Any], seed: int) -> Population:

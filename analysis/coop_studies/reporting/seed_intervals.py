@@ -8,6 +8,7 @@ from scipy import special
 
 from coop_analysis import mean_interval
 from coop_envs.tasks import Metric
+from coop_studies.reporting.report import interval_text
 
 METHOD = (
     "Intervals are Student's. Where a seed lies at a bound, or seeds are over a quarter of the range apart, they "
@@ -37,6 +38,12 @@ def seed_interval(values: ArrayLike, metric: Metric) -> tuple[float, float] | No
         if shares.min() == 0 or shares.max() == 1 or np.ptp(shares) > WIDEST_SINGLE_OUTCOME:
             return high - (high - low) * _upper_limit(1 - shares), low + (high - low) * _upper_limit(shares)
     return (max(student[0], low), min(student[1], high)) if np.ptp(sample) else None
+
+
+def seed_interval_text(values: ArrayLike, metric: Metric) -> str:
+    """Returns `seed_interval` for a table."""
+    interval = seed_interval(values, metric)
+    return "all seeds agree" if interval is None and np.size(values) > 1 else interval_text(interval)
 
 
 def absorbed_counts(cooperation: ArrayLike) -> tuple[int, int]:

@@ -9,8 +9,8 @@ import pandas as pd
 from coop_envs.population.population import Population
 from coop_studies.reporting import flags
 from coop_studies.reporting.overview import measured_how
-from coop_studies.reporting.report import Report, interval_text
-from coop_studies.reporting.seed_intervals import METHOD, absorbed_counts, absorbed_notes, seed_interval
+from coop_studies.reporting.report import Report
+from coop_studies.reporting.seed_intervals import METHOD, absorbed_counts, absorbed_notes, seed_interval_text
 from coop_studies.reporting.sweep_figures import add_figures
 from coop_studies.store.grids import Grid
 
@@ -44,7 +44,7 @@ def write_sweep_report(out: Path, grid: Grid, results: pd.DataFrame) -> None:
             add_figures(report, metric, grid.axes, measured, flagged > 0, key, unsettled > 0)
             for row, values in zip(rows, measured.reshape(-1, seeds), strict=False):
                 row[grid.column(metric.name)] = values.mean()
-                row[f"95% interval of {metric.name}"] = interval_text(seed_interval(values, metric))
+                row[f"95% interval of {metric.name}"] = seed_interval_text(values, metric)
         if _population(grid) and any(absorbed_counts(results["cooperation"])):
             for row, values in zip(rows, results["cooperation"].to_numpy().reshape(-1, seeds), strict=False):
                 extinct, fixed = absorbed_counts(values)
@@ -72,7 +72,7 @@ def sweep_notes(grid: Grid, results: pd.DataFrame) -> list[str]:
         *_idle_settings(grid),
         *_idle_axes(grid, results),
         *flags.flag_notes(grid.task, results.to_dict("records")),
-        *(absorbed_notes(results["cooperation"]) + _unsettled_notes(results) if _population(grid) else []),
+        *(_unsettled_notes(results) + absorbed_notes(results["cooperation"]) if _population(grid) else []),
     ]
 
 

@@ -126,7 +126,7 @@ def stray(me):
 @pytest.mark.parametrize("mistake", [1, 2, 3, 4, 5, 5.5, 6, 7, 8, 8.5, 10, 11.5, 265.5])
 def test_a_rule_that_strays_is_refused_by_name(mistake, updating):
     cause = "read or wrote out of range" if mistake < 8 else "returned something other than an action"
-    with pytest.raises(InputError, match=f"the rule stray {cause}"):
+    with pytest.raises(InputError, match=f"the rule stray {cause}.*test_own_rules.py, line"):
         simulate(1, size=3, rules=["fermi", stray], shares=[0, 1], temperature=mistake, updating=updating)
 
 
