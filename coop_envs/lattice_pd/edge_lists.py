@@ -12,7 +12,8 @@ _HEADERS = (("source", "target"), ("from", "to"), ("src", "dst"), ("u", "v"))
 """Where a header has several, the first of these names the nodes."""
 _NUMBER = re.compile(r"\d+(\.\d+)?([eE]\+?\d\d?)?", re.ASCII)
 _WEIGHT = re.compile(r"[-+]?[\d.,]+([eE][-+]?\d+)?", re.ASCII)
-_MARKED = re.compile(r"\s*[#%]")
+_MARKED = re.compile(r"\s*(%|#(?![A-Z/0]+[!?]|N/A))")
+"""A line that starts as a comment does, and not with a spreadsheet's error."""
 _PLAIN_COMMENT = re.compile(r"[#%]+(\s.*|[^\s,;]*)")
 """A marked line that cannot be an edge: a space follows the mark, or it is a single word."""
 _NETWORKX_DATA = re.compile(r"(?<=[\s,;])\{('.*)?\}\s*$")
@@ -168,6 +169,8 @@ def _pair(line: _Line, columns: tuple[int, int]) -> list[str]:
 def _refuse_unheaded_columns(header: _Line, lines: list[_Line]) -> None:
     """R heads no column of row names, and a name with a space fills two columns. Either shifts the nodes."""
     for line in lines:
+        if line.cells == header.cells:
+            raise line.refusal("repeats the header. Keep one table in the file")
         if len(line.cells) > len(header.cells):
             raise line.refusal(
                 f"has {len(line.cells)} columns, but the header has {len(header.cells)}. "

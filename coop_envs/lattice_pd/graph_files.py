@@ -72,7 +72,7 @@ def _pajek(text: str) -> Any:
 
     graph = networkx.Graph()
     section = ""
-    for number, line in enumerate(text.split("\n"), 1):
+    for number, line in enumerate(text.splitlines(), 1):
         words = line.split()
         if not words or words[0].startswith("%"):
             continue

@@ -42,6 +42,7 @@ def test_each_file_gives_the_ring(tmp_path, name, text):
         ("a.csv", "from,to\na,b\n#3,a\n", "line 3 may be a comment or an edge"),
         ("a.csv", "from,to\na,b\nb;c\nc,d\n", "line 3 is not two nodes"),
         ("a.csv", 'from,to\na,"b\nb,c\nc,d\n', "cannot be read as CSV"),
+        ("a.csv", "from,to\na,b\nfrom,to\nb,c\n", "line 3 repeats the header"),
         ("a.csv", "id,partner,weight\n1,2,7\n2,3,8\n", "may hold nodes or number the rows"),
         ("a.txt", "1 2 0,5\n2 3 0,5\n3 1 0,25\n", "may be no two nodes"),
         ("a.txt", "Anna Rat #1\nAnna Rat #2\n", "more than two names"),
