@@ -16,7 +16,7 @@ from coop_envs.core.settings import GameSettings, check_count
 MAX_EPISODES = 1_000_000
 GameT = TypeVar("GameT", bound=GameSettings)
 READ_ONLY = (
-    *("game", "episodes", "seats", "rng", "cycle", "last_actions"),
+    *("episodes", "seats", "rng", "cycle", "last_actions"),
     *("observations", "rewards", "events", "terminated", "any_terminated"),
 )
 """The attributes that `BatchedGame` keeps for the rules."""
@@ -71,7 +71,7 @@ class BatchedGame(ABC, Generic[GameT]):
         seed: int | np.random.Generator | None = None,
         options: Mapping[str, Any] | None = None,
     ) -> None:
-        self.game = game
+        self.__game = game
         self.episodes = check_count("episodes", episodes, 1, MAX_EPISODES)
         self.options = options or {}
         if strange := self.options.keys() - {*self.reset_options}:
@@ -147,6 +147,18 @@ class BatchedGame(ABC, Generic[GameT]):
     @classmethod
     def checked_spaces(cls, game: Any) -> Spaces:
         return Spaces(*checks.spaces(f"{cls.__name__}.spaces()", cls.spaces(game)))
+
+    @property
+    def game(self) -> GameT:
+        """The settings. They cannot be replaced, since the rules may have read them in `begin`."""
+        return self.__game
+
+    @game.setter
+    def game(self, game: GameT) -> None:
+        raise InputError(
+            f"something wrote to self.game of a {type(self).__name__}, which keeps its settings there. "
+            "Make a new batch for other settings, and give an attribute of your own another name"
+        )
 
     @property
     def over(self) -> bool:

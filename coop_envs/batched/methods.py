@@ -19,7 +19,6 @@ if TYPE_CHECKING:
     from coop_envs.batched.settings import PPOTraining
 
 Hook = Callable[[Array], Array]
-ALIGNMENT_DISCOUNT = 0.9
 
 
 def share_rewards(rewards: Array, weight: float) -> Array:
@@ -45,29 +44,50 @@ def inequity_aversion(rewards: Array, envy: float, guilt: float, smoothing: floa
     return np.asarray(rewards - cost / (seats - 1))
 
 
-def social_value_orientation(rewards: Array, angle: float, weight: float, smoothing: float = 0) -> Array:
-    """McKee et al. (2020): own reward, less the cost of an outcome that is shared otherwise than one would like.
+def social_value_orientation(
+    rewards: Array, angle: float, weight: float, smoothing: float = 0, origin: float | None = None
+) -> Array:
+    """Subtracts a cost for outcomes that are shared otherwise than the agent prefers (McKee et al. 2020).
+
+    The angle of (own reward, the others' mean reward) tells how they are shared only if neither is negative:
+    equal negative rewards lie at -135 degrees. So both are measured from an origin below which none lies.
 
     Args:
         rewards: Indexed [episode, step, seat].
-        angle: The preferred angle of (own, mean of the others), in degrees: 0 is selfish, and 90 altruistic.
-        weight: The cost of a radian between that and the real angle, the shorter way round.
+        angle: The preferred angle in degrees: 0 is selfish, 45 prosocial and 90 altruistic.
+        weight: The cost of each radian between the preferred and the real angle, the shorter way round.
         smoothing: As in `inequity_aversion`.
+        origin: The reward that counts as nothing. By default it is the lowest reward, or 0 if none is negative.
+
+    Returns:
+        The rewards to learn from, in the same shape.
     """
-    own = _smoothed(rewards, smoothing)
-    others = _mean_of_others(own)
-    turn = np.arctan2(others, own) - np.radians(angle)
+    if origin is None:
+        origin = float(np.min(rewards, initial=0))
+    gains = _smoothed(np.subtract(rewards, origin), smoothing)
+    others_gains = _mean_of_others(gains)
+    turn = np.arctan2(others_gains, gains) - np.radians(angle)
     distance = np.abs((turn + np.pi) % (2 * np.pi) - np.pi)
-    return np.asarray(rewards - weight * np.where((own == 0) & (others == 0), 0, distance))
+    nothing_to_share = (gains == 0) & (others_gains == 0)
+    return np.asarray(rewards - weight * np.where(nothing_to_share, 0, distance))
 
 
-def align_advantages(advantages: Array, weight: float) -> Array:
-    """Duque et al. (2025): `A[t] + weight * C[t] * A_other[t]`, where `C[t] = 0.9 * (C[t - 1] + A[t - 1])`.
+def align_advantages(advantages: Array, weight: float, discount: float = 0.9) -> Array:
+    """Applies Advantage Alignment (Duque et al. 2025): `A[t] + weight * C[t] * A_other[t]`.
 
-    With more than two seats, `A_other` is the mean of the others'.
+    With more than two seats, `A_other` is the mean of the others' advantages. The authors take their sum, which
+    is the same as multiplying `weight` by the number of others.
+
+    Args:
+        advantages: Indexed [episode, step, seat].
+        weight: The weight of the alignment term.
+        discount: The factor in `C[t] = discount * (C[t - 1] + A[t - 1])`, the sum of an agent's past advantages.
+
+    Returns:
+        The advantages to follow, in the same shape.
     """
     past = np.zeros(advantages.shape)
-    past[:, 1:] = ALIGNMENT_DISCOUNT * _smoothed(advantages[:, :-1], ALIGNMENT_DISCOUNT)
+    past[:, 1:] = discount * _smoothed(advantages[:, :-1], discount)
     return np.asarray(advantages + weight * past * _mean_of_others(advantages))
 
 
@@ -82,8 +102,14 @@ def _smoothed(values: Array, decay: float) -> Array:
     return smoothed
 
 
-def reward_hook(training: "PPOTraining") -> Hook | None:
-    """From the game's rewards to those that are learned from, unless they are the same."""
+def reward_hook(training: "PPOTraining", lowest_reward: float = 0) -> Hook | None:
+    """Returns the function from the game's rewards to those that are learned from, or None if they are the same.
+
+    Args:
+        training: The run's settings.
+        lowest_reward: The lowest reward of random play. It keeps the origin of the social value orientation
+            steady once the agents have learned to avoid that reward.
+    """
     hooks: dict[str, Any] = {}
     smoothing = training.reward_smoothing
     if training.reward_sharing:
@@ -93,13 +119,17 @@ def reward_hook(training: "PPOTraining") -> Hook | None:
             inequity_aversion, envy=training.envy, guilt=training.guilt, smoothing=smoothing
         )
     if training.svo_weight:
-        hooks["svo_weight"] = partial(
-            social_value_orientation,
-            angle=training.svo_angle,
-            weight=training.svo_weight,
-            smoothing=smoothing,
-        )
+        hooks["svo_weight"] = partial(_oriented, training, lowest_reward)
     return _together(hooks | {"reward_fn": training.reward_fn})
+
+
+def _oriented(training: "PPOTraining", lowest_reward: float, rewards: Array) -> Array:
+    origin = training.svo_origin
+    if origin is None:
+        origin = min(0, lowest_reward, rewards.min())
+    return social_value_orientation(
+        rewards, training.svo_angle, training.svo_weight, training.reward_smoothing, origin
+    )
 
 
 def towards_floor(value: float, floor: float, fallen: float) -> float:
@@ -113,8 +143,12 @@ def advantage_hook(training: "PPOTraining", fallen: float = 0) -> Hook | None:
     `fallen` is how much of the weight's fall to its floor lies behind.
     """
     weight = towards_floor(training.alignment_weight, training.alignment_floor, fallen)
-    aligned = partial(align_advantages, weight=weight) if training.alignment_weight else None
-    return _together({"alignment_weight": aligned, "advantage_fn": training.advantage_fn})
+    hooks: dict[str, Any] = {}
+    if training.alignment_weight:
+        hooks["alignment_weight"] = partial(
+            align_advantages, weight=weight, discount=training.alignment_discount
+        )
+    return _together(hooks | {"advantage_fn": training.advantage_fn})
 
 
 def _together(hooks: dict[str, Any]) -> Hook | None:

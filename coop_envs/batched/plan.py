@@ -6,12 +6,13 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from coop_envs.batched.coding import Inputs
+from coop_envs.batched.coding import Inputs, Outputs
 from coop_envs.batched.game import Spaces
 from coop_envs.batched.partners import is_code, is_scripted, make_player
 from coop_envs.batched.players import Player
-from coop_envs.batched.scenario import checked_focal, find_scenario
+from coop_envs.batched.scenario import Scenario, checked_focal, find_scenario
 from coop_envs.batched.seating import among, evenly
+from coop_envs.batched.variants import background_changes, variant_of
 from coop_envs.core.compiled import Array
 from coop_envs.core.errors import InputError
 from coop_envs.core.machine import check_memory
@@ -64,7 +65,7 @@ class Plan:
 
     @property
     def episodes(self) -> int:
-        """For each pair and iteration."""
+        """The episodes of each pair in an iteration, if none ends early."""
         return int(self.training.train_batch_size // self.game.max_cycles)
 
     def seat_of(self, agent: int) -> int:
@@ -90,11 +91,19 @@ class Plan:
             self.training.terminal_end
         ]
 
+    @cached_property
+    def scenario(self) -> Scenario | None:
+        """The scenario that the run trains in, with the user's changes to its background."""
+        changes = background_changes(self.task, self.training)
+        if self.training.scenario is not None:
+            return variant_of(find_scenario(self.task, self.training.scenario), changes)
+        if changes:
+            raise InputError(f"the background's {min(changes)} has no effect without a scenario")
+        return None
+
     def background(self) -> list[Player]:
         """The scenario's players, if the run has one."""
-        if self.training.scenario is None:
-            return []
-        return find_scenario(self.task, self.training.scenario).background.players(self.task, self.game)
+        return self.scenario.background.players(self.task, self.game) if self.scenario else []
 
     def fixed_players(self) -> list[Player]:
         """Those that do not learn: the scenario's background, or the pool's partners."""
@@ -111,15 +120,16 @@ class Plan:
         partners = len(self.agents) + evenly(fixed, len(learners), rng)
         return among(partners, self.spaces.seats, self.learning_seats, learners)
 
-    def pool_seating(self, rng: np.random.Generator) -> Array:
+    def pool_seating(self, rng: np.random.Generator, episodes: int | None = None) -> Array:
         """Each of the pool's agents plays as many episodes as in its pair, and meets the others evenly.
 
         An agent always keeps its own seat, because the seats may differ.
         """
         seats, pairs = self.spaces.seats, self.pool_pairs
         fixed = len(self.training.pool_partners or ())
-        with_fixed = max(round(self.episodes * self.training.pool_partner_share), 1) if fixed else 0
-        mixed = self.episodes - with_fixed
+        episodes = episodes or self.episodes
+        with_fixed = max(round(episodes * self.training.pool_partner_share), 1) if fixed else 0
+        mixed = episodes - with_fixed
         columns = [np.tile(np.arange(pairs), mixed)]
         for _ in range(1, seats):
             order = rng.permutation(pairs)
@@ -144,9 +154,8 @@ class Plan:
         self._check_sizes()
 
     def _check_scenario(self) -> None:
-        if self.training.scenario is None:
+        if self.scenario is None:
             return
-        find_scenario(self.task, self.training.scenario)
         if self.training.has_pool:
             raise InputError(
                 "a pool seats its own partners, so it cannot train in a scenario: set scenario=none"
@@ -209,10 +218,14 @@ class Plan:
                 "Set share_parameters=true"
             )
         moves = training.train_batch_size * len(self.learning_seats)
-        per_move = 16 * Inputs.of(self.spaces.observation).size + 16 * units
-        per_pair = moves * per_move + 60 * units**2 * self.agents_per_pair
+        inputs = Inputs.of(self.spaces.observation).size
+        outputs = Outputs.of(self.spaces.action).size
+        width = inputs + units + outputs
+        bytes_per_pair = 16 * moves * width + 60 * units * width * self.agents_per_pair
         check_memory(
-            f"train_batch_size={training.train_batch_size} for {self.pairs} pairs", self.pairs * per_pair
+            f"train_batch_size={training.train_batch_size} for {self.pairs} pairs "
+            f"of networks with {inputs:,} inputs and {outputs:,} outputs",
+            self.pairs * bytes_per_pair,
         )
         if training.train_batch_size % cycles:
             raise InputError(

@@ -10,6 +10,7 @@ from coop_envs.batched import effects
 from coop_envs.batched.methods import as_code, code_name
 from coop_envs.batched.partners import make_player, one_by_one
 from coop_envs.batched.plan import POOL, Plan
+from coop_envs.batched.variants import training_fields
 from coop_envs.core import user_code
 from coop_envs.core.errors import InputError
 from coop_envs.core.settings import Added, Settings, TrainingSettings, is_none, split_list
@@ -81,7 +82,12 @@ class PPOTraining(TrainingSettings):
     )
     restore_best: bool = Field(False, description="Start the next stage from an early stage's best iteration")
     train_batch_size: Steps = Field(
-        4800, description="Steps per pair and iteration, in whole episodes; fewer if they end early"
+        4800, description="Steps per pair and iteration, played as whole episodes"
+    )
+    count_unplayed_steps: Annotated[bool, Added(before=True)] = Field(
+        False,
+        description="Count the steps after an episode's early end towards train_batch_size and reward_scale, "
+        "as runs from before version 0.3 do",
     )
     minibatch_size: Steps = Field(1200, description="A network's steps in a minibatch")
     consecutive_minibatches: Annotated[bool, Added(before=False)] = Field(
@@ -91,10 +97,10 @@ class PPOTraining(TrainingSettings):
     max_seq_len: int = Field(10, ge=1, le=10_000, description="Steps through which gradients flow")
     lr: float = Field(0.003, gt=0, description="Adam's learning rate")
     lr_hold: Iterations = Field(
-        50, description="Iterations of the last stage, or the pool, before the rate falls"
+        50, description="Iterations of the last stage, or the pool, before the learning rate decays"
     )
-    lr_decay: Iterations = Field(50, description="Iterations over which the rate falls, in a line")
-    lr_floor: Fraction = Field(1.0, description="The share of the rate that is left after its fall")
+    lr_decay: Iterations = Field(50, description="Iterations over which the learning rate decays linearly")
+    lr_floor: Fraction = Field(1.0, description="Final learning rate, as a fraction of lr")
     gamma: Fraction = Field(0.96, description="Discount factor")
     lambda_: Fraction = Field(0.8, description="GAE's lambda")
     reward_scale: Annotated[float | None, Added(before=1.0)] = Field(
@@ -112,7 +118,8 @@ class PPOTraining(TrainingSettings):
     vf_loss_coeff: Weight = Field(0.5, description="Weight of the value loss")
     entropy_coeff: Weight = Field(0.01, description="Weight of the entropy bonus")
     entropy_floor: Annotated[Fraction, Added(before=1.0)] = Field(
-        1.0, description="The share of that weight that is left after a fall over the rate's iterations"
+        1.0,
+        description="Final entropy_coeff, as a fraction of the first; it decays as the learning rate does",
     )
     kl_coeff: Weight = Field(0.0, description="First weight of the adaptive KL penalty; 0 is off")
     kl_target: float = Field(0.01, gt=0, description="The KL divergence that the penalty aims for")
@@ -136,6 +143,10 @@ class PPOTraining(TrainingSettings):
     svo_angle: Annotated[float, Added(before=45.0)] = Field(
         45.0, ge=-180, le=180, description="Social value orientation in degrees: 0 is selfish, 90 altruistic"
     )
+    svo_origin: Annotated[float | None, OFF] = Field(
+        None,
+        description="The reward from which svo_angle is measured; none takes the game's lowest, and at most 0",
+    )
     reward_smoothing: Annotated[Fraction, Added(before=0.9)] = Field(
         0.9, description="Decay of the rewards that envy, guilt and svo_weight compare"
     )
@@ -143,8 +154,12 @@ class PPOTraining(TrainingSettings):
         None, description="Your function from rewards [episode, step, seat] to those that are learned from"
     )
     alignment_weight: Annotated[Weight, OFF] = Field(0.0, description="Weight of Advantage Alignment")
+    alignment_discount: Annotated[Fraction, Added(before=0.9)] = Field(
+        0.9, gt=0, description="Discount on an agent's past advantages in Advantage Alignment"
+    )
     alignment_floor: Annotated[Fraction, Added(before=1.0)] = Field(
-        1.0, description="The share of that weight that is left after a fall over the rate's iterations"
+        1.0,
+        description="Final alignment_weight, as a fraction of the first; it decays as the learning rate does",
     )
     advantage_fn: Code = Field(
         None, description="Your function from advantages [episode, step, seat] to those that PPO follows"
@@ -222,7 +237,7 @@ def ppo_settings(task: "Task", defaults: Mapping[str, Any]) -> tuple[type[Networ
         name: (Iterations | None, Field(100, description=f"Iterations of the {stage} stage"))
         for stage, name in length_settings(task).items()
     }
-    stages = create_model("Stages", __base__=Settings, **lengths)
+    stages = create_model("Stages", __base__=Settings, **lengths, **training_fields(task, taken))
     training: Any = type("Training", (PPOTraining, stages), {"__module__": __name__})
     cycles = defaults.get("max_cycles", task.settings.model_fields["max_cycles"].default)
     whole_episodes = cycles * -(-PPOTraining.model_fields["train_batch_size"].default // cycles)

@@ -12,11 +12,11 @@ from pettingzoo import AECEnv, ParallelEnv
 from pettingzoo.utils import parallel_to_aec
 
 from coop_envs.batched import checks
-from coop_envs.batched.scenario import Background, find_scenario
+from coop_envs.batched.scenario import Background, Scenario, find_scenario
 from coop_envs.core.compiled import Array
 from coop_envs.core.errors import InputError
 from coop_envs.core.registry import TaskLike, find_task
-from coop_envs.faces.substrate import Substrate
+from coop_envs.faces.substrate import Substrate, checked_render_mode
 
 ByAgent = dict[str, Any]
 MAX_AGENTS = 250_000
@@ -50,11 +50,7 @@ class GameEnv(ParallelEnv):
 
     def __init__(self, substrate: Substrate) -> None:
         self.substrate = substrate
-        self.game = substrate.game
-        self.focal = substrate.focal
         self.metadata = dict(substrate.metadata)
-        self.render_mode = substrate.render_mode
-        self.max_cycles = self.game.max_cycles
         self.possible_agents = [f"agent_{index}" for index in range(len(self.focal))]
         self.agents: list[str] = []
         self._seats = list(zip(self.possible_agents, self.focal, strict=True))
@@ -71,6 +67,37 @@ class GameEnv(ParallelEnv):
 
     def action_space(self, agent: str) -> Space[Any]:
         return self.action_spaces[agent]
+
+    @property
+    def game(self) -> Any:
+        """The game's settings. New ones, such as `env.game.changed({...})`, hold from the next reset."""
+        return self.substrate.game
+
+    @game.setter
+    def game(self, game: Any) -> None:
+        self.substrate.change_game(game)
+
+    @property
+    def max_cycles(self) -> int:
+        """The game's setting of this name, which PettingZoo lets users set on the environment."""
+        return self.substrate.game.max_cycles
+
+    @max_cycles.setter
+    def max_cycles(self, steps: int) -> None:
+        self.game = self.game.changed({"max_cycles": steps})
+
+    @property
+    def render_mode(self) -> str | None:
+        return self.substrate.render_mode
+
+    @render_mode.setter
+    def render_mode(self, mode: str | None) -> None:
+        self.substrate.render_mode = checked_render_mode(mode)
+
+    @property
+    def focal(self) -> list[int]:
+        """The seats of the game that the agents take."""
+        return self.substrate.focal
 
     @property
     def batch(self) -> Any:
@@ -92,8 +119,6 @@ class GameEnv(ParallelEnv):
         self, seed: int | None = None, options: Mapping[str, Any] | None = None
     ) -> tuple[ByAgent, ByAgent]:
         rng = self.np_random if seed is None else np.random.default_rng(seed)
-        if self.max_cycles != self.game.max_cycles:  # PettingZoo lets users set it
-            self.game = self.substrate.game = self.game.changed({"max_cycles": self.max_cycles})
         self.substrate.begin(1, rng, options)
         self._rng = rng
         self.agents = self.possible_agents.copy()
@@ -105,7 +130,7 @@ class GameEnv(ParallelEnv):
             raise InputError("call reset() before step(): no episode is under way")
         batch = self.substrate.step(np.array([self._checked(actions)]))
         terminated = batch.any_terminated
-        truncated = batch.cycle >= self.max_cycles and not terminated
+        truncated = batch.cycle >= batch.game.max_cycles and not terminated
         if terminated or truncated:
             self.agents = []
         return (
@@ -171,7 +196,7 @@ def aec_env(task: TaskLike, **settings: Any) -> AECEnv:
 
 def make_scenario(
     task: TaskLike,
-    name: str | None = None,
+    name: str | Scenario | None = None,
     *,
     focal: Sequence[int] = (0,),
     render_mode: str | None = None,

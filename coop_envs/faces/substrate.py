@@ -7,6 +7,7 @@ import numpy as np
 
 from coop_envs.batched.game import BatchedGame
 from coop_envs.batched.network import Network
+from coop_envs.batched.players import Player
 from coop_envs.batched.scenario import Background, checked_focal
 from coop_envs.batched.seating import OPEN, Table, among
 from coop_envs.core.compiled import Array
@@ -15,6 +16,12 @@ from coop_envs.core.settings import GameSettings
 from coop_envs.tasks import Task
 
 RENDER_MODES = ("rgb_array", "ansi")
+
+
+def checked_render_mode(mode: str | None) -> str | None:
+    if mode not in (None, *RENDER_MODES):
+        raise unknown("render_mode", mode, RENDER_MODES)
+    return mode
 
 
 class Substrate:
@@ -28,19 +35,15 @@ class Substrate:
         background: Background | None,
         render_mode: str | None,
     ) -> None:
-        if render_mode not in (None, *RENDER_MODES):
-            raise unknown("render_mode", render_mode, RENDER_MODES)
         self.task = task
         self.game = game
-        self.render_mode = render_mode
+        self.render_mode = checked_render_mode(render_mode)
         self.spaces = task.rules.checked_spaces(game)
         self.focal = (
             list(range(self.spaces.seats)) if focal is None else checked_focal(focal, self.spaces.seats)
         )
-        self.players = background.players(task, game) if background else []
-        for player in self.players:
-            if isinstance(player, Network):
-                player.check_fits(game, self.spaces.observation, self.spaces.action)
+        self._background = background
+        self.players = self._players_for(game)
         self.metadata = {
             "name": task.env_id.rpartition("/")[2],
             "render_modes": list(RENDER_MODES),
@@ -56,6 +59,34 @@ class Substrate:
         if self._batch is None:
             raise InputError("call reset() first: no episode has begun")
         return self._batch
+
+    def change_game(self, game: GameSettings) -> None:
+        """Takes new settings for the episodes that begin from now on.
+
+        A background that learns then starts afresh, unless only `max_cycles` has changed.
+        """
+        rules = self.task.rules
+        if not isinstance(game, self.task.settings):
+            raise InputError(
+                f"game must be {self.task.name}'s settings, such as env.game.changed({{...}}) gives"
+            )
+        if rules.checked_spaces(game) != self.spaces or rules.state_space(game) != rules.state_space(
+            self.game
+        ):
+            raise InputError(
+                "these settings change the environment's seats or spaces. Make a new one with them"
+            )
+        if game.model_copy(update={"max_cycles": self.game.max_cycles}) != self.game:
+            self.players = self._players_for(game)
+            self._rng = None
+        self.game = game
+
+    def _players_for(self, game: GameSettings) -> list[Player]:
+        players = self._background.players(self.task, game) if self._background else []
+        for player in players:
+            if isinstance(player, Network):
+                player.check_fits(game, self.spaces.observation, self.spaces.action)
+        return players
 
     def begin(self, episodes: int, rng: np.random.Generator, options: Mapping[str, Any] | None) -> None:
         """With the generator of the last episodes, the background goes on from what it has learned."""

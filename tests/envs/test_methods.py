@@ -16,7 +16,7 @@ from coop_envs.batched.methods import advantage_hook, reward_hook
 from coop_envs.batched.partners import make_player
 from coop_envs.core.recipes import resolve
 from coop_envs.core.registry import find_task
-from tests.helpers import random_network
+from tests.helpers import BUILT_IN, random_network
 from tests.own_tasks import COUNTDOWN
 
 
@@ -40,8 +40,14 @@ def hook(**settings):
         (inequity_aversion(episode((1, 0), (0, 0), (0, 1)), 2, 1, 0.5), [(0, -2), (-0.5, -1), (-1.5, 0.25)]),
         (social_value_orientation(episode((1, 0)), 90, 2), [(1 - np.pi, 0)]),
         (social_value_orientation(episode((3, 3), (0, 0)), 45, 1), [(3, 3), (0, 0)]),
-        (social_value_orientation(episode((-1, -1)), 90, 1), [(-1 - 0.75 * np.pi,) * 2]),
+        (social_value_orientation(episode((-1, -1)), 90, 1, origin=0), [(-1 - 0.75 * np.pi,) * 2]),
         (social_value_orientation(episode((2, 0), (0, 1)), 45, 4, 0.5), [(2 - np.pi, -np.pi), (0, 1)]),
+        # From the origin -3, these are (2, 2), (3, 0) and (1, 1).
+        (
+            social_value_orientation(episode((-1, -1), (0, -3), (-2, -2)), 45, 4),
+            [(-1, -1), (-np.pi, -3 - np.pi), (-2, -2)],
+        ),
+        (align_advantages(episode((2, 0), (0, 0), (0, 1)), 1, discount=0.5), [(2, 0), (0, 0), (0.5, 1)]),
         # C is 0, 0.9 and 0.9 * (0.9 + 3) for the first seat, and 0, 1.8 and 0.9 * (1.8 - 1) for the second.
         (
             align_advantages(episode((1, 2), (3, -1), (0, 4)), 0.5),
@@ -59,6 +65,50 @@ def test_the_alignment_s_weight_falls_in_a_line_to_its_floor():
     advantages = episode((1, 0, 0), (0, 1, 1))
     found = [advantage_hook(training, fallen)(advantages)[0, 1, 0] for fallen in (0, 0.5, 1)]
     assert found == pytest.approx([1.8, 1.35, 0.9])
+
+
+def test_the_alignment_s_discount_is_a_setting():
+    training = resolve(COUNTDOWN, {"alignment_weight": 1, "alignment_discount": 0.5}).training
+    assert advantage_hook(training)(episode((2, 0, 0), (0, 1, 1)))[0, 1, 0] == 1
+
+
+@pytest.fixture(params=BUILT_IN, scope="module")
+def played(request):
+    """A built-in task, and the rewards of random play in it, indexed [episode, step, seat]."""
+    task = find_task(request.param)
+    small = {"lattice-pd": {"size": 3}, "group-pd": {"agents": 4, "group_size": 4}}
+    game = task.settings(max_cycles=100, **small.get(task.name, {}))
+    return task, play(task, ["random"], 50, game=game).rewards.swapaxes(0, 1)
+
+
+def change_by(task, rewards, **settings):
+    """What a social reward adds to the game's rewards."""
+    values = {"reward_smoothing": 0, **settings}
+    return reward_hook(resolve(task, values, next(iter(task.recipes))).training)(rewards) - rewards
+
+
+@pytest.mark.parametrize("method", [{"svo_weight": 1}, {"envy": 1, "guilt": 1}])
+def test_in_every_game_equal_outcomes_cost_nothing_and_unequal_ones_do(played, method):
+    task, rewards = played
+    equal = np.broadcast_to(rewards[..., :1], rewards.shape)
+    change = change_by(task, np.concatenate([rewards, equal]), **method)
+    np.testing.assert_allclose(change[len(rewards) :], 0, atol=1e-9)
+    unequal = np.ptp(rewards, axis=-1) > 1e-6
+    assert unequal.any()
+    assert (change[: len(rewards)].sum(axis=-1)[unequal] < 0).all()
+
+
+@pytest.mark.parametrize(
+    "method", [{"svo_weight": 1, "svo_angle": 90}, {"guilt": 1}, {"reward_sharing": 0.5}]
+)
+def test_in_every_game_an_altruist_gains_from_the_others_rewards(played, method):
+    task, rewards = played
+    better = rewards.copy()
+    better[..., 1:] += 0.01
+    before, after = np.split(change_by(task, np.concatenate([rewards, better]), **method)[..., 0], 2)
+    something_to_share = (rewards > rewards.min()).any(axis=-1)
+    assert (after - before)[something_to_share].min() > -1e-9
+    assert (after - before).max() > 0
 
 
 def test_nothing_carries_over_from_one_episode_to_the_next():

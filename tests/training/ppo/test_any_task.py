@@ -55,7 +55,7 @@ def test_three_seats_learn_a_game_that_terminates_and_their_files_play_it(tmp_pa
     algorithm.save_to_path(tmp_path)
     first, *_, last = algorithm.history
     assert (first["stage"], first["return"], last["stage"]) == ("unpaid", 0, "paid")
-    assert 3 * 40 < first["env_steps"] < 5 * 40
+    assert 400 <= first["env_steps"] < 420
     agents = load_agents(tmp_path)
     assert len(agents) == (1 if settings.get("share_parameters") else 3)
     assert play(COUNTDOWN, agents, 500).scores()["return"] > 3.5 * settings.get("pay", 1)  # the best is 4

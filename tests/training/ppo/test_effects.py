@@ -18,6 +18,8 @@ from tests.helpers import BUILT_IN
         ("matrix-game", {"curiosity_batch_size": 64}, "without curiosity_weight"),
         ("matrix-game", {"svo_angle": 30}, "without svo_weight"),
         ("matrix-game", {"reward_smoothing": 0.5, "reward_sharing": 0.5}, "without envy or guilt"),
+        ("matrix-game", {"svo_origin": -3}, "without svo_weight"),
+        ("matrix-game", {"alignment_discount": 0.5}, "without alignment_weight"),
         ("matrix-game", {"past_selves": 3}, "without past_self_share"),
         ("matrix-game", {"max_seq_len": 4, "network": "mlp"}, "without a recurrent network"),
         ("coin-game", {"entropy_floor": 0.5, "entropy_coeff": 0, "recipe": "alignment"}, "entropy_coeff"),

@@ -7,6 +7,7 @@ from typing import Any, ClassVar
 import pettingzoo
 from ray.rllib.env.multi_agent_env import MultiAgentEnv
 
+from coop_envs.batched.scenario import Scenario
 from coop_envs.faces.parallel import ByAgent, make_scenario, parallel_env
 from coop_envs.tasks import Task
 
@@ -59,7 +60,7 @@ class TaskEnv(RLlibEnv):
         super().__init__(type(self).make(**(config or {})))
 
 
-def task_env(task: Task, scenario: str | None = None, focal: Sequence[int] = ()) -> type[TaskEnv]:
+def task_env(task: Task, scenario: Scenario | None = None, focal: Sequence[int] = ()) -> type[TaskEnv]:
     """The class of the environment of all seats, or of a scenario's focal seats."""
     make = (
         partial(parallel_env, task)

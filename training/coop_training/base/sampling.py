@@ -32,6 +32,7 @@ class Purpose(IntEnum):
     SHUFFLING = 4
     REWARD_SCALE = 5
     PAST_SELVES = 6
+    FURTHER_EPISODES = 7
 
 
 def stream(seed: int, purpose: Purpose, *indices: int) -> np.random.Generator:
@@ -98,7 +99,12 @@ def sample_episodes(runner: Any, episodes: int, seed: int) -> list[Any]:
 
 def seats_of(episode: Any) -> list[Any]:
     """Each agent's own episode, in the order of the seats."""
-    return sorted(episode.agent_episodes.values(), key=lambda seat: int(seat.agent_id.removeprefix("agent_")))
+    return sorted(episode.agent_episodes.values(), key=seat_number)
+
+
+def seat_number(seat: Any) -> int:
+    """Returns the place of one agent's episode among the environment's agents."""
+    return int(seat.agent_id.removeprefix("agent_"))
 
 
 def accounts(seat: Any) -> list[Account]:

@@ -1,12 +1,16 @@
 """A whole population as one RLModule, and the connector through which it learns on the stock runner."""
 
+import traceback
 from typing import Any
 
 import numpy as np
 import torch
+from gymnasium.spaces import Box
 from ray.rllib.connectors.connector_v2 import ConnectorV2
 from ray.rllib.core.columns import Columns
 from ray.rllib.core.rl_module.torch import TorchRLModule
+from ray.rllib.env.env_runner import EnvRunner
+from ray.rllib.utils.spaces.space_utils import normalize_action
 
 from coop_envs.core.compiled import Array
 from coop_envs.core.errors import InputError
@@ -30,6 +34,8 @@ class PopulationModule(TorchRLModule):
             raise InputError(f"{task.name} has no players that learn online")
         game, players, _ = resolve(task, self.model_config.get("settings", {}))
         self.population: Population = task.population(game, players, self.model_config.get("seed", 0))
+        self.normalizes_actions = False
+        """Whether the runner maps [-1, 1] to the action space, so that levels must be given on that scale."""
         # Beside gradient learners in one config, RLlib gives every module an optimiser, which needs a parameter.
         self.unused = torch.nn.Parameter(torch.zeros(1))
 
@@ -38,8 +44,10 @@ class PopulationModule(TorchRLModule):
             raise ValueError(
                 "a PopulationModule needs the env-to-module connector coop_training.OnlineLearning"
             )
-        actions = torch.from_numpy(self.population.act())[batch[PLAYER].cpu()]
-        return {Columns.ACTIONS: actions.reshape(-1, *self.action_space.shape)}
+        actions = self.population.act()[batch[PLAYER].cpu().numpy()].reshape(-1, *self.action_space.shape)
+        if self.normalizes_actions and isinstance(self.action_space, Box):
+            actions = normalize_action(actions.astype(float), self.action_space)
+        return {Columns.ACTIONS: torch.from_numpy(actions)}
 
     def get_state(self, *args: Any, **kwargs: Any) -> dict[str, Array]:
         return self.population.get_state()
@@ -65,6 +73,7 @@ class OnlineLearning(ConnectorV2):
         observations = np.array([seat.get_observations(-1) for seat in seats])
         for module in modules.values():
             if episode.env_t == 0:
+                module.normalizes_actions = _runner_normalizes_actions()
                 module.population.begin(observations)
             else:
                 module.population.learn(observations, np.array([seat.get_rewards(-1) for seat in seats]))
@@ -72,3 +81,11 @@ class OnlineLearning(ConnectorV2):
         for index, seat in enumerate(seats):
             self.add_batch_item(batch, PLAYER, np.int64(index), seat)
         return batch
+
+
+def _runner_normalizes_actions() -> bool:
+    """Reads `normalize_actions` from the calling runner, since RLlib tells it to neither connectors nor modules."""
+    callers = (frame.f_locals.get("self") for frame, _ in traceback.walk_stack(None))
+    return next(
+        (caller.config.normalize_actions for caller in callers if isinstance(caller, EnvRunner)), False
+    )

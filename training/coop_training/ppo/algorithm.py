@@ -1,6 +1,10 @@
 """PPO's iteration: seat the players, sample, learn, and log."""
 
 import copy
+import itertools
+import math
+from collections.abc import Callable
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -14,17 +18,16 @@ from coop_envs.batched.methods import advantage_hook, reward_hook
 from coop_envs.batched.network import Network
 from coop_envs.batched.partners import make_player
 from coop_envs.batched.plan import POOL, Plan
-from coop_envs.batched.players import Random
-from coop_envs.batched.rollout import mean_scores, play_seated
+from coop_envs.batched.rollout import mean_scores
 from coop_envs.core.errors import InputError
 from coop_training.base.algorithm import TaskAlgorithm
 from coop_training.base.sampling import Purpose, stream
-from coop_training.ppo import export
+from coop_training.ppo import export, rewards
 from coop_training.ppo.curriculum import Clock, clock, coefficients, fallen
 from coop_training.ppo.module_player import SEAT
 from coop_training.ppo.past_selves import Weights, seat_past_selves
 from coop_training.ppo.runner import sample_batched
-from coop_training.ppo.sample import Order, Sample, joined
+from coop_training.ppo.sample import Order, Sample, further_episodes, joined, joined_samples
 from coop_training.ppo.sequences import PAST_COLUMNS
 from coop_training.ppo.stock_runner import sample_stock
 from coop_training.ppo.update import UpdateInputs
@@ -40,7 +43,6 @@ STATS = (
     "forward_loss",
     "inverse_loss",
 )
-SCALE_EPISODES = 16
 
 
 class TaskPPO(TaskAlgorithm, PPO):
@@ -64,9 +66,14 @@ class TaskPPO(TaskAlgorithm, PPO):
         super().setup(config)
         self.plan: Plan = self.config.plan()
         self.fixed_players = self.plan.fixed_players()
-        self.reward_hook = reward_hook(self.plan.training)
-        self.changes_advantages = advantage_hook(self.plan.training) is not None
-        self.reward_scale = self.plan.training.reward_scale or self._fitted_reward_scale()
+        training = self.plan.training
+        random_play = cache(partial(rewards.random_play, self.plan, self.config.seed))
+        lowest_reward = float(random_play().rewards.min()) if training.svo_weight else 0
+        self.reward_hook = reward_hook(training, lowest_reward)
+        self.changes_advantages = advantage_hook(training) is not None
+        self.reward_scale = training.reward_scale or rewards.fitted_scale(
+            self.plan, random_play(), self.reward_hook
+        )
         self.founders = [make_player(self.plan.task, source) for source in self.plan.training.pool_from or ()]
         if self.founders:
             self._start_from_founders()
@@ -107,62 +114,73 @@ class TaskPPO(TaskAlgorithm, PPO):
         self.history.append(self._row(now, sample, scores, results[0]))
 
     def sample(self, now: Clock) -> Sample:
-        """All runners' episodes, with `data` as the arguments of the learner's `update`."""
-        orders = self._orders(now)
+        """Plays an iteration's episodes, and returns them with `data` as the arguments of the learner's `update`.
 
-        def job(runner: Any) -> Sample:  # it is pickled for remote runners, so it must not hold the algorithm
-            index = max((runner.worker_index or 0) - 1, 0)
-            rng = stream(runner.config.seed, Purpose.SAMPLING, now.iteration, index)
-            sampler = sample_batched if runner.config.runner == "batched" else sample_stock
-            return sampler(runner, orders[index], rng)
-
-        parts = self.on_runners(job)
-        env_steps = sum(part.env_steps for part in parts)
-        seating = np.concatenate([part.seating for part in parts])
-        totals = {name: np.concatenate([part.totals[name] for part in parts]) for name in parts[0].totals}
-        past = [columns for part in parts for columns in part.past]
-        if self.config.runner == "stock":
-            pairs = {(seat, module) for row in seating.tolist() for seat, module in enumerate(row)}
-            self.seated |= {(seat, module) for seat, module in pairs if module < len(self.plan.agents)}
-            self.altered |= any(part.altered for part in parts)
-            return Sample(
-                {"episodes": [own for part in parts for own in part.data]}, seating, totals, env_steps, past
-            )
-        by_module = {
-            name: [part.data[name] for part in parts if name in part.data] for name in self.plan.agents
-        }
-        batches = {name: SampleBatch(joined(own)) for name, own in by_module.items() if own}
-        return Sample({"batch": MultiAgentBatch(batches, env_steps)}, seating, totals, env_steps, past)
-
-    def _orders(self, now: Clock) -> list[Order]:
-        """Who plays with whom, in a share for each runner."""
+        It first plays as many episodes as would fill the batch at `max_cycles` steps each. Where some end early,
+        it plays further rounds of episodes until the batch is full.
+        """
         plan = self.plan
-        rng = stream(self.config.seed, Purpose.SEATING, now.iteration)
+        parts = self._play(now, plan.episodes)
+        first_episodes = sum(len(part.seating) for part in parts)
+        batch_steps = first_episodes * plan.game.max_cycles
+        for round_number in itertools.count(1):
+            episodes = sum(len(part.seating) for part in parts)
+            steps = sum(part.env_steps for part in parts)
+            if steps >= batch_steps or plan.training.count_unplayed_steps:
+                break
+            further = further_episodes(episodes, steps, batch_steps, plan.game.max_cycles)
+            for_each_pair = math.ceil(further * plan.episodes / first_episodes)
+            parts += self._play(now, for_each_pair, round_number, episodes)
+        sample = joined_samples(parts, plan.agents)
+        if self.reward_hook:
+            rewards.apply_hook(plan, sample, self.reward_hook)
+        if self.config.runner == "stock":
+            pairs = {(seat, module) for row in sample.seating.tolist() for seat, module in enumerate(row)}
+            self.seated |= {(seat, module) for seat, module in pairs if module < len(plan.agents)}
+            self.altered |= sample.altered
+            return sample._replace(data={"episodes": sample.data})
+        batches = {name: SampleBatch(columns) for name, columns in sample.data.items()}
+        return sample._replace(data={"batch": MultiAgentBatch(batches, sample.env_steps)})
+
+    def _play(self, now: Clock, episodes: int, round_number: int = 0, first_episode: int = 0) -> list[Sample]:
+        """Plays one round of `episodes` for each pair, and returns a sample from each runner that had a share."""
+        streams = partial(_round_stream, self.config.seed, now.iteration, round_number)
+        order = self._order(now, episodes, streams)
+        shares = np.array_split(np.arange(len(order.seating)), max(self.config.num_env_runners, 1))
+        orders = {
+            index: order._replace(
+                seating=order.seating[share],
+                first_episode=first_episode + int(share[0]) if self.changes_advantages else None,
+            )
+            for index, share in enumerate(shares)
+            if len(share)
+        }
+
+        def job(runner: Any) -> Sample | None:  # it is pickled, so it must not hold the algorithm
+            index = max((runner.worker_index or 0) - 1, 0)
+            sampler = sample_batched if runner.config.runner == "batched" else sample_stock
+            return (
+                sampler(runner, orders[index], streams(Purpose.SAMPLING, index)) if index in orders else None
+            )
+
+        return [part for part in self.on_runners(job) if part is not None]
+
+    def _order(self, now: Clock, episodes: int, streams: Callable[[Purpose], np.random.Generator]) -> Order:
+        """Decides who plays with whom in one round."""
+        plan = self.plan
         if now.stage == POOL:
-            seating = plan.pool_seating(rng)
+            seating = plan.pool_seating(streams(Purpose.SEATING), episodes)
         else:
-            seating = plan.pair_seating(plan.episodes, len(self.fixed_players), rng)
-        order = Order(
-            plan.game_in(now.stage),
-            seating,
-            self.fixed_players,
-            (),
-            self.reward_hook,
-            plan.ends_terminal(now.stage),
-        )
+            seating = plan.pair_seating(episodes, len(self.fixed_players), streams(Purpose.SEATING))
+        past: list[Any] = []
         if self.past:
-            rng = stream(self.config.seed, Purpose.PAST_SELVES, now.iteration)
+            first_index = len(plan.agents) + len(self.fixed_players)
             seating, past = seat_past_selves(
-                plan, seating, self.past, len(plan.agents) + len(self.fixed_players), rng
+                plan, seating, self.past, first_index, streams(Purpose.PAST_SELVES)
             )
-            order = order._replace(past=past)
-        shares = np.array_split(np.arange(len(seating)), max(self.config.num_env_runners, 1))
-        return [
-            order._replace(
-                seating=seating[share], first_episode=int(share[0]) if self.changes_advantages else None
-            )
-            for share in shares
-        ]
+        return Order(
+            plan.game_in(now.stage), seating, self.fixed_players, past, plan.ends_terminal(now.stage)
+        )
 
     def _inputs(self, now: Clock, sample: Sample) -> UpdateInputs:
         shape = (len(sample.seating), self.plan.game.max_cycles, self.plan.spaces.seats)
@@ -189,23 +207,6 @@ class TaskPPO(TaskAlgorithm, PPO):
             stats = {stat: float(value.peek()) for stat, value in results.get(name, {}).items()}
             row |= {f"{name}/{stat}": stats[stat] for stat in STATS if not np.isnan(stats.get(stat, np.nan))}
         return row
-
-    def _fitted_reward_scale(self) -> float:
-        """Brings the discounted returns of random play to about 1, so that the value loss suits any game's units."""
-        plan = self.plan
-        rng = stream(self.config.seed, Purpose.REWARD_SCALE)
-        fixed = plan.background()
-        seating = plan.pair_seating(SCALE_EPISODES, len(fixed), rng)[:SCALE_EPISODES]
-        players = [*[Random()] * len(plan.agents), *fixed]
-        rewards = play_seated(plan.task, plan.game, players, seating, rng).rewards
-        if self.reward_hook:
-            rewards = self.reward_hook(rewards.swapaxes(0, 1)).swapaxes(0, 1)
-        rewards = rewards[..., plan.learning_seats]
-        returns = rewards.copy()
-        for step in reversed(range(len(returns) - 1)):
-            returns[step] += plan.training.gamma * returns[step + 1]
-        size = max(float(np.sqrt(np.mean(returns**2))), float(np.abs(rewards).max()))
-        return 1 / size if size else 1.0
 
     def _start_from_founders(self) -> None:
         weights = self.learner_group.get_weights()
@@ -257,3 +258,12 @@ class TaskPPO(TaskAlgorithm, PPO):
         self.seated = set(state.get("seated", self.seated))
         self.past = list(state.get("past", self.past))
         self.altered = state.get("altered", self.altered)
+
+
+def _round_stream(
+    seed: int, iteration: int, round_number: int, purpose: Purpose, *indices: int
+) -> np.random.Generator:
+    """Returns the random numbers for one purpose in one of an iteration's rounds of episodes."""
+    if round_number == 0:
+        return stream(seed, purpose, iteration, *indices)
+    return stream(seed, Purpose.FURTHER_EPISODES, round_number, purpose, iteration, *indices)

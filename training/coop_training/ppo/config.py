@@ -82,7 +82,7 @@ class TaskPPOConfig(TaskConfig, PPOConfig):
             if name != "train_batch_size" and not is_schedule(getattr(self, name, None)):
                 setattr(self, name, value)
         if "env" in self.fitted():
-            self.env = task_env(self.task, plan.training.scenario, plan.training.focal)
+            self.env = task_env(self.task, plan.scenario, plan.training.focal)
         if "policy_mapping_fn" in self.fitted():
             self.policy_mapping_fn = shared_module if plan.networks.share_parameters else own_module
         spaces = (None, None) if self.may_alter_play else plan.spaces[1:]

@@ -117,12 +117,13 @@ def sample_batched(runner: Any, order: Order, rng: np.random.Generator) -> Sampl
         players = [*learners, *order.fixed, *past]
         rollout = play_seated(runner.config.task, order.game, players, order.seating, rng)
         rewards = rollout.rewards.swapaxes(0, 1)
-        rewards = order.reward_hook(rewards) if order.reward_hook else rewards
         sitters = rollout.table.sitters
         columns = {names[i]: _columns(order, rollout, rewards, sitters[i]) for i in sitters if i < len(names)}
         earlier = [sitter for sitter in sitters.values() if hooked and sitter.player in past]
         past_columns = [_columns(order, rollout, rewards, sitter) for sitter in earlier]
-    sample = Sample(columns, order.seating, rollout.totals(), int(rollout.lengths.sum()), past_columns)
+    sample = Sample(
+        columns, order.seating, rollout.totals(), int(rollout.lengths.sum()), rewards, past_columns
+    )
     log_sampled(runner, sample.env_steps, len(order.seating))
     seated = np.array([*names, ""])[np.minimum(order.seating, len(names))]
     log_episodes(runner, rollout.lengths, sample.totals["return"], seated)

@@ -1,16 +1,20 @@
 """What the algorithm asks of a runner, and what it gets back."""
 
+import math
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 import tree
 
-from coop_envs.batched.methods import Hook
 from coop_envs.batched.players import Player
 from coop_envs.batched.rollout import Totals
 from coop_envs.core.compiled import Array
 from coop_training.ppo.sequences import Batch
+
+Arrays = TypeVar("Arrays", Batch, Array)
+MAX_GROWTH = 8
+"""A round has at most this many times the episodes of the iteration's earlier rounds."""
 
 
 class Order(NamedTuple):
@@ -22,7 +26,6 @@ class Order(NamedTuple):
     fixed: Sequence[Player] = ()
     past: Sequence[tuple[str, dict[str, Array]]] = ()
     """Each one's module, and its earlier weights."""
-    reward_hook: Hook | None = None
     terminal_end: bool = False
     """Whether no value follows a truncated episode's last step either."""
     first_episode: int | None = None
@@ -41,17 +44,47 @@ class Sample(NamedTuple):
     seating: Array
     totals: Totals
     env_steps: int
+    rewards: Array
+    """Every seat's rewards, indexed [episode, step, seat]. They are 0 after an episode's end."""
     past: Sequence[Batch] = ()
     """For a hook on the advantages: the past selves' rewards and values."""
     altered: bool = False
     """Whether a wrapper or a connector changed what the modules saw or did."""
 
 
-def joined(parts: Sequence[Batch]) -> Batch:
+def further_episodes(episodes: int, steps: int, batch_size: int, max_cycles: int) -> int:
+    """Returns how many episodes to play next, after `episodes` gave only `steps` of a batch's steps.
+
+    A few episodes say little about the mean length. So this errs on the short side, and the batch overshoots little.
+    """
+    long_mean = min(steps / episodes * (1 + 2 / math.sqrt(episodes)), max_cycles)
+    return min(math.ceil((batch_size - steps) / long_mean), MAX_GROWTH * episodes)
+
+
+def joined_samples(parts: Sequence[Sample], agents: Sequence[str]) -> Sample:
+    """Returns the episodes of several samples as one sample, in their order."""
+    data: Any
+    if isinstance(parts[0].data, list):
+        data = [episode for part in parts for episode in part.data]
+    else:
+        by_module = {name: [part.data[name] for part in parts if name in part.data] for name in agents}
+        data = {name: joined(columns) for name, columns in by_module.items() if columns}
+    return Sample(
+        data,
+        np.concatenate([part.seating for part in parts]),
+        {name: np.concatenate([part.totals[name] for part in parts]) for name in parts[0].totals},
+        sum(part.env_steps for part in parts),
+        joined([part.rewards for part in parts]),
+        [columns for part in parts for columns in part.past],
+        any(part.altered for part in parts),
+    )
+
+
+def joined(parts: Sequence[Arrays]) -> Arrays:
     """Columns from several runners, whose longest episodes may differ."""
     if len(parts) == 1:
         return parts[0]
-    columns: Batch = tree.map_structure(_padded_together, *parts)
+    columns: Arrays = tree.map_structure(_padded_together, *parts)
     return columns
 
 

@@ -41,8 +41,7 @@ def sample_stock(runner: Any, order: Order, rng: np.random.Generator) -> Sample:
     )
 
     game_seats = list(runner.config.focal) if runner.config.scenario else list(range(seating.shape[1]))
-    if order.reward_hook:
-        _set_rewards(seats, game_seats, order)
+    rewards = _rewards(seats, game_seats, order)
     past_columns = []
     for index, (episode, own) in enumerate(zip(episodes, seats, strict=True)):
         for seat, game_seat in zip(own, game_seats, strict=True):
@@ -54,7 +53,7 @@ def sample_stock(runner: Any, order: Order, rng: np.random.Generator) -> Sample:
                 if order.first_episode is not None:
                     past_columns.append(_past_columns(past[seat.module_id], seat))
                 private.remove_agent(episode, seat.agent_id)
-    return Sample(episodes, seating, totals, sum(map(len, episodes)), past_columns, altered)
+    return Sample(episodes, seating, totals, sum(map(len, episodes)), rewards, past_columns, altered)
 
 
 def _beside_past_selves(
@@ -77,18 +76,14 @@ def _beside_past_selves(
     return episodes
 
 
-def _set_rewards(seats: list[list[Any]], game_seats: list[int], order: Order) -> None:
-    """The hook sees the environment's rewards for its agents, and the game's own for a background."""
-    assert order.reward_hook
+def _rewards(seats: list[list[Any]], game_seats: list[int], order: Order) -> Array:
+    """Returns the environment's rewards for its agents, and the game's own for a background."""
     rewards = np.zeros((len(seats), max(len(own[0]) for own in seats), order.seating.shape[1]))
     for episode, own in zip(rewards, seats, strict=True):
         steps = episode[: len(own[0])]
         steps[:] = [step.rewards for step in accounts(own[0])[1:]]
         steps[:, game_seats] = np.transpose([seat.get_rewards() for seat in own])
-    for episode, own in zip(order.reward_hook(rewards), seats, strict=True):
-        for seat, game_seat in zip(own, game_seats, strict=True):
-            learned = episode[: len(seat), game_seat]
-            seat.set_rewards(new_data=learned if seat.is_numpy else learned.tolist())
+    return rewards
 
 
 def _add_column(seat: Any, name: str, values: Array) -> None:
