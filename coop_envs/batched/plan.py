@@ -12,6 +12,7 @@ from coop_envs.batched.partners import is_code, is_scripted, make_player
 from coop_envs.batched.players import Player
 from coop_envs.batched.scenario import Scenario, checked_focal, find_scenario
 from coop_envs.batched.seating import among, evenly
+from coop_envs.batched.teams import with_teammates
 from coop_envs.batched.variants import background_changes, variant_of
 from coop_envs.core.compiled import Array
 from coop_envs.core.errors import InputError
@@ -68,6 +69,19 @@ class Plan:
         """The episodes of each pair in an iteration, if none ends early."""
         return int(self.training.train_batch_size // self.game.max_cycles)
 
+    @property
+    def memory(self) -> int:
+        """An estimate of the bytes that the batches and the networks take in training."""
+        units = self.networks.hidden_size
+        width = units + sum(self._network_ends)
+        moves = self.training.train_batch_size * len(self.learning_seats)
+        return self.pairs * (16 * moves * width + 60 * units * width * self.agents_per_pair)
+
+    @property
+    def _network_ends(self) -> tuple[int, int]:
+        """The number of a network's inputs and of its outputs."""
+        return Inputs.of(self.spaces.observation).size, Outputs.of(self.spaces.action).size
+
     def seat_of(self, agent: int) -> int:
         """An agent's seat, or the first of its seats."""
         return self.learning_seats[agent % self.agents_per_pair]
@@ -96,7 +110,8 @@ class Plan:
         """The scenario that the run trains in, with the user's changes to its background."""
         changes = background_changes(self.task, self.training)
         if self.training.scenario is not None:
-            return variant_of(find_scenario(self.task, self.training.scenario), changes)
+            scenario = variant_of(find_scenario(self.task, self.training.scenario), changes)
+            return scenario.with_clones() if self.training.clone_partners else scenario
         if changes:
             raise InputError(f"the background's {min(changes)} has no effect without a scenario")
         return None
@@ -107,9 +122,14 @@ class Plan:
 
     def fixed_players(self) -> list[Player]:
         """Those that do not learn: the scenario's background, or the pool's partners."""
-        return self.background() or [
-            make_player(self.task, policy) for policy in self.training.pool_partners or ()
-        ]
+        if self.scenario:
+            return self.background()
+        partners = [make_player(self.task, policy) for policy in self.training.pool_partners or ()]
+        return (
+            partners
+            if self.training.clone_partners
+            else with_teammates(partners, self.game, self.spaces.seats)
+        )
 
     def pair_seating(self, episodes: int, fixed: int, rng: np.random.Generator) -> Array:
         """Each pair by itself, or among one of the scenario's `fixed` players."""
@@ -211,21 +231,17 @@ class Plan:
                 )
 
     def _check_sizes(self) -> None:
-        training, cycles, units = self.training, self.game.max_cycles, self.networks.hidden_size
+        training, cycles = self.training, self.game.max_cycles
         if self.pairs * self.agents_per_pair > MAX_AGENTS:
             raise InputError(
                 f"this run has {self.pairs * self.agents_per_pair:,} networks, and the limit is {MAX_AGENTS}. "
                 "Set share_parameters=true"
             )
-        moves = training.train_batch_size * len(self.learning_seats)
-        inputs = Inputs.of(self.spaces.observation).size
-        outputs = Outputs.of(self.spaces.action).size
-        width = inputs + units + outputs
-        bytes_per_pair = 16 * moves * width + 60 * units * width * self.agents_per_pair
+        inputs, outputs = self._network_ends
         check_memory(
             f"train_batch_size={training.train_batch_size} for {self.pairs} pairs "
             f"of networks with {inputs:,} inputs and {outputs:,} outputs",
-            self.pairs * bytes_per_pair,
+            self.memory,
         )
         if training.train_batch_size % cycles:
             raise InputError(

@@ -68,6 +68,10 @@ class PPOTraining(TrainingSettings):
     focal: Annotated[tuple[int, ...], BeforeValidator(_as_seats), Added(before=(0,))] = Field(
         (0,), description="The learners' seats in the scenario"
     )
+    clone_partners: Annotated[bool, Added(before=True)] = Field(
+        False,
+        description="Where the seats differ, fill the other seats with copies of one partner, not with its team",
+    )
     pairs: int | None = Field(1, ge=1, le=256, description="Pairs to train; two or more go on to form a pool")
     held_out_pairs: int = Field(0, ge=0, description="How many of the last pairs stay out of the pool")
     pool_iterations: Iterations = Field(

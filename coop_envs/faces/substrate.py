@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 
 from coop_envs.batched.game import BatchedGame
-from coop_envs.batched.network import Network
 from coop_envs.batched.players import Player
 from coop_envs.batched.scenario import Background, checked_focal
 from coop_envs.batched.seating import OPEN, Table, among
@@ -84,8 +83,7 @@ class Substrate:
     def _players_for(self, game: GameSettings) -> list[Player]:
         players = self._background.players(self.task, game) if self._background else []
         for player in players:
-            if isinstance(player, Network):
-                player.check_fits(game, self.spaces.observation, self.spaces.action)
+            player.check_fits(game, self.spaces.observation, self.spaces.action)
         return players
 
     def begin(self, episodes: int, rng: np.random.Generator, options: Mapping[str, Any] | None) -> None:

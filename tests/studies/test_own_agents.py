@@ -14,7 +14,7 @@ from coop_envs.batched.plan import Plan
 from coop_envs.core.recipes import resolve
 from coop_envs.core.runs import edited_task_notes
 from coop_studies.reporting.agent_analysis import Subject, analyze_agents
-from coop_studies.reporting.run_report import _short_batches, held_out_return
+from coop_studies.reporting.run_report import held_out_return
 from tests.own_tasks import COUNTDOWN, Rounds, with_rules
 
 
@@ -107,12 +107,6 @@ def test_held_out_agents_keep_their_own_seats_where_three_seats_differ():
     plan = Plan(*resolve(with_rules(advance=advance), {"pairs": 3, "held_out_pairs": 1}))
     agents = [Expert(index % 3) for index in range(9)]
     assert held_out_return(plan, agents, agents, 0) == 3 * 10
-
-
-def test_a_batch_that_early_ends_have_shrunk_gets_a_note():
-    plan = Plan(*resolve(COUNTDOWN, {}))
-    assert "about 160 steps" in _short_batches(plan, pd.DataFrame({"env_steps": [160, 320]}))[0]
-    assert not _short_batches(plan, pd.DataFrame({"env_steps": [400, 800]}))
 
 
 def test_a_run_that_plays_in_an_edited_file_s_game_gets_a_note(tmp_path):

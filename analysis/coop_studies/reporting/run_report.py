@@ -47,11 +47,9 @@ def write_report(run: Run) -> dict[str, Any]:
     _check_metrics(run, {"the trained agents": scores, **references})
     summary = {**scores, "episodes": EPISODES, "references": references}
     metrics = pd.read_csv(run.folder / "metrics.csv")
-    if notes := _short_batches(plan, metrics):
-        summary["notes"] = notes
     with Report(run.folder, f"{task.name}: recipe {run.recipe}, seed {run.seed}") as report:
         report.text(_method(plan, int(metrics["env_steps"].iloc[-1])))
-        report.warnings([*plan.game.warnings(), *summary.get("notes", ())])
+        report.warnings(plan.game.warnings())
         rows = {"Trained agents": scores, **{f"Scripted: {name}": own for name, own in references.items()}}
         report.table(_score_row(task, label, own) for label, own in rows.items())
         report.heading("Learning")
@@ -95,16 +93,6 @@ def _method(plan: Plan, env_steps: int) -> str:
         f"of up to {plan.game.max_cycles} steps{where}, played with sampled actions from the saved agent files. "
         "The scripted players take the same seats: they are a yardstick, not an optimum."
     )
-
-
-def _short_batches(plan: Plan, metrics: pd.DataFrame) -> list[str]:
-    steps = metrics["env_steps"].iloc[-1] / len(metrics) / plan.pairs
-    if plan.training.has_pool or steps >= plan.training.train_batch_size / 2:
-        return []
-    return [
-        f"Episodes ended early, so a batch of {plan.episodes} episodes held about {steps:,.0f} steps, and not "
-        f"train_batch_size={plan.training.train_batch_size}. For more, raise that or lower max_cycles."
-    ]
 
 
 def _evaluate(plan: Plan, agents: Sequence[Player], seed: int) -> Scores:

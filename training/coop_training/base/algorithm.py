@@ -1,5 +1,6 @@
 """What the tasks' RLlib algorithms share: a known end, a history, and plain files in every checkpoint."""
 
+import contextlib
 import csv
 import functools
 import io
@@ -12,6 +13,7 @@ from ray.rllib.algorithms.algorithm import Algorithm
 from ray.rllib.utils.metrics import ENV_RUNNER_RESULTS
 from ray.tune import Trainable
 
+from coop_envs.core.errors import naming_user_code
 from coop_envs.core.files import write_atomically
 from coop_training.base.sampling import one_core_per_product
 from coop_training.runtime.cluster import start_ray
@@ -76,9 +78,12 @@ class TaskAlgorithm(Algorithm):
     def on_runners(self, job: Callable[[Any], Result]) -> list[Result]:
         """Runs a sampling job on each remote runner, or else on the local one, and logs their metrics."""
         remote = self.config.num_env_runners
-        results = self.env_runner_group.foreach_env_runner(
-            lambda runner: (job(runner), runner.get_metrics()), local_env_runner=not remote
-        )
+
+        def run(runner: Any) -> tuple[Result, Any]:
+            with naming_user_code() if remote else contextlib.nullcontext():
+                return job(runner), runner.get_metrics()
+
+        results = self.env_runner_group.foreach_env_runner(run, local_env_runner=not remote)
         if len(results) != max(remote, 1):
             raise RuntimeError(f"only {len(results)} of {remote} env runners answered")
         self.metrics.aggregate([metrics for _, metrics in results], key=ENV_RUNNER_RESULTS)

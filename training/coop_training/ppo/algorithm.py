@@ -85,8 +85,9 @@ class TaskPPO(TaskAlgorithm, PPO):
 
     def _mark_seats(self) -> None:
         """So that a module which is taken as a policy plays its own part."""
+        in_every_seat = self.plan.networks.share_parameters and not self.plan.scenario
         for module_id, seat in reversed(export.module_seats(self)):
-            setattr(self.env_runner.module[module_id], SEAT, seat)
+            setattr(self.env_runner.module[module_id], SEAT, None if in_every_seat else seat)
 
     def training_step(self) -> None:
         now = clock(self.plan, len(self.history), self.history[-1]["env_steps"] if self.history else 0)
@@ -223,7 +224,7 @@ class TaskPPO(TaskAlgorithm, PPO):
                 )
                 raise InputError(f"{source} has {found}, and does not fit this run's networks")
             agent.check_fits(self.plan.game, *self.plan.spaces[1:])
-            if not self.plan.game.symmetric and agent.seat != self.plan.seat_of(index):
+            if not self.plan.game.symmetric and not agent.suits(self.plan.seat_of(index)):
                 raise InputError(f"{source} trained in seat {agent.seat}, but pool_from puts it in another")
             weights[name] = agent.weights
         self.learner_group.set_weights(weights)

@@ -59,11 +59,14 @@ def _notes(algorithm: "TaskPPO", stage: str, game: Any) -> dict[str, str]:
     notes |= {name: str(getattr(game, name)) for name in game.layout}
     if algorithm.plan.networks.share_parameters:
         notes["shared"] = "true"
+        if algorithm.plan.training.scenario:
+            notes["seats"] = ",".join(map(str, algorithm.plan.learning_seats))
     if algorithm.reward_scale != 1:
         notes["reward_scale"] = repr(algorithm.reward_scale)
     if stage == POOL or algorithm.plan.training.scenario:
         others = (*algorithm.fixed_players, *algorithm.founders)
-        if met := sorted({player.identity for player in others if isinstance(player, Network)}):
+        seats = range(algorithm.plan.spaces.seats)
+        if met := sorted({identity for player in others for identity in player.identities(seats)}):
             notes["met"] = ",".join(met)
     return notes
 

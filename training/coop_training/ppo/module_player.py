@@ -23,7 +23,7 @@ from coop_training.base.sampling import draw_seed, seeded_torch
 from coop_training.ppo.networks import MODEL_SETTINGS, NETWORKS
 
 SEAT = "trained_seat"
-"""The attribute of a module that tells in which seat it is scored."""
+"""The attribute of a module that tells in which seat it trained. None stands for every seat."""
 
 
 class ModuleStep(NamedTuple):
@@ -48,7 +48,7 @@ class ModulePlayer(Player):
     def __init__(self, module: Any) -> None:
         self.module = module
         self.outputs = Outputs.of(module.action_space)
-        self.seat = getattr(module, SEAT, 0)
+        self.seat = getattr(module, SEAT, None)
 
     @property
     def label(self) -> str:
@@ -100,7 +100,8 @@ class ModulePlayer(Player):
 def module_player(module: Any) -> Player:
     """One of our own networks plays without torch, which is several times as fast, and can be silenced."""
     if type(module) in NETWORKS.values():
-        network: Player = module.as_network(notes={"seat": str(getattr(module, SEAT, 0))})
+        seat = getattr(module, SEAT, None)
+        network: Player = module.as_network(notes={} if seat is None else {"seat": str(seat)})
         return network
     return ModulePlayer(module)
 
@@ -150,5 +151,6 @@ def load_module(
         observation_space=observation, action_space=action, model_config=stored | (model_config or {})
     )
     module.load_state_dict(convert_to_torch_tensor(tensors))
-    setattr(module, SEAT, int(notes.get("seat", 0)))
+    suits_every_seat = notes.get("shared") == "true" and "seats" not in notes
+    setattr(module, SEAT, None if suits_every_seat else int(notes.get("seat", 0)))
     return module
