@@ -9,12 +9,15 @@ from scipy import stats
 
 from coop_analysis.readers.events import Session
 from coop_analysis.segments import FEWEST_EVENTS
-from coop_analysis.trials import CooperationIndex, cooperation_index, score_trials
+from coop_analysis.shifts import ALPHA
+from coop_analysis.trials import CooperationIndex, score_trials, shuffled_index, unbounded_span, with_verdict
 
 LAST_FOR_CHANCE = 5
 LAST_FOR_CLASS = 2
 DEVIATIONS = 4
 FEWEST_IN_COHORT = 3
+VERDICT = ("above_chance", "hazard_ratio", "hazard_ratio_low", "hazard_ratio_high", "coordination_p")
+"""The fields of a `CooperationIndex` that come from the test of coordination."""
 
 
 @dataclass(frozen=True)
@@ -23,33 +26,27 @@ class Grade:
 
     name: str
     above_chance: bool | None
-    """Of the last five sessions together."""
+    """The verdict of the test of coordination on the last five sessions together, as are the next five numbers."""
+    hazard_ratio: float | None
+    hazard_ratio_low: float | None
+    hazard_ratio_high: float | None
+    coordination_p: float | None
+    period_p: float | None
+    """Of the paper's shuffle."""
     index: float | None
-    """The mean of the last two sessions, as are the numbers below."""
+    """The mean of the last two sessions."""
     bar: float | None
     """The paper's bar for `index`: four standard deviations of the cohort's chance levels."""
-    local_index: float | None
-    """The share of events `together`, less its local chance."""
-    local_bar: float | None
-    """Four standard deviations of the pair's own local null."""
 
 
 def pooled_index(
-    sessions: Sequence[Session], window: float, shuffles: int = 1000, seed: int = 0
+    sessions: Sequence[Session], window: float, shuffles: int = 1000, seed: int = 0, verdict: bool = True
 ) -> CooperationIndex:
-    """Over several sessions, each shuffled within itself."""
-    played = [session.times for session in sessions if np.size(np.r_[session.times])]
-    if len(played) < 2:
-        a, b = played[0] if played else (np.zeros(0), np.zeros(0))
-        return cooperation_index(a, b, window, None, shuffles, seed)
-    edges, moved = [0.0], []
-    for times in played:
-        both = np.r_[times]
-        margin = max(np.ceil(np.ptp(both) / len(both)), 1)
-        moved.append([own - np.floor(both.min()) + margin + edges[-1] for own in times])
-        edges.append(edges[-1] + np.ceil(np.ptp(both)) + 2 * margin + 1)
-    a, b = map(np.concatenate, zip(*moved, strict=True))
-    return cooperation_index(a, b, window, edges, shuffles, seed)
+    """As `cooperation_index`, over several sessions with their cues. Without `verdict`, the paper's measures alone."""
+    played = [session for session in sessions if any(map(len, session.times))]
+    spans = [unbounded_span(*(np.asarray(times, float) for times in session.times)) for session in played]
+    index = shuffled_index(spans, window, shuffles, seed)
+    return with_verdict(index, spans, [session.cues for session in played], window) if verdict else index
 
 
 def session_measures(session: Session, window: float, shuffles: int = 1000, seed: int = 0) -> dict[str, Any]:
@@ -78,12 +75,14 @@ def grade_pairs(
 ) -> dict[str, Grade]:
     """The paper's classes, from each of the `pairs`' sessions in order. The rest is as for `cooperation_index`.
 
-    A pair is cooperative if its last five sessions are above chance. It is of high performance if its last
-    two also clear both bars. The paper's bar alone is next to 0 in a cohort whose pairs poke alike.
+    A pair is cooperative if its last five sessions pass both the test of coordination and the paper's shuffle.
+    It is of high performance if the index of its last two also clears the paper's bar.
     """
     last = {}
     for pair, sessions in pairs.items():
-        found = [pooled_index([session], window, shuffles, seed) for session in sessions[-LAST_FOR_CLASS:]]
+        found = [
+            pooled_index([one], window, shuffles, seed, verdict=False) for one in sessions[-LAST_FOR_CLASS:]
+        ]
         last[pair] = [one for one in found if one.index is not None]
     chances = [_mean(found, "chance") for found in last.values() if found]
     bar = DEVIATIONS * float(np.std(chances, ddof=1)) if len(chances) >= FEWEST_IN_COHORT else None
@@ -94,19 +93,22 @@ def grade_pairs(
 
 
 def _grade(pooled: CooperationIndex, last: list[CooperationIndex], bar: float | None) -> Grade:
-    if pooled.above_chance is None or not last:
-        return Grade("not enough data", pooled.above_chance, None, bar, None, None)
-    index = _mean(last, "index")
-    local_index = _mean(last, "together") - _mean(last, "local_chance")
-    deviations = np.array([one.local_deviation for one in last])
-    local_bar = DEVIATIONS * float(np.linalg.norm(deviations)) / len(last)
-    if not pooled.above_chance:
+    index = _mean(last, "index") if last else None
+    if pooled.above_chance is None or pooled.period_p is None or index is None:
+        name = "not enough data"
+    elif not pooled.above_chance or pooled.period_p > ALPHA:
         name = "not significant"
     elif bar is None:
         name = "above chance (too few pairs to grade)"
     else:
-        name = "high performance" if index > bar and local_index > local_bar else "intermediate"
-    return Grade(name, pooled.above_chance, index, bar, local_index, local_bar)
+        name = "high performance" if index > bar else "intermediate"
+    return Grade(
+        name,
+        **{field: getattr(pooled, field) for field in VERDICT},
+        period_p=pooled.period_p,
+        index=index,
+        bar=bar,
+    )
 
 
 def _mean(found: list[CooperationIndex], field: str) -> float:

@@ -14,6 +14,7 @@ from scipy import special
 
 from coop_analysis.errors import NotEnoughData
 from coop_analysis.segments import Array
+from coop_analysis.shifts import ALPHA
 from coop_analysis.statistics import difference_interval, margin, paired_test, unpaired_test
 
 FEWEST_PAIRS = 3
@@ -34,7 +35,7 @@ class GroupTest:
     """With `high`, the effect's 95% interval."""
     high: float | None = None
     p: float | None = None
-    """Two-sided, and not corrected."""
+    """Two-sided unless `test` says otherwise, and not corrected."""
     rank_p: float | None = None
     """Of Wilcoxon's or Mann and Whitney's test on the same pairs, as Jiang et al. use them."""
     control_mean: float | None = None
@@ -71,6 +72,32 @@ def compare_with_zero(values: pd.Series) -> GroupTest:
     """A t test of the pairs' means, for a measure from which chance is already taken off."""
     means = pair_means(values).to_numpy()
     return _within_pairs("one-sample t", np.zeros(len(means)), means)
+
+
+def count_passes(passed: pd.Series) -> GroupTest:
+    """A one-sided binomial test of whether more pairs pass a test at the 5% level than chance would let pass.
+
+    `passed` has a truth value for each pair. The effect is their share minus 5%, with its exact interval.
+    """
+    from scipy import stats
+
+    name = "binomial, one-sided"
+    count = int(passed.sum())
+    pairs = len(passed)
+    if pairs < FEWEST_PAIRS:
+        return _noted(GroupTest(name, pairs), NotEnoughData(f"a test needs {FEWEST_PAIRS} pairs"))
+    interval = stats.binomtest(count, pairs).proportion_ci()
+    return GroupTest(
+        name,
+        pairs,
+        effect=count / pairs - ALPHA,
+        low=interval.low - ALPHA,
+        high=interval.high - ALPHA,
+        p=float(stats.binomtest(count, pairs, ALPHA, alternative="greater").pvalue),
+        control_mean=ALPHA,
+        other_mean=count / pairs,
+        note=f"{count} of {pairs} pairs pass",
+    )
 
 
 def correlate_pairs(x: pd.Series, y: pd.Series) -> GroupTest:

@@ -1,4 +1,4 @@
-"""Three ways to move the second animal's events in a session, each of which keeps something of its habits.
+"""Two ways to move the second animal's events in a session, each of which keeps something of its habits.
 
 Each yields batches of shuffles, a sorted shuffle in each row, so that memory does not grow with their number.
 """
@@ -12,12 +12,6 @@ from coop_analysis.segments import Array
 
 FEWEST_FOR_A_RHYTHM = 20
 EVENTS_IN_A_BATCH = 500_000
-USUAL_WINDOW = 0.75
-WINDOWS_IN_A_BLOCK = (5, 18)
-BLOCK_SCALE = 5000
-"""Divided by the number of events, it gives the windows in a block, within the limits above."""
-TICKS_IN_A_SECOND = 10_000
-"""Of the finest clock that is told from a continuous one."""
 
 
 class Span(NamedTuple):
@@ -27,16 +21,6 @@ class Span(NamedTuple):
     b: Array
     start: float
     end: float
-
-
-def block_length(window: float, events: int) -> float:
-    """The blocks of `locally_shifted`, for a test of so many `events` of both animals.
-
-    Long blocks let shared changes of rate through, and short ones keep true answers in the null. A test of
-    more events would notice a smaller leak, and has power to spare, so its blocks are shorter.
-    """
-    windows = np.clip(BLOCK_SCALE / events, *WINDOWS_IN_A_BLOCK)
-    return float(windows * max(window, USUAL_WINDOW))
 
 
 def shifted(span: Span, shuffles: int, rng: np.random.Generator) -> Iterator[Array]:
@@ -76,33 +60,6 @@ def periods_shuffled(
             starts, orders, start + np.cumsum(lengths[orders], axis=1) - lengths[orders], axis=1
         )
         yield np.sort(starts[:, period] + (b - cuts[period]))
-
-
-def locally_shifted(span: Span, seconds: float, shuffles: int, rng: np.random.Generator) -> Iterator[Array]:
-    """Interval jitter: each block of about `seconds` is shifted circularly by its own amount, which keeps local rates.
-
-    A block's events move together. Moved one by one, bursts would be torn apart in every shuffle.
-    """
-    a, b, start, end = span
-    tick = _tick(np.r_[a, b])
-    blocks = max(round((end - start) / seconds), 1)
-    ticks = max(np.ceil((end - start) / tick), blocks)
-    # Only the blocks that hold events are laid out, since a clock may run for days between them.
-    position = np.clip(np.floor((b - start) / tick + 1e-3), 0, ticks - 1)
-    held, block = np.unique(np.floor(position * blocks / ticks), return_inverse=True)
-    first = np.ceil(held * ticks / blocks)
-    lengths = np.maximum(np.ceil((held + 1) * ticks / blocks) - first, 1)
-    length = lengths[block]
-    room = first[block] + length - position
-    for batch in _batches(shuffles, len(b)):
-        shifts = np.floor(rng.random((len(batch), len(held))) * lengths)[:, block]
-        yield np.sort(b + tick * (shifts - length * (shifts >= room)))
-
-
-def _tick(times: Array) -> float:
-    """The clock's resolution, up to a second. Shifts that left its grid would change the odds of a tie."""
-    steps = np.round(np.diff(times) * TICKS_IN_A_SECOND) % TICKS_IN_A_SECOND
-    return float(np.gcd.reduce(steps.astype(np.int64), initial=TICKS_IN_A_SECOND)) / TICKS_IN_A_SECOND
 
 
 def _batches(shuffles: int, events: int) -> Iterator[Array]:

@@ -1,8 +1,9 @@
 """Correct and missed trials from two animals' or agents' event times, and how many chance would give."""
 
 import contextlib
+import dataclasses
 import itertools
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import cast
 
@@ -12,6 +13,7 @@ from numpy.typing import ArrayLike
 
 from coop_analysis import nulls
 from coop_analysis.errors import DataError, NotEnoughData
+from coop_analysis.matched_moments import Scored, coordination
 from coop_analysis.segments import FEWEST_EVENTS, Array
 from coop_analysis.shifts import ALPHA, check_shuffles, upper_tail
 
@@ -46,7 +48,10 @@ class Trials:
 
 @dataclass(frozen=True)
 class CooperationIndex:
-    """Where there are too few events for a number, it is None, and `note` says why."""
+    """Jiang et al.'s measures of cooperation, and the verdict of the test of coordination.
+
+    Where there are too few events for a number, it is None, and `note` says why.
+    """
 
     correct: int
     missed: int
@@ -54,22 +59,22 @@ class CooperationIndex:
     chance: float | None = None
     """The mean ratio when the second's events are shifted circularly."""
     index: float | None = None
-    """The ratio less chance."""
+    """The ratio minus chance. Any event that the two share raises it, so it is no evidence of cooperation."""
     p: float | None = None
     chance_correct: float | None = None
     chance_missed: float | None = None
     period_chance: float | None = None
     """The mean ratio when the periods between correct trials are shuffled, as Jiang et al. do for mice."""
     period_p: float | None = None
-    together: float | None = None
-    """The share of the second's events that lie within a window of one of the first's."""
-    local_chance: float | None = None
-    """Its mean when events move only within blocks of a few seconds, which keeps both local rates."""
-    local_deviation: float | None = None
-    """Its standard deviation there."""
-    local_p: float | None = None
+    hazard_ratio: float | None = None
+    """How many times as readily the two act when that would make a correct trial as at matched moments."""
+    hazard_ratio_low: float | None = None
+    hazard_ratio_high: float | None = None
+    """With `hazard_ratio_low`, its 95% interval."""
+    coordination_p: float | None = None
+    """One-sided, against a hazard ratio of 1."""
     above_chance: bool | None = None
-    """Whether all three nulls give p <= 0.05. Steady rhythms fool the periods, and shared rests the shifts too."""
+    """The verdict: whether `coordination_p` is 0.05 or less. False means not shown, and not absent."""
     note: str = ""
 
 
@@ -93,33 +98,51 @@ def cooperation_index(
     bounds: ArrayLike | None = None,
     shuffles: int = 1000,
     seed: int = 0,
+    cues: ArrayLike = (),
 ) -> CooperationIndex:
-    """The ratio of correct trials, as `score_trials` counts them, against three kinds of shuffle.
+    """Scores two animals' or agents' trials, compares them with shuffles, and tests for coordination.
 
-    `times_a`, `times_b`, `window` and `bounds` are as for `score_trials`. Each null moves the second's events
-    `shuffles` times within each session, and `seed` fixes how.
+    Args:
+        times_a: The times of the first one's events, in seconds or steps.
+        times_b: Those of the second.
+        window: The time within which an event must be answered.
+        bounds: The times at which sessions meet, as for `score_trials`.
+        shuffles: How often the second one's events are moved within each session.
+        seed: Fixes the shuffles. The test of coordination draws nothing at random.
+        cues: The times of events that both share, such as a tone that starts a trial.
+
+    Returns:
+        The counts of trials, the paper's index, the hazard ratio and the verdict `above_chance`.
     """
     sessions = _sessions(times_a, times_b, window, bounds)
-    trials = score_trials(times_a, times_b, window, bounds)
+    shared = np.sort(_checked_times(cues))
+    by_session = np.split(shared, np.searchsorted(shared, [span.start for span in sessions[1:]]))
+    return with_verdict(shuffled_index(sessions, window, shuffles, seed), sessions, by_session, window)
+
+
+def shuffled_index(
+    sessions: Sequence[nulls.Span], window: float, shuffles: int, seed: int
+) -> CooperationIndex:
+    """The paper's measures alone, over sessions that are each shuffled within themselves."""
+    window = _checked_window(window)
     shuffles = check_shuffles(shuffles)
-    correct, missed = int(trials.correct.sum()), int((~trials.correct).sum())
-    fewest = min(np.size(times_a), np.size(times_b))
+    scored = [_score(span.a, span.b, window) for span in sessions]
+    correct = int(sum(trials[:, 2].sum() for trials in scored))
+    missed = sum(map(len, scored)) - correct
+    fewest = min(sum(len(span.a) for span in sessions), sum(len(span.b) for span in sessions))
     if fewest < FEWEST_EVENTS:
         note = f"not enough data: one of the two has {fewest} events, and {FEWEST_EVENTS} are needed"
         return CooperationIndex(correct, missed, note=note)
     rng = np.random.default_rng(seed)
     circular, periods = np.zeros((2, shuffles, 2))
-    for span in sessions:
-        scored = _score(span.a, span.b, float(window))
-        correct_ends = scored[scored[:, 2] == 1, 3]
+    for span, trials in zip(sessions, scored, strict=True):
+        correct_ends = trials[trials[:, 2] == 1, 3]
         circular += _null_counts(span, nulls.shifted(span, shuffles, rng), window)
         periods += _null_counts(span, nulls.periods_shuffled(span, correct_ends, shuffles, rng), window)
     ratio = correct / (correct + missed)
     ratios = [counts[:, 0] / counts.sum(axis=1) for counts in (circular, periods)]
     chance, period_chance = (float(null.mean()) for null in ratios)
     p, period_p = (float(upper_tail(ratio, null)) for null in ratios)
-    together, local = _against_local_rates(sessions, float(window), shuffles, rng)
-    local_p = float(upper_tail(together, local))
     chance_correct, chance_missed = circular.mean(axis=0).tolist()
     return CooperationIndex(
         correct=correct,
@@ -132,11 +155,31 @@ def cooperation_index(
         chance_missed=chance_missed,
         period_chance=period_chance,
         period_p=period_p,
-        together=together,
-        local_chance=float(local.mean()),
-        local_deviation=float(local.std()),
-        local_p=local_p,
-        above_chance=max(p, period_p, local_p) <= ALPHA,
+    )
+
+
+def with_verdict(
+    index: CooperationIndex, sessions: Sequence[nulls.Span], cues: Sequence[Array], window: float
+) -> CooperationIndex:
+    """Adds the test of coordination to the paper's measures of the same `sessions`, each of which has its `cues`."""
+    if index.note:
+        return index
+    scored = []
+    for span, shared in zip(sessions, cues, strict=True):
+        _, opener, correct, end = _score(span.a, span.b, float(window)).T
+        scored.append(Scored((span.a, span.b), shared, end, correct.astype(bool), opener.astype(int)))
+    found = coordination(scored, window)
+    if found is None:
+        return dataclasses.replace(
+            index, note="not enough data: no event has a matched moment to compare it with"
+        )
+    return dataclasses.replace(
+        index,
+        hazard_ratio=found.hazard_ratio,
+        hazard_ratio_low=found.low,
+        hazard_ratio_high=found.high,
+        coordination_p=found.p,
+        above_chance=found.p <= ALPHA,
     )
 
 
@@ -154,20 +197,34 @@ def nearest_intervals(times_a: ArrayLike, times_b: ArrayLike, bounds: ArrayLike 
     return intervals
 
 
+def unbounded_span(a: Array, b: Array) -> nulls.Span:
+    """A session whose edges are unknown. They lie one mean gap outside its events, of which it needs one."""
+    both = np.r_[a, b]
+    margin = max(np.ptp(both) / len(both), ROUNDING)
+    return nulls.Span(np.sort(a), np.sort(b), both.min() - margin, both.max() + margin)
+
+
+def _checked_times(times: ArrayLike) -> Array:
+    checked = np.asarray(times, float)
+    if checked.ndim != 1 or not np.isfinite(checked).all():
+        raise DataError("times must be a flat list of finite numbers")
+    return checked
+
+
+def _checked_window(window: float) -> float:
+    if not 0 <= window < np.inf:
+        raise DataError(f"the window must be a finite time from 0 up, not {window}")
+    return float(window)
+
+
 def _sessions(
     times_a: ArrayLike, times_b: ArrayLike, window: float, bounds: ArrayLike | None
 ) -> list[nulls.Span]:
-    a, b = (np.asarray(times, float) for times in (times_a, times_b))
-    if a.ndim != 1 or b.ndim != 1 or not np.isfinite(np.r_[a, b]).all():
-        raise DataError("each one's times must be a flat list of finite numbers")
-    if not 0 <= window < np.inf:
-        raise DataError(f"the window must be a finite time from 0 up, not {window}")
+    a, b = _checked_times(times_a), _checked_times(times_b)
+    _checked_window(window)
     a, b, both = np.sort(a), np.sort(b), np.r_[a, b]
     if bounds is None:
-        margin = (
-            max(np.ptp(both) / len(both), ROUNDING) if len(both) else 0
-        )  # the first event is not the start
-        return [nulls.Span(a, b, both.min() - margin, both.max() + margin)] if len(both) else []
+        return [unbounded_span(a, b)] if len(both) else []
     edges = np.asarray(bounds, float)
     if edges.ndim != 1 or len(edges) < 2 or not (np.diff(edges) > 0).all() or not np.isfinite(edges).all():
         raise DataError("bounds must be two or more rising times")
@@ -182,38 +239,6 @@ def _sessions(
 
 def _null_counts(span: nulls.Span, batches: Iterable[Array], window: float) -> Array:
     return np.concatenate([_counts(span.a, batch, float(window)) for batch in batches])
-
-
-def _against_local_rates(
-    sessions: list[nulls.Span], window: float, shuffles: int, rng: np.random.Generator
-) -> tuple[float, Array]:
-    """The share of the second's events that are near one of the first's, as it is and in each local shuffle.
-
-    The ratio of correct trials would not do here. It falls where a shuffle brings an animal's own events
-    closer than they ever come, so two independent, regular pokers would beat it.
-    """
-    block = nulls.block_length(window, sum(len(span.a) + len(span.b) for span in sessions))
-    observed = 0.0
-    null = np.zeros(shuffles)
-    for span in sessions:
-        observed += _near(span.a, span.b[None], window)[0]
-        batches = nulls.locally_shifted(span, block, shuffles, rng)
-        null += np.concatenate([_near(span.a, batch, window) for batch in batches])
-    events = sum(len(span.b) for span in sessions)
-    return float(observed / events), null / events
-
-
-@_compiled
-def _near(a: Array, shuffled: Array, window: float) -> Array:
-    """How many events of each sorted shuffle lie within the window of one in `a`."""
-    counts = np.zeros(len(shuffled))
-    for index in range(len(shuffled)):
-        i = 0
-        for time in shuffled[index]:
-            while i < len(a) and a[i] < time - window - ROUNDING:
-                i += 1
-            counts[index] += i < len(a) and a[i] <= time + window + ROUNDING
-    return counts
 
 
 @_compiled

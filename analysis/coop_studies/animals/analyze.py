@@ -3,55 +3,68 @@
 from pathlib import Path
 from typing import Any
 
-import numpy as np
+import pandas as pd
 
 from coop_analysis.segments import FEWEST_EVENTS
-from coop_analysis.timeline import LONGEST_BRIDGE
+from coop_studies.animals import beside
 from coop_studies.animals.description import Description
-from coop_studies.animals.events_report import report_events
+from coop_studies.animals.events_report import event_findings, event_methods, report_events
+from coop_studies.animals.events_results import EventResults
 from coop_studies.animals.experiment import Experiment
 from coop_studies.animals.neural_report import report_signal
 from coop_studies.animals.pose_report import report_poses
+from coop_studies.animals.quality import report_quality
 from coop_studies.animals.results import SessionResults, analyze_session
-from coop_studies.reporting.plots import BLUE, ORANGE, dot_plot, panels
-from coop_studies.reporting.report import Report, titled
+from coop_studies.animals.sentences import report_opening
+from coop_studies.reporting.report import Report
 from coop_studies.reporting.tables import write_csv
 from coop_studies.work import display
 
 
 def analyze_animals(
-    source: Path, description: Description, out: Path, agents: str | None, seed: int, in_cohort: str | None
+    source: Path,
+    description: Description,
+    out: Path,
+    agents: beside.Agents | None,
+    seed: int,
+    in_cohort: str | None,
 ) -> dict[str, Any]:
     """`in_cohort` is the name of a cohort's session, which need not have each type of event that others have."""
     experiment = Experiment(description, source.parent)
     if not in_cohort:
         experiment.check_types()
-    beside = _measure_agents(agents, seed) if agents else None
+    events = EventResults(experiment, seed)
+    experiment.notes += events.notes
     results = analyze_session(experiment, seed, display.current().progress)
-    with Report(
-        out, f"{'Simulated animals' if description.simulated else 'Animals'}: {in_cohort or source.name}"
-    ) as report:
+    summary = {**events.summary, **results.summary}
+    findings = event_findings(events)
+    methods = [event_methods(events, seed)]
+    comparison = None
+    if agents:
+        animals = beside.animal_groups(
+            events.last_sessions, events.verdicts, _decisions_and_variance(results)
+        )
+        comparison = beside.Comparison(animals, agents, seed)
+        summary["beside_agents"] = comparison.summary
+        findings.append(comparison.finding)
+        methods.append(agents.method)
+    title = f"{'Simulated animals' if description.simulated else 'Animals'}: {in_cohort or source.name}"
+    with Report(out, title) as report:
         if description.simulated:
             report.text(
                 "This session is simulated. Its effects were planted, and say nothing about real animals.",
                 True,
             )
-        report.warnings(experiment.notes)
-        summary = {**report_events(report, experiment, seed), **results.summary}
+        report_opening(report, findings, summary["notes"], methods)
+        report_quality(report, experiment)
+        report_events(report, events)
+        if comparison:
+            comparison.report(report)
         _report_streams(report, results)
-        if beside is not None:
-            _side_by_side(report, summary, beside, str(agents), next(iter(description.epochs), None))
-    return summary
+    return summary | {"findings": findings, "methods": methods}
 
 
 def _report_streams(report: Report, results: SessionResults) -> None:
-    if missing := results.experiment.missing:
-        report.heading("Missing data")
-        report.text(
-            f"Gaps of up to {LONGEST_BRIDGE:g} s are bridged, and longer ones are left out. Frames that the "
-            "clock skips count as missing, and so do those in which an animal has crossed the divider."
-        )
-        report.table(map(titled, missing))
     if results.pose:
         report_poses(report, results.pose)
     for number, (name, signal) in enumerate(results.signals.items()):
@@ -60,42 +73,27 @@ def _report_streams(report: Report, results: SessionResults) -> None:
         write_csv(report.folder / "cells.csv", results.cell_table)
 
 
-def _measure_agents(source: str, seed: int) -> list[dict[str, Any]]:
-    from coop_envs.nose_poke import load_agents, record
-    from coop_studies.papers.jiang.measures import measure
-
-    agents = load_agents(source)
-    return [measure(record(agents[first : first + 2], seed=seed), seed) for first in range(0, len(agents), 2)]
-
-
-def _side_by_side(
-    report: Report, summary: dict[str, Any], pairs: list[dict[str, Any]], name: str, epoch: str | None
-) -> None:
-    """The animals' values are those of their first epoch, where they have epochs."""
-    rows = summary.get("pose", {}).get("decisions", [])
-    choices = [row for row in rows if row.get("epoch") == rows[0].get("epoch")]
-    sessions = [row for row in summary["sessions"] if epoch in (None, row["condition"])]
-    animals = {key: [session[key] for session in sessions] for key in ("ratio", "index")}
-    for kind in ("hold", "proceed") if choices else ():
-        counts = [(row[kind], row[kind] + row[f"failure to {kind}"]) for row in choices]
-        animals[f"{kind}_decisions"] = [right / faced for right, faced in counts if faced >= FEWEST_EVENTS]
-    variances = [own["variance"][0] for own in summary.get("signals", {}).values() if own["variance"]]
-    animals |= {
-        f"unique_{who}": [row.get(who) for row in variances] for who in ("self", "partner") if variances
-    }
-    figure, axes = panels(1, len(animals), width=1.8, height=2.8)
-    for ax, (key, values) in zip(axes, animals.items(), strict=True):
-        groups = {
-            "Animals": (np.array(values, float), ORANGE),
-            "Agents": (np.array([p.get(key, np.nan) for p in pairs]), BLUE),
-        }
-        dot_plot(ax, groups, key.replace("_", " ").capitalize(), linked=False)
-    report.heading(f"Beside the agents of {name}")
-    report.figure(
-        "beside_agents",
-        figure,
-        (f"The animals' values are from the epoch {epoch}. " if epoch else "")
-        + "A dot is a session (ratio, index), an animal (decisions), a signal (variance) or a pair of agents. "
-        "The two have their own windows and definitions of a decision, so compare directions and not sizes.",
-        vector=True,
-    )
+def _decisions_and_variance(results: SessionResults) -> pd.DataFrame:
+    """The measures of poses and signals that nose-poke agents have too, as `beside.animal_groups` takes them."""
+    experiment = results.experiment
+    rows = []
+    for counts in results.pose.decisions if results.pose else ():
+        row = {"condition": counts.get("epoch", experiment.session.condition)}
+        for kind in ("hold", "proceed"):
+            faced = counts[kind] + counts[f"failure to {kind}"]
+            row[f"{kind}_decisions"] = counts[kind] / faced if faced >= FEWEST_EVENTS else None
+        rows.append(row)
+    for signal in results.signals.values():
+        periods = signal.summary["variance"]
+        by_epoch = {row["period"]: row for row in periods}
+        if not experiment.description.epochs:
+            by_epoch = {"": periods[0]} if periods else {}
+        for epoch in by_epoch.keys() & experiment.epochs:
+            # The agents have the paper's measures alone.
+            variance = by_epoch[epoch]
+            shares = {
+                "unique_self": variance.get("self"),
+                "unique_partner": variance.get("partner_uncontrolled"),
+            }
+            rows.append({"condition": epoch or experiment.session.condition} | shares)
+    return pd.DataFrame(rows).assign(pair=experiment.session.pair)

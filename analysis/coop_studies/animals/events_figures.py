@@ -31,6 +31,8 @@ def overview(sessions: Sequence[Session], table: pd.DataFrame, window: float) ->
     raster.eventplot([times[times <= end] for times in first.times], linelengths=0.7, linewidths=0.8)
     correct = trials.start[trials.correct & (trials.start <= end)]
     raster.plot(correct, np.full(len(correct), 0.5), "o", color=GREEN)
+    for cue in first.cues[first.cues <= end][-EVENTS_IN_THE_RASTER:]:
+        raster.axvline(cue, color=GREY, linewidth=0.4, zorder=0)
     raster.set(xlabel="Time (s)", yticks=[0, 1], yticklabels=list(map(literal, first.animals)))
     for (condition, own), colour in zip(table.groupby("condition", sort=False), itertools.cycle(COLOURS)):
         lags = np.concatenate([score_trials(*sessions[int(i)].times, window).intervals for i in own.index])
@@ -43,12 +45,16 @@ def overview(sessions: Sequence[Session], table: pd.DataFrame, window: float) ->
         above = own["above_chance"].eq(True).to_numpy()
         chance.plot(*points[~above].T, "o", color=colour, fillstyle="none", markeredgewidth=0.7)
         chance.plot(*points[above].T, "o", color=colour, label=literal(condition))
-    intervals.set(xlabel="Interval (s)", ylabel="Share of correct trials")
+    intervals.set(
+        xlabel="Interval (s)",
+        ylabel="Share of correct trials",
+        title=f"n = {table['correct'].sum():,} trials",
+    )
     if not table["correct"].any():
         no_data(intervals)
     if table["condition"].any():
         _legend(figure, chance.get_legend_handles_labels()[0], "Condition")
-    chance.set(xlabel="Chance ratio", ylabel="Correct ratio")
+    chance.set(xlabel="Chance ratio", ylabel="Correct ratio", title=f"n = {table['chance'].count():,}")
     if table["chance"].isna().all():
         no_data(chance)
     else:
@@ -77,9 +83,8 @@ def learning(table: pd.DataFrame, as_rates: bool) -> Figure:
                     level = own[f"chance_{name}"].astype(float) / per
                     ax.plot(own["number"], level, "_--", color=style["color"], linewidth=0.7, alpha=0.6)
             label = "Cooperation index" if name == "index" else f"{name.capitalize()} trials"
-            ax.set(
-                title=literal(condition), xlabel="Session", ylabel=label + (" per minute" if is_rate else "")
-            )
+            title = ", ".join(filter(None, (literal(condition), f"n = {sessions['pair'].nunique()} pairs")))
+            ax.set(title=title, xlabel="Session", ylabel=label + (" per minute" if is_rate else ""))
             ax.tick_params(labelbottom=True)
             ax.locator_params("x", integer=True, min_n_ticks=1)
             if name == "index" and sessions["index"].isna().all():

@@ -1,137 +1,119 @@
 """The report's part on events: trials, chance, learning, conditions and classes of pairs."""
 
-import dataclasses
-import itertools
-from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 import coop_analysis as ca
-from coop_analysis.cohort import grade_pairs, pooled_index
 from coop_analysis.readers.events import Session
-from coop_analysis.shifts import ALPHA
-from coop_analysis.trials import CooperationIndex
+from coop_studies.animals import sentences
+from coop_studies.animals.cohort.figures import report_finding
 from coop_studies.animals.description import Description
 from coop_studies.animals.events_figures import MOST_CONDITIONS, learning, overview
-from coop_studies.animals.events_results import LABELS, session_rows, stimulation_rows
-from coop_studies.animals.experiment import Experiment
+from coop_studies.animals.events_results import LABELS, EventResults
 from coop_studies.animals.stimulation import find_marks, mark_trials
-from coop_studies.reporting.plots import BLUE, dot_plot, panels
-from coop_studies.reporting.report import NO_DATA, Report, titled
+from coop_studies.reporting import verdicts
+from coop_studies.reporting.report import NO_DATA, Report, interval_text, titled
 from coop_studies.reporting.tables import write_csv
 
-COLUMNS = {
+TRIAL_COLUMNS = {
     "correct": "Correct",
     "missed": "Missed",
+    "minutes": "Minutes",
     "correct_per_minute": "Correct a minute",
-    "missed_per_minute": "Missed a minute",
     "ratio": "Ratio",
-    "chance": "Chance, shifts",
-    "p": "p, shifts",
-    "period_chance": "Chance, periods",
-    "period_p": "p, periods",
-    "together": "Together",
-    "local_chance": "Chance, local",
-    "local_p": "p, local",
+    "chance": "Chance",
     "index": "Index",
-    "above_chance": "Above chance",
-    "interval_skewness": "Interval skewness",
-    "consecutive": "Consecutive",
 }
-GRADES = {
-    "pair": "Pair",
-    "condition": "Condition",
+CLASS_COLUMNS = {
     "class": "Class",
-    "above_chance": "Above chance",
+    "period_p": "p, the paper's shuffle",
     "index": "Index",
     "bar": "The paper's bar",
-    "local_index": "Local index",
-    "local_bar": "Local bar",
 }
-VERDICT = ("p", "period_p", "local_p", "above_chance")
 MOST_UNFOLDED = 12
-UNEQUAL_LENGTHS = 1.2
-"""The ratio of two lengths, taken from first to last events, from which their counts cannot be compared."""
 
 
-def report_events(report: Report, experiment: Experiment, seed: int) -> dict[str, Any]:
-    """Writes this part of `report` and its tables, and returns its part of the summary."""
-    settings = experiment.description
-    sessions = experiment.by_period() if settings.epochs else experiment.sessions
-    options = (settings.window, settings.shuffles, seed)
-    rows = session_rows(experiment, seed)
-    if len(sessions) == 1 and not settings.epochs:
-        whole = {field.name: rows[0][field.name] for field in dataclasses.fields(CooperationIndex)}
-    else:
-        whole = vars(pooled_index(experiment.sessions, *options))
-    if len({(session.pair, session.condition) for session in experiment.sessions}) > 1:
-        # The unit of a cohort is the pair: pooled, one good pair would speak for all.
-        whole = {name: value for name, value in whole.items() if name not in VERDICT}
-    table = pd.DataFrame(rows)
+def event_findings(events: EventResults) -> list[str]:
+    """The paragraphs that open the report."""
+    findings = [
+        sentences.pairs_finding(events.classes)
+        if events.classes
+        else sentences.one_pair_finding(events.verdicts),
+        *verdicts.limits((row["above_chance"] for row in events.verdicts), cued=bool(events.cues)),
+    ]
+    if events.conditions:
+        findings.append(" ".join(sentences.effects_finding(events.conditions.rows())))
+    return list(filter(None, findings))
+
+
+def event_methods(events: EventResults, seed: int) -> str:
+    description = events.experiment.description
+    methods = sentences.events_methods([description], bool(events.cues), bool(events.classes), seed)
+    return f"{methods} {sentences.GROUP_TESTS}" if events.conditions else methods
+
+
+def report_events(report: Report, events: EventResults) -> None:
+    """Writes this part of `report`, and its tables."""
+    settings = events.experiment.description
+    table = events.table
     write_csv(report.folder / "sessions.csv", table)
-    write_csv(report.folder / "trials.csv", pd.concat(_trials(session, settings) for session in sessions))
+    write_csv(report.folder / "trials.csv", pd.concat(_trials(one, settings) for one in events.sessions))
+    if events.classes:
+        report_classes(report, events.classes)
     report.heading("Trials")
-    report.text(
-        f"The window is {settings.window:g} s. Each of three nulls moves the second animal's events "
-        f"{settings.shuffles:,} times: by circular shifts, by shuffling the periods between correct trials, and "
-        "locally, within blocks of a few seconds. The index is the ratio less the chance of the shifts. The local "
-        "null keeps both animals' rates, and tests the share of the second's events that are together with one of "
-        "the first's. A pair is above chance only if all three give p of 0.05 or less. Animals that answer one "
-        "cue, or that can act only in trials of a few seconds, are so without cooperating: such a task needs a "
-        "control condition."
-    )
-    shown = [{**dict.fromkeys(LABELS, "All"), **whole}, *rows] if len(rows) > 1 else rows
-    labels = [name for name in (*LABELS, "period") if name in table and table[name].any()]
-    report.table(
-        {name.capitalize(): row.get(name) for name in labels}
-        | {title: _cell(row.get(name, "")) for name, title in COLUMNS.items()}
-        for row in shown
-    )
-    if any(row["above_chance"] is False and max(row["p"], row["period_p"]) <= ALPHA for row in rows):
-        report.text(
-            "Some sessions beat the shifts and the periods, but not the local null. Animals that merely rest and "
-            "work at the same times do that, and their index is above 0 too.",
-            warning=True,
-        )
     report.figure(
         "events",
-        overview(sessions, table, settings.window),
-        "(a) The first session's start, with its correct trials marked. (b) The time between the two events of "
-        "a correct trial. (c) Each session against the chance of the shifts. Filled dots are above chance.",
+        overview(events.sessions, table, settings.window),
+        "(a) The first session's start, with its correct trials marked by dots and any cues by lines. (b) The time "
+        "between the two events of a correct trial. (c) Each session's or period's share of correct trials, against "
+        "that of the shifts. A dot is filled where coordination is shown.",
         True,
+    )
+    rows = events.rows
+    shown = [{**dict.fromkeys(LABELS, "All"), **events.whole}, *rows] if len(rows) > 1 else rows
+    labels = [name for name in (*LABELS, "period") if name in table and table[name].any()]
+    report.table(
+        (
+            {name.capitalize(): row.get(name) for name in labels}
+            | {title: _cell(row.get(name, "")) for name, title in TRIAL_COLUMNS.items()}
+            | _verdict_cells(row)
+            for row in shown
+        ),
+        folded=f"Each of the {len(rows)} sessions" if len(rows) > MOST_UNFOLDED else None,
     )
     if table["session"].nunique() > 1:
         report.figure(
             "learning",
-            learning(table, _lengths_differ(table, ["condition", "number"])),
+            learning(table, as_rates=all(session.duration is not None for session in events.sessions)),
             f"A curve for each pair, in a row for each condition (up to {MOST_CONDITIONS}). Dashed lines are chance.",
             True,
         )
-    summary = {**whole, "window": settings.window, "sessions": rows}
-    if table["condition"].nunique() > 1:
-        as_rates = bool(settings.epochs) or _lengths_differ(table, ["condition"])
-        summary["conditions"] = _compare_conditions(report, table, as_rates)
-    if settings.stimulation:
-        summary["stimulation"] = _stimulation(report, experiment, labels)
-    if table["pair"].nunique() > 1:
-        summary["classes"] = report_classes(report, sessions, defaultdict(lambda: options))
-    return summary
+    if events.conditions:
+        report.heading("Conditions")
+        report_finding(report, events.conditions)
+    if events.stimulation:
+        _stimulation(report, events.stimulation, labels)
 
 
-def _lengths_differ(table: pd.DataFrame, by: list[str]) -> bool:
-    lengths = table[table["index"].notna()].groupby(by)["minutes"].mean()
-    return bool(lengths.max() > UNEQUAL_LENGTHS * lengths.min())
+def _verdict_cells(row: dict[str, Any]) -> dict[str, Any]:
+    if row.get("above_chance") is None:
+        return {"Coordination": NO_DATA if "above_chance" in row else ""}
+    return {
+        "Coordination": "shown" if row["above_chance"] else "not shown",
+        "Hazard ratio": row["hazard_ratio"],
+        "95% interval": interval_text((row["hazard_ratio_low"], row["hazard_ratio_high"])),
+        "p, one-sided": row["coordination_p"] if row["coordination_p"] >= 0.001 else "< 0.001",
+    }
 
 
 def _cell(value: Any) -> Any:
     return NO_DATA if value is None else value
 
 
-def _stimulation(report: Report, experiment: Experiment, labels: list[str]) -> list[dict[str, Any]]:
-    rows = stimulation_rows(experiment)
+def _stimulation(report: Report, rows: list[dict[str, Any]], labels: list[str]) -> None:
     report.heading("Stimulation")
     report.text(
         "A mark is for the next trial. Followed is the share of the marks that a trial follows in time, and "
@@ -139,7 +121,6 @@ def _stimulation(report: Report, experiment: Experiment, labels: list[str]) -> l
     )
     unused = {*LABELS, "period"} - {*labels}
     report.table(titled({name: value for name, value in row.items() if name not in unused}) for row in rows)
-    return rows
 
 
 def _trials(session: Session, settings: Description) -> pd.DataFrame:
@@ -160,80 +141,31 @@ def _trials(session: Session, settings: Description) -> pd.DataFrame:
     )
 
 
-def _compare_conditions(report: Report, table: pd.DataFrame, as_rates: bool) -> list[dict[str, Any]]:
-    measures = {"Cooperation index": table["index"]}
-    for name in ("correct", "missed"):
-        above = table[name] - table[f"chance_{name}"].astype(float)
-        label = f"{name.capitalize()} above chance" + (", per minute" if as_rates else "")
-        measures[label] = above / table["minutes"].where(table["minutes"] > 0) if as_rates else above
-    measures["Interval skewness"] = table["interval_skewness"]
-    figure, axes = panels(1, len(measures), width=2.6, height=2.8)
-    tests = []
-    for ax, (label, values) in zip(axes, measures.items(), strict=True):
-        by_pair = values.astype(float).groupby([table["pair"], table["condition"]]).mean().unstack()
-        dot_plot(ax, {name: (by_pair[name], BLUE) for name in by_pair}, label, linked=by_pair.shape[1] == 2)
-        for first, second in itertools.combinations(by_pair, 2):
-            tests.append(
-                {
-                    "Measure": label,
-                    "Conditions": f"{first}, {second}",
-                    **_test(by_pair[first], by_pair[second]),
-                }
-            )
-    report.heading("Conditions")
-    report.figure("conditions", figure, "A dot is a pair's mean over its sessions.", True)
-    report.text("The unit is the pair. The p values are not corrected for the number of comparisons.")
-    report.table(tests)
-    return tests
-
-
-def _test(first: pd.Series, second: pd.Series) -> dict[str, Any]:
-    both = first.notna() & second.notna()
-    try:
-        if both.any():
-            return {
-                "Test": f"Wilcoxon, {both.sum()} pairs in both",
-                "p": ca.paired_test(first[both], second[both]),
-            }
-        return {
-            "Test": f"Mann-Whitney, {first.count()} and {second.count()} pairs",
-            "p": ca.unpaired_test(first.dropna(), second.dropna()),
-        }
-    except ca.NotEnoughData as reason:
-        return {"Test": str(reason), "p": None}
-
-
-def report_classes(
-    report: Report, sessions: Sequence[Session], options: Mapping[str, tuple[float, int, int]]
-) -> list[dict[str, Any]]:
-    """`options` holds each condition's window, shuffles and seed."""
-    cohorts: dict[str, dict[str, Any]] = defaultdict(lambda: defaultdict(list))
-    for session in sessions:
-        cohorts[session.condition][session.pair].append(session)
-    rows = []
-    for condition, pairs in cohorts.items():
-        for pair, grade in grade_pairs(pairs, *options[condition]).items():
-            numbers = dataclasses.asdict(grade)
-            rows.append({"pair": pair, "condition": condition, "class": numbers.pop("name"), **numbers})
+def report_classes(report: Report, rows: Sequence[dict[str, Any]]) -> None:
+    """Each pair's verdict and class, from `class_rows`."""
+    table = pd.DataFrame(rows)
+    write_csv(report.folder / "pairs.csv", table)
     report.heading("Classes of pairs")
     report.text(
-        "Within each condition, a pair is cooperative if its last five sessions are above chance. It is of high "
-        "performance if its last two also clear two bars. The paper's bar for the index is four standard deviations "
-        "of the cohort's chance levels, which is next to 0 where all pairs poke alike. The local index is the share "
-        "of events together less its local chance, and its bar is four standard deviations of that null."
+        "These are Jiang et al.'s classes, within each condition. A pair is not significant unless its last five "
+        "sessions show coordination and also beat the paper's shuffle. It is then of high performance if the index "
+        "of its last two clears the paper's bar, which is four standard deviations of the pairs' chance levels. "
+        "That bar is next to 0 where all pairs poke alike, so judge a pair's strength by its hazard ratio."
     )
-    shown = {name: title for name, title in GRADES.items() if name != "condition" or any(cohorts)}
-    graded = ({title: _cell(row[name]) for name, title in shown.items()} for row in rows)
     if len(rows) > MOST_UNFOLDED:
-        counts = pd.crosstab(*(pd.Series([row[name] for row in rows]) for name in ("condition", "class")))
+        counts = pd.crosstab(table["condition"], table["class"]).loc[table["condition"].unique()]
         report.table(
             {"Condition": condition or "All"}
-            | {
-                grade.capitalize(): f"{n} ({n / counts.loc[condition].sum():.0%})"
-                for grade, n in counts.loc[condition].items()
-            }
-            for condition in cohorts
+            | {str(grade).capitalize(): f"{n} ({n / pairs.sum():.0%})" for grade, n in pairs.items()}
+            for condition, pairs in counts.iterrows()
         )
-    report.table(graded, folded="Each pair" if len(rows) > MOST_UNFOLDED else None)
-    write_csv(report.folder / "pairs.csv", pd.DataFrame(rows))
-    return rows
+    labels = ("pair", "condition") if table["condition"].any() else ("pair",)
+    report.table(
+        (
+            {name.capitalize(): row[name] for name in labels}
+            | _verdict_cells(row)
+            | {title: _cell(row[name]) for name, title in CLASS_COLUMNS.items()}
+            for row in rows
+        ),
+        folded="Each pair" if len(rows) > MOST_UNFOLDED else None,
+    )

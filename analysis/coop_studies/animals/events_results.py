@@ -1,53 +1,178 @@
-"""What a session's events show, as rows: for each session of its table, or for each period of its epochs."""
+"""What a table's events show, as data: for each of its sessions, or for each period of its epochs."""
 
-from collections.abc import Iterator
+import dataclasses
+import itertools
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 import coop_analysis as ca
+from coop_analysis.cohort import LAST_FOR_CHANCE, VERDICT, grade_pairs, pooled_index
 from coop_analysis.readers.events import Session
+from coop_analysis.trials import CooperationIndex
+from coop_studies.animals.cohort import names, panels
 from coop_studies.animals.epochs import Period
 from coop_studies.animals.experiment import Experiment
+from coop_studies.animals.lengths import length_of, short_sessions_note, unequal_groups
 from coop_studies.animals.stimulation import count_outcomes, find_marks
 
+Row = dict[str, Any]
 LABELS = ("pair", "session", "condition")
+POOLED_TESTS = ("p", "period_p", *VERDICT)
 
 
-def session_rows(experiment: Experiment, seed: int) -> list[dict[str, Any]]:
-    """An epoch has its stated length. Another session runs from its first event to its last."""
+class EventResults:
+    """Everything that the report's part on events shows. Conditions of unequal spans raise a `DataError`."""
+
+    def __init__(self, experiment: Experiment, seed: int) -> None:
+        settings = experiment.description
+        options = (settings.window, settings.shuffles, seed)
+        self.experiment = experiment
+        self.notes = _check_lengths(experiment)
+        self.sessions = [session for session, _ in experiment.parts()]
+        self.cues = sum(len(session.cues) for session in experiment.sessions)
+        self.rows = session_rows(experiment, seed)
+        self.table = pd.DataFrame(self.rows)
+        self.has_several_pairs = self.table["pair"].nunique() > 1
+        self.whole = self._whole(options)
+        """The measures of all trials together."""
+        self.classes = (
+            class_rows(self.sessions, defaultdict(lambda: options)) if self.has_several_pairs else []
+        )
+        self.verdicts = self.classes or self._verdicts_of_one_pair(options)
+        """A row for each pair and condition."""
+        self.conditions = _compare_conditions(self.table) if self.has_several_pairs else None
+        self.stimulation = stimulation_rows(experiment)
+
+    @property
+    def summary(self) -> Row:
+        window = self.experiment.description.window
+        summary = {**self.whole, "window": window, "cues": self.cues, "sessions": self.rows}
+        optional = {
+            "conditions": list(map(_with_headers, self.conditions.rows())) if self.conditions else [],
+            "stimulation": self.stimulation,
+            "classes": self.classes,
+        }
+        return summary | {name: rows for name, rows in optional.items() if rows}
+
+    def _whole(self, options: tuple[float, int, int]) -> Row:
+        sessions = self.experiment.sessions
+        if len(sessions) == 1 and not self.experiment.description.epochs:
+            return {field.name: self.rows[0][field.name] for field in dataclasses.fields(CooperationIndex)}
+        if len({(session.pair, session.condition) for session in sessions}) == 1:
+            return vars(pooled_index(sessions, *options))
+        # The unit of a cohort is the pair: pooled, one good pair would speak for all.
+        pooled = vars(pooled_index(sessions, *options, verdict=False))
+        return {name: value for name, value in pooled.items() if name not in POOLED_TESTS}
+
+    def _verdicts_of_one_pair(self, options: tuple[float, int, int]) -> list[Row]:
+        """Over all the sessions of each condition, or all the periods of each epoch."""
+        rows = []
+        for condition, group in self.table.groupby("condition", sort=False):
+            sessions = [self.sessions[index] for index in group.index]
+            found = self.rows[group.index[0]] if len(group) == 1 else vars(pooled_index(sessions, *options))
+            labels = {"pair": sessions[0].pair, "condition": condition}
+            rows.append(labels | {name: found[name] for name in ("correct", "missed", "index", *VERDICT)})
+        return rows
+
+    @property
+    def last_sessions(self) -> pd.DataFrame:
+        """The rows of the sessions that the `verdicts` rest on."""
+        by_pair = self.table.groupby(["pair", "condition"])
+        return by_pair.tail(LAST_FOR_CHANCE) if self.has_several_pairs else self.table
+
+
+def session_rows(experiment: Experiment, seed: int) -> list[Row]:
+    """The measures of each session, or of each period of the epochs."""
     settings = experiment.description
     rows = []
-    for labels, session, period in _parts(experiment):
-        row = labels | ca.session_measures(session, settings.window, settings.shuffles, seed)
-        events = np.concatenate([*session.times, *session.others.values()])
-        minutes = (period.seconds or (float(np.ptp(events)) if len(events) else 0.0)) / 60
-        rates = {
-            f"{name}_per_minute": row[name] / minutes if minutes else None for name in ("correct", "missed")
-        }
-        rows.append(row | {"number": session.number, "minutes": minutes} | rates)
+    for labels, session, period in _labelled_parts(experiment):
+        measures = ca.session_measures(session, settings.window, settings.shuffles, seed)
+        minutes = length_of(session, period).minutes
+        rows.append(labels | measures | {"number": session.number} | rates(measures, minutes))
     return rows
 
 
-def stimulation_rows(experiment: Experiment) -> list[dict[str, Any]]:
+def rates(measures: Row, minutes: float) -> Row:
+    """What follows from a session's `session_measures` and its length."""
+    row: Row = {"minutes": minutes}
+    for outcome in ("correct", "missed"):
+        row[f"{outcome}_per_minute"] = measures[outcome] / minutes if minutes else None
+    for outcome in ("correct", "missed"):
+        chance = measures[f"chance_{outcome}"]
+        known = chance is not None and minutes
+        row[f"{outcome}_above_chance"] = (measures[outcome] - chance) / minutes if known else None
+    ratio = measures["hazard_ratio"]
+    return row | {"log2_hazard_ratio": None if ratio is None else float(np.log2(ratio))}
+
+
+def stimulation_rows(experiment: Experiment) -> list[Row]:
     """For each protocol, its sham and its stimulated trials."""
     settings = experiment.description
     rows = []
-    for labels, session, period in _parts(experiment):
+    for labels, session, period in _labelled_parts(experiment):
         trials = ca.score_trials(*session.times, settings.window)
         for name, protocol in settings.stimulation.items():
-            marks = {kind: own[period.holds(own)] for kind, own in find_marks(session, protocol).items()}
+            marks = {
+                kind: times[period.holds(times)] for kind, times in find_marks(session, protocol).items()
+            }
             outcomes = count_outcomes(trials, marks, protocol.within)
             rows += [labels | {"protocol": name} | outcome for outcome in outcomes]
     return rows
 
 
-def _parts(experiment: Experiment) -> Iterator[tuple[dict[str, Any], Session, Period]]:
-    if experiment.description.epochs:
-        parts = list(zip(experiment.by_period(), experiment.periods, strict=True))
-    else:
-        parts = [(session, experiment.periods[0]) for session in experiment.sessions]
+def class_rows(sessions: Iterable[Session], options: Mapping[str, tuple[float, int, int]]) -> list[Row]:
+    """Each pair's verdict and class in each condition. `options` holds each condition's window, shuffles and seed."""
+    cohorts: dict[str, dict[str, Any]] = defaultdict(lambda: defaultdict(list))
+    for session in sessions:
+        cohorts[session.condition][session.pair].append(session)
+    rows = []
+    for condition, pairs in cohorts.items():
+        for pair, grade in grade_pairs(pairs, *options[condition]).items():
+            numbers = dataclasses.asdict(grade)
+            rows.append({"pair": pair, "condition": condition, "class": numbers.pop("name"), **numbers})
+    return rows
+
+
+def _check_lengths(experiment: Experiment) -> list[str]:
+    by_condition = defaultdict(list)
+    for session, period in experiment.parts():
+        by_condition[session.condition].append(length_of(session, period))
+    if cause := unequal_groups(by_condition):
+        raise ca.DataError(f"{experiment.description.events.file}: {cause}")
+    return short_sessions_note(list(itertools.chain(*by_condition.values())))
+
+
+def _compare_conditions(table: pd.DataFrame) -> panels.Finding | None:
+    """Each two conditions, by the tests that a cohort gets."""
+    conditions = list(table["condition"].unique())
+    contrasts = list(itertools.combinations(conditions, 2))
+    found = []
+    for measure, label in names.FAMILIES["trials"].items():
+        means = table[measure].astype(float).groupby([table["pair"], table["condition"]]).mean().unstack()
+        groups = {condition: means[condition].dropna() for condition in conditions}
+        found += panels.compared("trials", measure, label, groups, contrasts)
+    caption = (
+        "A dot is a pair's mean over its sessions, and a black bar is the mean of the pairs with its s.e.m."
+    )
+    return panels.Finding("Conditions", "conditions", "", caption, found) if found else None
+
+
+def _with_headers(test: Row) -> Row:
+    """A row as in a cohort's `tests.csv`, after its description in words."""
+    words = {
+        "Measure": names.FAMILIES["trials"][test["measure"]].replace("\n", " "),
+        "Conditions": f"{test['control']}, {test['other']}",
+        "Test": f"{test['test']}, {test['n']} pairs",
+    }
+    return words | test
+
+
+def _labelled_parts(experiment: Experiment) -> Iterator[tuple[Row, Session, Period]]:
     repeats = len(experiment.periods) > len(experiment.epochs)
-    for session, period in parts:
+    for session, period in experiment.parts():
         labels = {name: getattr(session, name) for name in LABELS}
         yield labels | ({"period": period.name} if repeats else {}), session, period

@@ -13,7 +13,7 @@ from coop_analysis.segments import Array
 from coop_envs.core.errors import unknown
 from coop_studies.animals.clocks import check_clocks
 from coop_studies.animals.description import Description
-from coop_studies.animals.epochs import find_periods
+from coop_studies.animals.epochs import Period, find_periods
 from coop_studies.animals.recording import Recorded, load_signal
 from coop_studies.animals.tracking import folded, load_poses
 
@@ -23,12 +23,7 @@ class Experiment:
         self.description = description
         events = description.events
         self.sessions, self.notes = read_events(
-            folder / events.file,
-            events.event,
-            events.sheet,
-            events.columns,
-            events.time_unit,
-            description.window,
+            folder / events.file, window=description.window, **events.model_dump(exclude={"file", "drink"})
         )
         if len(self.sessions) > 1 and (description.pose or description.signals or description.epochs):
             raise DataError(
@@ -61,10 +56,22 @@ class Experiment:
     def by_period(self) -> list[Session]:
         """The session's periods as sessions, each with its epoch as the condition."""
         a, b = self.session.times
+        cues = self.session.cues
         return [
-            dataclasses.replace(self.session, condition=own.epoch, times=(a[own.holds(a)], b[own.holds(b)]))
-            for own in self.periods
+            dataclasses.replace(
+                self.session,
+                condition=period.epoch,
+                times=(a[period.holds(a)], b[period.holds(b)]),
+                cues=cues[period.holds(cues)],
+            )
+            for period in self.periods
         ]
+
+    def parts(self) -> list[tuple[Session, Period]]:
+        """What is scored on its own: each period of the epochs, or else each session of the table."""
+        if self.description.epochs:
+            return list(zip(self.by_period(), self.periods, strict=True))
+        return [(session, self.periods[0]) for session in self.sessions]
 
     def drinks(self, animal: int) -> Array:
         return self.session.others.get((self._drink, self.session.animals[animal]), np.zeros(0))
@@ -92,6 +99,7 @@ class Experiment:
             )
             streams.append(stream)
         ends = [end for spans in description.spans.values() for _, end in spans]
+        ends += [self.session.span[1]] if self.session.duration else []
         self.notes += check_clocks(streams, np.sort(np.r_[self.session.times]), ends)
         for stream in streams:
             self.notes += stream.notes

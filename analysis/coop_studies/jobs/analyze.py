@@ -1,9 +1,9 @@
 """`analyze`: behaviour and neural activity, of animals or of agents."""
 
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
-from coop_envs.batched.catalogue import SUFFIX, agent_files
+from coop_envs.batched.catalogue import SUFFIX
 from coop_envs.core.errors import InputError
 from coop_envs.core.files import read_json, write_json
 from coop_envs.core.registry import TaskLike
@@ -16,7 +16,10 @@ from coop_studies.jobs.result import Result, result_in
 from coop_studies.reporting.analysis_lines import summary_lines
 from coop_studies.store import folders
 
-ANIMAL_FILES = (".toml", ".csv", ".tsv", ".txt", ".xlsx", ".xlsm")
+if TYPE_CHECKING:
+    from coop_studies.animals.beside import Agents
+
+ANIMAL_FILES = (".toml", ".csv", ".tsv", ".txt", ".xlsx", ".xlsm", ".nwb")
 
 
 def analyze(
@@ -25,7 +28,7 @@ def analyze(
     *,
     task: "TaskLike | None" = None,
     pair: int = 0,
-    agents: str | None = None,
+    agents: Any = None,
     seed: int = 0,
     resume: bool = False,
     workers: int | None = None,
@@ -39,7 +42,8 @@ def analyze(
         out: A new folder.
         task: The policies' task. By default, that of the agents.
         pair: Which pair of a run that has several.
-        agents: For animals: a run or a pretrained pair to show beside them.
+        agents: For animals: pairs of agents to show beside them. Give runs, pretrained pairs, policies or
+            recordings in a list, or in a mapping from the names of groups to such lists.
         seed: For the episodes and the shuffles.
         resume: Start again in a folder whose work was interrupted. A cohort's folder keeps the sessions that
             are finished and have not changed.
@@ -57,12 +61,15 @@ def analyze(
     if workers is not None and not is_cohort:
         raise InputError("--workers is for a cohort file")
     if path and path.suffix.lower() in ANIMAL_FILES:
-        if pair or task:
-            raise InputError("--pair and --task are for agents. Every pair of animals is analysed")
+        if pair:
+            raise InputError("--pair is for the analysis of agents. Here every pair is analysed")
+        if task and not agents:
+            raise InputError("--task names the task of --agents. Give both, or neither")
+        beside = _Beside(agents, task)
         if is_cohort:
-            return _analyze_cohort(path, out, settings, agents, seed, resume, workers)
+            return _analyze_cohort(path, out, settings, beside, seed, resume, workers)
         description, _ = describe(path, settings)
-        return _analyze_session(path, description, out, agents, seed, resume)
+        return _analyze_session(path, description, out, beside, seed, resume)
     if settings or agents:
         raise InputError(
             "--window, --set, --event, --sheet, --columns and --agents are for animals' files: "
@@ -74,11 +81,41 @@ def analyze(
     return result_in(out, "steps.csv", summary_lines(summary), summary.get("notes", ()))
 
 
+class _Beside(NamedTuple):
+    """The agents that are to be shown beside the animals, as they were given."""
+
+    agents: Any
+    task: "TaskLike | None"
+
+    def recorded(self, descriptions: list[Description], seed: int) -> "Agents | None":
+        """Plays them now, so that a mistake is refused before the animals' long analysis."""
+        if self.agents is None:
+            if any(settings.agent_event or settings.step_seconds for settings in descriptions):
+                raise InputError("agent_event and step_seconds describe agents. Name those with --agents")
+            return None
+        from coop_studies.animals.beside import Agents
+        from coop_studies.jobs.agent_pairs import record_pairs
+
+        if (
+            len({(settings.window, settings.agent_event, settings.step_seconds) for settings in descriptions})
+            > 1
+        ):
+            raise InputError("--agents needs the same window, agent_event and step_seconds in all sessions")
+        return Agents(record_pairs(self.agents, self.task, seed), descriptions[0])
+
+    @property
+    def named(self) -> str | None:
+        """For `run.json`. Objects have no lasting name."""
+        if self.agents is None:
+            return None
+        return str(self.agents) if isinstance(self.agents, str | Path) else type(self.agents).__name__
+
+
 def _analyze_cohort(
     source: Path,
     out: Path,
     settings: dict[str, Any],
-    agents: str | None,
+    beside: _Beside,
     seed: int,
     resume: bool,
     workers: int | None,
@@ -93,10 +130,11 @@ def _analyze_cohort(
             raise InputError("--workers is for a whole cohort, and session names one of its sessions")
         cohort.faults.refuse()
         entry = cohort.find(cohort.settings.session)
-        return _analyze_session(source, entry.description, out, agents, seed, resume, str(entry.labels))
-    if agents:
-        raise InputError("--agents is for one session. Name one with --set session=PAIR,DAY")
-    lines = analyze_cohort(cohort, out, seed, resume, where)
+        return _analyze_session(source, entry.description, out, beside, seed, resume, str(entry.labels))
+    if not cohort.entries:
+        cohort.faults.refuse()
+    agents = beside.recorded([entry.description for entry in cohort.entries], seed)
+    lines = analyze_cohort(cohort, out, seed, resume, where, agents)
     summary = read_json(out / "summary.json")
     return result_in(out, "animals.csv", lines, summary["notes"], summary)
 
@@ -105,14 +143,19 @@ def _analyze_session(
     source: Path,
     description: Description,
     out: Path,
-    agents: str | None,
+    beside: _Beside,
     seed: int,
     resume: bool,
     in_cohort: str | None = None,
 ) -> Result:
-    if agents:
-        agent_files(agents)
-    manifest = {"command": "analyze", "input": str(source), "seed": seed, "task": "animals", "agents": agents}
+    agents = beside.recorded([description], seed)
+    manifest = {
+        "command": "analyze",
+        "input": str(source),
+        "seed": seed,
+        "task": "animals",
+        "agents": beside.named,
+    }
     with folders.claim(out, {**manifest, "settings": description.as_json()}, resume):
         from coop_studies.animals.analyze import analyze_animals
 

@@ -30,11 +30,9 @@ def analyze_agents(
     named = None if task is None else find_task(task)
     check_count("--pair", pair, 0, 255)
     label = str(source) if isinstance(source, str | Path) else type(source).__name__
-    if recording := _recording(source):
+    if recording := stored_recording(source, named):
         if pair:
             raise InputError("a recording holds one pair: leave out --pair")
-        if named and named.name != recording.task.name:
-            raise InputError(f"this is a recording of {recording.task.name}, and not of {named.name}")
         subject = agent_analysis.Subject(recording.task, label, recording, [])
     else:
         sources = (source,) if isinstance(source, str) and Path(source).exists() else as_list(source)
@@ -53,11 +51,15 @@ def analyze_agents(
     return summary
 
 
-def _recording(source: Any) -> Recording | None:
-    if isinstance(source, Recording):
-        return source
-    is_file = isinstance(source, str | Path) and Path(source).is_file()
-    return Recording.load(source) if is_file and "kind" in read_tensors(Path(source))[1] else None
+def stored_recording(source: Any, task: Task | None) -> Recording | None:
+    """The recording that `source` is or names, if any. It must be of the `task`, where one is given."""
+    if isinstance(source, str | Path) and Path(source).suffix == SUFFIX and Path(source).is_file():
+        source = Recording.load(source) if "kind" in read_tensors(Path(source))[1] else None
+    if not isinstance(source, Recording):
+        return None
+    if task and task.name != source.task.name:
+        raise InputError(f"this is a recording of {source.task.name}, and not of {task.name}")
+    return source
 
 
 def _scenario_plan(sources: tuple[Any, ...]) -> Plan | None:

@@ -3,6 +3,8 @@
 from collections import Counter, defaultdict
 from typing import Any
 
+from coop_studies.reporting.verdicts import limits, verdict
+
 MOST_LINES = 6
 
 
@@ -13,12 +15,16 @@ def summary_lines(summary: dict[str, Any]) -> list[str]:
             "Per agent and episode: "
             + ", ".join(f"{name} {_number(value)}" for name, value in numbers.items())
         ]
-    lines = [f"{label}: {_shown(numbers)}" for label, numbers in _headlines(summary).items()]
+    headlines = _headlines(summary)
+    lines = [f"{label}: {_shown(numbers)}" for label, numbers in headlines.items()]
     for condition, counts in _classes(summary).items():
         lines.append(
             f"Pairs {condition}".strip() + ": " + ", ".join(f"{n} {grade}" for grade, n in counts.items())
         )
-    return lines
+    if "beside_agents" in summary:
+        lines.append(summary["beside_agents"]["finding"])
+    verdicts = [row.get("above_chance") for row in (*headlines.values(), *summary.get("classes", ()))]
+    return lines + limits(verdicts, cued=bool(summary.get("cues")))
 
 
 def _headlines(summary: dict[str, Any]) -> dict[str, dict[str, Any]]:
@@ -46,7 +52,7 @@ def _shown(numbers: dict[str, Any]) -> str:
     line = f"{counts}, chance {_number(numbers['chance'])}, index {_number(numbers['index'])}"
     if "above_chance" not in numbers:
         return line
-    return f"{line}, {'above chance' if numbers['above_chance'] else 'not significantly above chance'}"
+    return f"{line}; {verdict(numbers)}"
 
 
 def _number(value: float | None) -> str:

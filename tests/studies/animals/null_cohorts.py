@@ -14,7 +14,7 @@ COMPARISONS = [["trained", "others"], ["saline", "drug"]]
 PERIODS = [("clear", "clear 1"), ("opaque", "opaque"), ("clear", "clear 2")]
 POKES = names.poke_classes(["opaque"])
 SEATS = ("self", "partner")
-OF_PAIRS = [*names.FAMILIES["trials"], "local_index", "sham success:light", "stimulated success:light"]
+OF_PAIRS = [*names.FAMILIES["trials"], "sham success:light", "stimulated success:light"]
 OF_ANIMALS = [
     *(name for family, own in names.FAMILIES.items() if family != "trials" for name in own),
     *(f"{kind}_before_{outcome}" for kind in names.SOCIAL for outcome in ("correct", "missed")),
@@ -37,7 +37,7 @@ OF_SIGNALS = [
         for epoch in ("", " opaque")
     ),
 ]
-CENTRED = ("index", "local_index")
+CENTRED = ("index", "log2_hazard_ratio")
 """Those that are tested against 0. The others are skewed, as rates and shares are."""
 
 

@@ -46,7 +46,7 @@ def test_a_cohort_gets_curves_conditions_and_classes_and_its_names_stay_text(tmp
         tmp_path / "a.csv", index=False
     )
     summary = analyze(tmp_path / "a.csv", tmp_path / "out", "--set", "shuffles=99")
-    assert summary["conditions"][0]["p"] == 2 / 2**6
+    assert summary["conditions"][0]["rank_p"] == 2 / 2**6
     assert [row["class"] for row in summary["classes"] if "seen" in row["condition"]] == [
         "high performance"
     ] * 6
@@ -60,7 +60,7 @@ def test_a_cohort_gets_curves_conditions_and_classes_and_its_names_stay_text(tmp
 
 
 def test_an_animal_that_never_pokes_gives_not_enough_data(tmp_path):
-    (tmp_path / "a.csv").write_text("A,B\n" + "".join(f"{time},\n" for time in range(9)))
+    (tmp_path / "a.csv").write_text("A,B\n" + "".join(f"{time**1.5:.2f},\n" for time in range(1, 10)))
     summary = analyze(tmp_path / "a.csv", tmp_path / "out")
     assert (summary["missed"], summary["index"], summary["note"][:15]) == (9, None, "not enough data")
 
@@ -88,7 +88,9 @@ def test_the_example_s_planted_effects_are_recovered_beside_the_agents(tmp_path)
     assert min(scores["correct poke against missed poke"], scores["interaction distance"]) > 0.8
     assert min(found["variance"][0][who] for who in ("self", "partner")) > 0.003
     assert "simulated" in (tmp_path / "out/report.html").read_text()
-    assert (tmp_path / "out/beside_agents.png").exists()
+    beside = pd.read_csv(tmp_path / "out/beside_agents.csv").groupby(["side", "group"], dropna=False)
+    assert beside["measure"].size().tolist() == [10] * 3
+    assert beside["value"].count().min() >= 8
 
 
 def test_a_null_session_shows_no_neural_effect(tmp_path):

@@ -129,7 +129,6 @@ def test_one_session_gets_its_own_report(tmp_path, undrawn):
     settings = json.loads((tmp_path / "out/run.json").read_text())["settings"]
     assert settings["events"]["file"] == "data/P2/day2_drug.csv"
     assert_refused(coop("analyze", source, "--out", tmp_path / "b", "--set", "session=P2"), "fits 2 sessions")
-    assert_refused(coop("analyze", source, "--out", tmp_path / "b", "--agents", "pair_0"), "one session")
     table = tmp_path / "data/P1/day1_saline.csv"
     assert_refused(coop("analyze", table, "--out", tmp_path / "b", "--workers", 2), "--workers")
 

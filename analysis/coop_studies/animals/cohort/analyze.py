@@ -1,7 +1,8 @@
 """A cohort from its file to its report. A folder that is resumed follows whatever has changed."""
 
+import itertools
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from coop_analysis.shifts import ALPHA
 from coop_envs.core.files import read_json, write_json
@@ -10,10 +11,16 @@ from coop_studies.animals.cohort.sessions import Sessions
 from coop_studies.store import folders
 from coop_studies.work.workers import Workers
 
+if TYPE_CHECKING:
+    from coop_studies.animals.beside import Agents, Comparison
+    from coop_studies.animals.cohort.tables import Tables
+
 LISTING = "cohort.json"
 
 
-def analyze_cohort(cohort: Cohort, out: Path, seed: int, resume: bool, workers: Workers) -> list[str]:
+def analyze_cohort(
+    cohort: Cohort, out: Path, seed: int, resume: bool, workers: Workers, agents: "Agents | None" = None
+) -> list[str]:
     """Writes the folder, and returns the lines that say what was done."""
     # The settings are no part of it, since they may change: each job's name follows from its own.
     manifest = {"command": "analyze cohort", "task": "animals", "seed": seed}
@@ -24,26 +31,38 @@ def analyze_cohort(cohort: Cohort, out: Path, seed: int, resume: bool, workers: 
         (out / "summary.json").unlink(missing_ok=True)
         folders.record(out, manifest)
         sessions.run(workers)
-        summary = _write_results(sessions, out, notes, seed)
+        summary, headlines = _write_results(sessions, out, notes, agents)
         write_json(out / "summary.json", summary)
     tested = [row["p_corrected"] for row in summary["tests"] if row["p_corrected"] is not None]
     new = len(sessions.waiting)
     return [
         f"Pairs: {summary['pairs']}. Sessions: {summary['sessions']}, with {new} analysed now and "
         f"{summary['sessions'] - new} kept from before.",
+        *headlines,
         f"Tests: {len(tested)}, with a corrected p of {ALPHA} or less in {sum(p <= ALPHA for p in tested)}, and "
         f"{len(summary['tests']) - len(tested)} more with too little data. Table: {out / 'tests.csv'}",
     ]
 
 
-def _write_results(sessions: Sessions, out: Path, notes: list[str], seed: int) -> dict[str, Any]:
+def _write_results(
+    sessions: Sessions, out: Path, notes: list[str], agents: "Agents | None"
+) -> tuple[dict[str, Any], list[str]]:
+    """Returns the summary, and the findings that are printed too."""
+    from coop_studies.animals.cohort import report
     from coop_studies.animals.cohort.findings import group_findings
-    from coop_studies.animals.cohort.report import common_notes, write_report, write_tables
     from coop_studies.animals.cohort.tables import Gatherer
+    from coop_studies.animals.events_results import class_rows
 
     cohort = sessions.cohort
+    seed = sessions.seed
     gathered = Gatherer()
     tables = gathered.gather(sessions.records())
+    last_sessions = list(itertools.chain(*gathered.last_sessions.values()))
+    options = {
+        entry.labels.condition: (entry.description.window, entry.description.shuffles, seed)
+        for entry in cohort.entries
+    }
+    tables.classes = class_rows(last_sessions, options)
     findings = group_findings(tables, cohort.comparisons, cohort.settings.last_days)
     _remove_old_figures(out)
     listing = {
@@ -54,22 +73,55 @@ def _write_results(sessions: Sessions, out: Path, notes: list[str], seed: int) -
         "sessions": sessions.listing(),
     }
     write_json(out / LISTING, listing)
-    write_tables(out, tables, gathered.notes, findings)
-    notes = notes + common_notes(gathered.notes)
-    return {
-        "notes": notes,
+    report.write_tables(out, tables, gathered.notes, findings)
+    cued = any(len(session.cues) for session in last_sessions)
+    headlines = report.verdict_findings(tables, cued)
+    summary: dict[str, Any] = {
+        "notes": notes + report.common_notes(gathered.notes),
         "simulated": any(entry.description.simulated for entry in cohort.entries),
         "sessions": len(cohort.entries),
         "pairs": len({entry.labels.pair for entry in cohort.entries}),
         "conditions": cohort.conditions,
-        "classes": write_report(out, cohort, gathered, findings, notes, seed),
+        "findings": headlines + report.effect_findings(findings),
+        "methods": report.cohort_methods(cohort, cued, seed),
+        "classes": tables.classes,
         "tests": [row for finding in findings for row in finding.rows()],
     }
+    comparison = None
+    if agents:
+        comparison = _beside(tables, cohort.settings.last_days, agents, seed)
+        summary["beside_agents"] = comparison.summary
+        summary["findings"].append(comparison.finding)
+        summary["methods"].append(agents.method)
+        headlines.append(comparison.finding)
+    report.write_report(out, cohort, summary, gathered, findings, comparison)
+    return summary, headlines
+
+
+def _beside(tables: "Tables", last_days: int, agents: "Agents", seed: int) -> "Comparison":
+    """The animals stand there as in the tests: by the first epochs of their last days in each condition."""
+    from coop_studies.animals import beside
+
+    labels = ["pair", "condition"]
+    periods = tables.periods[tables.periods["first_epoch"]]
+    days = periods.groupby([*labels, "day"], sort=False).mean(numeric_only=True).reset_index()
+    late = days.groupby(labels).tail(last_days)
+    animals = tables.animals[tables.animals["first_epoch"] & tables.animals["focal"]].merge(
+        late[[*labels, "day"]]
+    )
+    decisions = animals[labels].copy()
+    for kind in ("hold", "proceed") if "hold_per_minute" in animals else ():
+        right = animals[f"{kind}_per_minute"]
+        decisions[f"{kind}_decisions"] = right / (right + animals[f"failure_to_{kind}_per_minute"])
+    return beside.Comparison(beside.animal_groups(late, tables.classes, decisions), agents, seed)
 
 
 def _remove_old_figures(out: Path) -> None:
     """One of a condition that is gone would otherwise pass for a result. The user's own files stay."""
     old = read_json(out / LISTING)["figures"] if (out / LISTING).exists() else []
     for path in out.iterdir():
-        if path.name == "report.html" or (path.suffix in (".png", ".pdf") and path.stem in old):
+        if path.name in ("report.html", "beside_agents.csv") or (
+            path.suffix in (".png", ".pdf")
+            and (path.stem in old or path.stem.startswith(("beside_agents", "quality")))
+        ):
             path.unlink()

@@ -16,20 +16,16 @@ BEHAVIOURS = {family: names.FAMILIES[family] for family in ("social behaviours",
 BEFORE_TRIALS = {"behaviours before trials": names.FAMILIES["behaviours before trials"]}
 
 
-def chance(conditions: list[Condition]) -> Iterator[Finding]:
-    found = [
-        panel
-        for measure, label in (("index", "Cooperation index"), ("local_index", "Local index"))
-        for panel in panels.against_chance(
-            "chance",
-            measure,
-            label,
-            {own.name or "All": own.late(own.sessions(measure)) for own in conditions},
-        )
-    ]
+def chance(conditions: list[Condition], tables: Tables) -> Iterator[Finding]:
+    indices = {
+        condition.name or "All": condition.late(condition.sessions("index")) for condition in conditions
+    }
+    found = panels.passing(tables.classes)
+    found += panels.against_chance("uncontrolled", "index", "Cooperation index\n(uncontrolled)", indices)
     caption = (
-        "The last days against chance. Animals that merely rest and work at the same times have a cooperation "
-        "index above 0. The local index, which is the share of pokes together less its local chance, allows for that."
+        "Each pair's hazard ratio over its last five sessions, with the p of a binomial test of how many pairs show "
+        "coordination. Beside it is the paper's cooperation index of the last days, against 0. That test is "
+        "uncontrolled: animals that share only their rewards, cues or rests pass it too."
     )
     yield Finding("Chance", "chance", "", caption, found)
 
@@ -82,7 +78,7 @@ def conditions_compared(conditions: list[Condition], tables: Tables) -> Iterator
         for own in conditions:
             rates = _stimulated(own, "success", protocol)
             effects[own.name] = (rates["Stimulated"] - rates["Sham"]).dropna() if rates else pd.Series()
-        label = "Success, stimulated less sham"
+        label = "Success, stimulated minus sham"
         found += panels.compared(
             "stimulation", f"success:{protocol}", label, effects, title=protocol, level=0
         )

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from coop_analysis.readers.session_order import natural
+from coop_analysis.readers.events.session_order import natural
 from coop_envs.core.errors import InputError, unknown
 from coop_envs.core.files import read_toml
 from coop_studies.animals.cohort.days import as_number, number_days

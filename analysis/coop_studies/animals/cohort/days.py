@@ -5,7 +5,7 @@ from collections import defaultdict
 from pathlib import Path
 from typing import Any
 
-from coop_analysis.readers.session_order import LARGEST_NUMBER, date_keys
+from coop_analysis.readers.events.session_order import LARGEST_NUMBER, date_keys
 
 _NUMBERED = re.compile(r"(?:(?:day|session|d|s)[ _]?)?(-?\d+)", re.IGNORECASE)
 

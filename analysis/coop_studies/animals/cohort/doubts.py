@@ -5,8 +5,8 @@ from collections import Counter, defaultdict
 from pathlib import Path
 
 from coop_analysis.groups import FEWEST_PAIRS
-from coop_analysis.readers.cells import name_key
-from coop_analysis.readers.session_order import date_keys, natural
+from coop_analysis.readers.events.session_order import date_keys, natural
+from coop_analysis.readers.tables.names import name_key
 from coop_studies.animals.cohort.entries import Labels
 from coop_studies.animals.cohort.faults import few
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from coop_analysis.readers.cells import name_key
+from coop_analysis.readers.tables.names import name_key
 from coop_envs.core.errors import InputError
 from coop_studies.animals.cohort import layers
 from coop_studies.animals.cohort.faults import Faults, few

@@ -68,6 +68,7 @@ COLUMNS = (
     "pair",
     "day",
     "condition",
+    "duration",
     "pose",
     "signals.left",
     "signals.right",
@@ -177,12 +178,12 @@ def _trained_pair(
     session = _Session(rng)
     session.together(LIGHT_SECONDS, skill, light=True)
     session.write(folder / f"{pair}/day{imaging + 3}", filmed=False)
-    return [*rows, (pair, imaging + 3, "light")]
+    return [*rows, (pair, imaging + 3, "light", LIGHT_SECONDS)]
 
 
 def _filmed(folder: Path, pair: str, day: int, condition: str, session: _Session) -> tuple[object, ...]:
     session.write(folder / f"{pair}/day{day}", filmed=True)
-    return pair, day, condition, f"{pair}/day{day}/poses.npy"
+    return pair, day, condition, SESSION_SECONDS, f"{pair}/day{day}/poses.npy"
 
 
 def write_imaging(
@@ -205,7 +206,15 @@ def write_imaging(
         simulation.write_array(folder / place / f"{name}.npy", simulation.spikes_of(drives, rng), np.uint8)
     files = (f"{place}/{name}.npy" for name in ("poses", *ANIMALS))
     transparent = f"0-{opaque[0]:g}; {opaque[1]:g}-{session.seconds:g}"
-    return pair, day, "cooperation", *files, transparent, f"{opaque[0]:g}-{opaque[1]:g}"
+    return (
+        pair,
+        day,
+        "cooperation",
+        f"{session.seconds:g}",
+        *files,
+        transparent,
+        f"{opaque[0]:g}-{opaque[1]:g}",
+    )
 
 
 def _drives(session: _Session, poses: Array, animal: int, opaque: tuple[float, float], skill: float) -> Array:

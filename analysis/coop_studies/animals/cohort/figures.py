@@ -1,9 +1,11 @@
-"""Draws a finding, at the width of a journal's page."""
+"""Draws a finding at the width of a journal's page, and puts it into a report with its tests."""
 
 import math
 import textwrap
+from collections.abc import Iterable
 from typing import Any
 
+import matplotlib
 import numpy as np
 import pandas as pd
 from matplotlib import colormaps
@@ -16,8 +18,11 @@ from scipy import special
 
 from coop_analysis.groups import pair_means
 from coop_analysis.segments import Array
+from coop_studies.animals.cohort.names import AVERAGE_EDGES
 from coop_studies.animals.cohort.panels import Contrast, Curves, Dots, Finding, HeatMap, Scatter, Venn, letter
 from coop_studies.reporting.plots import AMBER, BLACK, BLUE, FONTS, GREEN, GREY, ORANGE, PINK, SKY, literal
+from coop_studies.reporting.report import Report, interval_text
+from coop_studies.reporting.verdicts import p_text
 
 STYLE: Any = {
     "font.size": 7,
@@ -40,6 +45,33 @@ ROUND_STEPS = [1, 2, 5, 10]
 SLIM_GROUPS = 3
 """How many groups fit in a panel of the usual width."""
 VENN_CENTRES = np.array([[-0.55, 0.32], [0.55, 0.32], [0, -0.63]])
+
+
+def report_finding(report: Report, finding: Finding) -> None:
+    rows = finding.rows()
+    condition = f"Condition {finding.condition}. " if finding.condition else ""
+    caption = f"{condition}{finding.caption} ({finding.name}.pdf)"
+    with matplotlib.rc_context(STYLE):
+        report.figure(finding.name, draw(finding), caption, vector=True, zoom=1.4)
+    if rows:
+        report.table(map(_test_cells, rows), folded=f"Its {len(rows)} tests" if len(rows) > 1 else "Its test")
+
+
+def _test_cells(row: dict[str, Any]) -> dict[str, Any]:
+    is_correlation = row["effect_size"] == "r"
+    return {
+        "Panel": row["panel"],
+        "Measure": row["measure"],
+        "Effect of": f"r with {row['other']}" if is_correlation else f"{row['other']} minus {row['control']}",
+        "Test": row["test"],
+        "Pairs": row["n"],
+        "Effect": row["effect"],
+        "95% interval": "" if row["low"] is None else interval_text((row["low"], row["high"])),
+        "p": row["p"],
+        "Corrected p": row["p_corrected"],
+        "Correction": row["correction"],
+        "Note": row["note"],
+    }
 
 
 def draw(finding: Finding) -> Figure:
@@ -116,6 +148,7 @@ def _dots(ax: Axes, panel: Dots, colours: dict[str, str]) -> None:
     if panel.level is not None:
         ax.axhline(panel.level, color=GREY, linestyle=":", linewidth=0.7, zorder=0)
     _name_groups(ax, np.arange(len(panel.groups)), list(panel.groups))
+    ax.set_xlabel(_pairs_text(means.count()), size=6)
     ax.set(ylabel=literal(panel.label), title=_title(panel.title), xlim=(-0.45, len(panel.groups) - 0.45))
     _brackets(ax, list(panel.groups), [test for test in panel.tests if test.p_corrected is not None])
 
@@ -140,7 +173,8 @@ def _brackets(ax: Axes, groups: list[str], tests: list[Contrast]) -> None:
     spans = [sorted(groups.index(name) for name in (test.control, test.other) if name) for test in tests]
     y = high
     for span, test in sorted(zip(spans, tests, strict=True), key=lambda item: np.ptp(item[0])):
-        ax.text(float(np.mean(span)), y + step / 10, _p_text(test), ha="center", va="bottom", size=5.5)
+        text = _p_text(test) if test.control else _p_text(test).replace("Holm ", "Holm\n")
+        ax.text(float(np.mean(span)), y + step / 10, text, ha="center", va="bottom", size=5.5)
         if test.control:
             ax.plot(span, [y, y], color=BLACK, linewidth=0.5)
             y += step
@@ -158,8 +192,24 @@ def _heat_map(ax: Axes, panel: HeatMap) -> None:
     bins = values.shape[1] / len(panel.groups)
     for edge in np.arange(1, len(panel.groups)) * bins:
         ax.axvline(edge - 0.5, color=BLACK, linewidth=0.5)
-    _name_groups(ax, (np.arange(len(panel.groups)) + 0.5) * bins - 0.5, list(panel.groups))
-    ax.set(yticks=[], ylabel=f"{len(values)} example cells", title=_title(panel.title))
+    middles = (np.arange(len(panel.groups)) + 0.5) * bins - 0.5
+    second = bins / np.ptp(AVERAGE_EDGES)
+    ax.set_xticks(
+        np.add.outer(middles, [-second, 0, second]).ravel(), ["\N{MINUS SIGN}1", "0", "1"] * len(middles)
+    )
+    ax.tick_params("x", labelsize=5.5)
+    for middle, name in zip(middles, panel.groups, strict=True):
+        ax.text(
+            middle,
+            1.01,
+            _wrapped(name, 9),
+            transform=ax.get_xaxis_transform(),
+            ha="center",
+            va="bottom",
+            size=5.5,
+        )
+    ax.set_title(_title(panel.title), pad=18)
+    ax.set(yticks=[], xlabel="Time from onset (s)", ylabel=f"{len(values)} example cells")
 
 
 def _scatter(ax: Axes, panel: Scatter) -> None:
@@ -170,11 +220,14 @@ def _scatter(ax: Axes, panel: Scatter) -> None:
         )
     ax.plot(means["x"], means["y"], "o", color=BLUE, markersize=3.2, markeredgewidth=0)
     (test,) = panel.tests
+    title = _pairs_text([test.found.n])
     if test.found.effect is not None:
         limits = ax.get_ylim()
         _regression(ax, means["x"].to_numpy(), means["y"].to_numpy())
         ax.set_ylim(limits)
-        ax.set_title(f"r = {test.found.effect:.2f}, {_p_text(test)}".replace("-", "\N{MINUS SIGN}"), size=6.5)
+        r = f"{test.found.effect:.2f}".replace("-", "\N{MINUS SIGN}")
+        title = f"r = {r}, {title}\n{_p_text(test)}"
+    ax.set_title(title, size=6.5)
     ax.locator_params("x", nbins=3, steps=ROUND_STEPS)
     ax.set(xlabel=literal(panel.labels[0]), ylabel=literal(panel.labels[1]))
 
@@ -211,7 +264,8 @@ def _curves(ax: Axes, panel: Curves, colours: dict[str, str]) -> None:
         ax.axvline(0, color=GREY, linestyle=":", linewidth=0.7, zorder=0)
     is_days = all(table.columns.dtype.kind == "i" for table in panel.groups.values())
     ax.locator_params("x", nbins=5 if is_days else 4, integer=is_days)
-    ax.set(xlabel=panel.labels[0], ylabel=literal(panel.labels[1]), title=_title(panel.title))
+    xlabel = f"{panel.labels[0]}\n{_pairs_text(map(len, panel.groups.values()))}"
+    ax.set(xlabel=xlabel, ylabel=literal(panel.labels[1]), title=_title(panel.title))
 
 
 def _venn(ax: Axes, panel: Venn, colours: dict[str, str]) -> None:
@@ -244,8 +298,13 @@ def _legend(figure: Figure, finding: Finding, colours: dict[str, str]) -> None:
 
 
 def _p_text(test: Contrast) -> str:
-    p = test.p_corrected or 0.0
-    return "p < 0.001" if p < 0.001 else f"p = {p:.3f}" if p < 0.1 else f"p = {p:.2f}"
+    return p_text(test.p_corrected or 0.0, "Holm p" if test.family_size > 1 else "p")
+
+
+def _pairs_text(counts: Iterable[int]) -> str:
+    """The number of pairs in each group, or one number where all have the same."""
+    numbers = list(map(str, counts))
+    return f"n = {', '.join(numbers if len(set(numbers)) > 1 else numbers[:1])} pairs"
 
 
 def _title(text: str) -> str:

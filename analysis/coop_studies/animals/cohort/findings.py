@@ -23,7 +23,7 @@ def group_findings(tables: Tables, comparisons: list[list[str]], last_days: int)
     """
     conditions = {name: Condition(name, tables, last_days) for name in tables.periods["condition"].unique()}
     every = list(conditions.values())
-    findings = [*behaviour_findings.chance(every), *behaviour_findings.learning(every, tables)]
+    findings = [*behaviour_findings.chance(every, tables), *behaviour_findings.learning(every, tables)]
     for names in comparisons:
         findings += behaviour_findings.conditions_compared([conditions[name] for name in names], tables)
     for own in every:

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from coop_analysis.readers.cells import name_key
+from coop_analysis.readers.tables.names import name_key
 from coop_envs.core.errors import InputError
 from coop_envs.core.files import read_toml
 from coop_studies.animals.cohort.listing import PLACEHOLDER

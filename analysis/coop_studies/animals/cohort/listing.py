@@ -9,8 +9,10 @@ from pathlib import Path
 from typing import Any
 
 from coop_analysis import DataError
-from coop_analysis.readers.cells import is_number, iter_rows, name_key, read_numbers
-from coop_analysis.readers.event_roles import HEADERS
+from coop_analysis.readers.events.roles import HEADERS
+from coop_analysis.readers.tables.names import name_key
+from coop_analysis.readers.tables.numbers import is_number, read_numbers
+from coop_analysis.readers.tables.rows import iter_rows
 from coop_studies.animals.cohort.settings import CohortSettings
 from coop_studies.animals.description import EVENT_KEYS, Description
 

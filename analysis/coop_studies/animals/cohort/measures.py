@@ -30,14 +30,21 @@ def measure(experiment: Experiment, decoding_bouts: int | None, seed: int) -> di
             )
     return {
         "notes": _notes(experiment),
-        "periods": _periods(experiment, seed),
+        **measure_events(experiment, seed),
         "by_animal": animals,
         "signals": {
             name: measure_signal(experiment, experiment.signals[name], own, decoding_bouts, seed)
             for name, own in results.signals.items()
         },
-        "pokes": _first_epoch_pokes(experiment),
     }
+
+
+def measure_events(experiment: Experiment, seed: int) -> dict[str, Any]:
+    """The part of a session's record that holds its trials, and the events for its raster and its pair's verdict."""
+    *pokes, cues = _first_epoch_events(experiment)
+    session = experiment.session
+    read = {"times": session.times, "cues": session.cues, "span": session.span, "duration": session.duration}
+    return {"periods": _periods(experiment, seed), "pokes": pokes, "cues": cues, "read": read}
 
 
 def _notes(experiment: Experiment) -> list[str]:
@@ -58,12 +65,6 @@ def _periods(experiment: Experiment, seed: int) -> list[Row]:
             mark for mark in marked if all(mark[key] == row[key] for key in row.keys() & {*LABELS, "period"})
         ]
         row = {name: value for name, value in row.items() if name not in (*LABELS, "period", "number")}
-        for outcome in ("correct", "missed"):
-            chance = row[f"chance_{outcome}"]
-            row[f"{outcome}_above_chance"] = (
-                None if chance is None else (row[outcome] - chance) / row["minutes"]
-            )
-        row["local_index"] = None if row["together"] is None else row["together"] - row["local_chance"]
         intervals = ca.score_trials(*session.times, window).intervals
         if len(intervals) >= FEWEST_EVENTS:
             row[INTERVALS] = (intervals[:, None] <= window * INTERVAL_STEPS + ROUNDING).mean(axis=0)
@@ -122,15 +123,15 @@ def _share(part: int, whole: int) -> float | None:
     return float(part / whole) if whole >= FEWEST_EVENTS else None
 
 
-def _first_epoch_pokes(experiment: Experiment) -> list[Array]:
-    """Each animal's, with the time between the epoch's periods taken out."""
-    pokes: list[list[Array]] = [[], []]
+def _first_epoch_events(experiment: Experiment) -> list[Array]:
+    """Each animal's pokes and then the cues, with the time between the epoch's periods taken out."""
+    events: list[list[Array]] = [[], [], []]
     skipped = 0.0
     end = None
     for period, session in zip(experiment.periods, experiment.by_period(), strict=True):
         if period.epoch == experiment.epochs[0]:
             skipped += 0 if end is None else period.start - end
             end = period.end
-            for own, times in zip(pokes, session.times, strict=True):
-                own.append(times - skipped)
-    return [np.concatenate(own) for own in pokes]
+            for parts, times in zip(events, (*session.times, session.cues), strict=True):
+                parts.append(times - skipped)
+    return [np.concatenate(parts) for parts in events]

@@ -8,7 +8,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from coop_analysis.groups import GroupTest, compare_groups, compare_with_zero, correlate_pairs, holm
+from coop_analysis.groups import (
+    GroupTest,
+    compare_groups,
+    compare_with_zero,
+    correlate_pairs,
+    count_passes,
+    holm,
+)
 
 TEST_COLUMNS = (
     *("figure", "panel", "family", "condition", "measure", "control", "other", "test", "unit", "n"),
@@ -151,6 +158,19 @@ def against_chance(family: str, measure: str, label: str, groups: Mapping[str, p
     shown = {name: values for name, values in groups.items() if len(values)}
     tests = [Contrast("", name, compare_with_zero(values)) for name, values in shown.items()]
     return [Dots(family, measure, label, shown, tests, level=0)] if tests else []
+
+
+def passing(classes: Sequence[Mapping[str, Any]]) -> list[Panel]:
+    """Each condition's hazard ratios, with a test of how many of its pairs pass the test of coordination."""
+    tested = pd.DataFrame([row for row in classes if row["above_chance"] is not None])
+    if tested.empty:
+        return []
+    conditions = {
+        str(name) or "All": rows for name, rows in tested.set_index("pair").groupby("condition", sort=False)
+    }
+    ratios = {name: rows["hazard_ratio"].map(np.log2) for name, rows in conditions.items()}
+    tests = [Contrast("", name, count_passes(rows["above_chance"])) for name, rows in conditions.items()]
+    return [Dots("coordination", "above_chance", "Hazard ratio (log2)", ratios, tests, level=0)]
 
 
 def correlated(

@@ -6,10 +6,11 @@ from collections import defaultdict
 from pathlib import Path
 from typing import Any
 
-import matplotlib
 import pandas as pd
 
-from coop_analysis.readers.session_order import natural
+from coop_analysis.readers.events.session_order import natural
+from coop_studies.animals import sentences
+from coop_studies.animals.beside import Comparison
 from coop_studies.animals.cohort import figures
 from coop_studies.animals.cohort.cohort_file import Cohort
 from coop_studies.animals.cohort.entries import Labels
@@ -17,21 +18,24 @@ from coop_studies.animals.cohort.faults import few
 from coop_studies.animals.cohort.panels import TEST_COLUMNS, Finding
 from coop_studies.animals.cohort.tables import Gatherer, Tables
 from coop_studies.animals.events_report import report_classes
-from coop_studies.reporting.report import Report, number_text
+from coop_studies.animals.quality import report_rasters
+from coop_studies.reporting import verdicts
+from coop_studies.reporting.report import Report
 from coop_studies.reporting.tables import write_csv
 from coop_studies.work import display
 
 NOTE_COLUMNS = ["pair", "day", "condition", "signal", "analysis", "note"]
 MOST_NOTES = 8
 METHODS = (
-    "The unit of every test is the pair. An animal's value is its mean over its last {days} days in a condition, and "
-    "a pair's is the mean of its animals. First and last days are up to {days} each, and at most half of an "
-    "animal's days. A session with epochs is represented by its first. The tests are two-sided: a paired t test "
-    "within pairs, Welch's between them, and Pearson's r between the pairs' means. Intervals are of 95%, for each "
-    "test by itself. Holm's correction is over a family, which is one kind of measure in one figure.",
+    "An animal's value is its mean over its last {days} days in a condition, and a pair's is the mean of its "
+    "animals. First and last days are up to {days} each, and at most half of an animal's days. A session with epochs "
+    "is represented by its first. {tests} Correlations are Pearson's, between the pairs' means.",
     "In the figures, large dots and thin lines are pairs, and small dots are animals. Bars and bands around a mean "
-    "give the s.e.m. over pairs, and the band of a regression its 95% interval. The p values there are corrected.",
+    "give the s.e.m. over pairs, and the band of a regression its 95% interval. Holm p marks a corrected p. A test "
+    "that is alone in its family needs no correction.",
 )
+HEADLINE_FIGURES = ("first_and_last_trials", "conditions_trials", "epochs_trials", "stimulation")
+"""How the names of the figures begin whose tests the report opens with."""
 
 
 def write_tables(out: Path, tables: Tables, notes: list[dict[str, Any]], findings: list[Finding]) -> None:
@@ -55,33 +59,63 @@ def common_notes(notes: list[dict[str, Any]]) -> list[str]:
     return lines + (["All the sessions' notes are in notes.csv."] if len(sorts) > MOST_NOTES else [])
 
 
+def verdict_findings(tables: Tables, cued: bool) -> list[str]:
+    """How many pairs show coordination, and what that does and does not mean."""
+    passed = (row["above_chance"] for row in tables.classes)
+    return [sentences.pairs_finding(tables.classes), *verdicts.limits(passed, cued)]
+
+
+def effect_findings(findings: list[Finding]) -> list[str]:
+    """A paragraph on the correct trials for each of learning, conditions, epochs and stimulation."""
+    paragraphs: dict[str, list[str]] = defaultdict(list)
+    for finding in findings:
+        if finding.name.startswith(HEADLINE_FIGURES):
+            where = "" if finding.section == "Conditions" else finding.condition
+            paragraphs[finding.section] += sentences.effects_finding(finding.rows(), where)
+    return [f"{section}. {' '.join(paragraph)}" for section, paragraph in paragraphs.items() if paragraph]
+
+
+def cohort_methods(cohort: Cohort, cued: bool, seed: int) -> list[str]:
+    descriptions = [entry.description for entry in cohort.entries]
+    return [
+        sentences.events_methods(descriptions, cued, has_classes=True, seed=seed),
+        *(text.format(days=cohort.settings.last_days, tests=sentences.GROUP_TESTS) for text in METHODS),
+    ]
+
+
 def write_report(
-    out: Path, cohort: Cohort, gathered: Gatherer, findings: list[Finding], notes: list[str], seed: int
-) -> list[dict[str, Any]]:
-    """Returns the classes of the pairs."""
-    is_simulated = any(entry.description.simulated for entry in cohort.entries)
-    with Report(out, f"{'Simulated cohort' if is_simulated else 'Cohort'}: {cohort.source.name}") as report:
-        if is_simulated:
+    out: Path,
+    cohort: Cohort,
+    summary: dict[str, Any],
+    gathered: Gatherer,
+    findings: list[Finding],
+    comparison: Comparison | None,
+) -> None:
+    with Report(
+        out, f"{'Simulated cohort' if summary['simulated'] else 'Cohort'}: {cohort.source.name}"
+    ) as report:
+        if summary["simulated"]:
             report.text(
                 "This cohort is simulated. Its effects were planted, and say nothing about real animals.",
                 True,
             )
-        for note in notes:
-            report.text(note, warning=True)
-        for text in METHODS:
-            report.text(text.format(days=cohort.settings.last_days))
-        _sessions(report, cohort, gathered.notes)
-        settings = {entry.labels.condition: entry.description for entry in cohort.entries}
-        options = {name: (own.window, own.shuffles, seed) for name, own in settings.items()}
-        classes = report_classes(report, list(itertools.chain(*gathered.last_sessions.values())), options)
-        with matplotlib.rc_context(figures.STYLE), display.current().progress("Drawing figures") as show:
+        sentences.report_opening(report, summary["findings"], summary["notes"], summary["methods"])
+        report_classes(report, summary["classes"])
+        if comparison:
+            comparison.report(report)
+        with display.current().progress("Drawing figures") as show:
             section = None
             for done, finding in enumerate(findings, 1):
                 if finding.section != section:
                     report.heading(section := finding.section)
-                _finding(report, finding)
+                figures.report_finding(report, finding)
                 show(done / len(findings))
-    return classes
+        _sessions(report, cohort, gathered.notes)
+        if len(gathered.rasters) < len(cohort.entries):
+            report.text(
+                f"The first {len(gathered.rasters)} sessions follow. sessions.csv has the length of each."
+            )
+        report_rasters(report, gathered.rasters)
 
 
 def _sessions(report: Report, cohort: Cohort, notes: list[dict[str, Any]]) -> None:
@@ -95,7 +129,7 @@ def _sessions(report: Report, cohort: Cohort, notes: list[dict[str, Any]]) -> No
         ]
         for part in (*parts, *(f"Signal {name}" for name in description.signals)):
             days[entry.labels.condition, entry.labels.pair][part].append(entry.labels.day)
-    report.heading("Sessions")
+    report.heading("What was read")
     report.table(
         (
             ({"Condition": condition} if condition else {})
@@ -127,30 +161,3 @@ def _ranges(days: list[int]) -> str:
         for _, run in itertools.groupby(enumerate(days), lambda item: item[1] - item[0])
     ]
     return ", ".join(f"{run[0]} to {run[-1]}" if len(run) > 1 else str(run[0]) for run in runs)
-
-
-def _finding(report: Report, finding: Finding) -> None:
-    condition = f"Condition {finding.condition}. " if finding.condition else ""
-    caption = f"{condition}{finding.caption} ({finding.name}.pdf)"
-    report.figure(finding.name, figures.draw(finding), caption, vector=True, zoom=1.4)
-    if rows := finding.rows():
-        report.table(map(_shown, rows), folded=f"Its {len(rows)} tests" if len(rows) > 1 else "Its test")
-
-
-def _shown(row: dict[str, Any]) -> dict[str, Any]:
-    interval = "" if row["low"] is None else f"{number_text(row['low'])} to {number_text(row['high'])}"
-    return {
-        "Panel": row["panel"],
-        "Measure": row["measure"],
-        "Effect of": f"r with {row['other']}"
-        if row["effect_size"] == "r"
-        else f"{row['other']} less {row['control']}",
-        "Test": row["test"],
-        "Pairs": row["n"],
-        "Effect": row["effect"],
-        "95% interval": interval,
-        "p": row["p"],
-        "Corrected p": row["p_corrected"],
-        "Correction": row["correction"],
-        "Note": row["note"],
-    }

@@ -4,6 +4,7 @@ import contextlib
 import functools
 import hashlib
 import json
+from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -11,8 +12,10 @@ from typing import Any
 import numpy as np
 
 from coop_analysis import DataError
-from coop_analysis.readers.arrays import VERDICTS
+from coop_analysis.groups import FEWEST_PAIRS
+from coop_analysis.readers.signals import companion_files
 from coop_envs.core.errors import InputError
+from coop_studies.animals import lengths
 from coop_studies.animals.cohort import consistency, layers
 from coop_studies.animals.cohort.cohort_file import Cohort
 from coop_studies.animals.cohort.entries import Entry
@@ -23,6 +26,8 @@ from coop_studies.work.workers import Job, JobStore, Result, Workers, run_here
 
 Record = dict[str, Any]
 """What is kept of a session: plain numbers and text."""
+REPORT_SETTINGS = {"map_frames", "clusters", "agent_event", "step_seconds"}
+"""The keys of a session file that change nothing in its record."""
 DECODING_COST = 20
 """Roughly, against that of a session's events."""
 
@@ -30,6 +35,7 @@ DECODING_COST = 20
 class Sessions:
     def __init__(self, cohort: Cohort, out: Path, seed: int) -> None:
         self.cohort = cohort
+        self.seed = seed
         self.store = JobStore(out)
         self._digest = functools.cache(_digest)
         self.jobs: list[tuple[Entry, Job]] = []
@@ -43,7 +49,7 @@ class Sessions:
     def check(self, workers: Workers) -> list[str]:
         """Loads each new session, and refuses the cohort if anything is wrong. Gives notes on the whole."""
         faults = self.cohort.faults
-        found = {job.name: self._outline(job) for _, job in self.jobs if job in self.store}
+        found = {job.name: self._outline(entry, job) for entry, job in self.jobs if job in self.store}
         checks = {
             Job(check_session, {}, objects={"entry": entry, "folder": self.cohort.source.parent}): job.name
             for entry, job in self.waiting
@@ -64,7 +70,7 @@ class Sessions:
                 loaded.append((entry, found[job.name]))
         consistency.check_copies([(entry, job.arguments["digests"]) for entry, job in self.jobs], faults)
         notes = consistency.check_animals(loaded, faults) + consistency.check_types(loaded, faults)
-        notes += consistency.check_labels(loaded)
+        notes += consistency.check_labels(loaded) + self._check_lengths(loaded)
         faults.refuse()
         return notes
 
@@ -73,7 +79,13 @@ class Sessions:
 
     def records(self) -> Iterator[tuple[Entry, Record]]:
         """One at a time, so that they are never all in memory."""
-        return ((entry, unpack(self.store[job])) for entry, job in self.jobs)
+        from coop_studies.animals.cohort.measures import measure_events
+
+        for entry, job in self.jobs:
+            record = unpack(self.store[job])
+            if _is_older(record):
+                record |= unpack(pack(measure_events(self._events_alone(entry), self.seed)))
+            yield entry, record
 
     def listing(self) -> list[dict[str, Any]]:
         """Each session's labels, its job's name, and all that this name follows from."""
@@ -88,7 +100,7 @@ class Sessions:
         has_decoding = [signal.decode for signal in description.signals.values()]
         arguments = {
             # As text, since a job's name sorts keys and the epochs' order counts.
-            "settings": description.model_dump_json(exclude={"map_frames", "clusters"}, exclude_none=True),
+            "settings": description.model_dump_json(exclude=REPORT_SETTINGS, exclude_none=True),
             "digests": {
                 name: self._digest(self.cohort.source.parent / name) for name in self._files(description)
             },
@@ -102,13 +114,52 @@ class Sessions:
     def _files(self, description: Description) -> list[str]:
         streams = layers.streams(description.as_json()).values()
         files = [table[key] for stream in streams for table, key in layers.paths(stream)]
-        arrays = [Path(own.file) for own in description.signals.values() if own.file.lower().endswith(".npy")]
-        beside = [array.with_name(VERDICTS) for array in arrays]
-        return files + [path.as_posix() for path in beside if (self.cohort.source.parent / path).is_file()]
+        for signal in description.signals.values():
+            companions = companion_files(self.cohort.source.parent / signal.file)
+            files += [Path(signal.file).with_name(other.name).as_posix() for other in companions]
+        return files
 
-    def _outline(self, job: Job) -> Record:
+    def _outline(self, entry: Entry, job: Job) -> Record:
         record = unpack(self.store[job])
-        return {name: record[name] for name in ("animals", "types", "labels") if name in record}
+        if _is_older(record):
+            return _outline(self._events_alone(entry)) | {"is_older": True}
+        return {name: record[name] for name in ("animals", "types", "labels", "length")}
+
+    def _events_alone(self, entry: Entry) -> Experiment:
+        description = entry.description.model_copy(update={"pose": None, "signals": {}})
+        return _load(description, self.cohort.source.parent)
+
+    def _check_lengths(self, loaded: list[tuple[Entry, Record]]) -> list[str]:
+        """Asks about unequal spans wherever rates are tested: between conditions, and between a condition's days."""
+        by_condition = defaultdict(list)
+        by_day: dict[str, dict[str, list[lengths.Length]]] = defaultdict(lambda: defaultdict(list))
+        for entry, record in loaded:
+            labels = entry.labels
+            length = lengths.Length(*record["length"])
+            by_condition[labels.condition].append(length)
+            by_day[labels.condition][f"{labels.condition} day {labels.day}".strip()].append(length)
+        compared = [
+            {name: by_condition[name] for name in names if name in by_condition}
+            for names in self.cohort.comparisons
+        ]
+        compared += [
+            {day: group for day, group in days.items() if len(group) >= FEWEST_PAIRS}
+            for days in by_day.values()
+        ]
+        cause = next(filter(None, map(lengths.unequal_groups, compared)), None)
+        if cause is None:
+            return [note for group in by_condition.values() for note in lengths.short_sessions_note(group)]
+        if any(
+            record.get("is_older") for _, record in loaded
+        ):  # it resumes as it began, with duration=events
+            return [f"Rates may mislead, since {cause}."]
+        self.cohort.faults.add("", cause)
+        return []
+
+
+def _is_older(record: Record) -> bool:
+    """Whether a record predates the test of coordination. Its events are then scored again, which is quick."""
+    return "cues" not in record
 
 
 def check_session(entry: Entry, folder: Path) -> Result:
@@ -163,4 +214,5 @@ def _outline(experiment: Experiment) -> Record:
     """What the checks across sessions need."""
     session = experiment.session
     labels = {"pair": session.pair, "condition": session.condition}
-    return {"animals": session.animals, "types": experiment.other_types, "labels": labels}
+    length = lengths.length_of(*experiment.parts()[0])
+    return {"animals": session.animals, "types": experiment.other_types, "labels": labels, "length": length}

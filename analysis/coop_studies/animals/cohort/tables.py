@@ -17,6 +17,7 @@ from coop_studies.animals.tracking import folded
 
 Row = dict[str, Any]
 ROWS_AT_ONCE = 200
+MOST_RASTERS = 400
 
 
 @dataclass
@@ -32,6 +33,8 @@ class Tables:
     protocols: list[str] = field(default_factory=list)
     """Of the stimulation."""
     windows: set[float] = field(default_factory=set)
+    classes: list[Row] = field(default_factory=list)
+    """A row for each pair and condition, with its verdict and its class."""
 
     def without_curves(self, table: pd.DataFrame) -> pd.DataFrame:
         points = {column for columns in self.curves.values() for column in columns}
@@ -48,6 +51,8 @@ class Gatherer:
             lambda: deque(maxlen=LAST_FOR_CHANCE)
         )
         """By condition and pair: as many as a pair's class depends on."""
+        self.rasters: list[Session] = []
+        """The first sessions, with all their scored events."""
         self._periods = _Rows()
         self._animals = _Rows()
         self._spellings: dict[tuple[str, str], str] = {}
@@ -86,8 +91,25 @@ class Gatherer:
                 labels | {"animal": animal, "first_epoch": is_first, "focal": counts} | self._spread(own)
             )
         a, b = map(np.array, record["pokes"])
-        session = Session(entry.labels.pair, "", entry.labels.condition, tuple(record["animals"]), (a, b))
+        cues = np.array(record["cues"])
+        session = Session(
+            entry.labels.pair, "", entry.labels.condition, tuple(record["animals"]), (a, b), cues=cues
+        )
         self.last_sessions[session.condition, session.pair].append(session)
+        if len(self.rasters) < MOST_RASTERS:
+            read = record["read"]
+            self.rasters.append(
+                dataclasses.replace(
+                    session,
+                    session=f"day {entry.labels.day}",
+                    times=(np.array(read["times"][0]), np.array(read["times"][1])),
+                    others={
+                        ("edge", ""): np.array(read["span"])
+                    },  # so that its span is that of all its events
+                    cues=np.array(read["cues"]),
+                    duration=read["duration"],
+                )
+            )
 
     def _spread(self, row: Row) -> Row:
         """Gives each point of a curve a column."""

@@ -13,6 +13,7 @@ from coop_studies.papers.jiang.figures import all_figures
 from coop_studies.papers.jiang.findings import Findings
 from coop_studies.papers.jiang.measures import Measures, measure
 from coop_studies.papers.jiang.pairs import study_pair, untrained_performance
+from coop_studies.reporting import verdicts
 from coop_studies.reporting.agent_analysis import Subject
 from coop_studies.reporting.report import NO_DATA, Report, titled
 from coop_studies.reporting.tables import write_csv
@@ -27,6 +28,8 @@ ROWS = {
     "period_chance": "Chance ratio, period shuffle",
     "period_p": "p against the period shuffle",
     "index": "Cooperation index",
+    "hazard_ratio": "Hazard ratio",
+    "coordination_p": "p of the test of coordination",
     "poke_interval": "Mean steps between the two agents' pokes",
     "waiting_correct": "Gap closed per step before correct pokes, since the last trial *",
     "waiting_correct_agent_0": "The same while agent_0 is ahead *",
@@ -58,10 +61,17 @@ def analyze_agents(subject: Subject, out: Path, seed: int) -> dict[str, Any]:
     write_csv(out / "steps.csv", recording.to_table())
     main = list(conditions.values())[-1]
     _write_tables(out, main)
+    numbers = {label.lower(): _numbers(found) for label, found in conditions.items()}
     with Report(out, f"Inside the agents: {subject.label}") as report:
+        sentences = [
+            f"In the {name} condition, {verdicts.verdict(found)}." for name, found in numbers.items()
+        ]
+        sentences += verdicts.limits((found["above_chance"] for found in numbers.values()), cued=False)
+        report.text(" ".join(sentences))
         report.text(
             f"{len(recording.action)} episodes of {recording.game.max_cycles} steps. Trials are scored from the poke "
-            "times in every condition. One pair tests no claim: that is for coop reproduce."
+            "times in every condition. One pair tests no claim: that is for coop reproduce. "
+            + verdicts.method(cued=False)
         )
         report.settings(recording.game.as_json())
         report.table(
@@ -86,11 +96,12 @@ def analyze_agents(subject: Subject, out: Path, seed: int) -> dict[str, Any]:
         ]:
             report.heading("Left out")
             report.table(gaps)
-    numbers = {
-        label.lower(): dict.fromkeys(ROWS) | {k: float(v) for k, v in m.items() if not v.ndim}
-        for label, m in conditions.items()
-    }
     return {**list(numbers.values())[-1], "conditions": numbers, "not_enough_data": main.gaps}
+
+
+def _numbers(found: Measures) -> dict[str, Any]:
+    numbers = dict.fromkeys(ROWS) | {name: float(value) for name, value in found.items() if not value.ndim}
+    return numbers | {"above_chance": bool(found["above_chance"]) if "above_chance" in found else None}
 
 
 def _claim_values(conditions: dict[str, Measures], game: Game, seed: int) -> list[dict[str, Any]]:

@@ -3,6 +3,7 @@
 import numpy as np
 
 import coop_analysis as ca
+from coop_analysis.cohort import VERDICT
 from coop_analysis.errors import Gaps
 from coop_analysis.tuning import DecisionUnits
 from coop_envs.core.compiled import Array
@@ -41,7 +42,7 @@ def performance(recording: Recording, seed: int) -> Measures:
     found.put(
         **{
             name: getattr(index, name)
-            for name in ("ratio", "chance", "index", "p", "period_chance", "period_p")
+            for name in ("ratio", "chance", "index", "p", "period_chance", "period_p", *VERDICT)
         }
     )
     for name in ("correct", "missed", "chance_correct", "chance_missed"):

@@ -1,0 +1,258 @@
+"""The test of coordination: does an animal poke more readily when a poke would be correct?
+
+Each poke is matched with control moments that lie equally long after the same kind of shared event. A conditional
+logistic regression then compares the poke with its controls, which is a nested case-control fit of its hazard.
+"""
+
+import itertools
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from scipy import special
+
+from coop_analysis.segments import Array
+
+TICKS = 1000
+"""Times are rounded to this many ticks in a second or step, so that equal delays are exactly equal."""
+NEIGHBOURS = 10
+"""How many stretches of the same kind, on either side of a poke, may supply its controls."""
+CONTROLS = 4
+MOST_POKES_COUNTED = 3
+HISTORY_KNOTS = np.arange(7)
+"""Knots at 1, 2, 4, ... 64 windows, as powers of two."""
+CUE_PERCENTILES = (0, 5, 15, 30, 50, 70, 85, 95, 100)
+PRIOR_VARIANCE = 4
+"""The penalty on the coefficients is that of a normal prior with this variance."""
+SETS_AT_ONCE = 20_000
+NEVER = 2**60
+"""A time, in ticks, that lies beyond any session."""
+
+CORRECT, MISSED, CUE = 0, 1, 3
+"""The kinds of stretch. A miss adds the number of the animal that missed."""
+HIT = 0
+SHARED_BOUTS = [1, 2]
+"""The columns of the design that only the second model has."""
+
+
+class Scored(NamedTuple):
+    """One session's sorted events, with its trials as `score_trials` gives them."""
+
+    pokes: tuple[Array, Array]
+    cues: Array
+    trial_ends: Array
+    correct: Array
+    opener: Array
+
+
+@dataclass(frozen=True)
+class Coordination:
+    """The outcome of the test."""
+
+    hazard_ratio: float
+    """How many times as readily the animals poke when a poke would be correct."""
+    low: float
+    """With `high`, the ratio's 95% interval."""
+    high: float
+    p: float
+    """One-sided, against a ratio of 1."""
+
+
+class Moments(NamedTuple):
+    """One animal's matched sets. Each array is indexed [set, moment], and the first moment is the poke."""
+
+    present: Array
+    """False where a set has fewer than four controls."""
+    wait: Array
+    """The time until the partner's next poke, or 0 while the partner's window is open."""
+    since_poke: Array
+    since_correct: Array
+    since_cue: Array
+
+
+class Fit(NamedTuple):
+    coefficients: Array
+    log_likelihood: float
+    """With the penalty."""
+    information: Array
+
+
+def coordination(sessions: Sequence[Scored], window: float) -> Coordination | None:
+    """Tests whether two animals' timing depends on each other, beyond their trials' outcomes and their cues.
+
+    Args:
+        sessions: The sessions of one pair, whose matched sets are pooled.
+        window: The time within which a poke must be answered.
+
+    Returns:
+        The result of the less favourable of two models, or None if no poke has a control.
+    """
+    window = round(window * TICKS)
+    by_animal = [[matched_sets(session, animal, window) for session in sessions] for animal in (0, 1)]
+    if not any(len(moments.present) for sets in by_animal for moments in sets):
+        return None
+    pooled = [Moments(*map(np.concatenate, zip(*sets, strict=True))) for sets in by_animal]
+    # The two animals share their coincidences, so their evidence is averaged and not added.
+    models = np.mean([_both_models(moments, window) for moments in pooled], axis=0)
+    z, log_ratio, error = models[models[:, 0].argmin()]
+    reach = special.ndtri(0.975) * error
+    ratio, low, high = np.exp([log_ratio, log_ratio - reach, log_ratio + reach]).tolist()
+    return Coordination(ratio, low, high, float(special.ndtr(-z)))
+
+
+def matched_sets(session: Scored, animal: int, window: int) -> Moments:
+    """Each of the animal's pokes that has a control, with its controls. Times are in ticks."""
+    pokes = np.unique(_ticks(session.pokes[animal]))
+    partner = _ticks(session.pokes[1 - animal])
+    cues = _ticks(session.cues)
+    trial_ends = _ticks(session.trial_ends)
+    rewards = trial_ends[session.correct]
+
+    cuts = np.r_[trial_ends, cues]
+    kinds = np.r_[np.where(session.correct, CORRECT, MISSED + session.opener), np.full(len(cues), CUE)]
+    order = np.argsort(cuts, kind="stable")
+    # Of cuts at one time the last counts, since the others begin empty stretches.
+    order = order[np.diff(cuts[order], append=NEVER) > 0]
+    cuts = cuts[order]
+    times, present = _match(pokes, rewards, cuts, kinds[order])
+
+    since_poke = times - _last_before(pokes, times)
+    present &= since_poke > window
+    kept = present[:, 0] & present[:, 1:].any(axis=1)
+    times = times[kept]
+
+    partner_poke = _last_before(partner, times)
+    is_open = (partner_poke > _last_before(cuts, times)) & (times - partner_poke <= window)
+    next_partner_poke = np.r_[partner, NEVER][np.searchsorted(partner, times)]
+    return Moments(
+        present=present[kept],
+        wait=np.where(is_open, 0, next_partner_poke - times),
+        since_poke=since_poke[kept],
+        since_correct=times - _last_before(rewards, times),
+        since_cue=times - _last_before(cues, times),
+    )
+
+
+def _match(pokes: Array, rewards: Array, cuts: Array, kinds: Array) -> tuple[Array, Array]:
+    """The times of each poke and of its controls, and which of these exist.
+
+    A stretch runs from just after one cut up to and including the next. Pokes before the first cut have no match.
+    """
+
+    def pokes_since_reward(times: Array) -> Array:
+        before_reward = np.searchsorted(pokes, _last_before(rewards, times), "right")
+        return np.asarray(np.minimum(np.searchsorted(pokes, times) - before_reward, MOST_POKES_COUNTED))
+
+    cases = pokes[np.searchsorted(cuts, pokes) > 0]
+    stretch = np.searchsorted(cuts, cases) - 1
+    delay = cases - cuts[stretch]
+    count = pokes_since_reward(cases)
+    lengths = np.diff(cuts, append=cuts[-1:])
+    by_kind = np.argsort(kinds, kind="stable")
+    place = np.argsort(by_kind)[stretch]
+
+    times = np.repeat(cases[:, None], 1 + CONTROLS, axis=1)
+    filled = np.ones(len(cases), int)
+    for step in (sign * distance for distance in range(1, NEIGHBOURS + 1) for sign in (-1, 1)):
+        sets = np.flatnonzero((filled <= CONTROLS) & (place + step >= 0) & (place + step < len(cuts)))
+        other = by_kind[place[sets] + step]
+        controls = cuts[other] + delay[sets]
+        fits = (kinds[other] == kinds[stretch[sets]]) & (lengths[other] >= delay[sets])
+        fits &= pokes_since_reward(controls) == count[sets]
+        sets = sets[fits]
+        times[sets, filled[sets]] = controls[fits]
+        filled[sets] += 1
+    return times, np.arange(1 + CONTROLS) < filled[:, None]
+
+
+def design(moments: Moments, window: int) -> Array:
+    """Each control's predictors minus those of its poke, indexed [set, control, predictor]."""
+    scale = window or TICKS  # a game may ask for pokes in the very same step
+    wait = moments.wait
+    columns: list[Array] = [wait <= window, wait <= 3 * scale, np.exp(-wait / (16 * scale))]
+    smooth = [
+        (np.log2(since / scale), HISTORY_KNOTS) for since in (moments.since_poke, moments.since_correct)
+    ]
+    cued = moments.since_cue[moments.since_cue[:, 0] < NEVER / 2, 0]
+    if len(cued):
+        knots = np.unique(np.percentile(cued, CUE_PERCENTILES))
+        smooth.append((moments.since_cue, np.r_[knots[0] - scale, knots, knots[-1] + scale]))
+    bases = [(values, knots, peak) for values, knots in smooth for peak in np.eye(len(knots))]
+    differences = np.empty((len(wait), CONTROLS, len(columns) + len(bases)))
+    for index, column in enumerate(itertools.chain(columns, itertools.starmap(np.interp, bases))):
+        differences[..., index] = np.subtract(column[:, 1:], column[:, :1], dtype=float)
+    return differences
+
+
+def fit(differences: Array, present: Array, left_out: Sequence[int], start: Array | None = None) -> Fit:
+    """Fits a penalised conditional logistic regression by Newton's method.
+
+    Statsmodels' `ConditionalLogit` loops over the sets in Python, and would take seconds for each session.
+
+    Args:
+        differences: As `design` gives them.
+        present: Which controls exist, indexed [set, control].
+        left_out: The predictors whose coefficients stay 0.
+        start: The coefficients to start from.
+    """
+    free = ~np.isin(np.arange(differences.shape[-1]), left_out)
+    coefficients = np.zeros(len(free)) if start is None else start * free
+    best = -np.inf
+    step = np.zeros(len(free))
+    while True:
+        log_likelihood, gradient, information = _likelihood(differences, present, coefficients + step)
+        if not log_likelihood >= best:  # also where the odds overflow
+            step /= 2
+            continue
+        best = log_likelihood
+        coefficients = coefficients + step
+        information = information[np.ix_(free, free)]
+        step[free] = np.linalg.solve(information, gradient[free])
+        if step @ gradient < 1e-10 * (1 - best):
+            return Fit(coefficients, best, information)
+
+
+def _likelihood(differences: Array, present: Array, coefficients: Array) -> tuple[float, Array, Array]:
+    """The penalised log-likelihood, its gradient, and its negative Hessian."""
+    total = -coefficients @ coefficients / (2 * PRIOR_VARIANCE)
+    gradient = -coefficients / PRIOR_VARIANCE
+    information = np.eye(len(coefficients)) / PRIOR_VARIANCE
+    for first in range(0, len(differences), SETS_AT_ONCE):
+        sets = slice(first, first + SETS_AT_ONCE)
+        controls = differences[sets].reshape(-1, len(coefficients))
+        odds = np.exp(controls @ coefficients).reshape(-1, CONTROLS) * present[sets]
+        sums = 1 + odds.sum(axis=1, keepdims=True)
+        weighted = differences[sets] * (odds / sums)[..., None]
+        means = weighted.sum(axis=1)
+        total -= np.log(sums).sum()
+        gradient -= means.sum(axis=0)
+        information += weighted.reshape(controls.shape).T @ controls - means.T @ means
+    return float(total), gradient, information
+
+
+def _both_models(moments: Moments, window: int) -> list[tuple[float, float, float]]:
+    """For each model, the z of a poke's being correct, its coefficient, and that one's standard error.
+
+    Shared rests fool the first model, and misses that the rig signals fool the second.
+    """
+    differences = design(moments, window)
+    present = moments.present[:, 1:]
+    results = []
+    start = None
+    for left_out in (SHARED_BOUTS, []):
+        without = fit(differences, present, [HIT, *left_out], start)
+        full = fit(differences, present, left_out, without.coefficients)
+        start = without.coefficients
+        log_ratio = full.coefficients[HIT]
+        z = np.sign(log_ratio) * np.sqrt(2 * (full.log_likelihood - without.log_likelihood))
+        results.append((z, log_ratio, np.sqrt(np.linalg.inv(full.information)[HIT, HIT])))
+    return results
+
+
+def _ticks(times: Array) -> Array:
+    return np.asarray(np.round(times * TICKS), np.int64)
+
+
+def _last_before(events: Array, times: Array) -> Array:
+    return np.asarray(np.r_[-NEVER, events][np.searchsorted(events, times)])

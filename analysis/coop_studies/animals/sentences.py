@@ -1,0 +1,144 @@
+"""The findings and the methods of the analysis of events, in words, for a session's report and for a cohort's."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from coop_analysis.groups import count_passes
+from coop_analysis.shifts import ALPHA
+from coop_studies.animals.description import Description
+from coop_studies.reporting import verdicts
+from coop_studies.reporting.report import Report, number_text
+
+Row = Mapping[str, Any]
+HEADLINES = {
+    "correct_per_minute": "the number of correct trials a minute",
+    "success": "the share of correct trials",
+}
+"""The measures whose tests are put into words."""
+GROUPS_IN_WORDS = {
+    "First days": "on the first days",
+    "Last days": "on the last days",
+    "Sham": "after a sham",
+    "Stimulated": "after stimulation",
+}
+GROUP_TESTS = (
+    "Groups were compared by two-sided t tests with the pair as the unit: paired within pairs, and Welch's between "
+    "them. Holm's correction is over a family, which is one kind of measure in one figure. Intervals are of 95%, "
+    "and are not corrected."
+)
+
+
+def report_opening(
+    report: Report, findings: Sequence[str], notes: Sequence[str], methods: Sequence[str]
+) -> None:
+    """What a report begins with: a paragraph for each finding, the notes on the data, and the methods."""
+    report.heading("Findings")
+    for finding in findings:
+        report.text(finding)
+    report.warnings(notes)
+    report.heading("Methods")
+    for paragraph in methods:
+        report.text(paragraph)
+
+
+def one_pair_finding(rows: Iterable[Row]) -> str:
+    """From a row for each condition or epoch, with its counts of trials and its verdict."""
+    sentences = []
+    for row in rows:
+        trials = f"{row['correct']} of {row['correct'] + row['missed']} trials are correct"
+        index = "" if row["index"] is None else f" (cooperation index {row['index']:.2f})"
+        sentences.append(_within(row["condition"], f"{trials}{index}, and {verdicts.verdict(row)}."))
+    return " ".join(sentences)
+
+
+def pairs_finding(classes: Iterable[Row]) -> str:
+    """How many pairs pass the test of coordination in each condition."""
+    by_condition = defaultdict(list)
+    for row in classes:
+        by_condition[row["condition"]].append(row)
+    sentences = []
+    for condition, rows in by_condition.items():
+        tested = [row for row in rows if row["above_chance"] is not None]
+        if len(rows) == 1 or not tested:
+            sentences.append(_within(condition, f"{verdicts.verdict(rows[0])}."))
+            continue
+        passed = pd.Series([row["above_chance"] for row in tested])
+        details = [f"median hazard ratio {np.median([row['hazard_ratio'] for row in tested]):.3g}"]
+        if passed.any() and (count_passes(passed).p or 0) > ALPHA:
+            details.append("so many can pass by chance")
+        if len(tested) < len(rows):
+            details.append(f"{len(rows) - len(tested)} more had too little data")
+        clause = f"coordination is shown in {passed.sum()} of {len(tested)} pairs ({'; '.join(details)})."
+        sentences.append(_within(condition, clause))
+    return " ".join(sentences)
+
+
+def effects_finding(tests: Iterable[Row], where: str = "") -> list[str]:
+    """A sentence for each of the `tests` of a headline measure. They are rows of `tests.csv`."""
+    sentences = []
+    for test in tests:
+        measure, _, protocol = test["measure"].partition(":")
+        if measure not in HEADLINES or test["p_corrected"] is None:
+            continue
+        other, control = (
+            GROUPS_IN_WORDS.get(test[side], f"in {test[side]}") for side in ("other", "control")
+        )
+        subject = HEADLINES[measure] + (f" (protocol {protocol})" if protocol else "")
+        if test["p_corrected"] > ALPHA:
+            claim = f"{subject} {other} is not shown to differ from that {control}"
+        else:
+            claim = f"{subject} is {'higher' if test['effect'] > 0 else 'lower'} {other} than {control}"
+        numbers = (
+            f"{test['other_mean']:.3g} against {test['control_mean']:.3g} (95% interval of the difference "
+            f"{number_text(test['low'])} to {number_text(test['high'])}, {test['n']} pairs, "
+            f"{verdicts.p_text(test['p_corrected'], 'corrected p')})"
+        )
+        sentences.append(_within(where, f"{claim}: {numbers}."))
+    return sentences
+
+
+def events_methods(descriptions: Sequence[Description], cued: bool, has_classes: bool, seed: int) -> str:
+    """How the events were analysed, from the settings of each session."""
+    windows = _listed(f"{settings.window:g}" for settings in descriptions)
+    shuffles = _listed(f"{settings.shuffles:,}" for settings in descriptions)
+    sentences = [
+        f"Either animal's event opened a trial, which was correct if the partner acted within {windows} s.",
+        f"Rates are taken over {_listed(map(_length, descriptions))}.",
+        verdicts.method(cued),
+    ]
+    if cued:
+        cues = _listed(cue for settings in descriptions for cue in settings.events.cue or ())
+        sentences.append(
+            f"The cues were read from {cues}, and the model also adjusts for the time since them."
+        )
+    sentences.append(
+        "The cooperation index is Jiang et al.'s: the share of correct trials minus its mean over "
+        f"{shuffles} circular shifts of one animal's events (seed {seed}). Any shared event raises it, so it "
+        "describes performance and is no evidence of coordination."
+    )
+    if has_classes:
+        sentences.append(
+            "Each pair was tested on its last five sessions in a condition together, at the 5% level and without "
+            "correction for the number of pairs."
+        )
+    return " ".join(sentences)
+
+
+def _length(settings: Description) -> str:
+    if settings.epochs:
+        return "the length of each epoch"
+    if settings.events.duration in (None, "events") and "duration" not in str(settings.events.columns):
+        return "the time from a session's first event to its last"
+    return "each session's stated length"
+
+
+def _listed(texts: Iterable[str]) -> str:
+    return " or ".join(dict.fromkeys(texts))
+
+
+def _within(condition: str, clause: str) -> str:
+    return f"In {condition}, {clause}" if condition else clause[0].upper() + clause[1:]

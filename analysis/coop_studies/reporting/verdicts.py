@@ -1,0 +1,48 @@
+"""The words of the verdict on coordination, which are the same for animals and for agents."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+TEST_METHOD = (
+    "Coordination was tested at matched moments. Each poke was compared with up to four moments at the same delay "
+    "after the same kind of shared event ({events}), in a conditional logistic regression that adjusts for the "
+    "times since the last own poke and the last correct trial. The hazard ratio says how many times as readily "
+    "they poke when a poke would be correct. Its p is one-sided, and is the larger of two models'."
+)
+
+
+def verdict(found: Mapping[str, Any]) -> str:
+    """One pair's verdict as a clause, from the fields of a `CooperationIndex`."""
+    if found.get("above_chance") is None:
+        return "not enough data to test coordination"
+    low, ratio, high = (f"{found[f'hazard_ratio{end}']:.3g}" for end in ("_low", "", "_high"))
+    shown = "shown" if found["above_chance"] else "not shown"
+    numbers = (
+        f"hazard ratio {ratio}, 95% interval {low} to {high}, one-sided {p_text(found['coordination_p'])}"
+    )
+    return f"coordination is {shown} ({numbers})"
+
+
+def limits(verdicts: Iterable[bool | None], cued: bool) -> list[str]:
+    """What must be said beside these `verdicts`, if any was given. With `cued`, the test knew the shared cues."""
+    if all(passed is None for passed in verdicts):
+        return []
+    excluded = "rewards, misses, logged cues" if cued else "rewards, misses"
+    other_cue = "a cue that was not logged" if cued else "a shared cue (none was named)"
+    return [
+        "Shown means that the timing of each depends on the other's, beyond the logged events: the test excludes "
+        f"shared {excluded} and slow changes of rate. It cannot exclude {other_cue}, a shared pace that changes "
+        "within minutes, or shared rests in cued trials. Only a control, such as an opaque divider, shows that "
+        "they sense each other. Not shown does not mean absent, since weak coordination is often missed."
+    ]
+
+
+def method(cued: bool) -> str:
+    """The test, for a report's methods."""
+    return TEST_METHOD.format(
+        events="a cue, a correct trial or a miss" if cued else "a correct trial or a miss"
+    )
+
+
+def p_text(p: float, name: str = "p") -> str:
+    return f"{name} < 0.001" if p < 0.001 else f"{name} = {p:.3f}" if p < 0.1 else f"{name} = {p:.2f}"
