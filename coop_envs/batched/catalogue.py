@@ -22,7 +22,9 @@ def pretrained_names(task: TaskLike) -> list[str]:
 def _pretrained_folders(task: "TaskLike | None") -> dict[str, Path]:
     """Without a task, a name that several built-in tasks have is that of the first."""
     tasks = [find_task(task)] if task else [TASKS[name] for name in reversed(built_in_tasks())]
-    return {name: own.pretrained / name for own in tasks if own.pretrained for name in pretrained_names(own)}
+    return {
+        name: each.pretrained / name for each in tasks if each.pretrained for name in pretrained_names(each)
+    }
 
 
 def agent_files(source: str | Path, task: "TaskLike | None" = None) -> list[Path]:

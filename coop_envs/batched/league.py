@@ -1,14 +1,14 @@
 """Teams by themselves and beside each other. A team is a player for every seat, as a pair that trained together."""
 
-import copy
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple, cast
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from coop_envs.batched.network import Network
 from coop_envs.batched.players import Player
 from coop_envs.batched.rollout import Totals, play_totals
+from coop_envs.batched.seating import OPEN, evenly
+from coop_envs.batched.teams import group_by_seat, player_for
 from coop_envs.core.compiled import Array
 from coop_envs.core.settings import GameSettings
 
@@ -16,81 +16,83 @@ if TYPE_CHECKING:
     from coop_envs.tasks import Task
 
 
-class Meeting(NamedTuple):
-    """Means over a visitor's episodes with one host."""
+def teams(players: Sequence[Player], seats: int, symmetric: bool = False) -> Array:
+    """Returns the teams that these players form, as indices by [team, seat].
 
-    own: float
-    others: float
-    """The return of each of the other seats."""
-    steps: float
-
-
-def teams(players: Sequence[Player], seats: int) -> Array:
-    """Indices of players, by [team, seat]. Those that did not train one to a seat each fill a team alone."""
-    indices = np.arange(len(players))
-    trained_in = [getattr(player, "seat", None) for player in players]
-    if len(players) % seats == 0 and trained_in == (indices % seats).tolist():
-        return indices.reshape(-1, seats)
-    return np.repeat(indices[:, None], seats, axis=1)
-
-
-def fits_every_seat(player: Player) -> bool:
-    """Whether it is one network for all seats, or a policy that names no seat."""
-    return player.notes.get("shared") == "true" if isinstance(player, Network) else player.seat is None
+    Agents that trained one to a seat stay together. Others that suit every seat each fill a team alone. Where the
+    seats differ, one that no member of a team trained in is `OPEN`.
+    """
+    rows: list[list[int]] = []
+    first = 0
+    for team in group_by_seat(players):
+        indices = {id(member): first + place for place, member in enumerate(team)}
+        is_whole = {member.seat for member in team} == set(range(seats))
+        suit_all = symmetric or all(member.suits(seat) for member in team for seat in range(seats))
+        if suit_all and not is_whole:
+            rows += [[index] * seats for index in indices.values()]
+        else:
+            rows.append([indices.get(id(player_for(team, seat)), OPEN) for seat in range(seats)])
+        first += len(team)
+    return np.array(rows, int).reshape(-1, seats)
 
 
-def in_seat(player: Player, seat: int) -> Player:
-    """A copy whose own seat is this one."""
-    seated: Any = copy.copy(player)
-    seated.seat = seat
-    return cast(Player, seated)
+def whole_teams(players: Sequence[Player], seats: int, symmetric: bool) -> Array:
+    """Returns those of the `teams` that have a player for every seat."""
+    formed = teams(players, seats, symmetric)
+    return np.asarray(formed[(formed != OPEN).all(axis=1)])
 
 
-def own_play(
-    task: "Task", game: GameSettings, players: Sequence[Player], episodes: int, rng: np.random.Generator
-) -> Totals:
-    """Each of these players' teams by itself, in turn."""
-    own = teams(players, task.rules.checked_spaces(game).seats)
-    return play_totals(task, game, players, own[np.arange(episodes) % len(own)], rng)
+def own_play(task: "Task", game: GameSettings, players: Sequence[Player], episodes: int, seed: int) -> Totals:
+    """Returns the totals of each of these players' whole teams by itself, in turn."""
+    formed = whole_teams(players, task.rules.checked_spaces(game).seats, game.symmetric)
+    seating = formed[np.arange(episodes) % len(formed)]
+    return play_totals(task, game, players, seating, np.random.default_rng(seed))
 
 
 def visit(
     task: "Task",
     game: GameSettings,
-    players: Sequence[Player],
-    hosts: Sequence[Sequence[Player]],
+    visitors: Sequence[Player],
+    hosts: Sequence[Player],
+    seats: Sequence[int],
     episodes: int,
-    rng: np.random.Generator,
-) -> dict[int, Meeting]:
-    """In each episode, one of `players` takes its own seat in a team of one of the `hosts`.
+    seed: int,
+) -> dict[str, Array]:
+    """Plays episodes in each of which one visitor takes its seat in a team of the hosts.
 
-    Where the seats differ, `episodes` is rounded up, so that each host is met equally often in every seat.
-    The result is by the index of each host that was met.
+    Args:
+        task: The task.
+        game: Its settings.
+        visitors: The players that are scored.
+        hosts: Players that form whole teams.
+        seats: The seats that the visitors take, in turn.
+        episodes: How many. Where the seats differ, they are rounded up to two or more rounds of all `seats`.
+        seed: The game's luck follows from it alone, whoever plays.
+
+    Returns:
+        The visitor's `return`, the mean return of the `others`, and the `steps`, for each episode. Where the seats
+        differ, each entry is the mean over a round, so that all entries are alike.
     """
-    seats = task.rules.checked_spaces(game).seats
-    if not game.symmetric:
-        episodes += -episodes % seats
-    everyone = list(players)
-    host_teams = []
-    for host in hosts:
-        host_teams.append(len(everyone) + teams(host, seats))
-        everyone += host
-    host_of_team = np.repeat(np.arange(len(hosts)), list(map(len, host_teams)))
-    rows = np.arange(episodes)
-    seat = rng.permutation(seats)[rows % seats]
-    team = rng.permutation(len(host_of_team))[rows // seats % len(host_of_team)]
-    seating = np.concatenate(host_teams)[team]
-    seating[rows, seat] = rng.choice(teams(players, seats), episodes)[rows, seat]
-    totals = play_totals(task, game, everyone, seating, rng)
-    own = totals["return"][rows, seat]
-    others = (totals["return"].sum(axis=1) - own) / (seats - 1)
-    scores = np.column_stack([own, others, totals["steps"][rows, seat]])
-    met = host_of_team[team]
-    return {index: Meeting(*scores[met == index].mean(axis=0).tolist()) for index in np.unique(met).tolist()}
+    count = task.rules.checked_spaces(game).seats
+    per_round = 1 if game.symmetric else len(seats)
+    rows = np.arange(per_round * max(-(-episodes // per_round), 2))
+    draws = np.random.default_rng([seed, 1])
+    seat = draws.permutation(seats)[rows % len(seats)]
+    host_teams = len(visitors) + whole_teams(hosts, count, game.symmetric)
+    seating = host_teams[evenly(len(host_teams), len(rows), draws)]
+    visiting_teams = teams(visitors, count, game.symmetric)
+    for taken in np.unique(seat):
+        candidates = visiting_teams[visiting_teams[:, taken] != OPEN, taken]
+        seating[seat == taken, taken] = candidates[evenly(len(candidates), np.sum(seat == taken), draws)]
+    totals = play_totals(task, game, [*visitors, *hosts], seating, np.random.default_rng(seed))
+    returns = totals["return"][rows, seat]
+    others = (totals["return"].sum(axis=1) - returns) / (count - 1)
+    by_episode = {"return": returns, "others": others, "steps": totals["steps"][rows, seat]}
+    return {name: values.reshape(-1, per_round).mean(axis=1) for name, values in by_episode.items()}
 
 
 def equality(returns: Array) -> Array:
-    """One less the Gini coefficient over the last axis (Perolat et al. 2017).
+    """Returns one minus the Gini coefficient over the last axis (Perolat et al. 2017).
 
     It divides by the returns' absolute values, so that it lies between 1 / seats and 1 where some are negative.
     """

@@ -8,13 +8,13 @@ import pytest
 from scipy import stats
 
 import coop_studies
-from coop_analysis import difference_interval
 from coop_envs.batched.partners import make_player
 from coop_envs.core.registry import find_task
 from coop_studies.cli.options import given_methods
 from coop_studies.jobs.entrants import entrant_of
 from coop_studies.reporting.comparison import Comparison, Entrant, score
 from coop_studies.reporting.comparison_report import write_comparison
+from coop_studies.reporting.comparison_statistics import difference, independent
 from tests.helpers import TINY_DILEMMA, assert_refused, coop, sets, snapshot
 
 MATRIX = find_task("matrix-game")
@@ -39,7 +39,7 @@ def verdicts(tables):
 
 def test_scripted_players_get_their_known_scores(tmp_path):
     tables, notes = scripted(
-        tmp_path, kind=["cooperator"] * 3, fair=["tit_for_tat"] * 3, mean=["defector"] * 3
+        tmp_path, kind=["cooperator"] * 4, fair=["tit_for_tat"] * 4, mean=["defector"] * 4
     )
     means = tables.results.groupby("method").mean(numeric_only=True).loc[["kind", "fair", "mean"]]
     assert means["return"].tolist() == [-16, -16, -32]
@@ -50,7 +50,7 @@ def test_scripted_players_get_their_known_scores(tmp_path):
     league = tables.league.pivot_table("return_per_step", "method", "partner")
     assert (league.loc["kind", "mean"], league.loc["mean", "kind"]) == (-3, 0)
     assert (
-        tables.scenarios.query("method == 'fair' and scenario == 'defector'")["return"].tolist() == [-33] * 3
+        tables.scenarios.query("method == 'fair' and scenario == 'defector'")["return"].tolist() == [-33] * 4
     )
     assert verdicts(tables)["return_per_step"].tolist() == ["not shown to differ", "lower", "lower"]
     assert not notes
@@ -72,7 +72,7 @@ def test_too_few_seeds_or_a_missing_run_give_no_verdict(tmp_path, undrawn):
     failed = Entrant("lucky", 3, status="failed (ValueError: no good)")
     methods = {"few": ["defector"] * 2, "lucky": ["defector"] * 3, "kind": ["cooperator"] * 3}
     tables, notes = scripted(tmp_path, [failed], **methods)
-    assert set(verdicts(tables)) == {"none: runs are missing", "none: fewer than 3 seeds"}
+    assert set(verdicts(tables)["return_per_step"]) == {"none: runs are missing", "none: fewer than 3 seeds"}
     assert tables.differences.query("other == 'few'")[["low", "p"]].isna().all(axis=None)
     assert "lucky, seed 3: failed (ValueError: no good)" in notes[0]
     assert "3 of 4" in (tmp_path / "report.html").read_text()
@@ -81,8 +81,10 @@ def test_too_few_seeds_or_a_missing_run_give_no_verdict(tmp_path, undrawn):
 def test_a_difference_is_welch_s():
     first, second = np.random.default_rng(0).normal(size=9) * 3, np.array([1, 2, 2.5])
     expected = stats.ttest_ind(first, second, equal_var=False)
-    _, interval, p = difference_interval(first, second)
-    assert (*interval, p) == pytest.approx((*expected.confidence_interval(), expected.pvalue))
+    found = difference(*(independent(np.tile(seeds[:, None], 3)) for seeds in (first, second)))
+    assert (found["low"], found["high"], found["p"]) == pytest.approx(
+        (*expected.confidence_interval(), expected.pvalue)
+    )
 
 
 def test_a_comma_within_a_value_parts_no_settings():

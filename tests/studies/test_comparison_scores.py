@@ -1,23 +1,19 @@
 """A comparison's scores, intervals and groups of runs, without training."""
 
 import numpy as np
-import pandas as pd
 import pytest
 from gymnasium.spaces import Box, Discrete
 
-from coop_analysis import mean_interval
 from coop_envs import BatchedGame, GameSettings, InputError, Spaces, Step, Task
-from coop_envs.batched.league import fits_every_seat, in_seat
 from coop_envs.batched.partners import make_player
 from coop_envs.core.files import write_json
 from coop_envs.core.registry import find_task
 from coop_studies.reporting.comparison import Comparison, Entrant, score
 from coop_studies.reporting.comparison_figures import by_method
 from coop_studies.reporting.comparison_report import write_comparison
-from coop_studies.reporting.comparison_statistics import independent, jackknifed
+from coop_studies.reporting.comparison_statistics import independent, league_cell
 from coop_studies.store.methods import make_methods, shared_settings
 from coop_studies.store.seed_groups import seed_groups
-from tests.helpers import random_network
 
 MATRIX = find_task("matrix-game")
 
@@ -67,15 +63,6 @@ def test_unequal_seats_count_equally_in_every_score():
     assert tables.scenarios.groupby("scenario")["return"].mean()[["giver", "keeper"]].tolist() == [1033, 1031]
 
 
-def test_a_shared_network_takes_any_seat_and_stays_itself():
-    network = random_network()
-    assert not fits_every_seat(network)
-    network.notes["shared"] = "true"
-    assert fits_every_seat(network)
-    moved = in_seat(network, 1)
-    assert (network.seat, moved.seat, moved.identity) == (None, 1, network.identity)
-
-
 def test_a_scripted_player_meets_every_seed():
     league = scored(estates(mixed=["giver", "keeper"], lone=["keeper"])).league
     met = league.query("method == 'lone'")
@@ -83,27 +70,24 @@ def test_a_scripted_player_meets_every_seed():
 
 
 def test_the_interval_with_strangers_counts_a_seed_as_a_partner_too(tmp_path, undrawn):
-    comparison = estates(mixed=["giver", "keeper", "keeper", "giver"], mean=["keeper"] * 3)
-    comparison = Comparison(**vars(comparison) | {"episodes": 9})
+    comparison = estates(mixed=["giver", "keeper", "keeper", "giver", "giver"])
     tables = scored(comparison)
-    # A meeting pays the visitor's gift and two of the host's, so its mean is own play's, and just as uncertain.
-    found = tables.differences.set_index("measure")[["difference", "low", "high", "p"]]
-    assert found.loc["with_strangers"].tolist() == pytest.approx(found.loc["return"].tolist())
+    # A meeting pays the visitor's gift and two of the host's, so its mean is own play's, and no more certain.
+    own_play, with_strangers = (
+        tables.outcome_samples[name]["mixed"] for name in ("return", "with_strangers")
+    )
+    assert with_strangers.mean == pytest.approx(own_play.mean)
+    assert own_play.variance < with_strangers.variance < 1.3 * own_play.variance
     write_comparison(tmp_path, comparison, tables, [])
-    # Own play, beside other seeds, and the league's diagonal: 1031.5, and 3.182 * 3 ** 0.5 / 2 to each side.
-    assert (tmp_path / "report.html").read_text().count("1,031.5 (1,028.7 to 1,034.3)") == 3
+    # Own play: 1031.8, and 2.776 * 2.7 ** 0.5 / 5 ** 0.5 to each side.
+    assert "1,031.8 (1,029.8 to 1,033.8)" in (tmp_path / "report.html").read_text()
 
 
 def test_a_side_with_one_run_is_taken_as_given():
-    meetings = pd.DataFrame({"seed": [0, 1, 2], "partner_seed": 0, "return": [1.0, 2, 6]})
-    assert jackknifed(meetings, "return").replicates == pytest.approx([1, 2, 6])
-    swapped = meetings.rename(columns={"seed": "partner_seed", "partner_seed": "seed"})
-    assert jackknifed(swapped, "return").replicates == pytest.approx([1, 2, 6])
-
-
-def test_two_seeds_are_one_pair_of_strangers_and_give_no_interval():
-    meetings = pd.DataFrame({"seed": [0, 1], "partner_seed": [1, 0], "return": [1.0, 2]})
-    assert mean_interval(jackknifed(meetings, "return").replicates) == (1.5, None, 1)
+    scores = [np.full(3, value) for value in (1.0, 2, 6)]
+    expected = independent(scores).interval
+    assert league_cell({(seed, 0): score for seed, score in enumerate(scores)}).interval == expected
+    assert league_cell({(0, seed): score for seed, score in enumerate(scores)}).interval == expected
 
 
 def test_a_method_s_name_hides_no_column_and_is_drawn_whole(tmp_path, undrawn):
@@ -111,7 +95,7 @@ def test_a_method_s_name_hides_no_column_and_is_drawn_whole(tmp_path, undrawn):
     comparison = estates(**{name: ["giver"] for name in names})
     write_comparison(tmp_path, comparison, scored(comparison), [])
     assert "<td>Own play</td>" in (tmp_path / "report.html").read_text().split("Scenarios")[0]
-    samples = {name: independent(pd.Series([1.0])) for name in names}
+    samples = {name: independent([np.ones(3)]) for name in names}
     figure = by_method(comparison, {comparison.measures[0]: samples})
     assert [" ".join(label.get_text().split()) for label in figure.axes[0].get_yticklabels()] == names
 

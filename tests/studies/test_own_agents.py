@@ -82,7 +82,7 @@ def test_analyze_refuses_a_recording_of_another_task(tmp_path):
 
 
 def test_cross_play_of_episodes_that_end_early_is_not_called_a_return_per_so_many_steps(tmp_path):
-    coop_studies.evaluate(["patient", "random"], tmp_path / "out", task=COUNTDOWN, episodes=2)
+    coop_studies.evaluate(["patient", "random"], tmp_path / "out", task=COUNTDOWN, episodes=500)
     table = pd.read_csv(tmp_path / "out/cross_play.csv")
     assert table["return_per_episode"][0] == pytest.approx(4, abs=0.2)
 

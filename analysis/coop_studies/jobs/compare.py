@@ -48,7 +48,7 @@ def compare(
             starts from that recipe, unless it names another.
         recipe: For the methods that name none, and for the game in which all are scored. By default, PPO's first.
         seed: The first seed; 0 by default.
-        seeds: How many for each method; 1 by default. A verdict needs 3.
+        seeds: How many for each method; 1 by default. A verdict needs 3, and one on play beside other seeds 5.
         scenarios: Their names. By default, all.
         episodes: For each scenario and meeting; 200 by default.
         resume: Go on with the work in `out`, perhaps with more seeds or methods. Failed runs are tried again.
@@ -86,8 +86,8 @@ def compare(
         "episodes": episodes,
     }
     runs = [
-        Run.of(task, method.recipe, method.resolved, own, _run_folder(out, method, own))
-        for own in chosen
+        Run.of(task, method.recipe, method.resolved, run_seed, _run_folder(out, method, run_seed))
+        for run_seed in chosen
         for method in everyone
     ]
     with folders.claim(out, manifest, resume, growable=("seeds",)) as work:
@@ -97,10 +97,10 @@ def compare(
                     shutil.rmtree(path.parent)
         failures = _train(runs, out, where.address, where.count)
         entrants = [
-            entrant_of(task, method.name, own, folder, failures.get(folder))
+            entrant_of(task, method.name, run_seed, folder, failures.get(folder))
             for method in everyone
-            for own in chosen
-            for folder in [_run_folder(out, method, own)]
+            for run_seed in chosen
+            for folder in [_run_folder(out, method, run_seed)]
         ]
         definitions = {m.name: definition(task, m.recipe, m.resolved.flat()) for m in everyone}
         scores = compared(work, task, game, entrants, scored_in, episodes, 0, definitions)
@@ -112,8 +112,8 @@ def _run_folder(out: Path, method: Method, seed: int) -> Path:
 
 
 def _common_game(task: Task, recipe: str, settings: dict[str, Any], methods: list[Method]) -> Any:
-    own = {name: value for name, value in settings.items() if name in task.settings.model_fields}
-    game = each_checked(task, own, recipe).game
+    of_game = {name: value for name, value in settings.items() if name in task.settings.model_fields}
+    game = each_checked(task, of_game, recipe).game
     for method in methods:
         if task.rules.checked_spaces(method.resolved.game) != task.rules.checked_spaces(game):
             raise InputError(

@@ -1,13 +1,13 @@
 """From finished runs and other policies to a written comparison. `compare` and `evaluate` share it."""
 
-from collections.abc import Mapping, Sequence
+import textwrap
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from coop_envs.batched.league import fits_every_seat
-from coop_envs.batched.network import Network
 from coop_envs.batched.players import Player
 from coop_envs.batched.scenario import Scenario
+from coop_envs.batched.teams import group_by_seat
 from coop_envs.core.files import read_json
 from coop_envs.core.recipes import resolve
 from coop_envs.core.runs import edited_task_notes
@@ -20,7 +20,7 @@ from coop_studies.work import display
 if TYPE_CHECKING:
     import pandas as pd
 
-    from coop_studies.reporting.comparison import Entrant
+    from coop_studies.reporting.comparison import Comparison, Entrant
 
 
 class Compared(NamedTuple):
@@ -42,8 +42,10 @@ def entrant_of(task: Task, method: str, seed: int, folder: Path, failure: str | 
     settings = read_json(folder / "run.json")["settings"]
     players = list(players_of(task, folder).values())
     if held_out := settings.get("held_out_pairs"):  # they lie with the pool's agents, but never trained in it
-        agents_per_pair = len({getattr(player, "seat", 0) for player in players})
-        players = players[: -held_out * agents_per_pair]
+        players = [player for team in group_by_seat(players)[:-held_out] for player in team]
+    for player in players if settings.get("scenario") else ():
+        if player.notes.get("shared") == "true":  # Older files do not list the seats that a network shared.
+            player.notes = {"seats": as_typed(settings["focal"]), **player.notes}
     return Entrant(method, seed, players, folder, settings=settings)
 
 
@@ -77,28 +79,55 @@ def compared(
     notes = other_games(game, {method: entrant.players[0] for method, entrant in examples.items()})
     notes += edited_task_notes((entrant.folder for entrant in examples.values()), task)
     for entrant in examples.values():
-        notes += _training_notes(entrant, game, comparison.seats)
+        notes += _training_notes(comparison, entrant)
+    if not comparison.common_seats:
+        notes.append(
+            "The methods have no seat in common, so none is scored in the scenarios or beside a defector."
+        )
+    elif len(comparison.common_seats) < comparison.seats:
+        notes.append(
+            "In the scenarios and beside a defector, all methods are scored in the seats that they have in common: "
+            f"{_listed(comparison.common_seats)}."
+        )
+    notes += scenario_notes(task, game, scenarios, comparison.scenario_seats)
     with display.current().progress("Evaluating") as show:
         tables = score(comparison, show)
         notes = write_comparison(out, comparison, tables, notes)
     return Compared(tables.results, mean_table(comparison, tables.results), notes)
 
 
-def _training_notes(entrant: "Entrant", game: Any, seats: int) -> list[str]:
-    """On partners that are no strangers to a method, and on seats that are."""
+def scenario_notes(
+    task: Task, game: Any, scenarios: Sequence[Scenario], focal_seats: Collection[int]
+) -> list[str]:
+    """Returns a note on each scenario that is a variant, or whose background has no agent for one of its seats."""
+    notes = [f"{scenario.description}." for scenario in scenarios if scenario not in task.scenarios]
+    seats = range(task.rules.checked_spaces(game).seats)
+    held = [seat for seat in seats if any(seat != focal for focal in focal_seats)]
+    for scenario in () if game.symmetric else scenarios:
+        background = scenario.background.players(task, game)
+        if vacant := [seat for seat in held if not all(partner.suits(seat) for partner in background)]:
+            notes.append(
+                f"In {scenario.name}, an agent that trained in another seat stands in for these: {_listed(vacant)}."
+            )
+    return notes
+
+
+def _listed(seats: Collection[int]) -> str:
+    return textwrap.shorten(", ".join(map(str, sorted(seats))), 80, placeholder=" ...")
+
+
+def _training_notes(comparison: "Comparison", entrant: "Entrant") -> list[str]:
+    """Returns notes on the partners that are no strangers to a method, and on the seats that it lacks."""
     notes = []
     method, settings = entrant.method, entrant.settings
-    trained_in = {getattr(player, "seat", None) for player in entrant.players}
-    has_every_seat = trained_in == set(range(seats)) or all(map(fits_every_seat, entrant.players))
-    if settings.get("scenario"):
+    if scenario := settings.get("scenario"):
         notes.append(
-            f"{method} trained in the scenario {settings['scenario']}, so its score there is no score with "
-            "strangers. In own play and in the league its agents take every seat."
+            f"{method} trained in the scenario {scenario}, so its score there is no score with strangers."
         )
-    elif not (game.symmetric or has_every_seat):
+    if not comparison.has_whole_team(entrant):
         notes.append(
-            f"The seats differ, and {method} has no agent of its own for each. In the scenarios its agents keep "
-            "their seats, and elsewhere they take every seat."
+            f"The seats differ, and {method} has agents for these alone: {_listed(comparison.seats_of(entrant))}. "
+            "So it has no own play, and is not in the league."
         )
     if partners := settings.get("pool_partners"):
         notes.append(f"{method} trained beside {as_typed(partners)}, so these are no strangers to it.")
@@ -111,11 +140,11 @@ def other_games(standard: Any, players: Mapping[str, Player]) -> list[str]:
     """Notes on the agents that trained in another game than the one in which they are scored."""
     notes = []
     for label, player in players.items():
-        game = (player.game if isinstance(player, Network) else None) or standard
+        game = player.training_game() or standard
         names = [name for name, value in game if value != getattr(standard, name) and name != "max_cycles"]
         if names:
-            own, played = (
+            trained, played = (
                 ", ".join(f"{n}={as_typed(getattr(g, n))[:40]}" for n in names) for g in (game, standard)
             )
-            notes.append(f"{label} trained with {own}, but is scored here with {played}.")
+            notes.append(f"{label} trained with {trained}, but is scored here with {played}.")
     return notes

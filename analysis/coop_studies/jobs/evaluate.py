@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import coop_envs
-from coop_envs.batched.network import Network
 from coop_envs.batched.players import Player, Policy
+from coop_envs.batched.teams import focal_seat
 from coop_envs.batched.variants import split_variants
 from coop_envs.core.errors import InputError
 from coop_envs.core.files import read_json
@@ -16,7 +16,7 @@ from coop_envs.core.runs import edited_task_notes
 from coop_envs.core.settings import check_count, check_seed
 from coop_envs.tasks import Task
 from coop_studies.jobs.arguments import chosen_scenarios, episode_count
-from coop_studies.jobs.entrants import compared, definition, entrant_of, other_games
+from coop_studies.jobs.entrants import compared, definition, entrant_of, other_games, scenario_notes
 from coop_studies.jobs.policies import described, groups_in, players_of, run_in, task_of
 from coop_studies.jobs.result import Result, result_in
 from coop_studies.store import folders
@@ -53,7 +53,7 @@ def evaluate(
         out: A new folder.
         task: A task, its name, or `FILE.py:NAME`. By default, that of the agents.
         scenarios: Their names. By default, all.
-        episodes: For each scenario.
+        episodes: For each scenario, and for each cell of cross-play.
         seed: It repeats the scores.
         cross_play: Whether each also plays beside each. By default, in games of up to eight seats.
         resume: Start again in a folder whose work was interrupted.
@@ -92,29 +92,45 @@ def evaluate(
     if cross_play is None:
         cross_play = 1 < task.rules.spaces(game).seats <= MOST_SEATS_FOR_CROSS_PLAY
     notes = [*other_games(game, players), *edited_task_notes((source for _, source in sources), task)]
-    notes += [f"{variant}." for variant in variants]
+    rows = _in_common_seats(players, game)
+    notes += scenario_notes(task, game, chosen, {seat for _, seat in rows.values()})
     with folders.claim(out, manifest | {"agents": contents}, resume):
         from coop_studies.reporting import cross_play as matrix
         from coop_studies.reporting.evaluation_report import score_table, write_evaluation
 
         meeting = players if cross_play else {}
-        steps = [episodes * len(chosen) * game.max_cycles] * len(players)
-        steps += [matrix.STEPS_PER_MEETING * len(meeting)] * len(meeting)
+        steps = [episodes * len(chosen) * game.max_cycles] * len(rows)
+        steps += [episodes * len(meeting) * matrix.meeting(task, game)[0].max_cycles] * len(meeting)
         shares = ((1 - REPORT_SHARE) * done / sum(steps) for done in itertools.accumulate(steps))
         scores = {}
         with display.current().progress("Evaluating") as show:
-            for label, player in players.items():
-                scores[label] = coop_envs.evaluate(task, player, episodes, seed, chosen, game)
+            for label, (player, seat) in rows.items():
+                scores[label] = coop_envs.evaluate(task, player, episodes, seed, chosen, game, seat)
                 show(next(shares))
-            write_evaluation(out, task, game, meeting, scores, notes, seed, lambda: show(next(shares)))
+            write_evaluation(
+                out, task, game, chosen, meeting, scores, notes, seed, lambda: show(next(shares))
+            )
             show(1)
     return result_in(out, "results.csv", [score_table(scores)], notes)
 
 
-def _labelled(policies: Policy) -> list[tuple[str | None, Policy]]:
+def _in_common_seats(players: Mapping[str, Player], game: Any) -> dict[str, tuple[Player, int]]:
+    """Returns each row's player and focal seat. A policy that suits other agents' seats also gets a row in those."""
+    first_seats = {label: focal_seat(player, game) for label, player in players.items()}
+    rows = {}
+    for label, player in players.items():
+        rows[label] = player, first_seats[label]
+        for seat in sorted(set(first_seats.values()) - {first_seats[label]}):
+            if player.suits(seat) and (player.seat is None or player.notes.get("shared") == "true"):
+                rows[f"{label} in seat {seat}"] = player, seat
+    return rows
+
+
+def _labelled(policies: Policy | Sequence[Policy] | Mapping[str, Policy]) -> list[tuple[str | None, Policy]]:
     if isinstance(policies, Mapping):
         return [(str(label), policy) for label, policy in policies.items()]
-    return [(None, policy) for policy in (policies if isinstance(policies, list | tuple) else [policies])]
+    listed = policies if isinstance(policies, Sequence) and not isinstance(policies, str) else [policies]
+    return [(None, policy) for policy in listed]
 
 
 def _players(
@@ -125,9 +141,9 @@ def _players(
     contents = {}
     for given, source in sources:
         found = players_of(task, source)
-        for own, player in found.items():
+        for name, player in found.items():
             label = (
-                own if given is None else given if len(found) == 1 else f"{given}/{own.rpartition('/')[2]}"
+                name if given is None else given if len(found) == 1 else f"{given}/{name.rpartition('/')[2]}"
             )
             if not isinstance(source, str | Path):  # objects may share a name
                 label = _free_label(label, players)
@@ -152,8 +168,8 @@ def _entrants(
     contents = {}
     for given, source in sources:
         groups = groups_in(task, source)
-        for own, runs in groups.items():
-            label = own if given is None else given if len(groups) == 1 else f"{given}/{own}"
+        for name, runs in groups.items():
+            label = name if given is None else given if len(groups) == 1 else f"{given}/{name}"
             label = _new_method(label, methods)
             methods[label] = [entrant_of(task, label, seed, folder) for seed, folder in runs.items()]
         if not groups:
@@ -183,8 +199,10 @@ def _definitions(task: Task, entrants: list["Entrant"]) -> dict[str, str]:
 
 
 def _check_fits(task: Task, game: Any, player: Player) -> None:
-    if isinstance(player, Network):
-        player.check_fits(game, *task.rules.spaces(game)[1:])
+    seats, observation_space, action_space = task.rules.checked_spaces(game)
+    player.check_fits(game, observation_space, action_space)
+    if (seat := focal_seat(player, game)) >= seats:
+        raise InputError(f"an agent trained in seat {seat}, but the game has {seats} seats")
 
 
 def _new_method(label: str, methods: Collection[str]) -> str:

@@ -26,7 +26,7 @@ def task_of(sources: Iterable[Policy], task: "TaskLike | None") -> Task:
         if isinstance(source, Network):
             return _registered(source.task_name, "this agent")
         if isinstance(source, str | Path) and not (is_code(str(source)) or is_scripted(default, str(source))):
-            runs = (run for own in groups_in(default, source).values() for run in own.values())
+            runs = (run for group in groups_in(default, source).values() for run in group.values())
             if begun := next((run for run in runs if (run / "run.json").exists()), None):
                 return stored_task(read_json(begun / "run.json")["task"])
             if (Path(source) / "run.json").exists():

@@ -1,7 +1,8 @@
 """The scores of a comparison, as tidy tables. The unit of replication is the seed."""
 
+import functools
 import itertools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -9,16 +10,24 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-import coop_envs
-from coop_envs.batched.league import Meeting, equality, fits_every_seat, in_seat, own_play, visit
+from coop_envs.batched import league
+from coop_envs.batched.evaluation import play_beside
 from coop_envs.batched.partners import make_player
 from coop_envs.batched.players import Player
-from coop_envs.batched.rollout import mean_scores
 from coop_envs.batched.scenario import Scenario
+from coop_envs.batched.seating import OPEN
 from coop_envs.batched.strangers import strangers
 from coop_envs.tasks import RETURN_PER_STEP, Metric, Task
-from coop_studies.reporting.comparison_statistics import Sample, differences, independent, jackknifed
+from coop_studies.reporting.comparison_statistics import (
+    Jackknifed,
+    Sample,
+    differences,
+    independent,
+    jackknife,
+    league_cell,
+)
 
+Scores = dict[str, Jackknifed]
 FINISHED = "finished"
 MOST_HOSTS = 4
 """In the league, a run meets so many seeds of each method."""
@@ -41,6 +50,8 @@ class Entrant:
 
 @dataclass(frozen=True)
 class Comparison:
+    """Who is scored, and in what. Every meeting is played from `seed`, so that all runs have the same luck."""
+
     task: Task
     game: Any
     entrants: Sequence[Entrant]
@@ -66,6 +77,25 @@ class Comparison:
     def seats(self) -> int:
         return int(self.task.rules.checked_spaces(self.game).seats)
 
+    def seats_of(self, entrant: Entrant) -> set[int]:
+        """Returns the seats for which a run has an agent."""
+        teams = league.teams(entrant.players, self.seats, self.game.symmetric)
+        return set(np.flatnonzero((teams != OPEN).any(axis=0)).tolist())
+
+    def has_whole_team(self, entrant: Entrant) -> bool:
+        return len(league.whole_teams(entrant.players, self.seats, self.game.symmetric)) > 0
+
+    @functools.cached_property
+    def common_seats(self) -> list[int]:
+        """The seats for which every finished run has an agent. Only these are scored among fixed partners."""
+        finished = [self.seats_of(entrant) for entrant in self.entrants if entrant.players]
+        return sorted(set(range(self.seats)).intersection(*finished))
+
+    @property
+    def scenario_seats(self) -> list[int]:
+        """The focal seats of the scenarios."""
+        return [0] if self.game.symmetric else self.common_seats[:MOST_AGENTS]
+
     @property
     def has_partners(self) -> bool:
         return self.seats > 1
@@ -86,9 +116,11 @@ class Comparison:
                 "defector_return": "The defector's return",
                 "loss_beside_defector": "Loss beside the defector",
             }
-        own = [m for m in self.task.metrics if m.headline and m.name not in ("return", RETURN_PER_STEP.name)]
+        headline = [
+            m for m in self.task.metrics if m.headline and m.name not in ("return", RETURN_PER_STEP.name)
+        ]
         fairness = [Metric("equality", "Equality", (0.0, 1.0))] if self.has_partners else []
-        return [*(Metric(self.column(name), label) for name, label in returns.items()), *fairness, *own]
+        return [*(Metric(self.column(name), label) for name, label in returns.items()), *fairness, *headline]
 
 
 @dataclass(frozen=True)
@@ -98,107 +130,129 @@ class Tables:
     league: pd.DataFrame
     """A row for each run and each run that it met."""
     differences: pd.DataFrame
+    outcome_samples: dict[str, dict[str, Sample]]
+    """By measure, and then by method."""
+    scenario_samples: dict[str, dict[str, Sample]]
+    """By scenario, and then by method."""
+    league_samples: dict[str, dict[str, Sample]]
+    """By method, and then by its partner."""
 
 
 def score(comparison: Comparison, show: Callable[[float], None]) -> Tables:
     """Plays every finished run's meetings. `show` takes the share that is done."""
     returns = comparison.column("return")
-    results, scenarios, league = [], [], []
+    with_strangers = comparison.column("with_strangers")
+    results, scenarios, meetings = [], [], []
+    backgrounds = {
+        scenario.name: scenario.background.players(comparison.task, comparison.game)
+        for scenario in comparison.scenarios
+    }
     for done, entrant in enumerate(comparison.entrants, 1):
         key = {"method": entrant.method, "seed": entrant.seed}
-        row = key | {"status": entrant.status}
-        if entrant.players:
-            meetings = _league(comparison, entrant)
-            row |= _own_play(comparison, entrant) | _beside_defector(comparison, entrant)
-            if own := [meeting[returns] for meeting in meetings if meeting["partner"] == entrant.method]:
-                row[comparison.column("with_strangers")] = np.mean(own)
-            scenarios += [key | scores for scores in _scenarios(comparison, entrant)]
-            league += [key | meeting for meeting in meetings]
+        row: dict[str, Any] = key | {"status": entrant.status}
+        if comparison.has_whole_team(entrant):
+            visits = _league(comparison, entrant)
+            row |= _own_play(comparison, entrant)
+            if at_home := [visit[returns] for visit in visits if visit["partner"] == entrant.method]:
+                row[with_strangers] = np.mean(at_home, axis=0)
+            meetings += [key | visit for visit in visits]
+        if entrant.players and comparison.common_seats:
+            row |= _beside_defector(comparison, entrant)
+            for name, background in backgrounds.items():
+                if scores := _in_scenario(comparison, entrant, background):
+                    scenarios.append(key | {"scenario": name} | scores)
         results.append(row)
         show(done / len(comparison.entrants))
-    table = _frame(results, ["method", "seed", "status", "return", *(m.name for m in comparison.measures)])
-    in_scenarios = _frame(scenarios, ["method", "seed", "scenario", returns])
-    in_league = _frame(league, ["method", "seed", "partner", "partner_seed", returns])
-    samples = outcome_samples(comparison, table, in_league)
-    samples |= {f"scenario {name}": own for name, own in scenario_samples(comparison, in_scenarios).items()}
-    failed = {entrant.method for entrant in comparison.entrants if entrant.status != FINISHED}
-    return Tables(table, in_scenarios, in_league, differences(samples, failed))
 
-
-def outcome_samples(
-    comparison: Comparison, results: pd.DataFrame, league: pd.DataFrame
-) -> dict[str, dict[str, Sample]]:
-    """By measure, and then by method."""
-    samples = {metric.name: _by_method(comparison, results, metric.name) for metric in comparison.measures}
+    cells = {method: _league_row(comparison, meetings, method) for method in comparison.methods}
+    outcomes = {m.name: _by_method(comparison, results, m.name, m.bounds) for m in comparison.measures}
     if comparison.has_partners:
-        own_kind = {method: league_cell(comparison, league, method, method) for method in comparison.methods}
-        samples[comparison.column("with_strangers")] = own_kind
-    return samples
+        outcomes[with_strangers] = {method: cells[method][method] for method in comparison.methods}
+    by_scenario = {
+        name: _by_method(comparison, rows, returns)
+        for name in backgrounds
+        if (rows := [row for row in scenarios if row["scenario"] == name])
+    }
+    tested = outcomes | {f"scenario {name}": samples for name, samples in by_scenario.items()}
+    failed = {entrant.method for entrant in comparison.entrants if entrant.status != FINISHED}
+    return Tables(
+        _frame(results, ["method", "seed", "status", "return", *(m.name for m in comparison.measures)]),
+        _frame(scenarios, ["method", "seed", "scenario", returns]),
+        _frame(meetings, ["method", "seed", "partner", "partner_seed", returns]),
+        differences(tested, failed),
+        outcomes,
+        by_scenario,
+        cells,
+    )
 
 
-def scenario_samples(comparison: Comparison, scenarios: pd.DataFrame) -> dict[str, dict[str, Sample]]:
-    """By scenario, and then by method."""
+def _by_method(
+    comparison: Comparison, rows: list[dict[str, Any]], column: str, bounds: tuple[float, float] | None = None
+) -> dict[str, Sample]:
     return {
-        str(name): _by_method(comparison, own, comparison.column("return"))
-        for name, own in scenarios.groupby("scenario", sort=False)
+        method: independent(
+            [row[column] for row in rows if row["method"] == method and column in row], bounds
+        )
+        for method in comparison.methods
     }
 
 
-def league_cell(comparison: Comparison, league: pd.DataFrame, method: str, partner: str) -> Sample:
-    meetings = league[(league["method"] == method) & (league["partner"] == partner)]
-    return jackknifed(meetings, comparison.column("return"))
-
-
-def _by_method(comparison: Comparison, table: pd.DataFrame, column: str) -> dict[str, Sample]:
-    return {
-        method: independent(table.loc[table["method"] == method, column]) for method in comparison.methods
-    }
+def _league_row(comparison: Comparison, meetings: list[dict[str, Any]], method: str) -> dict[str, Sample]:
+    by_partner: dict[str, dict[tuple[int, int], Jackknifed]] = {name: {} for name in comparison.methods}
+    for row in meetings:
+        if row["method"] == method:
+            by_partner[row["partner"]][row["seed"], row["partner_seed"]] = row[comparison.column("return")]
+    return {partner: league_cell(cell) for partner, cell in by_partner.items()}
 
 
 def _frame(rows: list[dict[str, Any]], first: list[str]) -> pd.DataFrame:
-    return pd.DataFrame(rows, columns=list(dict.fromkeys([*first, *itertools.chain(*rows)])))
+    """Returns a table of the rows' scores over all episodes, which begins with the columns `first`."""
+    plain = [
+        {name: value[0] if isinstance(value, np.ndarray) else value for name, value in row.items()}
+        for row in rows
+    ]
+    return pd.DataFrame(plain, columns=list(dict.fromkeys([*first, *itertools.chain(*rows)])))
 
 
-def _generator(comparison: Comparison, entrant: Entrant) -> np.random.Generator:
-    """By seed, so that the luck of the episodes is part of the spread over seeds."""
-    return np.random.default_rng([comparison.seed, entrant.seed])
+def _in_unit(comparison: Comparison, per_episode: float, means: Mapping[str, float]) -> float:
+    return per_episode / means["steps"] if comparison.per_step else per_episode
 
 
-def _in_unit(comparison: Comparison, per_episode: float, steps: float) -> float:
-    return float(per_episode / steps if comparison.per_step else per_episode)
-
-
-def _own_play(comparison: Comparison, entrant: Entrant) -> dict[str, float]:
-    rng = _generator(comparison, entrant)
-    totals = own_play(comparison.task, comparison.game, entrant.players, comparison.episodes, rng)
-    scores = mean_scores(comparison.task, totals)
+def _own_play(comparison: Comparison, entrant: Entrant) -> Scores:
+    task = comparison.task
+    totals = league.own_play(task, comparison.game, entrant.players, comparison.episodes, comparison.seed)
+    per_agent = {name: values.mean(axis=1) for name, values in totals.items()}
+    scores = jackknife(per_agent, task.scores)
     if comparison.has_partners:
-        collective = totals["return"].sum(axis=1).mean()
-        scores[comparison.column("collective_return")] = _in_unit(
-            comparison, collective, totals["steps"].mean()
+        scores[comparison.column("collective_return")] = (
+            comparison.seats * scores[comparison.column("return")]
         )
-        scores["equality"] = float(equality(totals["return"]).mean())
+        scores |= jackknife({"equality": league.equality(totals["return"])}, dict)
     return scores
 
 
 def _visit(
-    comparison: Comparison, entrant: Entrant, players: Sequence[Player], hosts: Sequence[Sequence[Player]]
-) -> dict[int, Meeting]:
-    rng = _generator(comparison, entrant)
-    return visit(comparison.task, comparison.game, players, hosts, comparison.episodes, rng)
+    comparison: Comparison, visitors: Sequence[Player], hosts: Sequence[Player], seats: Sequence[int]
+) -> Scores:
+    """Returns the visitors' `return` and that of the `others`, in the comparison's unit."""
+    task, game = comparison.task, comparison.game
+    totals = league.visit(task, game, visitors, hosts, seats, comparison.episodes, comparison.seed)
+    return jackknife(
+        totals,
+        lambda means: {name: _in_unit(comparison, means[name], means) for name in ("return", "others")},
+    )
 
 
-def _beside_defector(comparison: Comparison, entrant: Entrant) -> dict[str, float]:
-    if not comparison.has_defector:
+def _beside_defector(comparison: Comparison, entrant: Entrant) -> Scores:
+    if not (comparison.has_partners and comparison.task.defector):
         return {}
     defector = [make_player(comparison.task, comparison.task.defector)]
-    met = _visit(comparison, entrant, entrant.players, [defector])[0]
-    mutual = _visit(comparison, entrant, defector, [defector])[0]
-    own = _in_unit(comparison, met.own, met.steps)
+    met = _visit(comparison, entrant.players, defector, comparison.common_seats)
+    mutual = _visit(comparison, defector, defector, comparison.common_seats)
     scores = {
-        "beside_defector": own,
-        "defector_return": _in_unit(comparison, met.others, met.steps),
-        "loss_beside_defector": _in_unit(comparison, mutual.own, mutual.steps) - own,
+        "beside_defector": met["return"],
+        "defector_return": met["others"],
+        "loss_beside_defector": mutual["return"] - met["return"],
     }
     return {comparison.column(name): value for name, value in scores.items()}
 
@@ -206,45 +260,49 @@ def _beside_defector(comparison: Comparison, entrant: Entrant) -> dict[str, floa
 def _league(comparison: Comparison, entrant: Entrant) -> list[dict[str, Any]]:
     rows = []
     for method in comparison.methods if comparison.has_partners else ():
-        if hosts := _hosts(comparison, entrant, method):
-            meetings = _visit(comparison, entrant, entrant.players, [host.players for host in hosts])
-            for index, met in meetings.items():
-                returns = {comparison.column("return"): _in_unit(comparison, met.own, met.steps)}
-                rows.append({"partner": method, "partner_seed": hosts[index].seed, **returns})
+        for host in _hosts(comparison, entrant, method):
+            met = _visit(comparison, entrant.players, host.players, range(comparison.seats))
+            rows.append(
+                {"partner": method, "partner_seed": host.seed, comparison.column("return"): met["return"]}
+            )
     return rows
 
 
 def _hosts(comparison: Comparison, entrant: Entrant, method: str) -> list[Entrant]:
     """The method's next seeds. Runs that trained from one seed start alike, so they meet only for want of others."""
-    others = [e for e in comparison.entrants if e.method == method and e.players and e is not entrant]
+    others = [other for other in comparison.entrants if other.method == method and other is not entrant]
+    others = list(filter(comparison.has_whole_team, others))
     unrelated = [e for e in others if not (e.seed == entrant.seed and e.folder and entrant.folder)]
     return sorted(unrelated or others, key=lambda e: (e.seed < entrant.seed, e.seed))[:MOST_HOSTS]
 
 
-def _scenario_agents(comparison: Comparison, entrant: Entrant) -> list[Player]:
-    """Where the seats differ, every method must be scored in the same ones: whole teams, or else the first seats."""
-    agents = list(entrant.players)
-    seats = comparison.seats
-    if comparison.game.symmetric or entrant.settings.get("scenario"):
-        return agents[:MOST_AGENTS]
-    if all(map(fits_every_seat, agents)):
-        agents = [in_seat(agent, seat) for agent in agents for seat in range(seats)]
-    return agents[: MOST_AGENTS // seats * seats or MOST_AGENTS]
+def _in_scenario(comparison: Comparison, entrant: Entrant, background: Sequence[Player]) -> Scores:
+    """Returns the mean over the focal seats, or nothing if a seat's agents have trained with all the background."""
+    seats = comparison.scenario_seats
+    by_seat = []
+    for seat in seats:
+        agents = [agent for agent in entrant.players if comparison.game.symmetric or agent.suits(seat)]
+        scores = [
+            _as_focal(comparison, agent, seat, background) for agent in agents[: MOST_AGENTS // len(seats)]
+        ]
+        if not any(scores):
+            return {}
+        by_seat.append(_mean(list(filter(None, scores))))
+    return _mean(by_seat)
 
 
-def _scenarios(comparison: Comparison, entrant: Entrant) -> list[dict[str, Any]]:
-    """Means over a run's agents. A scenario in which it knows everyone has no row."""
-    task, game = comparison.task, comparison.game
-    seed = int(_generator(comparison, entrant).integers(2**31))
-    agents = _scenario_agents(comparison, entrant)
-    rows = []
-    for scenario in comparison.scenarios:
-        background = scenario.background.players(task, game)
-        scores = []
-        for agent in (agent for agent in agents if strangers(task, agent, background)):
-            own = coop_envs.evaluate(task, agent, comparison.episodes, seed, [scenario], game)
-            (met,) = own.values()
-            scores.append({"return": met.mean, "background_return": met.background, **met.events})
-        if scores:
-            rows.append({"scenario": scenario.name, **pd.DataFrame(scores, dtype=float).mean()})
-    return rows
+def _as_focal(comparison: Comparison, agent: Player, seat: int, background: Sequence[Player]) -> Scores:
+    task = comparison.task
+    other_seats = set(range(comparison.seats)) - {seat}
+    partners = [background[index] for index in strangers(task, agent, background, other_seats)]
+    if not partners:
+        return {}
+    totals = play_beside(task, comparison.game, agent, seat, partners, comparison.episodes, comparison.seed)
+    scores = jackknife({name: values[:, seat] for name, values in totals.items()}, task.scores)
+    others = totals["return"][:, sorted(other_seats)]
+    background_returns = others.mean(axis=1) if other_seats else np.full(len(others), np.nan)
+    return {"return": scores["return"]} | jackknife({"background_return": background_returns}, dict) | scores
+
+
+def _mean(scores: Sequence[Scores]) -> Scores:
+    return {name: np.mean([part[name] for part in scores], axis=0) for name in scores[0]}

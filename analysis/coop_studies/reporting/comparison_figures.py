@@ -14,9 +14,9 @@ from matplotlib.lines import Line2D
 from matplotlib.ticker import EngFormatter
 
 from coop_envs.tasks import Metric
-from coop_studies.reporting.comparison import Comparison, Tables, outcome_samples
+from coop_studies.reporting.comparison import Comparison, Tables
 from coop_studies.reporting.comparison_statistics import Sample
-from coop_studies.reporting.plots import COLOURS, GREY, curve, error_bars, heat_map, literal, no_data, panels
+from coop_studies.reporting.plots import COLOURS, GREY, curve, heat_map, literal, no_data, panels
 
 CURVE_POINTS = 100
 MOST_NUMBERED = 8
@@ -32,8 +32,8 @@ def unit(comparison: Comparison) -> str:
 def training_curves(comparison: Comparison, method: str) -> list[pd.DataFrame]:
     """The steps and the return in each iteration, for each of the method's finished runs."""
     columns = ["env_steps", comparison.column("return")]
-    own = [entrant for entrant in comparison.entrants if entrant.method == method]
-    return [pd.read_csv(entrant.folder / "metrics.csv")[columns] for entrant in own if entrant.folder]
+    runs = [entrant for entrant in comparison.entrants if entrant.method == method]
+    return [pd.read_csv(entrant.folder / "metrics.csv")[columns] for entrant in runs if entrant.folder]
 
 
 def overview(comparison: Comparison, tables: Tables) -> Figure:
@@ -57,13 +57,12 @@ def by_method(comparison: Comparison, samples: Mapping[Metric, Mapping[str, Samp
     """A panel for each measure: each method's seeds, and their mean with its interval."""
     names = [_name(method) for method in comparison.methods]
     figure, axes = _grid(len(samples), names)
-    for ax, (metric, own) in zip(axes, samples.items(), strict=True):
+    for ax, (metric, by_name) in zip(axes, samples.items(), strict=True):
         for place, (method, style) in enumerate(_styles(comparison).items()):
-            seeds, replicates = own[method]
-            if len(seeds):
+            sample = by_name[method]
+            if len(seeds := sample.seeds):
                 ax.plot(seeds, np.full(len(seeds), place + 0.25), "|", color=style["color"], markersize=5)
-                reach = error_bars(replicates[:, None], metric.bounds)
-                ax.errorbar(seeds.mean(), place, xerr=reach, markersize=5, **style)
+                ax.errorbar(sample.mean, place, xerr=_reach(sample), markersize=5, **style)
         ax.set(title=literal(metric.name), xlabel=literal(metric.label))
     return figure
 
@@ -82,6 +81,12 @@ def differences(table: pd.DataFrame, labels: Mapping[Metric, str]) -> Figure:
         ax.axvline(0, color=GREY, linewidth=0.8, zorder=0)
         ax.set(title=literal(metric.name), xlabel=literal(metric.label))
     return figure
+
+
+def _reach(sample: Sample) -> np.ndarray | None:
+    """Returns how far the interval reaches below and above the mean, as matplotlib takes it."""
+    interval = sample.interval
+    return np.abs(np.subtract(interval, sample.mean))[:, None] if interval else None
 
 
 def _grid(count: int, names: list[str]) -> tuple[Figure, list[Axes]]:
@@ -147,13 +152,12 @@ def _learning_curves(ax: Axes, comparison: Comparison) -> None:
 def _trade_off(ax: Axes, comparison: Comparison, tables: Tables) -> None:
     other = "beside_defector" if comparison.has_defector else "with_strangers"
     x, y = comparison.column(other), comparison.column("return")
-    samples = outcome_samples(comparison, tables.results, tables.league)
     for method, style in _styles(comparison).items():
-        own = tables.results.loc[tables.results["method"] == method, [x, y]].dropna().to_numpy(float)
-        if len(own):
-            ax.plot(*own.T, linestyle="", alpha=0.35, markeredgewidth=0, **style)
-            wide, tall = (error_bars(samples[name][method].replicates[:, None], None) for name in (x, y))
-            across, up = own.mean(axis=0)
+        points = tables.results.loc[tables.results["method"] == method, [x, y]].dropna().to_numpy(float)
+        if len(points):
+            ax.plot(*points.T, linestyle="", alpha=0.35, markeredgewidth=0, **style)
+            wide, tall = (_reach(tables.outcome_samples[name][method]) for name in (x, y))
+            across, up = points.mean(axis=0)
             ax.errorbar(across, up, xerr=wide, yerr=tall, markersize=6, **style)
     label = next(metric.label for metric in comparison.measures if metric.name == x)
     ax.set(xlabel=f"{unit(comparison)}, {label.lower()}", ylabel=f"{unit(comparison)}, own play")

@@ -7,7 +7,6 @@ from typing import Any
 
 import pandas as pd
 
-from coop_analysis import mean_interval
 from coop_envs.core.files import write_json
 from coop_envs.tasks import Metric
 from coop_studies.reporting import comparison_figures as figures
@@ -17,12 +16,8 @@ from coop_studies.reporting.comparison import (
     MOST_HOSTS,
     Comparison,
     Tables,
-    league_cell,
-    outcome_samples,
-    scenario_samples,
 )
-from coop_studies.reporting.comparison_statistics import LEAST_SEEDS, Sample
-from coop_studies.reporting.overview import bounded_interval
+from coop_studies.reporting.comparison_statistics import LEAST_SEEDS, LEAST_SEEDS_AS_PARTNERS, Sample
 from coop_studies.reporting.report import Report, number_text
 from coop_studies.reporting.tables import write_csv
 
@@ -34,27 +29,28 @@ TERMINAL_WIDTH = 120
 def write_comparison(out: Path, comparison: Comparison, tables: Tables, notes: list[str]) -> list[str]:
     """Returns `notes`, after those on missing runs and scores."""
     notes = [*_missing(comparison, tables), *notes]
-    for name, table in vars(tables).items():
-        write_csv(out / f"{name}.csv", table)
+    for name in ("results", "scenarios", "league", "differences"):
+        write_csv(out / f"{name}.csv", getattr(tables, name))
     with Report(out, f"Comparison of methods: {comparison.task.name}") as report:
         report.text(
             f"Every run is scored in one game, of up to {comparison.game.max_cycles} steps, with "
-            f"{comparison.episodes} fresh episodes for each meeting. Returns are the game's own, per agent and "
-            f"{'step' if comparison.per_step else 'episode'}. Intervals are Student's 95% intervals over seeds, "
-            "and are cut off at a measure's bounds."
+            f"{comparison.episodes} episodes for each meeting, and all runs have the same luck in them. Returns are "
+            f"the game's own, per agent and {'step' if comparison.per_step else 'episode'}. The 95% intervals cover "
+            "the spread of the seeds and that luck, and are cut off at a measure's bounds. A mean has none if its "
+            "seeds are too few, or all scored alike."
         )
         report.warnings(notes)
         report.table(_method_row(comparison, method) for method in comparison.methods)
         report.figure("comparison", figures.overview(comparison, tables), _caption(comparison), vector=True)
         _add_outcomes(report, comparison, tables)
-        _add_scenarios(report, comparison, tables.scenarios)
-        _add_league(report, comparison, tables.league)
+        _add_scenarios(report, comparison, tables.scenario_samples)
+        _add_league(report, tables)
         _add_differences(report, comparison, tables.differences)
         report.table(tables.results.to_dict("records"), folded="Each run")
         report.settings(comparison.game.as_json())
     means = _means(comparison, tables.results).to_dict("index")
     summary = {
-        "means": {method: {k: v for k, v in own.items() if pd.notna(v)} for method, own in means.items()},
+        "means": {method: {k: v for k, v in row.items() if pd.notna(v)} for method, row in means.items()},
         "failed": [_failure(e.method, e.seed, e.status) for e in comparison.entrants if e.status != FINISHED],
         "notes": notes,
     }
@@ -79,22 +75,23 @@ def _failure(method: str, seed: int, status: str) -> dict[str, Any]:
 
 def _missing(comparison: Comparison, tables: Tables) -> list[str]:
     notes = []
-    for (method, status), own in tables.results.groupby(["method", "status"], sort=False):
+    for (method, status), rows in tables.results.groupby(["method", "status"], sort=False):
         if status != FINISHED:
-            seeds = ", ".join(map(str, own["seed"]))
-            name, them = ("seed", "it") if len(own) == 1 else ("seeds", "them")
+            seeds = ", ".join(map(str, rows["seed"]))
+            name, them = ("seed", "it") if len(rows) == 1 else ("seeds", "them")
             notes.append(
                 f"{method}, {name} {seeds}: {status}. The means lack {them}, and {method} gets no verdict."
             )
     scored = tables.scenarios.groupby(["method", "scenario"]).size()
     by_method = tables.results[tables.results["status"] == FINISHED].groupby("method", sort=False)
     finished = by_method.size()
-    own_metrics = [metric for metric in comparison.measures if metric in comparison.task.metrics]
+    task_metrics = [metric for metric in comparison.measures if metric in comparison.task.metrics]
+    in_own_play = {entrant.method for entrant in comparison.entrants if comparison.has_whole_team(entrant)}
     for method, runs in finished.items():
-        for metric in own_metrics:
+        for metric in task_metrics if method in in_own_play else ():
             if lacking := runs - by_method[metric.name].count()[method]:
                 notes.append(f"{lacking} of the {runs} runs of {method} have no value of {metric.name}.")
-        for scenario in comparison.scenarios:
+        for scenario in comparison.scenarios if comparison.common_seats else ():
             if lacking := runs - scored.get((method, scenario.name), 0):
                 notes.append(
                     f"{lacking} of the {runs} runs of {method} trained with everyone in {scenario.name}, "
@@ -106,9 +103,9 @@ def _missing(comparison: Comparison, tables: Tables) -> list[str]:
 
 
 def _method_row(comparison: Comparison, method: str) -> dict[str, Any]:
-    own = [entrant for entrant in comparison.entrants if entrant.method == method]
-    finished = sum(entrant.status == FINISHED for entrant in own)
-    row = {"Method": method, "Finished seeds": f"{finished} of {len(own)}"}
+    runs = [entrant for entrant in comparison.entrants if entrant.method == method]
+    finished = sum(entrant.status == FINISHED for entrant in runs)
+    row = {"Method": method, "Finished seeds": f"{finished} of {len(runs)}"}
     if curves := figures.training_curves(comparison, method):
         row["Training steps"] = f"{sum(curve['env_steps'].iloc[-1] for curve in curves) / len(curves):,.0f}"
     return row | ({"Settings": comparison.definitions[method]} if method in comparison.definitions else {})
@@ -132,18 +129,17 @@ def _number_texts(value: float, interval: tuple[float, float]) -> tuple[str, str
     return f"{value:z,.{decimals}f}", f"{low:z,.{decimals}f} to {high:z,.{decimals}f}"
 
 
-def _estimate_text(sample: Sample, metric: Metric | None = None) -> str:
+def _estimate_text(sample: Sample) -> str:
     if not len(sample.seeds):
         return ""
-    mean, interval, _ = mean_interval(sample.replicates)
-    interval = bounded_interval(metric, interval) if metric else interval
-    return "{} ({})".format(*_number_texts(mean, interval)) if interval else number_text(mean)
+    interval = sample.interval
+    return "{} ({})".format(*_number_texts(sample.mean, interval)) if interval else number_text(sample.mean)
 
 
-def _row(head: dict[str, str], samples: Mapping[str, Sample], metric: Metric | None = None) -> dict[str, str]:
+def _row(head: dict[str, str], samples: Mapping[str, Sample]) -> dict[str, str]:
     """With a column for each method, also for one that has the name of a column in `head`."""
     return head | {
-        f"{method} (method)" if method in head else method: _estimate_text(sample, metric)
+        f"{method} (method)" if method in head else method: _estimate_text(sample)
         for method, sample in samples.items()
     }
 
@@ -159,33 +155,40 @@ def _add_outcomes(report: Report, comparison: Comparison, tables: Tables) -> Non
     text = "In own play, the agents that trained together play together."
     if comparison.has_partners:
         text += (
-            " The collective return is the sum over their seats. Equality is one less the Gini coefficient of an"
+            " The collective return is the sum over their seats. Equality is one minus the Gini coefficient of an"
             " episode's returns. Beside other seeds, one of them joins the agents of another run of its method."
-            " That interval is the jackknife's, as in the league."
+            f" That takes {LEAST_SEEDS_AS_PARTNERS} seeds for an interval or a verdict, as the league does."
         )
     if comparison.has_defector:
-        text += " The loss beside the defector is what a second defector would get, less what the agent gets."
+        text += (
+            " The loss beside the defector is what a second defector would get, minus what the agent gets."
+        )
         if comparison.seats > 2:
             text += " Defectors take all the other seats."
     report.text(text)
-    samples = outcome_samples(comparison, tables.results, tables.league)
+    samples = tables.outcome_samples
     drawn = {_panel(comparison, metric): samples[metric.name] for metric in comparison.measures}
     caption = "Means with their intervals. Ticks are seeds."
     report.figure("outcomes", figures.by_method(comparison, drawn), caption, vector=True)
-    report.table(_row({"Measure": m.label}, samples[m.name], m) for m in comparison.measures)
+    report.table(_row({"Measure": m.label}, samples[m.name]) for m in comparison.measures)
 
 
-def _add_scenarios(report: Report, comparison: Comparison, scenarios: pd.DataFrame) -> None:
-    if scenarios.empty:
+def _add_scenarios(
+    report: Report, comparison: Comparison, samples: Mapping[str, Mapping[str, Sample]]
+) -> None:
+    if not samples:
         return
     report.heading("Scenarios")
     if comparison.game != comparison.task.settings():
         report.text("This is not the standard game, so these are variants of the named scenarios.")
-    samples = scenario_samples(comparison, scenarios)
-    drawn = {Metric(name, figures.unit(comparison)): own for name, own in samples.items()}
+    drawn = {Metric(name, figures.unit(comparison)): by_method for name, by_method in samples.items()}
     caption = (
         f"The focal seat's return. Ticks are seeds, each the mean of up to {MOST_AGENTS} agents of a run."
     )
+    if not comparison.game.symmetric and comparison.has_partners:
+        caption += (
+            f" Every run is scored in the same seats: {', '.join(map(str, comparison.scenario_seats))}."
+        )
     report.figure("scenarios", figures.by_method(comparison, drawn), caption, vector=True)
     report.table(
         _row({"Scenario": scenario.label, "Background": scenario.description}, samples[scenario.name])
@@ -194,22 +197,18 @@ def _add_scenarios(report: Report, comparison: Comparison, scenarios: pd.DataFra
     )
 
 
-def _add_league(report: Report, comparison: Comparison, league: pd.DataFrame) -> None:
-    if league.empty:
+def _add_league(report: Report, tables: Tables) -> None:
+    if tables.league.empty:
         return
     report.heading("League")
     report.text(
         f"Each run's agents take their own seats, in turn, among those of up to {MOST_HOSTS} other seeds of each "
-        "method, which share the meeting's episodes. Runs have partners in common, so the intervals are the "
-        "jackknife's: it leaves out each seed in turn, as a player and as a partner."
+        "method. Runs have partners in common, so the intervals leave out each seed in turn, as a player and as a "
+        f"partner, and allow for how particular pairs get on. They take {LEAST_SEEDS_AS_PARTNERS} seeds."
     )
-    methods = comparison.methods
     report.table(
-        _row(
-            {"Method": method},
-            {f"Beside {to}": league_cell(comparison, league, method, to) for to in methods},
-        )
-        for method in methods
+        _row({"Method": method}, {f"Beside {partner}": cell for partner, cell in cells.items()})
+        for method, cells in tables.league_samples.items()
     )
 
 
@@ -219,7 +218,8 @@ def _add_differences(report: Report, comparison: Comparison, differences: pd.Dat
     report.heading("Differences")
     report.text(
         "Each interval is Welch's, for one pair by itself. A verdict needs p < 0.05 after Holm's correction over "
-        f"the pairs of its measure, at least {LEAST_SEEDS} seeds of both methods, and no missing run."
+        f"the pairs of its measure, at least {LEAST_SEEDS} seeds of both methods, and no missing run. Where "
+        "the seeds had only two outcomes, an exact test of their shares must agree."
     )
     drawn = {
         _panel(comparison, m): m.name for m in comparison.measures if m.name in set(differences["measure"])

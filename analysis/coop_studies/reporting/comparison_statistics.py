@@ -1,86 +1,236 @@
-"""From the scores of a comparison's seeds to its intervals and verdicts."""
+"""From the scores of a comparison's seeds to its intervals and verdicts.
 
+All runs are scored on the same episodes, so their spread leaves out the luck that they share. That luck is estimated
+from blocks of episodes, and is added to the variance of each mean and of each difference.
+"""
+
+import functools
 import itertools
-from collections.abc import Collection, Mapping
-from typing import Any, NamedTuple
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy import stats
+from statsmodels.stats.multitest import multipletests
+from statsmodels.stats.proportion import confint_proportions_2indep
 
-from coop_analysis import difference_interval
-from coop_analysis.groups import holm
+from coop_envs.batched.intervals import Interval, binomial_interval, hull, student_interval
+from coop_envs.core.compiled import Array
 
 LEAST_SEEDS = 3
-"""For a verdict."""
+"""A verdict needs so many seeds of both methods."""
+LEAST_SEEDS_AS_PARTNERS = 5
+"""Fewer seeds too often fall into one convention by chance, and so hide what a mismatch costs."""
+BLOCKS = 20
+
+Jackknifed = Array
+"""A score from all episodes, followed by the same score without each block of episodes in turn."""
 
 
-class Sample(NamedTuple):
+def jackknife(
+    totals: Mapping[str, Array], scores: Callable[[dict[str, float]], Mapping[str, float]]
+) -> dict[str, Jackknifed]:
+    """Computes scores from all episodes, and again without each block of them.
+
+    Args:
+        totals: By name, a number for each independent episode.
+        scores: Gives the scores from the means of the totals.
+    """
+    table = np.column_stack(list(totals.values()))
+    blocks = np.array_split(np.arange(len(table)), min(BLOCKS, len(table)))
+    means = [table.mean(axis=0), *(np.delete(table, block, axis=0).mean(axis=0) for block in blocks)]
+    rows = [scores(dict(zip(totals, row.tolist(), strict=True))) for row in means]
+    return {name: np.array([row[name] for row in rows]) for name in rows[0]}
+
+
+@dataclass(frozen=True)
+class Sample:
     """One method's scores in one measure."""
 
-    seeds: np.ndarray
-    replicates: np.ndarray
-    """Values with the same mean that may be treated as independent. Intervals and tests take these."""
+    seeds: Array
+    """The score of each run."""
+    replicates: int
+    """How many independent seeds the mean rests on."""
+    variance: float = 0
+    """The variance of the mean that follows from the spread of the seeds."""
+    luck: Array | float = 0
+    """Each block's effect on the mean, scaled so that their squares add up to the variance from scoring."""
+    counted_luck: float = 0
+    """The part of that variance which differs from run to run, and so is in their spread already."""
+    are_partners: bool = False
+    """Whether the runs were scored beside each other."""
+    bounds: Interval | None = None
+
+    @property
+    def mean(self) -> float:
+        return float(self.seeds.mean())
+
+    @property
+    def least_seeds(self) -> int:
+        """How many seeds a verdict needs."""
+        return LEAST_SEEDS_AS_PARTNERS if self.are_partners else LEAST_SEEDS
+
+    @property
+    def interval(self) -> Interval | None:
+        """The mean's 95% interval, or None if the seeds are too few or have no spread to judge by."""
+        if self.replicates < (self.least_seeds if self.are_partners else 2):
+            return None
+        outcomes = _two_outcomes(self.seeds, self.bounds)
+        if not outcomes and _all_alike(self.seeds):
+            return None
+        interval = student_interval(self.mean, *_variance([self], self.luck))
+        if outcomes:
+            interval = hull(interval, binomial_interval(self.seeds, outcomes))
+        low, high = np.clip(interval, *(self.bounds or (-np.inf, np.inf))).tolist()
+        return low, high
 
 
-def independent(scores: pd.Series) -> Sample:
-    """Of runs that were each scored by themselves."""
-    values = scores.dropna().to_numpy(float)
-    return Sample(values, values)
+def independent(runs: Sequence[Jackknifed], bounds: Interval | None = None) -> Sample:
+    """Returns the sample of runs that were each scored by themselves. Those without a value are left out."""
+    scores = np.array([run for run in runs if not np.isnan(run[0])])
+    if len(scores) < 2:
+        return Sample(scores[:, 0] if len(scores) else scores, len(scores))
+    seeds, without_block = scores[:, 0], scores[:, 1:]
+    blocks = without_block.shape[1]
+    effects = np.nan_to_num(without_block - without_block.mean(axis=1, keepdims=True)) * np.sqrt(
+        1 - 1 / blocks
+    )
+    counted_luck = float(effects.var(axis=0, ddof=1).sum() / len(seeds))
+    variance = float(seeds.var(ddof=1) / len(seeds))
+    return Sample(seeds, len(seeds), variance, effects.mean(axis=0), counted_luck, bounds=bounds)
 
 
-def jackknifed(meetings: pd.DataFrame, column: str) -> Sample:
-    """Of a cell of the league, with the jackknife's pseudo-values as its replicates.
+def league_cell(meetings: Mapping[tuple[int, int], Jackknifed]) -> Sample:
+    """Returns the sample of one method beside another, from the meetings by the seeds of the run and its host.
 
-    A run is also the partner of others, so the runs' means are not independent. Where partners gain together, they
-    spread far too little. So each seed is left out in turn, on both sides. A side with one run is taken as given.
+    A run is also the partner of others, so the runs' means are not independent. The variance is the jackknife's,
+    which leaves out each seed in turn, on both sides. That misses how well particular pairs get on, which is all
+    that varies between equally common conventions, so the variance over pairs is added.
     """
+    if not meetings:
+        return independent([])
+    visitors, hosts = np.array(list(meetings)).T
+    scores = np.array(list(meetings.values()))
 
-    def by_run(rows: pd.DataFrame) -> np.ndarray:
-        return np.asarray(rows.groupby("seed")[column].mean(), float)
+    def means_by(side: Array, kept: Array | slice = slice(None)) -> list[Jackknifed]:
+        return [scores[kept][side[kept] == seed].mean(axis=0) for seed in np.unique(side[kept])]
 
-    runs = by_run(meetings)
-    sides = meetings[[name for name in ("seed", "partner_seed") if meetings[name].nunique() > 1]]
-    rests = [meetings[(sides != seed).all(axis=1)] for seed in np.unique(sides)]
-    if not rests or any(rest.empty for rest in rests):
-        return Sample(runs, runs.mean(keepdims=True) if len(runs) else runs)
-    without = np.array([by_run(rest).mean() for rest in rests])
-    return Sample(runs, runs.mean() + (len(without) - 1) * (without.mean() - without))
+    if len(set(visitors)) == 1 or len(set(hosts)) == 1:  # A lone run is taken as given.
+        return independent(means_by(visitors if len(set(hosts)) == 1 else hosts))
+    sample = replace(independent(means_by(visitors)), are_partners=True)
+    sample = replace(sample, replicates=min(sample.replicates, len(set(hosts))))
+    if sample.replicates < sample.least_seeds:
+        return sample
+    without_seed = np.array(
+        [
+            np.mean(means_by(visitors, (visitors != seed) & (hosts != seed)), axis=0)[0]
+            for seed in np.union1d(visitors, hosts)
+        ]
+    )
+    pairs = len(set(map(frozenset, meetings)))
+    variance = (len(without_seed) - 1) * without_seed.var() + scores[:, 0].var(ddof=1) / pairs
+    return replace(sample, variance=float(variance))
 
 
 def differences(samples: Mapping[str, Mapping[str, Sample]], failed: Collection[str]) -> pd.DataFrame:
-    """Welch's test for each pair of methods, with Holm's correction over the pairs of a measure.
+    """Tests each pair of methods, with Holm's correction over the pairs of a measure.
 
     Args:
         samples: By measure, and then by method.
         failed: The methods that lack a run.
+
+    Returns:
+        A row for each measure and pair.
     """
     rows = []
-    for measure, own in samples.items():
-        scored = [method for method, sample in own.items() if len(sample.seeds)]
+    for measure, by_method in samples.items():
+        scored = [method for method, sample in by_method.items() if len(sample.seeds)]
         pairs = [
-            {"measure": measure, "method": second, "other": first} | _difference(own[second], own[first])
+            {"measure": measure, "method": second, "other": first}
+            | difference(by_method[second], by_method[first])
             for first, second in itertools.combinations(scored, 2)
         ]
         tested = [pair for pair in pairs if "p" in pair]
-        for pair, p in zip(tested, holm([pair["p"] for pair in tested]), strict=True):
+        corrected = [pair["p"] for pair in tested]
+        if len(tested) > 1:
+            corrected = multipletests(corrected, method="holm")[1]
+        for pair, p in zip(tested, corrected, strict=True):
             pair["p_holm"] = p
         rows += [pair | {"verdict": _verdict(pair, failed)} for pair in pairs]
     names = ["measure", "method", "other", "difference", "low", "high", "p", "p_holm", "verdict"]
     return pd.DataFrame(rows, columns=names)
 
 
-def _difference(first: Sample, second: Sample) -> dict[str, Any]:
-    if min(len(first.replicates), len(second.replicates)) < LEAST_SEEDS:
-        return {"difference": first.seeds.mean() - second.seeds.mean()}
-    difference, (low, high), p = difference_interval(first.replicates, second.replicates)
-    return {"difference": difference, "low": low, "high": high, "p": p}
+def difference(first: Sample, second: Sample) -> dict[str, Any]:
+    """Returns the first mean minus the second, with Welch's interval and p, or with the seeds that those need.
+
+    If the seeds had only two outcomes between them, an exact test of their shares must agree.
+    """
+    gap = first.mean - second.mean
+    least_seeds = max(first.least_seeds, second.least_seeds)
+    if min(first.replicates, second.replicates) < least_seeds:
+        return {"difference": gap, "least_seeds": least_seeds}
+    seeds = np.concatenate([first.seeds, second.seeds])
+    outcomes = _two_outcomes(seeds, first.bounds)
+    if not outcomes and _all_alike(seeds):
+        return {"difference": gap, "p": 1.0}
+    samples = [first, second]
+    if (
+        first.are_partners
+    ):  # Seeds that share a convention by chance have no spread, so the larger one counts.
+        spread = max(sample.variance * sample.replicates for sample in samples)
+        samples = [replace(sample, variance=spread / sample.replicates) for sample in samples]
+    variance, freedom = _variance(samples, first.luck - second.luck)
+    interval = student_interval(gap, variance, freedom)
+    p = float(2 * stats.t.sf(abs(gap), freedom, scale=np.sqrt(variance))) if variance else 0.0
+    if outcomes:
+        counts = [(int(np.sum(side.seeds > np.mean(outcomes))), len(side.seeds)) for side in (first, second)]
+        (low, high), exact_p = _difference_of_shares(*counts[0], *counts[1])
+        size = outcomes[1] - outcomes[0]
+        interval = hull(interval, (low * size, high * size))
+        p = max(p, exact_p)
+    return {"difference": gap, "low": interval[0], "high": interval[1], "p": p}
+
+
+def _variance(samples: Sequence[Sample], luck: Array | float) -> tuple[float, float]:
+    """Returns the variance of a mean or of a difference, and Satterthwaite's degrees of freedom."""
+    shared_luck = max(float(np.sum(np.square(luck))) - sum(sample.counted_luck for sample in samples), 0)
+    parts = np.array([*(sample.variance for sample in samples), shared_luck])
+    freedoms = np.array([*(sample.replicates - 1 for sample in samples), max(np.size(luck) - 1, 1)])
+    total = float(parts.sum())
+    return total, float(1 / np.sum((parts / total) ** 2 / freedoms)) if total else 1.0
+
+
+@functools.cache
+def _difference_of_shares(first: int, of_first: int, second: int, of_second: int) -> tuple[Interval, float]:
+    """Returns Newcombe's interval and Boschloo's exact p, from two counts of successes and of seeds."""
+    low, high = confint_proportions_2indep(first, of_first, second, of_second, method="newcomb")
+    if first * of_second == second * of_first:
+        return (float(low), float(high)), 1.0
+    test = stats.boschloo_exact([[first, second], [of_first - first, of_second - second]])
+    return (float(low), float(high)), float(test.pvalue)
+
+
+def _all_alike(values: Array) -> bool:
+    return bool(np.allclose(values, values[0], rtol=1e-12, atol=0))
+
+
+def _two_outcomes(values: Array, bounds: Interval | None) -> Interval | None:
+    """Returns the two outcomes of which each value is one, if there are such: the bounds, or the extremes."""
+    extremes = [] if _all_alike(values) else [(float(values.min()), float(values.max()))]
+    for outcomes in [*extremes, *([bounds] if bounds and np.isfinite(bounds).all() else [])]:
+        if np.isclose(values[:, None], outcomes, rtol=1e-12, atol=0).any(axis=1).all():
+            return outcomes
+    return None
 
 
 def _verdict(pair: dict[str, Any], failed: Collection[str]) -> str:
     if pair["method"] in failed or pair["other"] in failed:  # the runs that finished may be the lucky ones
         return "none: runs are missing"
     if "p" not in pair:
-        return f"none: fewer than {LEAST_SEEDS} seeds"
+        return f"none: fewer than {pair['least_seeds']} seeds"
     if pair["p_holm"] >= 0.05:
         return "not shown to differ"
     return "higher" if pair["difference"] > 0 else "lower"

@@ -44,9 +44,13 @@ def _gathered(folder: Path) -> dict[int, Path]:
     first: dict[str, Any] = {}
     for path in _begun(folder):
         stored = read_json(path)
-        own = {name: value for name, value in stored.items() if name not in _OF_ONE_RUN} | stored["settings"]
-        first = first or own
-        if names := [name for name in first | own if not same_content(first.get(name), own.get(name))]:
+        described = {name: value for name, value in stored.items() if name not in _OF_ONE_RUN} | stored[
+            "settings"
+        ]
+        first = first or described
+        if names := [
+            name for name in first | described if not same_content(first.get(name), described.get(name))
+        ]:
             raise InputError(
                 f"{next(iter(runs.values()))} and {path.parent} differ in {names[0]}, so they are not seeds of "
                 "one method. Give each method a folder of its own"
