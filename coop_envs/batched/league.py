@@ -1,5 +1,6 @@
 """Teams by themselves and beside each other. A team is a player for every seat, as a pair that trained together."""
 
+import math
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
@@ -7,7 +8,7 @@ import numpy as np
 
 from coop_envs.batched.players import Player
 from coop_envs.batched.rollout import Totals, play_totals
-from coop_envs.batched.seating import OPEN, evenly
+from coop_envs.batched.seating import OPEN
 from coop_envs.batched.teams import group_by_seat, player_for
 from coop_envs.core.compiled import Array
 from coop_envs.core.settings import GameSettings
@@ -42,53 +43,68 @@ def whole_teams(players: Sequence[Player], seats: int, symmetric: bool) -> Array
     return np.asarray(formed[(formed != OPEN).all(axis=1)])
 
 
-def own_play(task: "Task", game: GameSettings, players: Sequence[Player], episodes: int, seed: int) -> Totals:
+def own_play(
+    task: "Task", game: GameSettings, players: Sequence[Player], episodes: int, rng: np.random.Generator
+) -> Totals:
     """Returns the totals of each of these players' whole teams by itself, in turn."""
     formed = whole_teams(players, task.rules.checked_spaces(game).seats, game.symmetric)
-    seating = formed[np.arange(episodes) % len(formed)]
-    return play_totals(task, game, players, seating, np.random.default_rng(seed))
+    return play_totals(task, game, players, formed[np.arange(episodes) % len(formed)], rng)
 
 
 def visit(
     task: "Task",
     game: GameSettings,
     visitors: Sequence[Player],
-    hosts: Sequence[Player],
+    hosts: Sequence[Sequence[Player]],
     seats: Sequence[int],
     episodes: int,
-    seed: int,
-) -> dict[str, Array]:
-    """Plays episodes in each of which one visitor takes its seat in a team of the hosts.
+    seating_rng: np.random.Generator,
+    game_rng: np.random.Generator,
+) -> dict[int, dict[str, Array]]:
+    """Plays episodes in each of which one visitor takes its seat in a team of one of the hosts.
 
     Args:
         task: The task.
         game: Its settings.
         visitors: The players that are scored.
-        hosts: Players that form whole teams.
+        hosts: Each is a list of players that form whole teams.
         seats: The seats that the visitors take, in turn.
         episodes: How many. Where the seats differ, they are rounded up to two or more rounds of all `seats`.
-        seed: The game's luck follows from it alone, whoever plays.
+        seating_rng: Draws who sits where.
+        game_rng: Gives the luck of the episodes.
 
     Returns:
-        The visitor's `return`, the mean return of the `others`, and the `steps`, for each episode. Where the seats
-        differ, each entry is the mean over a round, so that all entries are alike.
+        By the index of each host that was met: the visitor's `return`, the mean return of the `others`, and the
+        `steps`, for each episode. Where the seats differ, each entry is the mean over a round of the seats.
     """
     count = task.rules.checked_spaces(game).seats
-    per_round = 1 if game.symmetric else len(seats)
-    rows = np.arange(per_round * max(-(-episodes // per_round), 2))
-    draws = np.random.default_rng([seed, 1])
-    seat = draws.permutation(seats)[rows % len(seats)]
-    host_teams = len(visitors) + whole_teams(hosts, count, game.symmetric)
-    seating = host_teams[evenly(len(host_teams), len(rows), draws)]
+    everyone = list(visitors)
+    host_teams = []
+    for host in hosts:
+        host_teams.append(len(everyone) + whole_teams(host, count, game.symmetric))
+        everyone += host
+    host_of_team = np.repeat(np.arange(len(hosts)), list(map(len, host_teams)))
     visiting_teams = teams(visitors, count, game.symmetric)
-    for taken in np.unique(seat):
-        candidates = visiting_teams[visiting_teams[:, taken] != OPEN, taken]
-        seating[seat == taken, taken] = candidates[evenly(len(candidates), np.sum(seat == taken), draws)]
-    totals = play_totals(task, game, [*visitors, *hosts], seating, np.random.default_rng(seed))
+    visiting_teams = visiting_teams[(visiting_teams[:, seats] != OPEN).all(axis=1)]
+
+    per_round = 1 if game.symmetric else len(seats)
+    rows = np.arange(per_round * max(math.ceil(episodes / per_round), 2))
+    seat = seating_rng.permutation(seats)[rows % len(seats)]
+    team = seating_rng.permutation(len(host_of_team))[rows // len(seats) % len(host_of_team)]
+    seating = np.concatenate(host_teams)[team]
+    seating[rows, seat] = seating_rng.choice(visiting_teams, len(rows))[rows, seat]
+
+    totals = play_totals(task, game, everyone, seating, game_rng)
     returns = totals["return"][rows, seat]
     others = (totals["return"].sum(axis=1) - returns) / (count - 1)
-    by_episode = {"return": returns, "others": others, "steps": totals["steps"][rows, seat]}
-    return {name: values.reshape(-1, per_round).mean(axis=1) for name, values in by_episode.items()}
+    scores = {"return": returns, "others": others, "steps": totals["steps"][rows, seat]}
+    met = host_of_team[team]
+    return {
+        index: {
+            name: values[met == index].reshape(-1, per_round).mean(axis=1) for name, values in scores.items()
+        }
+        for index in np.unique(met).tolist()
+    }
 
 
 def equality(returns: Array) -> Array:

@@ -148,8 +148,10 @@ def test_agents_that_trained_one_to_a_seat_form_a_team():
 def test_a_visitor_keeps_its_own_seat_and_meets_the_hosts_evenly():
     task = find_task("matrix-game")
     cooperator, defector = (make_player(task, name) for name in ("cooperator", "defector"))
-    met = visit(task, task.settings(), [cooperator], [cooperator, defector], range(2), 8, 0)
-    assert {name: values.mean() for name, values in met.items()} == {"return": -32, "others": -8, "steps": 16}
+    rng = np.random.default_rng(0)
+    met = visit(task, task.settings(), [cooperator], [[cooperator], [defector]], range(2), 8, rng, rng)
+    assert [scores["return"].tolist() for scores in met.values()] == [[-16] * 4, [-48] * 4]
+    assert [scores["others"].mean() for scores in met.values()] == [-16, 0]
 
 
 @pytest.mark.parametrize(

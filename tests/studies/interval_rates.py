@@ -7,7 +7,13 @@ import numpy as np
 
 from coop_envs.batched.intervals import episode_interval
 from coop_studies.reporting.comparison import MOST_HOSTS
-from coop_studies.reporting.comparison_statistics import BLOCKS, difference, independent, league_cell
+from coop_studies.reporting.comparison_statistics import (
+    BLOCKS,
+    difference,
+    differences,
+    independent,
+    league_cell,
+)
 
 EPISODES = 200
 REPEATS = 2000
@@ -68,6 +74,11 @@ def conventions(share):
     return draw
 
 
+def conventions_of_two_methods(rng, seeds):
+    agree = rng.integers(2, size=(2, seeds, 1, 1)) == rng.integers(2, size=(2, 1, seeds, 1))
+    return as_partners(agree + 0.1 * rng.normal(size=(2, seeds, seeds, EPISODES))), 0.5
+
+
 COMPARISONS = {
     "Normal seeds": normal,
     "A random end, shared by all runs": random_end,
@@ -78,6 +89,7 @@ COMPARISONS = {
     "Beside other seeds: normal skills": skills,
     "Beside other seeds: two conventions, half each": conventions(0.5),
     "Beside other seeds: two conventions, 70% and 30%": conventions(0.7),
+    "Beside another method: two conventions, half each": conventions_of_two_methods,
 }
 EPISODE_RETURNS = {
     "Normal returns": (lambda rng, count: rng.normal(size=count), 0),
@@ -105,6 +117,18 @@ def comparison_rates(draw, seeds, repeats=REPEATS):
     return share_holding(of_means, truth), share_holding(of_differences, 0), np.mean(verdicts)
 
 
+def false_verdicts_among_three(draw, seeds, repeats=REPEATS):
+    """The share of comparisons of three equal methods in which any pair gets a verdict."""
+    rng = np.random.default_rng(seeds)
+    tables = (
+        differences(
+            {"return": dict(zip("abc", [*draw(rng, seeds)[0], *draw(rng, seeds)[0]], strict=False))}, ()
+        )
+        for _ in range(repeats)
+    )
+    return np.mean([table["verdict"].isin(["higher", "lower"]).any() for table in tables])
+
+
 def episode_coverage(name, episodes, repeats=REPEATS):
     draw, truth = EPISODE_RETURNS[name]
     rng = np.random.default_rng(episodes)
@@ -115,6 +139,13 @@ if __name__ == "__main__":
     for name, draw in COMPARISONS.items():
         cells = [" / ".join(f"{100 * rate:.1f}" for rate in comparison_rates(draw, n)) for n in (3, 5, 10)]
         print(" | ".join([name, *cells]), flush=True)
+    for name in (
+        "Normal seeds",
+        "Seeds score 0 or 1, half each",
+        "Seeds score about 0 or about 1, half each",
+    ):
+        rates = [f"{100 * false_verdicts_among_three(COMPARISONS[name], n):.1f}" for n in (3, 5)]
+        print(" | ".join([f"Three methods. {name}", *rates]), flush=True)
     for name in EPISODE_RETURNS:
         print(
             " | ".join([name, *(f"{100 * episode_coverage(name, n):.1f}" for n in (10, 100, 2000))]),

@@ -122,7 +122,8 @@ def test_a_comparison_shows_a_failure_grows_and_is_evaluated_again(tmp_path, ray
     options = ("--out", out, "--episodes", 4, "--scenario", "defector")
     done = coop("compare", "matrix-game", "--method", "selfish", *mine, *options, *sets(TINY_DILEMMA))
     assert done.returncode == 1, done.stderr
-    assert "mine, seed 0: failed (ValueError: no good)" in done.stdout
+    assert "mine, seed 0: failed (" in done.stdout
+    assert "ValueError: no good" in done.stdout
     first = snapshot(out / "selfish")
 
     code.write_text("def reward(rewards):\n    return -rewards\n")

@@ -85,6 +85,8 @@ def compare(
         "scenarios": [scenario.name for scenario in scored_in],
         "episodes": episodes,
     }
+    if same_luck := stored.get("same_luck", not stored):  # An older comparison keeps the scores that it had.
+        manifest["same_luck"] = same_luck
     runs = [
         Run.of(task, method.recipe, method.resolved, run_seed, _run_folder(out, method, run_seed))
         for run_seed in chosen
@@ -103,7 +105,7 @@ def compare(
             for folder in [_run_folder(out, method, run_seed)]
         ]
         definitions = {m.name: definition(task, m.recipe, m.resolved.flat()) for m in everyone}
-        scores = compared(work, task, game, entrants, scored_in, episodes, 0, definitions)
+        scores = compared(work, task, game, entrants, scored_in, episodes, 0, definitions, same_luck)
     return scores.result(out)
 
 

@@ -69,12 +69,13 @@ def compared(
     episodes: int,
     seed: int,
     definitions: dict[str, str],
+    same_luck: bool = True,
 ) -> Compared:
     """Scores the entrants and writes the report."""
     from coop_studies.reporting.comparison import Comparison, score
     from coop_studies.reporting.comparison_report import mean_table, write_comparison
 
-    comparison = Comparison(task, game, entrants, scenarios, episodes, seed, definitions)
+    comparison = Comparison(task, game, entrants, scenarios, episodes, seed, definitions, same_luck)
     examples = {entrant.method: entrant for entrant in entrants if entrant.players}
     notes = other_games(game, {method: entrant.players[0] for method, entrant in examples.items()})
     notes += edited_task_notes((entrant.folder for entrant in examples.values()), task)

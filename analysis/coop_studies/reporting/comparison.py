@@ -17,8 +17,10 @@ from coop_envs.batched.players import Player
 from coop_envs.batched.scenario import Scenario
 from coop_envs.batched.seating import OPEN
 from coop_envs.batched.strangers import strangers
+from coop_envs.core.compiled import Array
 from coop_envs.tasks import RETURN_PER_STEP, Metric, Task
 from coop_studies.reporting.comparison_statistics import (
+    BLOCKS,
     Jackknifed,
     Sample,
     differences,
@@ -50,7 +52,7 @@ class Entrant:
 
 @dataclass(frozen=True)
 class Comparison:
-    """Who is scored, and in what. Every meeting is played from `seed`, so that all runs have the same luck."""
+    """Who is scored, and in what."""
 
     task: Task
     game: Any
@@ -60,6 +62,12 @@ class Comparison:
     seed: int = 0
     definitions: dict[str, str] = field(default_factory=dict)
     """By method, what sets it apart."""
+    same_luck: bool = True
+    """Whether every meeting plays the same episodes. In older comparisons, each seed goes on with its own."""
+
+    def generator(self, entrant: Entrant) -> np.random.Generator:
+        """Returns a new generator for one of a run's meetings."""
+        return np.random.default_rng([self.seed] if self.same_luck else [self.seed, entrant.seed])
 
     @property
     def methods(self) -> list[str]:
@@ -80,7 +88,7 @@ class Comparison:
     def seats_of(self, entrant: Entrant) -> set[int]:
         """Returns the seats for which a run has an agent."""
         teams = league.teams(entrant.players, self.seats, self.game.symmetric)
-        return set(np.flatnonzero((teams != OPEN).any(axis=0)).tolist())
+        return max((set(np.flatnonzero(team != OPEN).tolist()) for team in teams), key=len, default=set())
 
     def has_whole_team(self, entrant: Entrant) -> bool:
         return len(league.whole_teams(entrant.players, self.seats, self.game.symmetric)) > 0
@@ -214,41 +222,58 @@ def _frame(rows: list[dict[str, Any]], first: list[str]) -> pd.DataFrame:
     return pd.DataFrame(plain, columns=list(dict.fromkeys([*first, *itertools.chain(*rows)])))
 
 
-def _in_unit(comparison: Comparison, per_episode: float, means: Mapping[str, float]) -> float:
-    return per_episode / means["steps"] if comparison.per_step else per_episode
+def _scores(
+    comparison: Comparison,
+    totals: Mapping[str, Array],
+    from_means: Callable[[dict[str, float]], Mapping[str, float]] = dict,
+) -> Scores:
+    """Returns the scores of some episodes. Luck that runs do not share is in their spread, and needs no blocks."""
+    return jackknife(totals, from_means, BLOCKS if comparison.same_luck else 0)
 
 
 def _own_play(comparison: Comparison, entrant: Entrant) -> Scores:
     task = comparison.task
-    totals = league.own_play(task, comparison.game, entrant.players, comparison.episodes, comparison.seed)
+    totals = league.own_play(
+        task, comparison.game, entrant.players, comparison.episodes, comparison.generator(entrant)
+    )
     per_agent = {name: values.mean(axis=1) for name, values in totals.items()}
-    scores = jackknife(per_agent, task.scores)
+    scores = _scores(comparison, per_agent, task.scores)
     if comparison.has_partners:
         scores[comparison.column("collective_return")] = (
             comparison.seats * scores[comparison.column("return")]
         )
-        scores |= jackknife({"equality": league.equality(totals["return"])}, dict)
+        scores |= _scores(comparison, {"equality": league.equality(totals["return"])})
     return scores
 
 
 def _visit(
-    comparison: Comparison, visitors: Sequence[Player], hosts: Sequence[Player], seats: Sequence[int]
-) -> Scores:
-    """Returns the visitors' `return` and that of the `others`, in the comparison's unit."""
-    task, game = comparison.task, comparison.game
-    totals = league.visit(task, game, visitors, hosts, seats, comparison.episodes, comparison.seed)
-    return jackknife(
-        totals,
-        lambda means: {name: _in_unit(comparison, means[name], means) for name in ("return", "others")},
-    )
+    comparison: Comparison,
+    entrant: Entrant,
+    visitors: Sequence[Player],
+    hosts: Sequence[Sequence[Player]],
+    seats: Sequence[int],
+) -> dict[int, Scores]:
+    """Returns, by the host's index, the visitors' `return` and that of the `others`, in the comparison's unit."""
+    game_rng = comparison.generator(entrant)
+    seating_rng = np.random.default_rng([comparison.seed, 1]) if comparison.same_luck else game_rng
+    task, game, episodes = comparison.task, comparison.game, comparison.episodes
+    met = league.visit(task, game, visitors, hosts, seats, episodes, seating_rng, game_rng)
+
+    def in_unit(means: Mapping[str, float]) -> dict[str, float]:
+        return {
+            name: means[name] / (means["steps"] if comparison.per_step else 1)
+            for name in ("return", "others")
+        }
+
+    return {index: _scores(comparison, totals, in_unit) for index, totals in met.items()}
 
 
 def _beside_defector(comparison: Comparison, entrant: Entrant) -> Scores:
     if not (comparison.has_partners and comparison.task.defector):
         return {}
     defector = [make_player(comparison.task, comparison.task.defector)]
-    met = _visit(comparison, entrant.players, defector, comparison.common_seats)
-    mutual = _visit(comparison, defector, defector, comparison.common_seats)
+    met = _visit(comparison, entrant, entrant.players, [defector], comparison.common_seats)[0]
+    mutual = _visit(comparison, entrant, defector, [defector], comparison.common_seats)[0]
     scores = {
         "beside_defector": met["return"],
         "defector_return": met["others"],
@@ -260,11 +285,15 @@ def _beside_defector(comparison: Comparison, entrant: Entrant) -> Scores:
 def _league(comparison: Comparison, entrant: Entrant) -> list[dict[str, Any]]:
     rows = []
     for method in comparison.methods if comparison.has_partners else ():
-        for host in _hosts(comparison, entrant, method):
-            met = _visit(comparison, entrant.players, host.players, range(comparison.seats))
-            rows.append(
-                {"partner": method, "partner_seed": host.seed, comparison.column("return"): met["return"]}
-            )
+        hosts = _hosts(comparison, entrant, method)
+        # In older comparisons, a method's hosts share the episodes of one meeting.
+        for group in filter(None, [[host] for host in hosts] if comparison.same_luck else [hosts]):
+            teams = [host.players for host in group]
+            for index, met in _visit(
+                comparison, entrant, entrant.players, teams, range(comparison.seats)
+            ).items():
+                returns = {comparison.column("return"): met["return"]}
+                rows.append({"partner": method, "partner_seed": group[index].seed, **returns})
     return rows
 
 
@@ -279,11 +308,13 @@ def _hosts(comparison: Comparison, entrant: Entrant, method: str) -> list[Entran
 def _in_scenario(comparison: Comparison, entrant: Entrant, background: Sequence[Player]) -> Scores:
     """Returns the mean over the focal seats, or nothing if a seat's agents have trained with all the background."""
     seats = comparison.scenario_seats
+    seed = int(comparison.generator(entrant).integers(2**31))
     by_seat = []
     for seat in seats:
         agents = [agent for agent in entrant.players if comparison.game.symmetric or agent.suits(seat)]
         scores = [
-            _as_focal(comparison, agent, seat, background) for agent in agents[: MOST_AGENTS // len(seats)]
+            _as_focal(comparison, agent, seat, background, seed)
+            for agent in agents[: MOST_AGENTS // len(seats)]
         ]
         if not any(scores):
             return {}
@@ -291,17 +322,21 @@ def _in_scenario(comparison: Comparison, entrant: Entrant, background: Sequence[
     return _mean(by_seat)
 
 
-def _as_focal(comparison: Comparison, agent: Player, seat: int, background: Sequence[Player]) -> Scores:
+def _as_focal(
+    comparison: Comparison, agent: Player, seat: int, background: Sequence[Player], seed: int
+) -> Scores:
     task = comparison.task
     other_seats = set(range(comparison.seats)) - {seat}
     partners = [background[index] for index in strangers(task, agent, background, other_seats)]
     if not partners:
         return {}
-    totals = play_beside(task, comparison.game, agent, seat, partners, comparison.episodes, comparison.seed)
-    scores = jackknife({name: values[:, seat] for name, values in totals.items()}, task.scores)
+    totals = play_beside(task, comparison.game, agent, seat, partners, comparison.episodes, seed)
+    scores = _scores(comparison, {name: values[:, seat] for name, values in totals.items()}, task.scores)
     others = totals["return"][:, sorted(other_seats)]
     background_returns = others.mean(axis=1) if other_seats else np.full(len(others), np.nan)
-    return {"return": scores["return"]} | jackknife({"background_return": background_returns}, dict) | scores
+    return (
+        {"return": scores["return"]} | _scores(comparison, {"background_return": background_returns}) | scores
+    )
 
 
 def _mean(scores: Sequence[Scores]) -> Scores:

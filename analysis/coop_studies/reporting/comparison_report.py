@@ -24,6 +24,7 @@ from coop_studies.reporting.tables import write_csv
 MOST_DRAWN_PAIRS = 15
 MOST_DIGITS = 6
 TERMINAL_WIDTH = 120
+OWN_LUCK = "Each seed has its own luck, as when this comparison began. With coop evaluate, all have the same."
 
 
 def write_comparison(out: Path, comparison: Comparison, tables: Tables, notes: list[str]) -> list[str]:
@@ -31,13 +32,14 @@ def write_comparison(out: Path, comparison: Comparison, tables: Tables, notes: l
     notes = [*_missing(comparison, tables), *notes]
     for name in ("results", "scenarios", "league", "differences"):
         write_csv(out / f"{name}.csv", getattr(tables, name))
+    luck = "All runs have the same luck in them." if comparison.same_luck else OWN_LUCK
     with Report(out, f"Comparison of methods: {comparison.task.name}") as report:
         report.text(
             f"Every run is scored in one game, of up to {comparison.game.max_cycles} steps, with "
-            f"{comparison.episodes} episodes for each meeting, and all runs have the same luck in them. Returns are "
-            f"the game's own, per agent and {'step' if comparison.per_step else 'episode'}. The 95% intervals cover "
-            "the spread of the seeds and that luck, and are cut off at a measure's bounds. A mean has none if its "
-            "seeds are too few, or all scored alike."
+            f"{comparison.episodes} episodes for each meeting. {luck} Returns are the game's own, per agent and "
+            f"{'step' if comparison.per_step else 'episode'}. The 95% intervals cover the spread of the seeds and "
+            "the luck of the episodes, and are cut off at a measure's bounds. A mean has none if its seeds are too "
+            "few, or all scored alike."
         )
         report.warnings(notes)
         report.table(_method_row(comparison, method) for method in comparison.methods)

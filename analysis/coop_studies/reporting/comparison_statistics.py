@@ -30,17 +30,18 @@ Jackknifed = Array
 
 
 def jackknife(
-    totals: Mapping[str, Array], scores: Callable[[dict[str, float]], Mapping[str, float]]
+    totals: Mapping[str, Array], scores: Callable[[dict[str, float]], Mapping[str, float]], blocks: int
 ) -> dict[str, Jackknifed]:
     """Computes scores from all episodes, and again without each block of them.
 
     Args:
         totals: By name, a number for each independent episode.
         scores: Gives the scores from the means of the totals.
+        blocks: The most blocks to make. With 0, the episodes' luck is not estimated.
     """
     table = np.column_stack(list(totals.values()))
-    blocks = np.array_split(np.arange(len(table)), min(BLOCKS, len(table)))
-    means = [table.mean(axis=0), *(np.delete(table, block, axis=0).mean(axis=0) for block in blocks)]
+    parts = np.array_split(np.arange(len(table)), min(blocks, len(table))) if blocks else []
+    means = [table.mean(axis=0), *(np.delete(table, part, axis=0).mean(axis=0) for part in parts)]
     rows = [scores(dict(zip(totals, row.tolist(), strict=True))) for row in means]
     return {name: np.array([row[name] for row in rows]) for name in rows[0]}
 
@@ -93,10 +94,9 @@ def independent(runs: Sequence[Jackknifed], bounds: Interval | None = None) -> S
     if len(scores) < 2:
         return Sample(scores[:, 0] if len(scores) else scores, len(scores))
     seeds, without_block = scores[:, 0], scores[:, 1:]
-    blocks = without_block.shape[1]
-    effects = np.nan_to_num(without_block - without_block.mean(axis=1, keepdims=True)) * np.sqrt(
-        1 - 1 / blocks
-    )
+    blocks = max(without_block.shape[1], 1)
+    centred = without_block - without_block.sum(axis=1, keepdims=True) / blocks
+    effects = np.nan_to_num(centred) * np.sqrt(1 - 1 / blocks)
     counted_luck = float(effects.var(axis=0, ddof=1).sum() / len(seeds))
     variance = float(seeds.var(ddof=1) / len(seeds))
     return Sample(seeds, len(seeds), variance, effects.mean(axis=0), counted_luck, bounds=bounds)
@@ -169,9 +169,9 @@ def difference(first: Sample, second: Sample) -> dict[str, Any]:
     If the seeds had only two outcomes between them, an exact test of their shares must agree.
     """
     gap = first.mean - second.mean
-    least_seeds = max(first.least_seeds, second.least_seeds)
-    if min(first.replicates, second.replicates) < least_seeds:
-        return {"difference": gap, "least_seeds": least_seeds}
+    for least_seeds in (LEAST_SEEDS, first.least_seeds, second.least_seeds):
+        if min(first.replicates, second.replicates) < least_seeds:
+            return {"difference": gap, "least_seeds": least_seeds}
     seeds = np.concatenate([first.seeds, second.seeds])
     outcomes = _two_outcomes(seeds, first.bounds)
     if not outcomes and _all_alike(seeds):
