@@ -132,7 +132,9 @@ def opened(task: TaskLike, stored: Mapping[str, Any], recipe: str | None = None)
     """The settings of a result that may be anyone's: `completed`, and with the code that they name disarmed."""
     values = completed(task, stored, recipe)
     # Only checked values have one form, with each reference by itself.
-    for name, value in each_checked(task, values, recipe).flat().items():
+    with user_code.without_running():
+        checked = each_checked(task, values, recipe).flat()
+    for name, value in checked.items():
         if (disarmed := user_code.disarm(value)) != value:
             values[name] = disarmed
     return values
