@@ -11,6 +11,7 @@ import numpy as np
 import safetensors.numpy
 from numpy.typing import NDArray
 
+from coop_envs.core import user_reads
 from coop_envs.core.errors import InputError
 
 FORMAT_VERSION = 1
@@ -68,6 +69,7 @@ def _header(content: bytes) -> dict[str, Any]:
 
 
 def read_tensors(path: Path) -> tuple[dict[str, NDArray[Any]], dict[str, str]]:
+    user_reads.note(path)
     try:
         with safetensors.safe_open(path, "numpy", backend="pread") as file:  # a map would hold it twice
             notes = dict(file.metadata() or {})

@@ -8,11 +8,13 @@ from coop_envs.core.recipes import added_settings
 from coop_envs.core.registry import TASKS, TaskLike, built_in_tasks, find_task
 from coop_envs.core.settings import check_seed
 from coop_studies.jobs.arguments import where_to_run
+from coop_studies.jobs.boundary import as_job
 from coop_studies.jobs.result import Result, result_in
 from coop_studies.store import folders
 from coop_studies.work.ray_session import require_training_extra
 
 
+@as_job
 def reproduce(
     task: TaskLike,
     out: str | Path,

@@ -13,6 +13,7 @@ from coop_envs.core.registry import TaskLike, find_task
 from coop_envs.core.runs import Run, python_code
 from coop_envs.tasks import Task
 from coop_studies.jobs.arguments import seed_range, where_to_run
+from coop_studies.jobs.boundary import as_job
 from coop_studies.jobs.result import Result, result_in
 from coop_studies.reporting.sweep_tables import SweepTables
 from coop_studies.store import folders
@@ -25,6 +26,7 @@ from coop_studies.work.workers import Job, JobStore, Workers
 GROWABLE = ("seeds", "points")
 
 
+@as_job
 def sweep(
     task: TaskLike,
     out: str | Path,

@@ -10,6 +10,7 @@ from coop_envs.core.recipes import check_effects, completed, resolve
 from coop_envs.core.registry import TaskLike, find_task
 from coop_envs.core.runs import Run
 from coop_studies.jobs.arguments import seed_range
+from coop_studies.jobs.boundary import as_job
 from coop_studies.jobs.result import Result, result_in
 from coop_studies.reporting.flags import flag_notes
 from coop_studies.store import extensions, folders
@@ -17,6 +18,7 @@ from coop_studies.work.ray_session import require_training_extra
 from coop_studies.work.training import CHECKPOINT_SECONDS, complete_runs
 
 
+@as_job
 def train(
     task: TaskLike,
     out: str | Path,

@@ -2,6 +2,7 @@
 
 import contextlib
 import importlib.metadata
+import itertools
 import logging
 import math
 import platform
@@ -16,7 +17,8 @@ import coop_envs
 from coop_envs.core.errors import InputError, RunFailed, UserCodeFailed, failure_text, is_stray_exit
 from coop_envs.core.files import read_json, write_json
 from coop_envs.core.recipes import added_settings, completed
-from coop_envs.core.user_code import parse, same_content
+from coop_envs.core.run_code import check_reads
+from coop_envs.core.user_code import check_unchanged, pinned_files, same_content
 from coop_studies.store import extensions
 
 if TYPE_CHECKING:
@@ -46,19 +48,17 @@ def stored_manifest(folder: Path, resume: bool, command: str, task: str) -> dict
         return {}
     stored = read_json(extensions.latest_manifest(folder))
     if stored.get("command") == command and _is_edited(stored.get("task"), task):
-        raise InputError(
-            f"cannot resume {folder}: {parse(task).path} has changed since this run began. "
-            "Put it back as it was, or use a new folder"
-        )
+        check_unchanged(stored["task"])
     if stored.get("command") != command or not same_content(stored.get("task"), task):
         held = f"coop {stored.get('command')} {stored.get('task')}"
         raise InputError(f"cannot resume {folder}: it holds {held}, not coop {command} {task}")
     return stored
 
 
-def _is_edited(stored: Any, task: str) -> bool:
-    before, now = parse(str(stored)), parse(task)
-    return (before.path, before.name) == (now.path, now.name) and before.digest != now.digest
+def _is_edited(stored: Any, given: Any) -> bool:
+    """Whether both values name one file, which has another content now, or reads something else."""
+    pairs = itertools.product(pinned_files(stored), pinned_files(given))
+    return any(old[:2] == new[:2] and not same_content(str(old), str(new)) for old, new in pairs)
 
 
 def same_recipe(folder: Path, stored: dict[str, Any], task: "Task", recipe: str | None) -> str:
@@ -227,13 +227,14 @@ def check(folder: Path, manifest: dict[str, Any], resume: bool, growable: Collec
         )
     refused = [
         f"{name} was {_brief(old)} and is now {_brief(new)}"
-        + (", as the file has changed" if _is_edited(old, str(new)) else "")
+        + (", as the file or something that it reads has changed" if _is_edited(old, new) else "")
         for name, (old, new) in changes(folder, manifest).items()
         if not (name in growable and None not in (old, new) and new > old)
         and not (manifest["command"] == "compare" and name in REVISABLE)
     ]
     if refused:
         raise InputError(f"cannot resume {folder} with other settings: {'; '.join(refused[:4])}")
+    check_reads([folder], against_disk=True)
 
 
 def _differences(stored: dict[str, Any], manifest: dict[str, Any]) -> dict[str, tuple[Any, Any]]:

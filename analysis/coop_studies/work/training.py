@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from coop_envs.core.files import read_json, write_json
+from coop_envs.core.run_code import check_reads, code_left_as_it_was
 from coop_envs.core.runs import Run
 from coop_studies.store import folders
 from coop_studies.work import display
@@ -47,7 +48,8 @@ def complete_runs(
                 progress[run.folder] = done
                 show(sum(progress.values()) / len(progress))
                 if done >= 1:
-                    summary = _reporter(run)(run)
+                    with code_left_as_it_was(run):
+                        summary = _reporter(run)(run)
                     write_json(run.folder / "summary.json", summary)  # last, as it marks the run as finished
                     on_summary(run, summary)
 
@@ -59,6 +61,7 @@ def complete_runs(
                 if on_failure is None:
                     raise error
                 on_failure(run, error)
+    check_reads([run.folder for run in runs], against_disk=False)
     return [read_json(run.folder / "summary.json") for run in runs if run.finished]
 
 

@@ -11,6 +11,7 @@ from typing import Any
 
 from coop_envs.core.errors import InputError
 from coop_envs.core.files import read_json, write_json
+from coop_envs.core.run_code import RunCode, can_go_on_from
 
 DIGESTS = "digests.json"
 STATE_FILES = "*state.pkl"
@@ -26,13 +27,14 @@ def latest(folder: Path) -> Path | None:
     return max(folder.glob("iteration_*"), default=None)
 
 
-def save(algorithm: Any, folder: Path) -> None:
+def save(algorithm: Any, folder: Path, code: RunCode) -> None:
     """A checkpoint gets its name only when it is whole, and only then does the older one go."""
     partial = folder / "partial"
     target = folder / f"iteration_{len(algorithm.history):09d}"
     if not target.exists():
         shutil.rmtree(partial, ignore_errors=True)
         algorithm.save_to_path(partial)
+        code.save(partial)
         digests = {path.relative_to(partial).as_posix(): _digest(path) for path in partial.rglob(STATE_FILES)}
         write_json(partial / DIGESTS, {"sha256": digests})
         for path in filter(Path.is_file, partial.rglob("*")):
@@ -43,11 +45,13 @@ def save(algorithm: Any, folder: Path) -> None:
         shutil.rmtree(older)
 
 
-def restore(algorithm: Any, folder: Path) -> None:
+def restore(algorithm: Any, folder: Path, code: RunCode | None = None) -> None:
     """Brings `algorithm` to the state of the checkpoint in `folder`, if there is one."""
     if not (checkpoint := latest(folder)):
         return
     check(folder)
+    if not can_go_on_from(checkpoint):  # training from the start gives the same numbers
+        return
     try:
         algorithm.restore_from_path(checkpoint)
     except Exception:
@@ -58,6 +62,8 @@ def restore(algorithm: Any, folder: Path) -> None:
                 except Exception as error:
                     raise _refusal(checkpoint, path, f"cannot be loaded ({error})") from None
         raise
+    if code:
+        code.restore(checkpoint)
 
 
 def check(folder: Path) -> None:

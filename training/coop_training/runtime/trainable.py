@@ -13,6 +13,7 @@ from ray import tune
 
 import coop_envs
 from coop_envs.core.errors import naming_user_code
+from coop_envs.core.run_code import fresh_code
 from coop_training.runtime import checkpoints
 
 REPORT_SECONDS = 0.5
@@ -42,14 +43,12 @@ class RunTrainable(tune.Trainable):
 
     def _build(self, config: dict[str, Any]) -> None:
         _load_libraries()
-        if Path(config["working_folder"]).is_dir():  # another node may not have it
-            # Tune has moved to the trial's own folder, where the user's relative paths would mean nothing.
-            self.resources.enter_context(contextlib.chdir(config["working_folder"]))
         from tensorboardX import SummaryWriter
 
         from coop_training.configs import run_config
 
-        run = config["run"]
+        self.code = self.resources.enter_context(fresh_code(config["run"]))
+        run = self.code.run
         self.folder = Path(run.folder)
         self.checkpoint_seconds = config["checkpoint_seconds"]
         self.store = self.folder / "checkpoint"
@@ -61,7 +60,7 @@ class RunTrainable(tune.Trainable):
         self.algorithm = algorithm_config.build_algo()
         self.resources.callback(self.algorithm.stop)
         self.algorithm.notes = {"command": run.command(), "coop-envs": coop_envs.__version__}
-        checkpoints.restore(self.algorithm, self.store)
+        checkpoints.restore(self.algorithm, self.store, self.code)
         # The events are written afresh, because those after the checkpoint will happen again.
         for events in self.folder.glob("events.out.tfevents.*"):
             events.unlink()
@@ -82,7 +81,7 @@ class RunTrainable(tune.Trainable):
         self._log_events()
         done = algorithm.progress >= 1
         if due or done:
-            checkpoints.save(algorithm, self.store)
+            checkpoints.save(algorithm, self.store, self.code)
             algorithm.export(self.folder)
             self.saved_at = time.monotonic()
         if done:

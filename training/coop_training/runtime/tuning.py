@@ -100,11 +100,10 @@ def train_runs(
         param_space={
             "run": tune.grid_search(runs),
             "cpus": cpus,
-            "working_folder": str(Path.cwd()),
             "checkpoint_seconds": checkpoint_seconds,
         },
         tune_config=tune.TuneConfig(
-            reuse_actors=True,
+            reuse_actors=not any(run.has_python_objects for run in runs),  # they may keep state
             max_concurrent_trials=workers,
             trial_name_creator=lambda trial: trial.trial_id,
             trial_dirname_creator=lambda trial: trial.trial_id,
