@@ -66,8 +66,9 @@ def test_a_policy_that_crashes_leaves_nothing_and_resuming_nothing_says_so(tmp_p
         "def saint(observation, state):\n    return int(observation) and 1, state\n"
     )
     command = ("evaluate", f"{tmp_path}/mine.py:saint", "--episodes", 2, "--out", tmp_path / "out")
-    with pytest.raises(TypeError):
-        coop(*command)
+    failed = coop(*command)
+    assert failed.returncode == 1
+    assert "mine.py, line 2" in failed.stderr
     assert not (tmp_path / "out").exists()
     done = coop(*command, "--task", "lattice-pd", "--scenario", "defectors", "--resume")
     assert done.returncode == 0
