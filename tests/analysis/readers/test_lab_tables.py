@@ -217,6 +217,11 @@ def test_a_counter_or_a_label_is_no_animal(read, header, first):
         read(header, zip(first, ASH, strict=True))
 
 
+def test_a_stray_full_stop_makes_no_condition_of_its_own(read):
+    rows = [(time, who, "clear" + "." * (n == 3)) for n, (time, who) in enumerate(EVENTS)]
+    assert_clean(read("time,animal,condition", rows))
+
+
 def test_unicode_forms_and_closing_zeros_make_one_label(read):
     forms = [unicodedata.normalize(form, "opaqué") for form in ("NFC", "NFD")]
     rows = [(time, who, forms[n // 12], ("1", "1.0")[n // 12]) for n, (time, who) in enumerate(EVENTS)]

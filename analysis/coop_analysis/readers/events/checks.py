@@ -1,13 +1,10 @@
-"""What must hold for any event table. Each refusal names the way on.
-
-`sessions` are the rows of each session's scored events, in the file's order, as `Events.frame` has them.
-"""
+"""What must hold for any event table. Each refusal names the way on."""
 
 import bisect
 import re
+from typing import NamedTuple
 
 import numpy as np
-import pandas as pd
 
 from coop_analysis.errors import DataError
 from coop_analysis.readers.events.rows import Events
@@ -19,46 +16,67 @@ SCORED = re.compile(r"(nose)?pokes?|(lever)?(press|pull)(es|s)?")
 _DESCRIBES_AN_EVENT = re.compile(
     r"note|comment|remark|modifier|duration|latency|force|reward|success|correct|outcome|result|^(hit|port|side)"
 )
+_NO_LABEL = re.compile(r"-?\d*[.,]\d*[1-9]\d*|true|yes|", re.IGNORECASE)
+"""A column with such a value holds measurements, flags or remarks."""
 _NAMES_A_GROUP = re.compile(r"(box|cage|chamber|rig|arena|setup|date|group|cohort|run|treatment)(n.*|id)?")
 
 
-def check_times_rise(events: Events, sessions: list[pd.DataFrame], notes: list[str]) -> None:
+class Scored(NamedTuple):
+    """A session's scored events, in the file's order."""
+
+    rows: Array
+    times: Array
+    is_second: Array
+    """Whether each is the second animal's."""
+
+    def by_animal(self, values: Array) -> tuple[Array, Array]:
+        return values[~self.is_second], values[self.is_second]
+
+    def take(self, chosen: Array) -> "Scored":
+        return Scored(self.rows[chosen], self.times[chosen], self.is_second[chosen])
+
+    def rises(self) -> bool:
+        return all(map(_rises, self.by_animal(self.times)))
+
+
+def check_times_rise(events: Events, sessions: list[Scored], notes: list[str]) -> None:
     """Refuses an animal's times that do not rise: they may be intervals, or on a clock that starts again."""
-    if events.animal_columns and len(sessions) > 2 and all(rows["row"].nunique() < 2 for rows in sessions):
+    table = events.table
+    if events.animal_columns and len(sessions) > 2 and all(len(set(one.rows)) < 2 for one in sessions):
         raise DataError(
-            f"{events.table.path} has one row for each session, so its columns hold no rising times of events. "
+            f"{table.path} has one row for each session, so its columns hold no rising times of events. "
             "Give a table with the time of every event"
         )
-    unordered = [rows for rows in sessions if not all(_rises(times) for times in _times_by(rows, "animal"))]
-    header = events.table.header
-    sorting = [c for c in events.unused + events.ignored if unordered and _is_sorted_by(events, c, unordered)]
-    if any(
-        column in events.ignored or _DESCRIBES_AN_EVENT.search(name_key(header[column])) for column in sorting
-    ):
+    if not (unordered := [session for session in sessions if not session.rises()]):
         return
-    if sorting:
-        raise _needs_a_role(events, sorting[0], "session", "the clock starts again where it changes")
-    if unordered and _is_shuffled(unordered, bool(events.animal_columns)):
-        notes.append("The rows are in no order, and were sorted by time.")
-    elif unordered:
-        rows = unordered[0]
-        row = rows["row"][rows.groupby("animal")["time"].diff() < 0].iloc[0]
+    for column in events.ignored + events.unused:
+        labels = table.texts(column)
+        if all(_is_sorted_by(labels[session.rows], session) for session in unordered):
+            if column in events.ignored or _DESCRIBES_AN_EVENT.search(name_key(table.header[column])):
+                return
+            raise _needs_a_role(events, column, "session", "the clock starts again where it changes")
+    if not _is_shuffled(unordered, bool(events.animal_columns)):
+        first = unordered[0]
+        pairs = zip(first.by_animal(first.rows), first.by_animal(first.times), strict=True)
+        row = np.concatenate([rows[1:][np.diff(times) < 0] for rows, times in pairs]).min()
         raise DataError(
-            f"{events.table.path}, row {events.table.row_numbers[row]}: the clock starts again, or these are no "
-            "rising times. For a clock of each trial, name the session's with --columns time=NAME. Tell several "
-            "sessions apart in a column named session. Add intervals up, and sort rows that are only out of order"
+            f"{table.path}, row {table.row_numbers[row]}: the clock starts again, or these are no rising times. "
+            "For a clock of each trial, name the session's with --columns time=NAME. Tell several sessions "
+            "apart in a column named session. Add intervals up, and sort rows that are only out of order"
         )
+    notes.append("The rows are in no order, and were sorted by time.")
 
 
-def check_unit(events: Events, sessions: list[pd.DataFrame], window: float) -> None:
+def check_unit(events: Events, sessions: list[Scored], window: float) -> None:
     """Asks for the unit of a clock that would, in seconds, make sessions implausibly long or short."""
-    gaps = np.concatenate([np.diff(np.unique(t)) for rows in sessions for t in _times_by(rows, "animal")])
+    gaps = np.concatenate([np.diff(np.unique(t)) for one in sessions for t in one.by_animal(one.times)])
     if events.has_unit or len(gaps) < 2:
         return
-    length = max(np.ptp(rows["time"]) for rows in sessions)
-    close = np.mean(np.concatenate([np.diff(np.unique(rows["time"])) for rows in sessions]) <= max(window, 1))
-    is_slow = length > 20_000 * window and np.median(gaps) > 130 * window and close <= 0.02
-    is_quick = length < min(240 * window, 180) and gaps.mean() < min(2 * window, 1.5) and len(gaps) >= 20
+    length = max(np.ptp(one.times) for one in sessions)
+    longer, shorter = max(window, 0.75), min(window, 0.75)
+    close = np.concatenate([np.diff(np.unique(one.times)) for one in sessions]) <= longer
+    is_slow = length > 20_000 * longer and np.median(gaps) > 130 * longer and close.mean() <= 0.02
+    is_quick = length < 240 * shorter and gaps.mean() < 2 * shorter and len(gaps) >= 20
     if is_slow or is_quick:
         raise DataError(
             f"{events.table.path}: a session's events span {length:,.6g}, so the times may not be seconds. "
@@ -66,26 +84,27 @@ def check_unit(events: Events, sessions: list[pd.DataFrame], window: float) -> N
         )
 
 
-def check_unused(events: Events, sessions: list[pd.DataFrame], window: float, named: bool) -> None:
+def check_unused(events: Events, sessions: list[Scored], window: float, named: bool) -> None:
     """Asks for the role of a column of labels that would change the trials.
 
-    Where the user has `named` the times and the animals, only a name such as `Box` raises the question.
+    Where the user has `named` the times and the animals, only a name such as `Box` suggests several sessions.
     """
+    in_time = [session.take(np.argsort(session.times, kind="stable")) for session in sessions]
     for column in events.unused:
         name = events.table.header[column]
-        if _DESCRIBES_AN_EVENT.search(name_key(name)):
+        values, codes = np.unique(events.table.texts(column), return_inverse=True)
+        if len(values) < 2 or _DESCRIBES_AN_EVENT.search(name_key(name)):
             continue
-        labels = events.table.texts(column)
-        values = set(labels)
-        may_group = not named or _NAMES_A_GROUP.fullmatch(name_key(name))
-        is_measure = named_unit(name) or any(
-            re.fullmatch(r"-?\d*[.,]\d*[1-9]\d*|true|yes|", value.casefold()) for value in values
-        )
-        in_time = [rows.assign(label=labels[rows["row"]]).sort_values("time") for rows in sessions]
         names_events = not named and any(SCORED.fullmatch(name_key(value)) for value in values)
-        if len(values) > 1 and (names_events or all(map(_takes_turns, in_time))):
+        if names_events or all(_takes_turns(codes[one.rows], one) for one in in_time):
             raise _needs_a_role(events, column, "event", "it names events, or their starts and ends")
-        if may_group and not is_measure and any(_parts_trials(rows, window) for rows in in_time):
+        may_group = not named or _NAMES_A_GROUP.fullmatch(name_key(name))
+        is_measure = named_unit(name) or any(map(_NO_LABEL.fullmatch, values))
+        if (
+            may_group
+            and not is_measure
+            and any(_parts_trials(codes[one.rows], one, window) for one in in_time)
+        ):
             raise _needs_a_role(events, column, "session", "correct trials would join rows that differ in it")
 
 
@@ -97,15 +116,12 @@ def _needs_a_role(events: Events, column: int, role: str, sign: str) -> DataErro
     )
 
 
-def _times_by(rows: pd.DataFrame, by: object) -> list[Array]:
-    return [times.to_numpy() for _, times in rows.groupby(by)["time"]]
-
-
 def _rises(times: Array) -> bool:
     """Tells whether times are in order, but for a few that were added later, or a part that was moved whole."""
-    orders = times, times[::-1], np.roll(times, -times.argmin())
-    misplaced = len(times) - max(map(_longest_rise, orders)) if (np.diff(times) < 0).any() else 0
-    return len(times) < FEWEST_EVENTS or (misplaced < FEWEST_EVENTS and misplaced <= len(times) / 5)
+    if len(times) < FEWEST_EVENTS or (np.diff(times) >= 0).all():
+        return True
+    misplaced = len(times) - max(map(_longest_rise, (times, times[::-1], np.roll(times, -times.argmin()))))
+    return misplaced < FEWEST_EVENTS and misplaced <= len(times) / 5
 
 
 def _longest_rise(times: Array) -> int:
@@ -117,46 +133,46 @@ def _longest_rise(times: Array) -> int:
     return len(ends)
 
 
-def _is_sorted_by(events: Events, column: int, sessions: list[pd.DataFrame]) -> bool:
-    """Tells whether a column has a few values, within each of which the times rise."""
-    texts = events.table.texts(column)
-    labelled = [rows.assign(label=texts[rows["row"]]) for rows in sessions]
-    are_few = all(rows["label"].nunique() <= min(np.sqrt(len(rows)), len(rows) / 20 + 1) for rows in labelled)
-    return are_few and all(_rises(t) for rows in labelled for t in _times_by(rows, ["animal", "label"]))
+def _is_sorted_by(labels: Array, session: Scored) -> bool:
+    """Tells whether there are a few `labels`, within each of which the times rise."""
+    are_few = len(set(labels)) <= min(len(labels) / 20 + 1, 5)
+    return are_few and all(session.take(labels == label).rises() for label in set(labels))
 
 
-def _is_shuffled(sessions: list[pd.DataFrame], is_wide: bool) -> bool:
+def _is_shuffled(sessions: list[Scored], is_wide: bool) -> bool:
     """Tells a random order of a session's rows from intervals and from clocks that start again.
 
     Those crowd into the length of a trial, or rise more often than they fall, or have the animals in an order.
     The limits are three standard deviations of a random order.
     """
-    steps = np.concatenate([np.sign(np.diff(t)) for rows in sessions for t in _times_by(rows, "animal")])
-    is_spread = all(np.ptp(np.percentile(rows["time"], [25, 75])) > 120 for rows in sessions)
-    if is_wide:
-        pairs = [rows.pivot(index="row", columns="animal", values="time").dropna() for rows in sessions]
-        is_mixed = all(
-            len(pair) and _rises(pair.sort_values(pair.columns[0]).to_numpy()[:, -1]) for pair in pairs
-        )
+    steps = np.concatenate([np.sign(np.diff(t)) for one in sessions for t in one.by_animal(one.times)])
+    is_spread = all(np.ptp(np.percentile(one.times, [25, 75])) > 120 for one in sessions)
+    if is_wide:  # Rows move whole, so the order of one column is that of the other.
+        by_time = [one.take(np.argsort(one.times)) for one in sessions]
+        orders = [one.by_animal(one.rows) for one in by_time]
+        is_mixed = all(np.array_equal(a[np.isin(a, b)], b[np.isin(b, a)]) for a, b in orders)
     else:
-        firsts = [(rows["animal"] == rows["animal"].min()).to_numpy() for rows in sessions]
-        excess = sum(np.diff(first).sum() - 2 * first.sum() * (1 - first.mean()) for first in firsts)
+        flags = [one.is_second for one in sessions]
+        excess = sum(np.diff(second).sum() - 2 * second.sum() * (1 - second.mean()) for second in flags)
         is_mixed = abs(excess) <= 1.5 * np.sqrt(len(steps))
     return bool(is_spread and is_mixed and abs(steps.sum()) <= np.sqrt(3 * len(steps)))
 
 
-def _takes_turns(rows: pd.DataFrame) -> bool:
+def _takes_turns(codes: Array, session: Scored) -> bool:
     """Tells whether each animal's labels go back and forth between two, as starts and ends of events do."""
-    labels = rows.groupby("animal")["label"]
-    alternates = (rows["label"] != labels.shift()).all() and labels.first().nunique() == 1
-    return bool(len(rows) >= 8 and rows["label"].nunique() == 2 and alternates)
+    alternate = (
+        len(labels) > 3 and labels[0] == codes[0] and np.diff(labels).all()
+        for labels in session.by_animal(codes)
+    )
+    return len(set(codes)) == 2 and all(alternate)
 
 
-def _parts_trials(rows: pd.DataFrame, window: float) -> bool:
+def _parts_trials(codes: Array, session: Scored, window: float) -> bool:
     """Tells whether a few labels, which both animals have, recur and differ between events that answer."""
-    changes = rows["label"] != rows["label"].shift()
-    count = rows["label"].nunique()
-    is_shared = (rows.groupby("label")["animal"].nunique() > 1).any()
-    recurs = (rows["label"] != rows.groupby("animal")["label"].shift()).sum() > 2 * count
-    answers = (rows["animal"] != rows["animal"].shift()) & (rows["time"].diff() <= window)
-    return bool(count**2 <= len(rows) and is_shared and recurs and (changes & answers).any())
+    count = len(set(codes))
+    first, second = session.by_animal(codes)
+    recur = np.count_nonzero(np.diff(first)) + np.count_nonzero(np.diff(second)) > 2 * (count - 1)
+    answers = np.diff(session.is_second) & (np.diff(session.times) <= window)
+    return bool(
+        count**2 <= len(codes) and np.isin(first, second).any() and recur and np.diff(codes)[answers].any()
+    )

@@ -90,8 +90,9 @@ def read_event_rows(
     has_unit = None not in units
     units += [table.unit(column, None) or units[0] for column in cue_columns]
     written = table.times([*clocks, *cue_columns], time_unit)
-    lacking = np.isinf(written).any(axis=1) | (not is_wide and np.isnan(written).all(axis=1))
-    if lacking.any():
+    if (endless := np.isinf(written).any(axis=1)).any():
+        raise DataError(f"{table.path}, row {table.row_numbers[endless.argmax()]}: the time is not finite")
+    if not is_wide and (lacking := np.isnan(written).all(axis=1)).any():
         raise DataError(
             f"{table.path}, row {table.row_numbers[lacking.argmax()]}: the time is missing. "
             f"To leave such rows out, add --set {'where=' + header[clocks[0]] + '=*'!r}"
@@ -199,14 +200,14 @@ def _check_for_totals(table: Table) -> None:
 
 
 def _labels(table: Table, column: int | None, role: str, notes: list[str]) -> Array:
-    """Reads a column in which spellings that differ in letter case, Unicode form or a closing `.0` are one."""
+    """Reads a column in which spellings that differ in letter case, Unicode form or a closing `.` or `.0` are one."""
     if column is None:
         return np.full(len(table.lines), "", object)
     codes, spellings = pd.factorize(table.texts(column))
     by_key: dict[str, str] = {}
     labels = {}
     for spelling in sorted(spellings, key=lambda text: (len(text), text)):
-        key = unicodedata.normalize("NFKC", spelling).removesuffix(".0").casefold()
+        key = unicodedata.normalize("NFKC", spelling).removesuffix(".0").removesuffix(".").casefold()
         labels[spelling] = by_key.setdefault(key, spelling)
         if labels[spelling] not in (spelling, unicodedata.normalize("NFC", spelling)):
             notes.append(f"The {role} {spelling!r} was read as {labels[spelling]!r}.")

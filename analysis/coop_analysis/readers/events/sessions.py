@@ -106,18 +106,19 @@ def read_events(
     scored = _scored_type(table.path, acts, event, notes)
     if repeats := int(acts.drop(columns="row").duplicated().sum()):
         notes.append(f"{repeats} events repeat another exactly. They are kept, and the scoring ignores them.")
-    sessions = list(_sessions(events, scored, notes))
+    found = list(_sessions(events, scored, notes))
+    sessions = [session for session, _ in found]
     for session in sessions if events.animal_columns and not choice.animals else ():
         for animal, times in zip(session.animals, session.times, strict=True):
             _check_is_no_counter(table.path, animal, times)
-    scored_rows = [rows for _, rows in acts[acts["event"] == scored].groupby(SESSION_LABELS)]
+    scored_rows = [rows for _, rows in found if len(rows.times)]
     checks.check_times_rise(events, scored_rows, notes)
     sessions = [_checked(table.path, session, duration) for session in sessions]
     checks.check_unit(events, scored_rows, window)
     checks.check_unused(events, scored_rows, window, choice.is_whole)
     for session in sessions:
         _check_one_sitting(table.path, session, notes)
-    gaps = np.concatenate([np.diff(np.sort(rows["time"])) for rows in scored_rows])
+    gaps = np.concatenate([np.diff(np.sort(rows.times)) for rows in scored_rows])
     if len(gaps) >= 20 and window % 1 and not (gaps % 1).any():
         notes.append(
             f"The times are whole seconds, so the window of {window:g} s acts as one of {window // 1:g}."
@@ -125,10 +126,12 @@ def read_events(
     return EventTable(sessions, list(dict.fromkeys(notes)))
 
 
-def _sessions(events: Events, scored: str, notes: list[str]) -> Iterator[Session]:
+def _sessions(events: Events, scored: str, notes: list[str]) -> Iterator[tuple[Session, checks.Scored]]:
+    """Yields each session in order, with the rows of its events of the type `scored`."""
     names = list(events.frame["session"].unique())
     dates = date_keys(events.table.path, names)
     numbers = {} if dates else session_numbers(names)
+    has_durations = events.frame["duration"].notna().any()
     pairs = dict(list(events.frame.groupby("pair")))
     for pair in sorted(pairs, key=natural):
         animals = _animals(events, pair, pairs[pair][~pairs[pair]["is_cue"]], scored)
@@ -136,21 +139,37 @@ def _sessions(events: Events, scored: str, notes: list[str]) -> Iterator[Session
         places: dict[str, int] = {}
         for name, condition in _in_order(list(parts), dates, notes):
             rows = parts[name, condition]
-            by_type = rows[~rows["is_cue"]].groupby(["event", "animal"])["time"]
-            times = {key: np.sort(seconds.to_numpy()) for key, seconds in by_type}
+            seconds, is_cue, kinds, owners = (
+                rows[key].to_numpy() for key in ("time", "is_cue", "event", "animal")
+            )
+            times = {
+                (kind, owner): np.sort(seconds[~is_cue & (kinds == kind) & (owners == owner)])
+                for kind, owner in sorted(set(zip(kinds[~is_cue], owners[~is_cue], strict=True)))
+            }
             a, b = (times.pop((scored, animal), np.zeros(0)) for animal in animals)
             number = numbers.get(name, places.setdefault(name, len(places) + 1))
-            cues = np.unique(rows["time"][rows["is_cue"]])
-            yield Session(
-                pair, name, condition, animals, (a, b), times, number, cues, _duration(events, rows)
+            duration = _duration(events, rows) if has_durations else None
+            yield (
+                Session(
+                    pair,
+                    name,
+                    condition,
+                    animals,
+                    (a, b),
+                    times,
+                    number,
+                    np.unique(seconds[is_cue]),
+                    duration,
+                ),
+                checks.Scored(rows["row"].to_numpy(), seconds, owners == animals[1]).take(
+                    ~is_cue & (kinds == scored)
+                ),
             )
 
 
-def _duration(events: Events, rows: pd.DataFrame) -> float | None:
-    """Returns the one length that a session's `rows` state in a column, if the table has such a column."""
+def _duration(events: Events, rows: pd.DataFrame) -> float:
+    """Returns the one length that a session's `rows` state in a column."""
     lengths = rows["duration"].dropna().unique()
-    if events.frame["duration"].isna().all():
-        return None
     if len(lengths) != 1 or lengths[0] <= 0:
         row = events.table.row_numbers[rows["row"].iloc[0]]
         raise DataError(

@@ -41,6 +41,7 @@ def read_numbers(
     texts = [_digits(field) for _, field in fields]
     decimal = _decimal_mark(path, fields, texts)
     group = "." if decimal == "," else ","
+    grouped = grouped or (group == "," and any(map(_has_both_marks, texts)))
     values = []
     for (row, field), text in zip(fields, texts, strict=True):
         whole, mark, rest = text.partition(decimal)

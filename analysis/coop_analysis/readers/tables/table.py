@@ -20,7 +20,7 @@ from coop_analysis.segments import Array
 
 FIELDS_SEARCHED = 100_000
 """The header is sought among about so many fields, in at most a thousand rows."""
-_OTHER_UNITS = re.compile(r"([cm]?m|px|pixels?|deg|rad|m?v|au)[23]?(s2?)?|")
+_OTHER_UNITS = re.compile(r"([cm]?m|px|pixels?|deg|rad|m?v|au)[23]?(s2?)?")
 
 
 @dataclass(frozen=True)
@@ -240,8 +240,10 @@ def _is_value(field: str) -> bool:
 
 
 def _is_row_of_units(row: list[str]) -> bool:
-    is_unit = (unit_of_word(word) or _OTHER_UNITS.fullmatch(word) for word in map(name_key, row))
-    return all(is_unit) and not all(map(is_missing, row))
+    """Tells whether a row holds mostly units, and dashes where there is none."""
+    words = [word for word in map(name_key, row) if word]
+    units = sum(bool(unit_of_word(word) or _OTHER_UNITS.fullmatch(word)) for word in words)
+    return not any(map(_is_value, row)) and (units == len(words) or units > len(words) / 2)
 
 
 def _text(value: object) -> str:
