@@ -131,8 +131,9 @@ def test_a_session_s_number_is_known_by_its_name(read, name):
         sorted(TWO_RUNS, key=lambda row: row[2]),
         [TWO_RUNS[n] for n in np.random.default_rng(0).permutation(len(TWO_RUNS))],
         [(f"video_{run}.mp4", time, who) for run, time, who in TWO_RUNS],
+        [(run, time + 1800 * run, who) for run, time, who in TWO_RUNS],
     ],
-    ids=["in blocks", "by time", "by animal", "shuffled", "text"],
+    ids=["in blocks", "by time", "by animal", "shuffled", "text", "on one clock"],
 )
 def test_an_unused_column_that_may_be_a_session_is_refused_until_it_is_settled(read, rows):
     with pytest.raises(DataError, match="column 'Lauf' is not used.*--columns 'session=Lauf'.*'ignore=Lauf'"):

@@ -87,7 +87,7 @@ def check_unit(events: Events, sessions: list[Scored], window: float) -> None:
 def check_unused(events: Events, sessions: list[Scored], window: float, named: bool) -> None:
     """Asks for the role of a column of labels that would change the trials.
 
-    Where the user has `named` the times and the animals, only a name such as `Box` suggests several sessions.
+    Where the user has `named` the times and the animals, they are believed but for clear signs.
     """
     in_time = [session.take(np.argsort(session.times, kind="stable")) for session in sessions]
     for column in events.unused:
@@ -98,13 +98,12 @@ def check_unused(events: Events, sessions: list[Scored], window: float, named: b
         names_events = not named and any(SCORED.fullmatch(name_key(value)) for value in values)
         if names_events or all(_takes_turns(codes[one.rows], one) for one in in_time):
             raise _needs_a_role(events, column, "event", "it names events, or their starts and ends")
+        if named_unit(name) or any(map(_NO_LABEL.fullmatch, values)):
+            continue
+        if any(_changes_in_pauses(codes[one.rows], one) for one in in_time):
+            raise _needs_a_role(events, column, "session", "long pauses lie between its values")
         may_group = not named or _NAMES_A_GROUP.fullmatch(name_key(name))
-        is_measure = named_unit(name) or any(map(_NO_LABEL.fullmatch, values))
-        if (
-            may_group
-            and not is_measure
-            and any(_parts_trials(codes[one.rows], one, window) for one in in_time)
-        ):
+        if may_group and any(_parts_trials(codes[one.rows], one, window) for one in in_time):
             raise _needs_a_role(events, column, "session", "correct trials would join rows that differ in it")
 
 
@@ -165,6 +164,12 @@ def _takes_turns(codes: Array, session: Scored) -> bool:
         for labels in session.by_animal(codes)
     )
     return len(set(codes)) == 2 and all(alternate)
+
+
+def _changes_in_pauses(codes: Array, session: Scored) -> bool:
+    """Tells whether a few labels follow each other, with over ten minutes between any two."""
+    pauses = np.diff(session.times)[np.diff(codes) != 0]
+    return bool(0 < len(pauses) < len(codes) / 10 and pauses.min() > 600)
 
 
 def _parts_trials(codes: Array, session: Scored, window: float) -> bool:
