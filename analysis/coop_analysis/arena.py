@@ -121,6 +121,8 @@ class Thresholds:
         """With every length that was not given scaled to `arena`."""
         scale = arena.length / REFERENCE_LENGTH
         defaults = {
-            name: own * scale for name, own in DEFAULT_LENGTHS.items() if math.isnan(getattr(self, name))
+            name: length * scale
+            for name, length in DEFAULT_LENGTHS.items()
+            if math.isnan(getattr(self, name))
         }
         return dataclasses.replace(self, **defaults)

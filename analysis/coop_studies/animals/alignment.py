@@ -27,10 +27,10 @@ class Aligned:
         opened = trials.opener == signal.animal
         self.doubtful = experiment.during(trials.start[opened & ~trials.correct & ~self.misses], self.first)
         """The recorded animal's other missed pokes in the first epoch."""
-        own = experiment.session.times[signal.animal]
-        self.own_pokes = np.setdiff1d(experiment.during(own, self.first), self.doubtful)
+        all_pokes = experiment.session.times[signal.animal]
+        self.own_pokes = np.setdiff1d(experiment.during(all_pokes, self.first), self.doubtful)
         self.drinks = experiment.during(experiment.drinks(signal.animal), self.first)
-        self.all_events = np.sort(np.r_[own, experiment.drinks(signal.animal)])
+        self.all_events = np.sort(np.r_[all_pokes, experiment.drinks(signal.animal)])
         correct = np.where(opened, trials.start, trials.end)[trials.correct]
         self.pokes = {
             "correct poke": experiment.during(correct, self.first),
@@ -38,7 +38,7 @@ class Aligned:
         }
         self.epoch_of = dict.fromkeys(self.pokes, self.first)
         for epoch in later:
-            self.pokes[f"{epoch} poke"] = experiment.during(own, epoch)
+            self.pokes[f"{epoch} poke"] = experiment.during(all_pokes, epoch)
             self.epoch_of[f"{epoch} poke"] = epoch
 
     def frames(self, epoch: str) -> Array:

@@ -36,27 +36,27 @@ class Loaded:
     missing: list[dict[str, Any]] = field(default_factory=list)
 
 
-def frame_times(file: str, settings: Stream, folder: Path, frames: int, own: Array | None) -> Array:
-    """Each frame's seconds on the events' clock: from `times_file`, the file's `own` times, or `fps`."""
+def frame_times(file: str, settings: Stream, folder: Path, frames: int, stamps: Array | None) -> Array:
+    """Each frame's seconds on the events' clock: from `times_file`, the file's own `stamps`, or `fps`."""
     if frames < 2:
         raise DataError(f"{file} has fewer than two frames")
     if settings.times_file and settings.times:
-        if own is not None:
+        if stamps is not None:
             raise DataError(f"{file} has a clock of its own. Leave out times_file")
-        own = read_clock(folder / settings.times_file, settings.times, settings.time_unit)
-        if len(own) != frames:
-            raise DataError(f"{settings.times_file} has {len(own)} times, but {file} has {frames} frames")
-    if own is None:
+        stamps = read_clock(folder / settings.times_file, settings.times, settings.time_unit)
+        if len(stamps) != frames:
+            raise DataError(f"{settings.times_file} has {len(stamps)} times, but {file} has {frames} frames")
+    if stamps is None:
         if settings.fps is None:
             raise DataError(f"{file} has no clock of its own. Give either fps or times")
         return settings.offset + np.arange(frames) / settings.fps
-    slowest, fastest = 1 / np.percentile(np.diff(own), [95, 5])
+    slowest, fastest = 1 / np.percentile(np.diff(stamps), [95, 5])
     if settings.fps and not slowest / RATE_MARGIN <= settings.fps <= fastest * RATE_MARGIN:
         raise DataError(
-            f"{file} has its own clock, at {1 / frame_period(own):.4g} frames a second, but fps is "
+            f"{file} has its own clock, at {1 / frame_period(stamps):.4g} frames a second, but fps is "
             f"{settings.fps:g}. Leave out fps, or correct the file"
         )
-    return settings.offset + own
+    return settings.offset + stamps
 
 
 def count_missing(times: Array, missing: Array, usable: Array) -> dict[str, int]:

@@ -81,8 +81,8 @@ def analyze_poses(experiment: Experiment, behaviour: Behaviour, seed: int) -> Po
                     "share_of_time": _rate(seconds, observed),
                 }
                 for outcome, starts in outcomes.items():
-                    own = experiment.during(starts, epoch)
-                    numbers[f"before_{outcome}"] = share_before(mask[seen], times[seen], own)
+                    in_epoch = experiment.during(starts, epoch)
+                    numbers[f"before_{outcome}"] = share_before(mask[seen], times[seen], in_epoch)
                 social.append(row | numbers)
     gaps = Gaps()
     found = None

@@ -64,7 +64,7 @@ def load_poses(description: Description, folder: Path, session: Session) -> tupl
     notes: list[str] = []
     filmed: dict[str, _Filmed] = {}
     for file in dict.fromkeys(files):
-        held = [animal for animal, own in zip(animals, files, strict=True) if own == file]
+        held = [animal for animal, source in zip(animals, files, strict=True) if source == file]
         filmed |= _read(file, settings, folder, held, animals, notes)
     times, frames = common_frames([filmed[animal].times for animal in animals])
     parts = np.full((2, len(times), 2, 2), np.nan)
@@ -74,7 +74,9 @@ def load_poses(description: Description, folder: Path, session: Session) -> tupl
     clocks.check_overlap(name, times, np.r_[session.times])
     limits = Thresholds(**description.thresholds)
     behaviour = social_behaviour(parts[0], parts[1], times, session.times, arena, limits)
-    stream = clocks.Loaded(name, settings, times, all(own.own_clock for own in filmed.values()), notes=notes)
+    stream = clocks.Loaded(
+        name, settings, times, all(part.own_clock for part in filmed.values()), notes=notes
+    )
     stream.confirmed = all([_at_port(stream, behaviour, session, animal) for animal in range(2)])  # noqa: C419
     for place in range(2):
         _count_gaps(stream, behaviour, session, place)

@@ -88,7 +88,7 @@ def test_where_picks_one_box_with_its_own_cues(read):
 
 
 def test_columns_of_durations_beside_named_ones_raise_no_doubt(read):
-    durations = {f"hold {n}": np.random.default_rng(n).integers(1, 40, 60) / 30 for n in range(4)}
+    durations = {f"hold {n}": np.random.default_rng(n).uniform(0, 2, 60).round(4) for n in range(4)}
     assert_clean(read({"fir_pull": FIR, "oak_pull": OAK, **durations}, columns="fir_pull,oak_pull"))
 
 

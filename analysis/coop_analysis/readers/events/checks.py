@@ -102,8 +102,10 @@ def check_unused(events: Events, sessions: list[Scored], window: float, named: b
             continue
         if any(_changes_in_pauses(codes[one.rows], one) for one in in_time):
             raise _needs_a_role(events, column, "session", "long pauses lie between its values")
-        may_group = not named or _NAMES_A_GROUP.fullmatch(name_key(name))
-        if may_group and any(_parts_trials(codes[one.rows], one, window) for one in in_time):
+        mixed = [one for one in in_time if _are_interleaved(codes[one.rows], one)]
+        if mixed and _NAMES_A_GROUP.fullmatch(name_key(name)):
+            raise _needs_a_role(events, column, "session", "its values are mixed within a session")
+        if not named and any(_parts_trials(codes[one.rows], one, window) for one in mixed):
             raise _needs_a_role(events, column, "session", "correct trials would join rows that differ in it")
 
 
@@ -141,11 +143,12 @@ def _is_sorted_by(labels: Array, session: Scored) -> bool:
 def _is_shuffled(sessions: list[Scored], is_wide: bool) -> bool:
     """Tells a random order of a session's rows from intervals and from clocks that start again.
 
-    Those crowd into the length of a trial, or rise more often than they fall, or have the animals in an order.
-    The limits are three standard deviations of a random order.
+    Those crowd into the length of a trial or near zero, or rise more often than they fall, or have the animals
+    in an order. The limits of the last two are three standard deviations of a random order.
     """
     steps = np.concatenate([np.sign(np.diff(t)) for one in sessions for t in one.by_animal(one.times)])
-    is_spread = all(np.ptp(np.percentile(one.times, [25, 75])) > 120 for one in sessions)
+    quartiles = [np.percentile(one.times, [0, 25, 50, 75, 100]) for one in sessions]
+    is_spread = all(q[3] - q[1] > 120 and q[2] - q[0] > 0.28 * (q[4] - q[0]) for q in quartiles)
     if is_wide:  # Rows move whole, so the order of one column is that of the other.
         by_time = [one.take(np.argsort(one.times)) for one in sessions]
         orders = [one.by_animal(one.rows) for one in by_time]
@@ -172,12 +175,14 @@ def _changes_in_pauses(codes: Array, session: Scored) -> bool:
     return bool(0 < len(pauses) < len(codes) / 10 and pauses.min() > 600)
 
 
-def _parts_trials(codes: Array, session: Scored, window: float) -> bool:
-    """Tells whether a few labels, which both animals have, recur and differ between events that answer."""
+def _are_interleaved(codes: Array, session: Scored) -> bool:
+    """Tells whether there are a few labels, which both animals have and which come back."""
     count = len(set(codes))
     first, second = session.by_animal(codes)
-    recur = np.count_nonzero(np.diff(first)) + np.count_nonzero(np.diff(second)) > 2 * (count - 1)
+    changes = np.count_nonzero(np.diff(first)) + np.count_nonzero(np.diff(second))
+    return bool(count**2 <= len(codes) and np.isin(first, second).any() and changes > 2 * (count - 1))
+
+
+def _parts_trials(codes: Array, session: Scored, window: float) -> bool:
     answers = np.diff(session.is_second) & (np.diff(session.times) <= window)
-    return bool(
-        count**2 <= len(codes) and np.isin(first, second).any() and recur and np.diff(codes)[answers].any()
-    )
+    return bool(np.diff(codes)[answers].any())

@@ -31,29 +31,32 @@ def read(path: Path, fps: float | None) -> Poses:
     with NWBHDF5IO(path, load_namespaces=True) as file:
         found = [item for item in file.read().objects.values() if isinstance(item, PoseEstimation)]
         series = [
-            _series(path, _track(item, found), own)
+            _series(path, _track(item, found), stored)
             for item in found
-            for own in item.pose_estimation_series.values()
-            if len(own.data)
+            for stored in item.pose_estimation_series.values()
+            if len(stored.data)
         ]
     if not series or len({_track(item, found) for item in found}) < len(found):
         raise DataError(f"{path} must hold the pose estimations of one video")
-    series.sort(key=lambda own: (own.track, own.part))
+    series.sort(key=lambda trace: (trace.track, trace.part))
     if all(item.name.startswith(_SLEAP_IO) for item in found):
         clocks, step = _sleap_io_clocks(path, series, fps)
     else:
-        clocks = [_clock(own, own.rate) for own in series]
+        clocks = [_clock(trace, trace.rate) for trace in series]
         step = 1 if _counts(clocks) == 1 else 0
     if step:
         times, frames = None, [np.rint(clock / step).astype(int) for clock in clocks]
     else:
         times, frames = common_frames(clocks)
-    laid = [(own.track, own.part, at, own.values[: len(at)]) for own, at in zip(series, frames, strict=True)]
+    laid = [
+        (trace.track, trace.part, at, trace.values[: len(at)])
+        for trace, at in zip(series, frames, strict=True)
+    ]
     # Of two points, the second is no loss. sleap-io gives such a fragment a rate of 0 if a frame lies between.
     untimed = frozenset(
-        (own.track, without_track(own.part, own.track))
-        for own, at in zip(series, frames, strict=True)
-        if len(own.values) > len(at) + 1
+        (trace.track, without_track(trace.part, trace.track))
+        for trace, at in zip(series, frames, strict=True)
+        if len(trace.values) > len(at) + 1
     )
     return dataclasses.replace(from_series(path, laid, times=times), untimed=untimed)
 
@@ -66,23 +69,23 @@ def _track(estimation: Any, found: list[Any]) -> str:
     return str(estimation.name.removeprefix(_SLEAP_IO))
 
 
-def _series(path: Path, track: str, own: Any) -> _Series:
-    points = own.get_data_in_units()[:, :2]
-    points[(own.data[:, :2] == 0).all(axis=1)] = np.nan  # an offset would make these a place
-    confidence = np.full(len(points), np.nan) if own.confidence is None else own.confidence[()]
-    stamps = None if own.timestamps is None else np.asarray(own.timestamps, float)
+def _series(path: Path, track: str, stored: Any) -> _Series:
+    points = stored.get_data_in_units()[:, :2]
+    points[(stored.data[:, :2] == 0).all(axis=1)] = np.nan  # an offset would make these a place
+    confidence = np.full(len(points), np.nan) if stored.confidence is None else stored.confidence[()]
+    stamps = None if stored.timestamps is None else np.asarray(stored.timestamps, float)
     if stamps is not None and (len(stamps) != len(points) or not (np.diff(stamps) > 0).all()):
-        raise DataError(f"{path}: the {own.name} of {track!r} must have one rising time for each frame")
+        raise DataError(f"{path}: the {stored.name} of {track!r} must have one rising time for each frame")
     return _Series(
-        track, own.name, np.column_stack([points, confidence]), stamps, own.starting_time, own.rate
+        track, stored.name, np.column_stack([points, confidence]), stamps, stored.starting_time, stored.rate
     )
 
 
-def _clock(own: _Series, rate: float | None) -> Array:
+def _clock(trace: _Series, rate: float | None) -> Array:
     """Without timestamps or a rate, only the first point has a time."""
-    if own.stamps is not None:
-        return own.stamps
-    return (own.start or 0) + (np.arange(len(own.values)) / rate if rate else np.zeros(1))
+    if trace.stamps is not None:
+        return trace.stamps
+    return (trace.start or 0) + (np.arange(len(trace.values)) / rate if rate else np.zeros(1))
 
 
 def _counts(clocks: list[Array]) -> float:
@@ -99,16 +102,16 @@ def _sleap_io_clocks(path: Path, series: list[_Series], fps: float | None) -> tu
     Unless it is given timestamps, sleap-io writes each frame's number times `video_sample_rate`, which is 1
     by default. For a series without gaps it then stores a rate, rounded down: 29.97 as 29, and 1/30 as 0.
     """
-    rates = [own.rate for own in series if own.rate is not None]
-    stamped = [own.stamps for own in series if own.stamps is not None and len(own.stamps) > 2]
+    rates = [trace.rate for trace in series if trace.rate is not None]
+    stamped = [trace.stamps for trace in series if trace.stamps is not None and len(trace.stamps) > 2]
     rounded = max(rates, default=0)
     if rounded <= 1 and (not stamped or _counts(stamped)):
         step = 1 if rounded else _counts(stamped) if stamped else fps or 1
         return [
-            _clock(own, own.rate if step == 1 and (rounded or stamped) else 1 / step) for own in series
+            _clock(trace, trace.rate if step == 1 and (rounded or stamped) else 1 / step) for trace in series
         ], step
     if not rates:
-        return [_clock(own, None) for own in series], 0
+        return [_clock(trace, None) for trace in series], 0
     if stamped:
         longest = max(stamped, key=len)
         exact = np.rint(np.diff(longest) / frame_period(longest)).sum() / np.ptp(longest)
@@ -120,4 +123,6 @@ def _sleap_io_clocks(path: Path, series: list[_Series], fps: float | None) -> tu
             f"Give the video's exact fps, from {rounded:g} to {rounded + 1:g}"
         )
     # A fragment that was seen in every second or third frame has a fraction of the rate.
-    return [_clock(own, own.rate and exact / max(round(exact / (own.rate + 0.5)), 1)) for own in series], 0
+    return [
+        _clock(trace, trace.rate and exact / max(round(exact / (trace.rate + 0.5)), 1)) for trace in series
+    ], 0

@@ -53,9 +53,9 @@ def read_labels(path: Path) -> Poses:
         for instance in (*frame.predicted_instances, *frame.user_instances):
             if id(instance.track) in columns:
                 predicted = isinstance(instance, sleap_io.PredictedInstance)
-                own = table[frame.frame_idx, columns[id(instance.track)]]
-                own[:, :2] = instance.numpy()
-                own[:, 2] = instance.points["score"] if predicted else 1
+                pose = table[frame.frame_idx, columns[id(instance.track)]]
+                pose[:, :2] = instance.numpy()
+                pose[:, 2] = instance.points["score"] if predicted else 1
     tracks = [str(track.name) for track in labels.tracks] or [""]
     return join_namesakes(Poses(str(path), table[..., :2], tracks, parts, table[..., 2]))
 

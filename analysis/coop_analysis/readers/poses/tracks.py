@@ -107,8 +107,8 @@ def from_series(source: object, series: Sequence[Series], times: Array | None = 
 
 def without_track(part: str, track: str) -> str:
     """`ash_nose` and `nose_ash` are the `nose` of the track `ash`."""
-    own, mark = re.escape(track), f"[{re.escape(_SEPARATORS)}]"
-    return re.sub(rf"^{own}{mark}(?=.)|(?<=.){mark}{own}$", "", part, count=1, flags=re.IGNORECASE)
+    name, mark = re.escape(track), f"[{re.escape(_SEPARATORS)}]"
+    return re.sub(rf"^{name}{mark}(?=.)|(?<=.){mark}{name}$", "", part, count=1, flags=re.IGNORECASE)
 
 
 def split_by_names(poses: Poses, wanted: Sequence[str]) -> Poses:
@@ -145,13 +145,15 @@ def join_namesakes(poses: Poses) -> Poses:
     seen = np.asarray(np.isfinite(poses.points).any(axis=(2, 3)))
     members: dict[str, list[int]] = {}
     for index, name in enumerate(poses.tracks):
-        namesakes = [other for other, own in enumerate(poses.tracks) if own == name]
+        namesakes = [other for other, track in enumerate(poses.tracks) if track == name]
         apart = (seen[:, namesakes].sum(axis=1) <= 1).all()
         members.setdefault(name if apart else f"{name} ({namesakes.index(index) + 1})", []).append(index)
     if len(members) == len(poses.tracks):
         return dataclasses.replace(poses, tracks=list(members))
     rows = np.arange(len(seen))[:, None]
-    chosen = np.column_stack([np.array(own)[seen[:, own].argmax(axis=1)] for own in members.values()])
+    chosen = np.column_stack(
+        [np.array(indices)[seen[:, indices].argmax(axis=1)] for indices in members.values()]
+    )
     confidence = None if poses.confidence is None else poses.confidence[rows, chosen]
     return Poses(
         poses.source, poses.points[rows, chosen], list(members), poses.parts, confidence, poses.times
