@@ -10,6 +10,7 @@ from coop_studies.animals.description import describe
 from coop_studies.animals.example import simulate_session, write_session
 from coop_studies.animals.experiment import Experiment
 from tests.analysis.lab_files import still_poses
+from tests.helpers import coop
 
 EXAMPLE = simulate_session(12, 60, cells=3)
 
@@ -75,3 +76,13 @@ def test_one_point_for_each_animal_is_refused_with_a_conversion_that_works(tmp_p
         re.search(r"numpy\.stack.*axis=2\)", str(refusal.value))[0], {"numpy": np, "points": points}
     )
     np.testing.assert_allclose(load(tmp_path, converted).behaviour.nose[1:], points[1:], atol=1e-3)
+
+
+def test_the_report_shows_what_was_read(tmp_path):
+    rows = "".join(f"{9 * n + 1},fir\n{9 * n + 1.3},oak\n{9 * n + 2},\n" for n in range(20))
+    (tmp_path / "a.csv").write_text(f"time,rat\n{rows}")
+    options = ["--set", "where=rat=*", "--set", "duration=600", "--set", "shuffles=39"]
+    assert coop("analyze", tmp_path / "a.csv", *options, "--out", tmp_path / "out").returncode == 0
+    page = re.sub(r"(<[^>]*>|\s)+", " ", (tmp_path / "out/report.html").read_text())
+    assert "fir and oak 20 and 20 0 0 10 stated" in page
+    assert (tmp_path / "out/quality.png").is_file()

@@ -110,7 +110,7 @@ def read_events(
     sessions = [session for session, _ in found]
     for session in sessions if events.animal_columns and not choice.animals else ():
         for animal, times in zip(session.animals, session.times, strict=True):
-            _check_is_no_counter(table.path, animal, times)
+            _check_is_no_counter(table.path, animal, times, session.span[1])
     scored_rows = [rows for _, rows in found if len(rows.times)]
     checks.check_times_rise(events, scored_rows, notes)
     sessions = [_checked(table.path, session, duration) for session in sessions]
@@ -198,9 +198,10 @@ def _checked(path: Path, session: Session, duration: float | Literal["events"] |
     return replace(session, duration=length)
 
 
-def _check_is_no_counter(path: Path, name: str, times: Array) -> None:
+def _check_is_no_counter(path: Path, name: str, times: Array, end: float) -> None:
     """Refuses a column that was taken for an animal's times, but that counts rows or holds a few labels."""
     counts = len(times) > 2 and times[0] in (0, 1) and np.isin(np.diff(times), (0, 1)).all()
+    counts = counts and end > 2 * len(times)
     repeats = len(set(times)) < len(times) / 3
     is_named_so = re.fullmatch(r"(trial|index|row)s?(n[oru].*|id)?", name_key(name))
     if (counts or repeats or is_named_so) and not (times % 1).any():

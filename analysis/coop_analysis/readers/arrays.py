@@ -1,3 +1,0 @@
-"""Moved."""
-
-VERDICTS = "iscell.npy"

@@ -1,3 +1,0 @@
-"""Moved."""
-
-from coop_analysis.readers.events.roles import HEADERS as HEADERS
