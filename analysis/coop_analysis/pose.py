@@ -102,8 +102,10 @@ def social_behaviour(
     approach = close & np.isfinite(angle) & ~poking & ~_turning(heading, times, limits)
     nose_distance = np.linalg.norm(nose[:, 0] - nose[:, 1], axis=-1)
     in_zone = arena.along(nose) < 0.5
+    # Without a divider, there is nothing to approach while the partner is away.
+    attends = approach | (arena.divider is None)
     waiting = [
-        _waiting(times, seen, in_zone[:, [a, 1 - a]], approach[:, a], poking[:, a], limits) for a in range(2)
+        _waiting(times, seen, in_zone[:, [a, 1 - a]], attends[:, a], poking[:, a], limits) for a in range(2)
     ]
     return Behaviour(
         times=times,

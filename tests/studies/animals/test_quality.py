@@ -51,6 +51,7 @@ def test_animals_may_change_sides_in_an_open_arena(tmp_path):
         load(tmp_path, points, r"divider = .*", "").behaviour for points in (poses, EXAMPLE.poses)
     )
     assert changed.seen.all()
+    assert changed.waiting.any()
     for name in ("port_distance", "in_zone", "interaction"):
         np.testing.assert_allclose(getattr(changed, name), getattr(stayed, name), atol=1e-3)
     np.testing.assert_array_equal(changed.in_zone, load(tmp_path, EXAMPLE.poses).behaviour.in_zone)

@@ -200,8 +200,7 @@ def _checked(path: Path, session: Session, duration: float | Literal["events"] |
 
 def _check_is_no_counter(path: Path, name: str, times: Array, end: float) -> None:
     """Refuses a column that was taken for an animal's times, but that counts rows or holds a few labels."""
-    counts = len(times) > 2 and times[0] in (0, 1) and np.isin(np.diff(times), (0, 1)).all()
-    counts = counts and end > 2 * len(times)
+    counts = 2 < len(times) < end / 2 and times[0] in (0, 1) and np.isin(np.diff(times), (0, 1)).all()
     repeats = len(set(times)) < len(times) / 3
     is_named_so = re.fullmatch(r"(trial|index|row)s?(n[oru].*|id)?", name_key(name))
     if (counts or repeats or is_named_so) and not (times % 1).any():
