@@ -83,11 +83,13 @@ def test_the_link_goes_to_the_next_place_that_can_be_written(tmp_path, monkeypat
     assert holder.parent == tmp_path
 
 
-@pytest.mark.parametrize(("memory", "expected"), [(4e9, 4), (1e9, 1), (1e11, 10)])
-def test_no_more_runs_train_at_a_time_than_the_memory_holds(memory, expected):
+@pytest.mark.parametrize(
+    ("memory", "batch", "expected"), [(4e9, 0, 4), (4e9, 7e8, 2), (1e9, 0, 1), (1e11, 0, 10)]
+)
+def test_no_more_runs_train_at_a_time_than_the_memory_holds(memory, batch, expected):
     runs = [Run("nose-poke", "fast", {}, seed, Path()) for seed in range(10)]
     with mock.patch("ray.cluster_resources", return_value={"CPU": 64, "memory": memory}):
-        assert tuning._trials_at_once(runs, None) == expected
+        assert tuning._trials_at_once(runs, None, batch) == expected
 
 
 def test_the_janitor_waits_for_an_owner_that_is_not_its_parent(tmp_path):

@@ -85,12 +85,13 @@ def train_runs(
     It needs a started Ray. On a cluster, every node must see `scratch` and the runs' folders. `meanwhile` is
     called while the first worker loads torch, and this process has nothing to do.
     """
-    workers = _trials_at_once(runs, workers)
+    plans = [Plan(*run.resolved()) for run in runs if not run.online]
+    workers = _trials_at_once(runs, workers, max((plan.memory for plan in plans), default=0))
     needs = scheduling.Needs(
         runners=max(run.settings.get("num_env_runners", 0) for run in runs),
         gpus=max(run.settings.get("num_gpus_per_learner", 0) for run in runs),
     )
-    networks = max(1 if run.online else len(Plan(*run.resolved()).agents) for run in runs)
+    networks = max((len(plan.agents) for plan in plans), default=1)
     cpus = min(scheduling.most_cpus(needs, workers), networks)  # each network learns on one core
     bundles = [{"CPU": cpus, "GPU": needs.gpus}, *({"CPU": 1} for _ in range(needs.runners))]
     shutil.rmtree(scratch, ignore_errors=True)
@@ -131,11 +132,13 @@ def train_runs(
     return watcher.failures
 
 
-def _trials_at_once(runs: Sequence[Run], workers: int | None) -> int:
+def _trials_at_once(runs: Sequence[Run], workers: int | None, batch_bytes: int = 0) -> int:
     """No more than the memory holds. A job may have many cores and little of it."""
     processes = 1 + max(run.settings.get("num_env_runners", 0) for run in runs)
-    room = ray.cluster_resources().get("memory", 0) // BYTES_PER_PROCESS - 1  # one for Ray and the driver
-    return max(min(len(runs), workers or len(runs), int(room // processes)), 1)
+    room = ray.cluster_resources().get("memory", 0) - BYTES_PER_PROCESS  # which Ray and the driver take
+    return max(
+        min(len(runs), workers or len(runs), int(room // (processes * BYTES_PER_PROCESS + batch_bytes))), 1
+    )
 
 
 def _failure(trial: Any) -> Exception:

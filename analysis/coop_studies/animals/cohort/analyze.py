@@ -1,6 +1,7 @@
 """A cohort from its file to its report. A folder that is resumed follows whatever has changed."""
 
 import itertools
+import re
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -8,7 +9,7 @@ from coop_analysis.shifts import ALPHA
 from coop_envs.core.files import read_json, write_json
 from coop_studies.animals.cohort.cohort_file import Cohort
 from coop_studies.animals.cohort.sessions import Sessions
-from coop_studies.store import folders
+from coop_studies.store import extensions, folders
 from coop_studies.work.workers import Workers
 
 if TYPE_CHECKING:
@@ -16,6 +17,7 @@ if TYPE_CHECKING:
     from coop_studies.animals.cohort.tables import Tables
 
 LISTING = "cohort.json"
+UNLISTED_FILES = re.compile(r"beside_agents\.(csv|png|pdf)|quality(_\d+)*\.(png|pdf)")
 
 
 def analyze_cohort(
@@ -27,12 +29,11 @@ def analyze_cohort(
     folders.check(out, manifest, resume, growable=())
     sessions = Sessions(cohort, out, seed)
     notes = cohort.notes + sessions.check(workers)
-    with folders.claim(out, manifest, resume):
-        (out / "summary.json").unlink(missing_ok=True)
-        folders.record(out, manifest)
+    with folders.claim(out, manifest, resume) as work:
         sessions.run(workers)
-        summary, headlines = _write_results(sessions, out, notes, agents)
-        write_json(out / "summary.json", summary)
+        extensions.retire(work, _optional_files(out))
+        summary, headlines = _write_results(sessions, work, notes, agents)
+        write_json(work / "summary.json", summary)
     tested = [row["p_corrected"] for row in summary["tests"] if row["p_corrected"] is not None]
     new = len(sessions.waiting)
     return [
@@ -64,7 +65,6 @@ def _write_results(
     }
     tables.classes = class_rows(last_sessions, options)
     findings = group_findings(tables, cohort.comparisons, cohort.settings.last_days)
-    _remove_old_figures(out)
     listing = {
         "input": str(cohort.source),
         "last_days": cohort.settings.last_days,
@@ -116,12 +116,11 @@ def _beside(tables: "Tables", last_days: int, agents: "Agents", seed: int) -> "C
     return beside.Comparison(beside.animal_groups(late, tables.classes, decisions), agents, seed)
 
 
-def _remove_old_figures(out: Path) -> None:
-    """One of a condition that is gone would otherwise pass for a result. The user's own files stay."""
-    old = read_json(out / LISTING)["figures"] if (out / LISTING).exists() else []
-    for path in out.iterdir():
-        if path.name in ("report.html", "beside_agents.csv") or (
-            path.suffix in (".png", ".pdf")
-            and (path.stem in old or path.stem.startswith(("beside_agents", "quality")))
-        ):
-            path.unlink()
+def _optional_files(out: Path) -> list[str]:
+    """The old result's files that the new one may lack, such as the figure of a condition that is gone."""
+    figures = read_json(out / LISTING)["figures"] if (out / LISTING).exists() else []
+    return [
+        path.name
+        for path in out.iterdir()
+        if (path.suffix in (".png", ".pdf") and path.stem in figures) or UNLISTED_FILES.fullmatch(path.name)
+    ]
