@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 from ndx_pose import PoseEstimation, PoseEstimationSeries
 from pynwb import NWBHDF5IO, NWBFile
+from pynwb.ophys import ImageSegmentation, OpticalChannel
 
 ANIMALS = ("ash", "elm")
 PARTS = ("nose", "head")
@@ -52,3 +53,19 @@ def write_nwb_poses(path, points, times, prefixed=False, **options):
         module.add(PoseEstimation(name=animal, pose_estimation_series=series))
     with NWBHDF5IO(path, "w") as file:
         file.write(content)
+
+
+def add_imaging(content):
+    """Returns an NWB file's new module for imaging, and its empty table of regions."""
+    plane = content.create_imaging_plane(
+        name="plane",
+        optical_channel=OpticalChannel(name="green", description="", emission_lambda=500.0),
+        description="",
+        device=content.create_device("scope"),
+        excitation_lambda=470.0,
+        indicator="GCaMP",
+        location="ACC",
+    )
+    module = content.create_processing_module("ophys", "")
+    regions = module.add(ImageSegmentation()).create_plane_segmentation("", plane, "regions")
+    return module, regions

@@ -8,10 +8,10 @@ import pandas as pd
 import pytest
 import scipy.io
 from pynwb import NWBHDF5IO
-from pynwb.ophys import Fluorescence, ImageSegmentation, OpticalChannel
+from pynwb.ophys import Fluorescence
 
 from coop_analysis import DataError, read_poses, read_signal
-from tests.analysis.lab_files import nwb_file, still_poses
+from tests.analysis.lab_files import add_imaging, nwb_file, still_poses
 
 TRACES, NEUROPIL = np.random.default_rng(0).normal(size=(2, 200, 3)).round(3)
 TIMES = np.arange(200) / 10
@@ -127,17 +127,7 @@ def test_an_iscell_of_another_length_is_refused(tmp_path):
 
 def write_imaging(path, columns, series, invalid=None):
     content = nwb_file()
-    plane = content.create_imaging_plane(
-        name="plane",
-        optical_channel=OpticalChannel(name="green", description="", emission_lambda=500.0),
-        description="",
-        device=content.create_device("scope"),
-        excitation_lambda=470.0,
-        indicator="GCaMP",
-        location="ACC",
-    )
-    module = content.create_processing_module("ophys", "")
-    regions = module.add(ImageSegmentation()).create_plane_segmentation("", plane, "regions")
+    module, regions = add_imaging(content)
     for _ in range(3):
         regions.add_roi(pixel_mask=[(0, 0, 1.0)])
     for name, values in columns.items():

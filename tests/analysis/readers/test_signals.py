@@ -4,10 +4,10 @@ import pandas as pd
 import pytest
 import scipy.io
 from pynwb import NWBHDF5IO
-from pynwb.ophys import Fluorescence, ImageSegmentation, OpticalChannel
+from pynwb.ophys import Fluorescence
 
 from coop_analysis import DataError, read_signal
-from tests.analysis.lab_files import nwb_file
+from tests.analysis.lab_files import add_imaging, nwb_file
 
 VALUES = np.arange(12).reshape(4, 3) + 0.5
 CLOCK = np.array([1, 1.5, 2, 2.5])
@@ -167,17 +167,7 @@ def test_nwb_s_traces_and_sorted_spikes_are_read(tmp_path):
     content = nwb_file()
     content.add_unit(spike_times=[0.01, 0.02, 0.35], obs_intervals=[[0.0, 1.0]], id=7)
     content.add_unit(spike_times=[0.15], obs_intervals=[[0.0, 0.2]], id=9)
-    plane = content.create_imaging_plane(
-        name="plane",
-        optical_channel=OpticalChannel(name="green", description="", emission_lambda=500.0),
-        description="",
-        device=content.create_device("scope"),
-        excitation_lambda=470.0,
-        indicator="GCaMP",
-        location="ACC",
-    )
-    module = content.create_processing_module("ophys", "")
-    regions = module.add(ImageSegmentation()).create_plane_segmentation("", plane, "regions")
+    module, regions = add_imaging(content)
     regions.add_column("iscell", "")
     for verdict in (1.0, 0.0, 1.0):
         regions.add_roi(image_mask=np.ones((2, 2)), iscell=[verdict, 0.5])
