@@ -51,6 +51,11 @@ def own_play(
     return play_totals(task, game, players, formed[np.arange(episodes) % len(formed)], rng)
 
 
+def in_whole_rounds(episodes: int, per_round: int) -> int:
+    """Returns the episodes, rounded up to two or more whole rounds."""
+    return per_round * max(math.ceil(episodes / per_round), 2)
+
+
 def visit(
     task: "Task",
     game: GameSettings,
@@ -88,7 +93,7 @@ def visit(
     visiting_teams = visiting_teams[(visiting_teams[:, seats] != OPEN).all(axis=1)]
 
     per_round = 1 if game.symmetric else len(seats)
-    rows = np.arange(per_round * max(math.ceil(episodes / per_round), 2))
+    rows = np.arange(in_whole_rounds(episodes, per_round))
     seat = seating_rng.permutation(seats)[rows % len(seats)]
     team = seating_rng.permutation(len(host_of_team))[rows // len(seats) % len(host_of_team)]
     seating = np.concatenate(host_teams)[team]

@@ -82,14 +82,23 @@ def test_cross_play_plays_the_episodes_that_are_asked_for_and_has_intervals(tmp_
     assert (cell.high - cell.low) / 2 == pytest.approx(1.96 * (2 / 2000) ** 0.5, rel=0.05)
 
 
+def test_the_cells_of_cross_play_have_the_same_luck(tmp_path):
+    coop_studies.evaluate(save_team(tmp_path / "run"), tmp_path / "out", task=TRADES, episodes=3, weather=500)
+    cells = pd.read_csv(tmp_path / "out/cross_play.csv")["return_per_episode"].to_numpy().reshape(4, 4)
+    assert cells - INCOMES[:, None] == pytest.approx(cells[0, 0])
+
+
 def test_the_luck_of_scoring_is_no_spread_of_seeds_but_is_in_the_interval(tmp_path):
     methods = {
         "keen": save_seeds(tmp_path / "keen", map(team, (4, 4, 3, 4))),
         "lazy": save_seeds(tmp_path / "lazy", map(team, (0, 1, 0, 0))),
     }
-    result = coop_studies.evaluate(methods, tmp_path / "out", task=TRADES, scenarios="idler", weather=500)
+    result = coop_studies.evaluate(
+        methods, tmp_path / "out", task=TRADES, scenarios="idler", weather=500, episodes=101
+    )
     returns = result.table["return"]
     assert (returns - returns[0]).tolist() == pytest.approx([0, 0, -1, 0, -4, -3, -4, -4])
+    assert result.table["with_strangers"].mean() == pytest.approx(returns.mean())
     differences = pd.read_csv(tmp_path / "out/differences.csv").set_index("measure")
     assert differences.loc["return", "verdict"] == "lower"
     cell = result.report.read_text().split("<td>Own play</td>")[1].split("</td>")[0]

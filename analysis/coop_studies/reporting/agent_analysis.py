@@ -13,7 +13,7 @@ from coop_analysis.tuning import Tuning, correlate
 from coop_envs.batched.plan import Plan
 from coop_envs.batched.players import Player
 from coop_envs.batched.recording import Recording, record_seated
-from coop_envs.batched.rollout import in_order, play_seated
+from coop_envs.batched.rollout import play_seated, seat_as_listed
 from coop_envs.core.compiled import Array
 from coop_envs.tasks import Task
 from coop_studies.reporting.plots import BLUE, GREY, curve, literal, panels
@@ -54,7 +54,7 @@ def analyze_agents(subject: Subject, out: Path, seed: int) -> dict[str, Any]:
             players = [*players, *background]
             seating = plan.pair_seating(episodes, len(background), np.random.default_rng(seed))
         else:
-            seating = in_order(task, game, len(players), episodes)
+            seating = seat_as_listed(task, game, players, episodes)
         recording = record_seated(task, game, players, seating, seed)
         recording.save(out / "recording.safetensors")
     recording.to_matlab(out / "recording.mat")

@@ -114,7 +114,9 @@ def _method_row(comparison: Comparison, method: str) -> dict[str, Any]:
 
 
 def _caption(comparison: Comparison) -> str:
-    curves = "The return while training, in each method's own game and beside its training partners."
+    curves = (
+        "The return while training, in each method's own game and seats, and beside its training partners."
+    )
     if not comparison.has_partners:
         return curves
     return f"a: {curves} b: Small marks are seeds. c: The league, with the row's return beside the column."

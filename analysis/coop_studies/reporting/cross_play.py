@@ -41,17 +41,21 @@ def meeting(task: Task, game: Any, episodes: int | None = None) -> tuple[Any, in
     return game, episodes or max(STEPS_PER_MEETING // game.max_cycles, 10), steps
 
 
-def _row(task: Task, game: Any, agent: Player, partners: Sequence[Player], episodes: int, seed: int) -> Array:
+def _row(
+    task: Task, game: Any, agent: Player, partners: Sequence[Player], episodes: int | None, seed: int
+) -> Array:
     """Returns the mean and the ends of its interval beside each partner, or NaN where a seat would lack its agent."""
-    played, _, steps = meeting(task, game)
+    played, count, steps = meeting(task, game, episodes)
     seats = task.rules.checked_spaces(game).seats
     other_seats = set(range(seats)) - {focal_seat(agent, game)}
     teams = with_teammates(partners, game, seats)
     whole = [index for index, team in enumerate(teams) if game.symmetric or all(map(team.suits, other_seats))]
+    # Cells that are played apart have the same luck. A pool's are many and small, so they share a batch.
+    batches = [[index] for index in whole] if episodes else [whole]
     cells = np.full((len(partners), 3), np.nan)
-    if whole:
-        (returns,) = cross_play(task, [agent], [teams[index] for index in whole], episodes, played, seed)
-        cells[whole] = [(cell.mean(), *episode_interval(cell)) for cell in returns]
+    for batch in filter(None, batches):
+        (returns,) = cross_play(task, [agent], [teams[index] for index in batch], count, played, seed)
+        cells[batch] = [(cell.mean(), *episode_interval(cell)) for cell in returns]
     return np.asarray(cells * steps / played.max_cycles)
 
 
@@ -66,7 +70,7 @@ def add_cross_play(
 ) -> None:
     """Adds the matrix to a report, and writes `cross_play.csv`. `on_row` is called after each agent's meetings."""
     names = list(agents)
-    played, episodes, steps = meeting(task, game, episodes)
+    played, count, steps = meeting(task, game, episodes)
     rows = []
     for agent in agents.values():
         rows.append(_row(task, game, agent, list(agents.values()), episodes, seed))
@@ -108,7 +112,7 @@ def add_cross_play(
         "team lacks an agent for one of the other seats."
     )
     caption = (
-        f"Each agent's return beside each partner, in {episodes} episodes of up to {played.max_cycles} steps"
+        f"Each agent's return beside each partner, in {count} episodes of up to {played.max_cycles} steps"
     )
     report.figure("cross_play", figure, f"{caption}{scaled}. {seating}")
     if len(names) > MOST_TABULATED:

@@ -9,9 +9,9 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from coop_analysis import mean_interval
 from coop_envs.batched.agent_file import load_agents
 from coop_envs.batched.cross_play import cross_play
+from coop_envs.batched.intervals import episode_interval
 from coop_envs.batched.partners import make_player
 from coop_envs.batched.plan import POOL, Plan
 from coop_envs.batched.players import Player
@@ -108,7 +108,7 @@ def _evaluate(plan: Plan, agents: Sequence[Player], seed: int) -> Scores:
     learning = {name: values[:, plan.learning_seats] for name, values in totals.items()}
     returns = totals["return"]
     scores: Scores = mean_scores(plan.task, learning)
-    scores["return_interval"] = mean_interval(learning["return"].mean(axis=1)).interval
+    scores["return_interval"] = episode_interval(learning["return"].mean(axis=1))
     seated = [index for index in range(len(plan.agents)) if index in seating]
     scores["return_by_agent"] = [float(returns[seating == index].mean()) for index in seated]
     if background:
