@@ -11,6 +11,7 @@ from coop_envs.core.registry import TaskLike, find_task
 from coop_envs.core.runs import Run
 from coop_envs.tasks import Task
 from coop_studies.jobs.arguments import chosen_scenarios, episode_count, seed_range, where_to_run
+from coop_studies.jobs.boundary import as_job
 from coop_studies.jobs.entrants import compared, definition, entrant_of
 from coop_studies.jobs.result import Result
 from coop_studies.store import folders
@@ -21,6 +22,7 @@ from coop_studies.work.training import complete_runs
 EPISODES = 200
 
 
+@as_job
 def compare(
     task: TaskLike,
     out: str | Path,

@@ -16,6 +16,7 @@ from coop_envs.core.runs import edited_task_notes
 from coop_envs.core.settings import check_count, check_seed
 from coop_envs.tasks import Task
 from coop_studies.jobs.arguments import chosen_scenarios, episode_count
+from coop_studies.jobs.boundary import as_job
 from coop_studies.jobs.entrants import compared, definition, entrant_of, other_games, scenario_notes
 from coop_studies.jobs.policies import described, groups_in, players_of, run_in, task_of
 from coop_studies.jobs.result import Result, result_in
@@ -32,6 +33,7 @@ MOST_SEATS_FOR_CROSS_PLAY = 8
 REPORT_SHARE = 0.02
 
 
+@as_job
 def evaluate(
     policies: Policy | Sequence[Policy] | Mapping[str, Policy],
     out: str | Path,
