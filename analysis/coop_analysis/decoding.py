@@ -11,13 +11,14 @@ from sklearn.metrics import roc_auc_score
 from sklearn.svm import SVC, SVR
 
 from coop_analysis.errors import DataError, NotEnoughData
-from coop_analysis.segments import Array, checked_bounds, checked_signals, segment_of
+from coop_analysis.segments import Array, checked_bounds, checked_signals, run_samples, segment_of
 from coop_analysis.shifts import check_shuffles, draw_shifts, upper_tail
 from coop_analysis.timeline import covered
 
 GUARD_SECONDS = 5
 FEWEST_BOUTS = 10
 FRAMES_PER_CELL = 5
+MOST_FOLDS = 20
 
 
 class Decoding(NamedTuple):
@@ -44,7 +45,7 @@ def decode_classes(
 ) -> Decoding:
     """A linear SVM tells the events at the times `first` from those at `second`, on mean activity in `window`.
 
-    Each run draws equally many of both, and tests each bout on a model of the bouts more than 5 s away.
+    Each run draws equally many of both, and tests them in up to 20 folds, on the bouts more than 5 s away.
 
     Args:
         activity: Indexed [frame, cell].
@@ -71,8 +72,10 @@ def decode_classes(
     labels = np.repeat([0, 1], count)
 
     def score(shift: Array) -> float:
-        spans = np.concatenate([rng.permutation(own)[:count] for own in classes])
-        predicted = _leave_one_out(reader.means(spans, shift), labels, spans, SVC(kernel="precomputed"))
+        spans = np.concatenate([rng.permutation(spans)[:count] for spans in classes])
+        predicted = _held_out_predictions(
+            reader.means(spans, shift), labels, spans, SVC(kernel="precomputed")
+        )
         on_round()
         return float(roc_auc_score(labels, predicted))
 
@@ -101,7 +104,7 @@ def decode_values(
     truth = (table[:, 2] - table[:, 2].mean()) / table[:, 2].std()
 
     def score(shift: Array) -> float:
-        predicted = _leave_one_out(
+        predicted = _held_out_predictions(
             reader.means(table[:, :2], shift), truth, table[:, :2], SVR(kernel="precomputed")
         )
         on_round()
@@ -139,34 +142,38 @@ class _Reader:
         firsts = np.searchsorted(self.times, spans[:, 0])
         counts = np.maximum(np.searchsorted(self.times, spans[:, 1], "right") - firsts, 1)
         places = np.cumsum(counts) - counts
-        frames = np.repeat(firsts - places, counts) + np.arange(counts.sum())
+        frames = run_samples(firsts, counts)
         segments = segment_of(frames, self.bounds)
         starts = self.bounds[segments]
         moved = starts + (frames - starts + shift[segments]) % np.diff(self.bounds)[segments]
         return np.asarray(np.add.reduceat(self.activity[moved], places) / counts[:, None])
 
 
-def _leave_one_out(features: Array, targets: Array, spans: Array, model: Any) -> Array:
-    """A bout with no usable training set gets 0, which favours no answer."""
+def _held_out_predictions(features: Array, targets: Array, spans: Array, model: Any) -> Array:
+    """Predict each fold of bouts from the bouts that are near none of them. A bout with no usable training set gets 0.
+
+    A classifier's bouts come as two classes of equal size. Each fold has equally many of both, since with unequal
+    classes the one that is short would give the test bout away.
+    """
     features = features - features.mean(axis=0)
-    kernel, predicted = (
-        features @ features.T / max(features.var(axis=0).sum(), 1e-300),
-        np.zeros(len(targets)),
-    )
+    kernel = features @ features.T / max(features.var(axis=0).sum(), 1e-300)
+    predicted = np.zeros(len(targets))
     classifies = isinstance(model, SVC)
+    folds = np.arange(len(targets)) % (len(targets) // 2 if classifies else len(targets)) % MOST_FOLDS
+    apart = spans[:, 0] > spans[:, 1, None] + GUARD_SECONDS
+    apart |= apart.T
     with sklearn.config_context(assume_finite=True, skip_parameter_validation=True):
-        for bout, (start, end) in enumerate(spans):
-            train = np.flatnonzero(
-                (spans[:, 0] > end + GUARD_SECONDS) | (spans[:, 1] < start - GUARD_SECONDS)
-            )
-            if classifies:  # with unequal classes, the one that is short would give the test bout away
+        for fold in range(folds.max() + 1):
+            tested = np.flatnonzero(folds == fold)
+            train = np.flatnonzero(apart[tested].all(axis=0))
+            if classifies:
                 classes = [train[targets[train] == label] for label in (0, 1)]
-                train = np.concatenate([own[: min(map(len, classes))] for own in classes])
+                train = np.concatenate([bouts[: min(map(len, classes))] for bouts in classes])
             if len(set(targets[train])) > 1:
                 model.fit(kernel[np.ix_(train, train)], targets[train])
-                predicted[bout] = (model.decision_function if classifies else model.predict)(
-                    kernel[None, bout, train]
-                )[0]
+                # This is the model's decision function, whose checks of its input would take a quarter of the time.
+                support = kernel[np.ix_(tested, train[model.support_])]
+                predicted[tested] = support @ model.dual_coef_[0] + model.intercept_[0]
     return predicted
 
 

@@ -12,7 +12,7 @@ from scipy.spatial import distance
 from sklearn.decomposition import PCA
 
 from coop_analysis.errors import NotEnoughData
-from coop_analysis.segments import FEWEST_EVENTS, Array, checked_signals
+from coop_analysis.segments import FEWEST_EVENTS, Array, checked_signals, run_samples
 from coop_analysis.timeline import covered
 
 
@@ -26,9 +26,10 @@ def binned_responses(activity: Array, times: Array, edges: Array) -> Array:
     if len(edges) < FEWEST_EVENTS:
         raise NotEnoughData(f"{len(edges)} bouts lie within the recording, and {FEWEST_EVENTS} are needed")
     frames = np.searchsorted(times, edges)
-    return np.array(
-        [[activity[a : max(b, a + 1)].mean(axis=0) for a, b in itertools.pairwise(row)] for row in frames]
-    )
+    counts = np.maximum(np.diff(frames), 1).ravel()
+    samples = np.asarray(activity[run_samples(frames[:, :-1].ravel(), counts)], float)
+    means = (np.add.reduceat(samples, np.cumsum(counts) - counts).T / counts).T
+    return np.asarray(means.reshape(len(edges), -1, *activity.shape[1:]))
 
 
 def cluster_responses(profiles: ArrayLike, clusters: int = 4) -> Array:
@@ -47,6 +48,8 @@ class Trajectories(NamedTuple):
     """Each behaviour's path, indexed [bin, component]."""
     distances: dict[tuple[str, str], float]
     """The mean Euclidean distance between two bouts, within a behaviour and across two."""
+    bouts: dict[str, int]
+    """How many each path is the mean of."""
 
 
 def trajectories(responses: Mapping[str, Array], baseline_bins: int) -> Trajectories:
@@ -76,7 +79,8 @@ def trajectories(responses: Mapping[str, Array], baseline_bins: int) -> Trajecto
     for a, b in itertools.combinations_with_replacement(held, 2):
         different = np.not_equal.outer(numbers[a][~fitted[a]], numbers[b][~fitted[b]])
         distances[a, b] = float(distance.cdist(held[a], held[b])[different].mean())
-    return Trajectories({name: path.mean(axis=0) for name, path in paths.items()}, distances)
+    means = {name: path.mean(axis=0) for name, path in paths.items()}
+    return Trajectories(means, distances, {name: len(path) for name, path in paths.items()})
 
 
 def _bout_numbers(responses: Mapping[str, Array]) -> dict[str, Array]:

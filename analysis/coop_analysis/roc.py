@@ -8,8 +8,8 @@ from numpy.typing import ArrayLike
 from scipy import stats
 
 from coop_analysis.errors import DataError, NotEnoughData
-from coop_analysis.segments import FEWEST_EVENTS, bouts, checked_bounds, checked_signals
-from coop_analysis.shifts import SIGNALS_AT_ONCE, draw_shifts, shifted_products, significance
+from coop_analysis.segments import FEWEST_EVENTS, Array, bouts, checked_bounds, checked_signals
+from coop_analysis.shifts import ALPHA, SIGNALS_AT_ONCE, draw_shifts, shifted_products, significance
 from coop_analysis.timeline import DRIFT_SECONDS, without_drift
 from coop_analysis.tuning import Tuning
 
@@ -81,3 +81,23 @@ def auroc(
     return found | {
         name: Tuning(areas[row], signs[row].astype(int), tested) for row, name in enumerate(masks)
     }
+
+
+def compare_responses(first: Array, second: Array) -> Tuning:
+    """Test which cells respond differently to two kinds of event, by the Mann-Whitney test over single events.
+
+    A cell that passes its test for one kind and fails it for the other need not tell the two apart.
+
+    Args:
+        first: The responses to one kind, indexed [event, cell].
+        second: The responses to the other.
+
+    Returns:
+        Each cell's auROC, with the sign +1 where the first responses are significantly larger.
+    """
+    tested = np.ptp(np.r_[first, second], axis=0) > 0
+    found = stats.mannwhitneyu(first, second, method="asymptotic")
+    areas = found.statistic / (len(first) * len(second))
+    return Tuning(
+        areas, np.where(tested & (found.pvalue <= ALPHA), np.sign(areas - 0.5), 0).astype(int), tested
+    )

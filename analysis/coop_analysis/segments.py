@@ -39,6 +39,11 @@ def segment_of(samples: Array, bounds: Array) -> Array:
     return np.searchsorted(bounds, samples, side="right") - 1
 
 
+def run_samples(firsts: Array, counts: Array) -> Array:
+    """Return the samples of several runs, one run after another, from their first samples and their lengths."""
+    return np.asarray(np.repeat(firsts - np.cumsum(counts) + counts, counts) + np.arange(counts.sum()))
+
+
 def windows(events: ArrayLike, before: int, after: int, bounds: Array) -> Array:
     """The samples around each event, one event a row. An event whose window leaves its segment is left out."""
     centres = np.asarray(events, int)

@@ -2,7 +2,7 @@
 
 import itertools
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -88,6 +88,34 @@ def unique_variance(
     unique = {name: total - float(explained(name).mean()) for name in groups}
     null = explained(*groups)
     return UniqueVariance(total, unique, float(null.mean()), shifts, float(upper_tail(total, null)))
+
+
+def unique_variance_in_samples(
+    activity: Array, samples: Array, predictors: Mapping[str, Array], shuffles: int = 1000, seed: int = 0
+) -> UniqueVariance:
+    """Do `unique_variance` for pieces of one recording, such as the seconds before each poke.
+
+    Chance and p come from shifting the whole activity, and only then taking the pieces. A shift of the joined pieces
+    would cut slow noise across their edges, so that it would fit the predictors worse than it does unshifted.
+
+    Args:
+        activity: The whole recording, indexed [time, unit].
+        samples: The rows of it that the pieces hold, in order.
+        predictors: Each group's values at those samples.
+        shuffles: How many shifts make each null distribution.
+        seed: For the shifts.
+    """
+    found = unique_variance(activity[samples], predictors, None, shuffles, seed)
+    basis = linalg.orth(np.hstack([_basis(name, checked_signals(name, x)) for name, x in predictors.items()]))
+    weights = np.zeros((len(activity), 1 + basis.shape[1]))
+    weights[samples] = np.column_stack([np.full(len(samples), len(samples) ** -0.5), basis])
+    whole = np.array([0, len(activity)])
+    shifts = draw_shifts(whole, shuffles, np.random.default_rng(seed))
+    projections = np.square(shifted_products(weights, activity, whole, shifts)).sum(axis=2)
+    powers = np.square(activity).sum(axis=1, keepdims=True)
+    squares = shifted_products(np.square(weights[:, :1]) * len(samples), powers, whole, shifts)[:, 0, 0]
+    null = projections[:, 1:].sum(axis=1) / np.maximum(squares - projections[:, 0], 1e-9)
+    return replace(found, chance=float(null.mean()), p=float(upper_tail(found.total, null)))
 
 
 def unrelated_unique_variance(

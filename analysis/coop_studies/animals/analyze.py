@@ -11,7 +11,7 @@ from coop_studies.animals.description import Description
 from coop_studies.animals.events_report import event_findings, event_methods, report_events
 from coop_studies.animals.events_results import EventResults
 from coop_studies.animals.experiment import Experiment
-from coop_studies.animals.neural_report import report_signal
+from coop_studies.animals.neural_report import report_signal, signal_findings, signal_methods
 from coop_studies.animals.pose_report import report_poses
 from coop_studies.animals.quality import report_quality
 from coop_studies.animals.results import SessionResults, analyze_session
@@ -39,6 +39,10 @@ def analyze_animals(
     summary = {**events.summary, **results.summary}
     findings = event_findings(events)
     methods = [event_methods(events, seed)]
+    for name, signal in results.signals.items():
+        findings += signal_findings(name, signal)
+    if results.signals:
+        methods.append(signal_methods(description))
     comparison = None
     if agents:
         animals = beside.animal_groups(

@@ -7,15 +7,19 @@ from typing import Any, NamedTuple
 import numpy as np
 
 import coop_analysis as ca
+from coop_analysis.encoding import Residuals
 from coop_analysis.errors import Gaps
+from coop_analysis.lags import LagProfile, response_by_lag
 from coop_analysis.population import Trajectories
 from coop_analysis.pose import Behaviour, near
+from coop_analysis.roc import compare_responses
 from coop_analysis.segments import Array, bouts
 from coop_analysis.timeline import frame_period
 from coop_analysis.tuning import Tuning
 from coop_studies.animals import neural_decoding, neural_positions
 from coop_studies.animals.alignment import Aligned
 from coop_studies.animals.experiment import Experiment
+from coop_studies.animals.neural_encoding import CONTROLLED, WITH_PARTNER, epoch_residuals, own_events
 from coop_studies.animals.pose_results import social_masks
 from coop_studies.animals.recording import EVENT_SECONDS, Recorded
 
@@ -23,6 +27,7 @@ CLUSTER_EDGES = np.linspace(-2.5, 2.5, 11)
 POKE_EDGES = np.linspace(-2, 2, 21)
 VISIT_BINS = 10
 POKES, VISITS = "pokes", "visits to the social zone"
+OUTCOME = "correct against missed poke"
 
 
 class Clusters(NamedTuple):
@@ -38,6 +43,11 @@ class SignalResults:
     cells: list[str]
     tunings: dict[str, Tuning]
     """By the name of the test."""
+    bouts: dict[str, int]
+    """How many events or bouts each test rests on, where it has any."""
+    timing: LagProfile | None
+    models: dict[str, Residuals]
+    """Each epoch's encoding model, where there are poses and enough data."""
     clusters: Clusters | None
     paths: dict[str, Trajectories]
     variance: list[dict[str, Any]]
@@ -47,6 +57,23 @@ class SignalResults:
     misses_left_out: int | None
     """Those in which the partner was at its port or not seen. Without poses, nobody can tell."""
     gaps: Gaps
+
+    def notes(self, name: str) -> list[str]:
+        """Name a response that is misplaced or that moves, for a signal of this name."""
+        peak = self.timing.peak if self.timing else None
+        if peak is None or peak.in_place:
+            return []
+        subject = f"The response of the signal {name} to the animal's own pokes and drinks"
+        if peak.rate_factor == 1:
+            return [
+                f"{subject} peaks at {peak.first_lag:+.1f} s, and not at the events. Unless its cells truly respond "
+                f"then, its clock is off and its results are wrong: add about {-peak.first_lag:+.1f} s to its offset."
+            ]
+        return [
+            f"{subject} moves from {peak.first_lag:+.1f} s to {peak.last_lag:+.1f} s in the course of the session, so "
+            f"its results are wrong. Its true frame rate seems to be {peak.rate_factor:.4f} times the one that was "
+            "given: check its fps, or give its frames' times."
+        ]
 
     @property
     def summary(self) -> dict[str, Any]:
@@ -63,6 +90,8 @@ class SignalResults:
             "animal": self.animal,
             "cell_count": len(self.cells),
             "cells": fractions,
+            "bouts": self.bouts,
+            "response_peak": self.timing.peak._asdict() if self.timing and self.timing.peak else None,
             "variance": self.variance,
             "positions": self.positions,
             "decoding": self.decoding,
@@ -95,7 +124,14 @@ def analyze_signal(
     aligned = Aligned(experiment, signal, seed)
     behaviour = experiment.behaviour
     gaps = Gaps()
+    models = epoch_residuals(aligned, behaviour, gaps) if behaviour else {}
     tunings = _responses(aligned, gaps)
+    with gaps.attempt(f"{OUTCOME} cells"):
+        tunings[OUTCOME] = _outcome_cells(aligned)
+    tunings |= _controlled_social_cells(aligned, models, tunings, gaps)
+    timing = None
+    with gaps.attempt("response by lag"):
+        timing = response_by_lag(signal.steady, signal.times, own_events(aligned))
     clusters = None
     with gaps.attempt("clusters"):
         clusters = _clusters(aligned, tunings)
@@ -104,18 +140,23 @@ def analyze_signal(
     variance, positions = [], []
     if behaviour:
         paths |= _trajectories(signal, VISITS, _visits(aligned, behaviour), gaps, baseline_bins=1)
-        tunings |= neural_positions.distance_cells(aligned, behaviour, gaps)
-        variance = neural_positions.explained_variance(aligned, behaviour, gaps)
-        positions = neural_positions.predicted_positions(aligned, behaviour, gaps)
+        tunings |= neural_positions.distance_cells(aligned, behaviour, models, gaps)
+        variance = neural_positions.explained_variance(aligned, behaviour, models, gaps)
+        positions = neural_positions.predicted_positions(aligned, behaviour, models, gaps)
     return SignalResults(
         animal=experiment.session.animals[signal.animal],
         cells=signal.cells,
         tunings=tunings,
+        bouts=_bout_counts(aligned),
+        timing=timing,
+        models=models,
         clusters=clusters,
         paths=paths,
         variance=variance,
         positions=positions,
-        decoding=neural_decoding.decode(aligned, gaps, show) if signal.decode else [],
+        decoding=neural_decoding.decode(aligned, models.get(aligned.first), gaps, show)
+        if signal.decode
+        else [],
         decoding_shuffles=aligned.settings.decoding_shuffles,
         misses_left_out=len(aligned.doubtful) if behaviour else None,
         gaps=gaps,
@@ -132,6 +173,41 @@ def _responses(aligned: Aligned, gaps: Gaps) -> dict[str, Tuning]:
             events["drink"] = aligned.drinks
         behaviours = {aligned.named(name, epoch): mask for name, mask in social.items()}
         tunings |= responsive_cells(aligned, epoch, events, behaviours, gaps)
+    return tunings
+
+
+def _bout_counts(aligned: Aligned) -> dict[str, int]:
+    events = aligned.pokes | {"drink": aligned.drinks}
+    counts = {name: len(neural_decoding.recorded_events(aligned, times)) for name, times in events.items()}
+    counts[OUTCOME] = counts["correct poke"] + counts["missed poke"]
+    for name, mask in (aligned.social(aligned.behaviour) if aligned.behaviour else {}).items():
+        for epoch in aligned.experiment.epochs:
+            counts[aligned.named(name, epoch)] = len(bouts(mask[aligned.frames(epoch)]))
+    return counts
+
+
+def _outcome_cells(aligned: Aligned) -> Tuning:
+    signal = aligned.signal
+    windows = (
+        np.add.outer(aligned.pokes[name], [-EVENT_SECONDS, EVENT_SECONDS])
+        for name in ("correct poke", "missed poke")
+    )
+    return compare_responses(
+        *(ca.binned_responses(signal.steady, signal.times, edges)[:, 0] for edges in windows)
+    )
+
+
+def _controlled_social_cells(
+    aligned: Aligned, models: dict[str, Residuals], uncontrolled: dict[str, Tuning], gaps: Gaps
+) -> dict[str, Tuning]:
+    """Test the behaviours that involve the partner, where they have enough bouts for the `uncontrolled` test."""
+    tunings = {}
+    for epoch, model in models.items():
+        for name in WITH_PARTNER:
+            test = aligned.named(name, epoch)
+            if test in uncontrolled:
+                with gaps.attempt(f"{test} cells{CONTROLLED}"):
+                    tunings[test + CONTROLLED] = model.tuning(name, aligned.settings.shuffles, aligned.seed)
     return tunings
 
 

@@ -6,14 +6,17 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
+from sklearn.linear_model import LinearRegression
 
 import coop_analysis as ca
 from coop_analysis.decoding import Decoding
+from coop_analysis.encoding import Residuals
 from coop_analysis.errors import Gaps
 from coop_analysis.pose import Behaviour, near
 from coop_analysis.segments import Array
 from coop_analysis.timeline import covered
 from coop_studies.animals.alignment import Aligned
+from coop_studies.animals.neural_encoding import CONTROLLED
 from coop_studies.animals.recording import EVENT_SECONDS
 
 DECISION_WINDOW = (-1.5, -0.5)
@@ -29,11 +32,16 @@ class _Job(NamedTuple):
     control: Callable[..., Decoding] | None = None
 
 
-def decode(aligned: Aligned, gaps: Gaps, show: Callable[[float], None] | None) -> list[dict[str, Any]]:
-    """A row for each decoder with enough data. `show` takes the share of the work that is done."""
+def decode(
+    aligned: Aligned, model: Residuals | None, gaps: Gaps, show: Callable[[float], None] | None
+) -> list[dict[str, Any]]:
+    """Return a row for each decoder with enough data.
+
+    `model` is the first epoch's encoding model, and `show` takes the share of the work that is done.
+    """
     jobs = _poke_jobs(aligned)
     if aligned.behaviour:
-        jobs |= _pose_jobs(aligned, aligned.behaviour)
+        jobs |= _pose_jobs(aligned, aligned.behaviour, model)
     total = sum(job.rounds for job in jobs.values())
     done = 0
 
@@ -47,7 +55,11 @@ def decode(aligned: Aligned, gaps: Gaps, show: Callable[[float], None] | None) -
     for what, job in jobs.items():
         goal = done + job.rounds
         with gaps.attempt(f"decoding {what}"):
-            row = {"decoded": what, **job.decode(on_round=advance)._asdict()}
+            row = {
+                "decoded": what,
+                "controlled": what.endswith(CONTROLLED),
+                **job.decode(on_round=advance)._asdict(),
+            }
             rows.append(row)
             if job.control:
                 row["control"] = None
@@ -99,19 +111,21 @@ def _poke_jobs(aligned: Aligned) -> dict[str, _Job]:
     return jobs
 
 
+def recorded_events(aligned: Aligned, events: Array) -> Array:
+    """Return those of the events around which the signal has frames."""
+    return np.asarray(events[covered(aligned.signal.times, events - EVENT_SECONDS, events + EVENT_SECONDS)])
+
+
 def _quiet_times(aligned: Aligned, pokes: str, rng: np.random.Generator) -> Array:
     """As many random times without pokes as the signal has of these pokes, from their epoch."""
     times = aligned.signal.times
 
-    def recorded(moments: Array) -> Array:
-        return np.asarray(moments[covered(times, moments - EVENT_SECONDS, moments + EVENT_SECONDS)])
-
-    quiet = recorded(times[aligned.frames(aligned.epoch_of[pokes])])
+    quiet = recorded_events(aligned, times[aligned.frames(aligned.epoch_of[pokes])])
     quiet = quiet[~near(quiet, aligned.all_events, QUIET_SECONDS)]
-    return np.sort(rng.permutation(quiet)[: len(recorded(aligned.pokes[pokes]))])
+    return np.sort(rng.permutation(quiet)[: len(recorded_events(aligned, aligned.pokes[pokes]))])
 
 
-def _pose_jobs(aligned: Aligned, behaviour: Behaviour) -> dict[str, _Job]:
+def _pose_jobs(aligned: Aligned, behaviour: Behaviour, model: Residuals | None) -> dict[str, _Job]:
     signal, trials = aligned.signal, aligned.trials
     shuffles = aligned.settings.decoding_shuffles
     usable = aligned.experiment.during(trials.start[trials.correct | aligned.misses], aligned.first)
@@ -126,9 +140,22 @@ def _pose_jobs(aligned: Aligned, behaviour: Behaviour) -> dict[str, _Job]:
     }
     met = ca.interaction_bouts(behaviour)
     met = met[aligned.experiment.in_epoch(met[:, 0], aligned.first)]
-    regress = functools.partial(
-        ca.decode_values, signal.steady, signal.times, met[:, :2], bounds=signal.bounds
-    )
+    options: dict[str, Any] = {"shuffles": shuffles, "seed": aligned.seed}
     for name, values in (("interaction distance", met[:, 2]), ("interaction angle", met[:, 3])):
-        jobs[name] = _Job(functools.partial(regress, values, shuffles, aligned.seed), 1 + shuffles)
+        arguments = signal.steady, signal.times, met[:, :2], values
+        regress = functools.partial(ca.decode_values, *arguments, bounds=signal.bounds, **options)
+        jobs[name] = _Job(regress, 1 + shuffles)
+        if model and len(met):
+            rest = _beyond_own_pose(behaviour, signal.animal, met[:, :2], values)
+            regress = functools.partial(
+                ca.decode_values, model.fitted, model.times, met[:, :2], rest, **options
+            )
+            jobs[name + CONTROLLED] = _Job(regress, 1 + shuffles)
     return jobs
+
+
+def _beyond_own_pose(behaviour: Behaviour, animal: int, spans: Array, values: Array) -> Array:
+    """Return what a regression on the animal's mean pose in each of the `spans` leaves of their values."""
+    pose = np.hstack([behaviour.nose[:, animal], behaviour.head[:, animal]])
+    means = [pose[first : last + 1].mean(axis=0) for first, last in np.searchsorted(behaviour.times, spans)]
+    return np.asarray(values - LinearRegression().fit(means, values).predict(means))

@@ -1,36 +1,54 @@
-"""How a neural signal follows the two animals' places. Frames in which an animal is lost are left out."""
+"""How a neural signal follows the two animals' places. Frames in which an animal is lost are left out.
 
+A measure of the partner is controlled for the animal's own behaviour, unless its name says that it is not.
+"""
+
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 import coop_analysis as ca
 from coop_analysis.decoding import FRAMES_PER_CELL
+from coop_analysis.encoding import Residuals
 from coop_analysis.errors import Gaps
 from coop_analysis.pose import Behaviour, near
 from coop_analysis.segments import Array
 from coop_analysis.tuning import Tuning
-from coop_analysis.variance import UniqueVariance
+from coop_analysis.variance import UniqueVariance, unique_variance_in_samples
 from coop_studies.animals.alignment import Aligned
+from coop_studies.animals.neural_encoding import ALONG, DISTANCE, PLACE, UNCONTROLLED, WITH_PARTNER
 
 PERIOD_SECONDS = 2
 WHOLE = "whole session"
+SOCIAL_PERIOD = "social behaviours"
 
 
-def distance_cells(aligned: Aligned, behaviour: Behaviour, gaps: Gaps) -> dict[str, Tuning]:
+def distance_cells(
+    aligned: Aligned, behaviour: Behaviour, models: Mapping[str, Residuals], gaps: Gaps, matched: bool = False
+) -> dict[str, Tuning]:
+    """Test each cell in each epoch for the two animals' distances to their ports.
+
+    With `matched`, every epoch is cut to the length of the shortest, since more data find more cells.
+    """
+    options = aligned.settings.shuffles, aligned.seed
     tunings = {}
     for who, animal in _seats(aligned).items():
         distance = aligned.at_frames(behaviour, behaviour.port_distance[:, animal])
-        for epoch, frames in _by_epoch(aligned, np.isfinite(distance)).items():
-            test = aligned.named(f"distance of {who}", epoch)
+        epochs = _by_epoch(aligned, np.isfinite(distance))
+        count = min(len(epochs[epoch]) for epoch in models or epochs) if matched else None
+        for epoch, frames in epochs.items():
+            test = aligned.named(DISTANCE + UNCONTROLLED if who == "partner" else "distance of self", epoch)
             with gaps.attempt(f"cells for the {test}"):
-                tunings[test] = ca.correlate(
-                    aligned.signal.steady[frames],
-                    distance[frames],
-                    None,
-                    aligned.settings.shuffles,
-                    aligned.seed,
-                )
+                if count and len(frames) < count:
+                    raise ca.NotEnoughData("the epoch is too short to be matched with the others")
+                kept = frames[:count]
+                tunings[test] = ca.correlate(aligned.signal.steady[kept], distance[kept], None, *options)
+    count = min((len(model.times) for model in models.values()), default=None) if matched else None
+    for epoch, model in models.items():
+        test = aligned.named(DISTANCE, epoch)
+        with gaps.attempt(f"cells for the {test}"):
+            tunings[test] = model.during(slice(count)).tuning(DISTANCE, *options)
     return tunings
 
 
@@ -42,57 +60,99 @@ def nose_places(aligned: Aligned, behaviour: Behaviour) -> dict[str, Array]:
     }
 
 
-def variance_periods(aligned: Aligned, behaviour: Behaviour) -> dict[str, Array]:
-    """The frames of each epoch, and those of the first that lie before pokes and after drinks."""
-    times = aligned.signal.times
+def variance_periods(aligned: Aligned, behaviour: Behaviour) -> dict[str, tuple[str, Array]]:
+    """Return the epoch and the frames of each period: the epochs, and the first's times around pokes and drinks."""
     epochs = _by_epoch(aligned, aligned.both_seen(behaviour))
     main = epochs[aligned.first]
-    half = PERIOD_SECONDS / 2
-    periods = {epoch or WHOLE: frames for epoch, frames in epochs.items()}
-    periods["before pokes"] = main[near(times[main], aligned.own_pokes - half, half)]
-    periods["after drinks"] = main[near(times[main], aligned.drinks + half, half)]
+    periods = {epoch or WHOLE: (epoch, frames) for epoch, frames in epochs.items()}
+    for period, holds in _around_events(aligned).items():
+        periods[period] = aligned.first, main[holds(aligned.signal.times[main])]
     return periods
 
 
-def explained_variance(aligned: Aligned, behaviour: Behaviour, gaps: Gaps) -> list[dict[str, Any]]:
-    """A row for each of the `variance_periods`, and one for the social behaviours."""
+def explained_variance(
+    aligned: Aligned, behaviour: Behaviour, models: Mapping[str, Residuals], gaps: Gaps
+) -> list[dict[str, Any]]:
+    """Return a row for each of the `variance_periods`, and one for the social behaviours."""
     places = nose_places(aligned, behaviour)
     periods = variance_periods(aligned, behaviour)
-    main = periods[aligned.first or WHOLE]
+    options = aligned.settings.shuffles, aligned.seed
 
-    def explain(predictors: dict[str, Array], frames: Array) -> UniqueVariance:
+    def explain(predictors: dict[str, Array], epoch: str, frames: Array) -> UniqueVariance:
+        whole = aligned.frames(epoch)
         groups = {name: values[frames] for name, values in predictors.items()}
-        return ca.unique_variance(
-            aligned.signal.steady[frames], groups, None, aligned.settings.shuffles, aligned.seed
-        )
+        samples = np.searchsorted(whole, frames)
+        return unique_variance_in_samples(aligned.signal.steady[whole], samples, groups, *options)
+
+    def controlled(variables: Sequence[str], epoch: str, period: str) -> dict[str, float | None]:
+        if epoch in models:
+            model = models[epoch]
+            if holds := _around_events(aligned).get(period):
+                model = model.during(holds(model.times))
+            with gaps.attempt(f"controlled variance, {period}"):
+                found = model.added_variance(variables, *options)
+                return {
+                    "own_behaviour": found.own_behaviour,
+                    "partner": found.added,
+                    "partner_p": found.p,
+                    "partner_share": found.share,
+                }
+        return dict.fromkeys(("own_behaviour", "partner", "partner_p", "partner_share"))
 
     rows = []
-    for period, frames in periods.items():
+    for period, (epoch, frames) in periods.items():
         with gaps.attempt(f"unique variance, {period}"):
-            found = explain(places, frames)
-            shares = {f"{who}_share": share for who, share in found.shares.items()}
-            rows.append(
-                {"period": period, "total": found.total, "chance": found.chance, **found.unique, **shares}
-            )
+            found = explain(places, epoch, frames)
+            paper = {
+                "total": found.total,
+                "chance": found.chance,
+                "total_p": found.p,
+                "self": found.unique["self"],
+                "self_share": found.shares["self"],
+                "partner_uncontrolled": found.unique["partner"],
+                "partner_share_uncontrolled": found.shares["partner"],
+            }
+            rows.append({"period": period} | controlled(PLACE, epoch, period) | paper)
     with gaps.attempt("variance of social behaviours"):
-        found = explain({"social behaviour": np.column_stack(list(aligned.social(behaviour).values()))}, main)
-        rows.append({"period": "social behaviours", "total": found.total, "chance": found.chance})
+        masks = np.column_stack(list(aligned.social(behaviour).values()))
+        found = explain({"social behaviour": masks}, *periods[aligned.first or WHOLE])
+        paper = {"total": found.total, "chance": found.chance, "total_p": found.p}
+        rows.append(
+            {"period": SOCIAL_PERIOD} | controlled(WITH_PARTNER, aligned.first, SOCIAL_PERIOD) | paper
+        )
     return rows
 
 
-def predicted_positions(aligned: Aligned, behaviour: Behaviour, gaps: Gaps) -> list[dict[str, Any]]:
-    """A row for each animal and epoch, from equally many frames in each epoch that has enough."""
-    rows = []
+def predicted_positions(
+    aligned: Aligned, behaviour: Behaviour, models: Mapping[str, Residuals], gaps: Gaps
+) -> list[dict[str, Any]]:
+    """Return a row for each animal and epoch, from equally many frames in each epoch that has enough."""
+    series: dict[str, dict[str, tuple[Array, Array]]] = {}
     for who, animal in _seats(aligned).items():
         place = aligned.at_frames(behaviour, behaviour.arena.along(behaviour.nose)[:, animal])
-        epochs = _by_epoch(aligned, np.isfinite(place))
-        fewest = 2 * FRAMES_PER_CELL * len(aligned.signal.cells)
-        count = min((len(frames) for frames in epochs.values() if len(frames) >= fewest), default=0)
-        for epoch, frames in epochs.items():
+        series[who + UNCONTROLLED if who == "partner" else who] = {
+            epoch: (aligned.signal.steady[frames], place[frames])
+            for epoch, frames in _by_epoch(aligned, np.isfinite(place)).items()
+        }
+    series["partner"] = {epoch: (model.fitted, model.variables[ALONG]) for epoch, model in models.items()}
+    fewest = 2 * FRAMES_PER_CELL * len(aligned.signal.cells)
+    rows = []
+    for who, epochs in series.items():
+        count = min((len(place) for _, place in epochs.values() if len(place) >= fewest), default=0)
+        for epoch, (activity, place) in epochs.items():
             with gaps.attempt(f"position of {who} {epoch}".strip()):
-                fit = ca.predict_position(aligned.signal.steady[frames[:count]], place[frames[:count]])
+                fit = ca.predict_position(activity[:count], place[:count])
                 rows.append({"position of": who, "epoch": epoch or WHOLE, "correlation": fit})
     return rows
+
+
+def _around_events(aligned: Aligned) -> dict[str, Callable[[Array], Array]]:
+    """Return, for each period around events, a function that marks the times which lie in it."""
+    half = PERIOD_SECONDS / 2
+    return {
+        "before pokes": lambda times: near(times, aligned.own_pokes - half, half),
+        "after drinks": lambda times: near(times, aligned.drinks + half, half),
+    }
 
 
 def _seats(aligned: Aligned) -> dict[str, int]:

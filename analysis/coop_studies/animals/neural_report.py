@@ -7,25 +7,87 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from coop_analysis import encoding
+from coop_analysis.lags import IN_PLACE, LagProfile
 from coop_analysis.population import Trajectories
-from coop_studies.animals.neural import CLUSTER_EDGES, POKES, VISITS, Clusters, SignalResults
+from coop_analysis.shifts import ALPHA
+from coop_studies.animals.description import Description
+from coop_studies.animals.neural import CLUSTER_EDGES, OUTCOME, POKES, VISITS, Clusters, SignalResults
+from coop_studies.animals.neural_encoding import CONTROLLED, DISTANCE, UNCONTROLLED, WITH_PARTNER
+from coop_studies.animals.recording import EVENT_SECONDS
 from coop_studies.reporting.plots import BLUE, GREY, ORANGE, literal, no_data, panels
 from coop_studies.reporting.report import Report, titled
 
 FEWEST_SHUFFLES = 19
+CONTROLLED_VARIANCE = ("own_behaviour", "partner", "partner_p", "partner_share")
 TABLES = {
-    "variance": "Fractions of the population's variance, by PLSR. Self and partner are what each explains alone. "
-    "A share is that over the total less chance, and is given only where the total is above chance.",
-    "positions": "Linear regression of the place between the ports, fitted to one half and tested on the other.",
+    "positions": "Linear regression of the place between the ports, fitted to one half and tested on the other. "
+    "For the partner, it reads what the animal's own behaviour leaves unexplained, unless the row is uncontrolled.",
     "decoding": "Decoding. The score is an SVM's auROC, or an SVR's correlation. Chance is from circular shifts "
-    "within each epoch. Across epochs, the control decodes times without pokes: as far as it is above 0.5, the "
-    "score tells the epochs apart, and not their pokes.",
+    "within each epoch, and p is not corrected. A decoder that is not controlled may read the animal's own movement. "
+    "Across epochs, the control decodes times without pokes: as far as it is above 0.5, the score tells the epochs "
+    "apart, and not their pokes.",
 }
+ENCODING_METHODS = (
+    "A controlled measure of the partner holds beyond the animal's own behaviour. In each epoch, a ridge regression "
+    "(scikit-learn) predicted the cells and the partner's variables from the animal's own place, heading, speed, pokes "
+    f"and drinks, with nonlinear and lagged terms, and was cross-validated in {encoding.FOLDS} folds of "
+    f"{encoding.BLOCK_SECONDS} s blocks. The product of the two residuals was tested against random signs of the "
+    "held-out blocks. This cannot exclude what was not tracked, such as whisking or a cue that both animals sense. "
+    "Jiang et al.'s measures of the partner lack this control, and are marked as uncontrolled."
+)
+
+
+def signal_findings(name: str, results: SignalResults) -> list[str]:
+    """Say in a few sentences what a signal shows in the session's first epoch."""
+    tunings = results.tunings
+    subject = f"the {len(results.cells)} cells of {results.animal} (signal {name})"
+    sentences = []
+    if "correct poke" in tunings:
+        sentence = f"Correct pokes activate {np.mean(tunings['correct poke'].sign > 0):.0%} of {subject}"
+        if OUTCOME in tunings:
+            sentence += f", and {tunings[OUTCOME].fraction:.0%} tell correct from missed pokes"
+        sentences.append(
+            f"{sentence}; chance is {ALPHA / 2:.1%}" + f" and {ALPHA:.0%}" * (OUTCOME in tunings) + "."
+        )
+    row = results.variance[0] if results.variance else {}
+    if DISTANCE in tunings and row.get("partner_p") is not None:
+        shown = row["partner_p"] <= ALPHA and row["partner"] > 0
+        verdict = (
+            f"The partner's place explains {row['partner']:.2%} of the variance of {subject} beyond the animal's own "
+            f"movement, pokes and drinks (p = {row['partner_p']:.3f})."
+            if shown
+            else f"It is not shown that {subject} follow the partner's place beyond the animal's own movement, pokes "
+            f"and drinks (p = {row['partner_p']:.2f}), which does not mean that none does."
+        )
+        sentences.append(
+            f"{verdict} Of single cells, {tunings[DISTANCE].fraction:.0%} pass this control for the partner's distance "
+            f"to its port, where chance is up to {ALPHA:.0%}."
+        )
+    return sentences
+
+
+def signal_methods(description: Description) -> str:
+    """Describe the neural analyses as these settings make them."""
+    text = (
+        f"Each cell was z-scored, and lost a trend that may bend every {description.drift_seconds:g} s. Responses are "
+        f"auROCs within {EVENT_SECONDS:g} s of an event, tested against {description.shuffles:,} circular shifts at "
+        f"the two-sided level of {ALPHA:.0%} for each cell, with no correction over cells."
+    )
+    if any(signal.decode for signal in description.signals.values()):
+        text += (
+            f" Linear support vector machines were tested on held-out bouts, in {description.decoding_runs:,} balanced "
+            f"draws and against {description.decoding_shuffles:,} shifts."
+        )
+    return f"{text} {ENCODING_METHODS}" if description.pose else text
 
 
 def report_signal(report: Report, name: str, number: int, results: SignalResults) -> None:
+    """Add the figures and tables of a signal, whose `number` goes into the names of their files."""
     summary = results.summary
     report.heading(f"Signal {name}: {len(results.cells)} cells of {results.animal}")
+    if results.timing:
+        _report_timing(report, number, results.timing, len(results.cells))
     if results.misses_left_out is None:
         report.text("Without poses, the missed pokes include any at which the partner was at its port.")
     else:
@@ -34,20 +96,21 @@ def report_signal(report: Report, name: str, number: int, results: SignalResults
         )
     report.figure(
         f"signal_{number}",
-        _figure(results, summary["cells"]),
-        "(a) Cells outside the central 95% of their circular shifts; by chance, 2.5% are on each side. "
-        "For a distance, the left side is a negative correlation: more activity near the port. "
+        _figure(results),
+        "(a) Cells that pass a two-sided test at 5%, not corrected over cells; by chance, up to 2.5% are on each side "
+        "(dotted). n counts events or bouts. More of them find more cells, so the bars cannot be compared: "
+        f'"{OUTCOME}" tests that difference itself. For a distance, the left side is more activity near the port. '
+        "A pale bar is uncontrolled: cells that follow only their own animal can pass its test. "
         "(b) The clusters of the cells that a correct poke or a drink activates. "
-        "(c, d) Mean paths in the first two components, from the dot.",
+        "(c, d) Mean paths in the first two components, from the dot. Crosses are 1 s apart around pokes, and five "
+        "steps of warped time apart in visits.",
         vector=True,
     )
+    _report_variance(report, number, results)
     for key, text in TABLES.items():
         if summary[key]:
             report.text(text)
             report.table(map(titled, summary[key]))
-    if periods := [row for row in results.variance if "self_share" in row]:
-        caption = "What each animal's movement explains alone, as a share of what both explain above chance."
-        report.figure(f"variance_{number}", _shares_figure(periods), caption, vector=True)
     if results.decoding and results.decoding_shuffles < FEWEST_SHUFFLES:
         report.text(
             f"With fewer than {FEWEST_SHUFFLES} decoding_shuffles, p cannot reach 0.05.", warning=True
@@ -61,9 +124,61 @@ def report_signal(report: Report, name: str, number: int, results: SignalResults
         )
 
 
-def _figure(results: SignalResults, fractions: dict[str, dict[str, float]]) -> Figure:
-    figure, (cells, clusters, *others) = panels(2, 2, width=4.8, height=3.5)
-    _fractions(cells, fractions)
+def _report_timing(report: Report, number: int, timing: LagProfile, cells: int) -> None:
+    figure, (ax,) = panels(1, 1, width=6, height=2.4)
+    ax.axvspan(*IN_PLACE, color=GREY, alpha=0.15, linewidth=0)
+    for half, curve, events in zip(("First", "Second"), timing.halves, timing.events, strict=True):
+        ax.plot(timing.lags, curve, label=f"{half} half, n = {events} events")
+    ax.axhline(1, color=GREY, linestyle=":", linewidth=1)
+    ax.set(
+        xlabel="Time from the animal's own poke or drink (s)",
+        ylabel=f"Response of {cells} cells\n(standard errors)",
+    )
+    figure.legend(loc="outside upper right", ncols=2)
+    if timing.peak is None:
+        verdict = "No peak stands out, so the signal's clock could not be checked against the events."
+    elif timing.peak.in_place:
+        verdict = f"The peak is in its place, at {timing.peak.first_lag:+.1f} s."
+    else:
+        verdict = "The peak is not in its place: see the note on this signal's clock."
+    caption = (
+        "The root mean square of the cells' brief responses by lag, in each half of the session; the dotted line is "
+        f"chance. With a right offset and frame rate, both halves peak in the grey band. {verdict}"
+    )
+    report.figure(f"timing_{number}", figure, caption, vector=True)
+
+
+def _report_variance(report: Report, number: int, results: SignalResults) -> None:
+    if not results.variance:
+        return
+    report.text(
+        "Fractions of the population's variance. Own behaviour is what the encoding model explains in held-out blocks. "
+        "Partner is what the partner's place adds to it, or in the last row what waiting and interaction add. "
+        "Its share of the two is 0 unless it is significant. The p values are not corrected."
+    )
+    report.table(
+        titled({key: row[key] for key in ("period", *CONTROLLED_VARIANCE)}) for row in results.variance
+    )
+    report.table(
+        (
+            titled({key: row[key] for key in row if key not in CONTROLLED_VARIANCE})
+            for row in results.variance
+        ),
+        folded="Jiang et al.'s unique variance by PLSR, which is uncontrolled",
+    )
+    if periods := [row for row in results.variance if "self_share" in row]:
+        caption = (
+            f"Shares of the explained variance of {len(results.cells)} cells. (a) The partner's place, beyond the "
+            "animal's own behaviour. (b, c) Jiang et al.'s measure, which controls only for a linear effect of the "
+            "other animal's present place."
+        )
+        report.figure(f"variance_{number}", _shares_figure(periods), caption, vector=True)
+
+
+def _figure(results: SignalResults) -> Figure:
+    height = max(3.5, 0.8 + 0.16 * len(results.tunings))
+    figure, (cells, clusters, *others) = panels(2, 2, width=5.4, height=height)
+    _fractions(cells, results)
     _clusters(clusters, results.clusters)
     for ax, what in zip(others, (POKES, VISITS), strict=True):
         _paths(ax, results.paths.get(what))
@@ -71,16 +186,25 @@ def _figure(results: SignalResults, fractions: dict[str, dict[str, float]]) -> F
     return figure
 
 
-def _fractions(ax: Axes, fractions: dict[str, dict[str, float]]) -> None:
-    if not fractions:
+def _fractions(ax: Axes, results: SignalResults) -> None:
+    if not results.tunings:
         no_data(ax)
         return
-    for side, sign, colour in (("above", 1, ORANGE), ("below", -1, BLUE)):
-        ax.barh(list(map(literal, fractions)), [sign * own[side] for own in fractions.values()], color=colour)
-        ax.axvline(sign * 0.025, color=GREY, linestyle=":", linewidth=1)
+    labels = []
+    for place, (test, tuning) in enumerate(results.tunings.items()):
+        is_social = test.endswith(WITH_PARTNER)
+        label = test + (UNCONTROLLED if is_social else CONTROLLED if test.endswith(DISTANCE) else "")
+        count = results.bouts.get(test.removesuffix(CONTROLLED))
+        labels.append(literal(f"{label} (n = {count})" if count else label))
+        for sign, colour in ((1, ORANGE), (-1, BLUE)):
+            alpha = 0.35 if label.endswith(UNCONTROLLED) else 1
+            ax.barh(place, sign * np.mean(tuning.sign == sign), color=colour, alpha=alpha)
+    for chance in (-ALPHA / 2, ALPHA / 2):
+        ax.axvline(chance, color=GREY, linestyle=":", linewidth=1)
+    ax.set_yticks(range(len(labels)), labels, size=7.5)
     ax.invert_yaxis()
     ax.xaxis.set_major_formatter(lambda x, _: f"{abs(x):.0%}")
-    ax.set_xlabel("Cells suppressed (left) and activated (right)")
+    ax.set_xlabel(f"Suppressed (left) and activated, of {len(results.cells)} cells")
 
 
 def _clusters(ax: Axes, clusters: Clusters | None) -> None:
@@ -97,10 +221,16 @@ def _clusters(ax: Axes, clusters: Clusters | None) -> None:
     for last in np.flatnonzero(np.diff(clusters.labels[order])):
         ax.axhline(last + 0.5, color="black", linewidth=0.6)
     bins = len(CLUSTER_EDGES) - 1
-    events = profiles.shape[1] // bins
-    ax.set_xticks(np.arange(events) * bins + (bins - 1) / 2, ["Poke ± 2.5 s", "Drink ± 2.5 s"][:events])
+    events = ("poke", "drink")[: profiles.shape[1] // bins]
+    seconds = np.array([-2, 0, 2])
+    places = np.interp(seconds, CLUSTER_EDGES, np.arange(bins + 1) - 0.5)
+    ax.set_xticks(
+        np.add.outer(bins * np.arange(len(events)), places).ravel(),
+        [f"{second}" if second else f"0\n{event}" for event in events for second in seconds],
+    )
+    ax.axvline(bins - 0.5, color="black", linewidth=0.6)
     ax.locator_params("y", integer=True)
-    ax.set_ylabel("Cell")
+    ax.set(xlabel="Time from the event (s)", ylabel=f"Cell (n = {len(profiles)})")
 
 
 def _paths(ax: Axes, paths: Trajectories | None) -> None:
@@ -109,33 +239,28 @@ def _paths(ax: Axes, paths: Trajectories | None) -> None:
         return
     # Two behaviours may hold the same bouts, and then one path lies on the other.
     styles = itertools.cycle(("-", "--", ":"))
-    lines = [
-        ax.plot(*path.T[:2], linestyle=style, marker="o", markevery=[0], markersize=6)[0]
-        for path, style in zip(paths.means.values(), styles, strict=False)
-    ]
+    for (name, path), style in zip(paths.means.items(), styles, strict=False):
+        label = literal(f"{name} (n = {paths.bouts[name]})")
+        (line,) = ax.plot(*path.T[:2], linestyle=style, marker="x", markevery=5, markersize=5, label=label)
+        ax.plot(*path[0, :2], "o", color=line.get_color(), markersize=6)
     ax.set(xlabel="Component 1", ylabel="Component 2")
-    ax.legend(lines, list(map(literal, paths.means)), loc="upper center", bbox_to_anchor=(0.5, -0.2), ncols=3)
+    ax.legend(loc="upper center", bbox_to_anchor=(0.5, -0.2), ncols=2)
 
 
 def _shares_figure(periods: list[dict[str, Any]]) -> Figure:
-    figure, axes = panels(1, 2, width=3.8, height=1.2 + 0.3 * len(periods), sharex=True, sharey=True)
-    for ax, who, colour in zip(axes, ("self", "partner"), (BLUE, ORANGE), strict=True):
+    figure, axes = panels(1, 3, width=3, height=1.2 + 0.3 * len(periods), sharex=True, sharey=True)
+    columns = {
+        "partner_share": ("Partner, controlled", ORANGE, 1),
+        "partner_share_uncontrolled": ("Partner, uncontrolled", ORANGE, 0.35),
+        "self_share": ("Self", BLUE, 1),
+    }
+    for ax, (column, (title, colour, alpha)) in zip(axes, columns.items(), strict=True):
         for place, row in enumerate(periods):
-            share = row[f"{who}_share"]
-            if share is None:
-                ax.text(
-                    0.03,
-                    place,
-                    "total not above chance",
-                    color=GREY,
-                    va="center",
-                    transform=ax.get_yaxis_transform(),
-                )
+            if row[column]:
+                ax.barh(place, row[column], color=colour, alpha=alpha)
             else:
-                ax.barh(place, share, color=colour)
-        ax.set(
-            title=who.capitalize(), xlabel="Share of the explained variance", ylim=(len(periods) - 0.4, -0.6)
-        )
+                ax.text(0.03, place, "not shown", color=GREY, va="center", transform=ax.get_yaxis_transform())
+        ax.set(title=title, xlabel="Share of the explained variance", ylim=(len(periods) - 0.4, -0.6))
         ax.set_yticks(range(len(periods)), [literal(row["period"]) for row in periods])
         ax.xaxis.set_major_formatter(lambda x, _: f"{x:.0%}")
     return figure

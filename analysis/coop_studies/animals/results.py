@@ -57,4 +57,5 @@ def analyze_session(
         bar = progress(f"Decoding {name}") if progress and signal.decode else contextlib.nullcontext(None)
         with bar as show:
             signals[name] = analyze_signal(experiment, signal, seed, show)
+        experiment.notes += signals[name].notes(name)
     return SessionResults(experiment, pose, signals)

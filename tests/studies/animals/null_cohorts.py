@@ -21,7 +21,7 @@ OF_ANIMALS = [
     *(names.POKE_RATIO, "hold_share", "proceed_share", "trials_with_waiting"),
 ]
 OF_SIGNALS = [
-    *("activated:correct poke", "matched decoding", "variance:social behaviours"),
+    *("activated in 20 trials:correct poke", "matched decoding", "variance:social behaviours"),
     *(f"response:{cells} cells at {event}" for cells in POKES for event in POKES),
     *(
         f"distance {side}:{a} and {b}"

@@ -195,11 +195,17 @@ PLANTED = {
     "averages_behaviours_cooperation": {"response:approach cells": -1},
     "distances_cooperation": {"distance:correct poke and missed poke": 1},
     "decoding_cooperation": {"decoding:correct poke against missed poke": 1},
-    "positions_cooperation": {"correlated:distance of partner": -1, "unique share:partner": -1},
+    "positions_cooperation": {
+        "activated:waiting, controlled": 1,
+        "matched correlated:distance of partner": -1,
+    },
+    "uncontrolled_cooperation": {
+        "unique variance:partner, uncontrolled": 1,
+        "correlated:distance of partner, uncontrolled": 1,
+    },
     "correlations_cooperation": {
-        "activated:correct poke": 1,
-        "unique variance:partner": 1,
-        "unique share:partner": 1,
+        "activated in 40 trials:correct poke": 1,
+        "correlated:distance of partner": 1,
     },
 }
 """The sign of each effect, or 0 where none was planted."""

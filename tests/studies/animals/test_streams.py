@@ -110,7 +110,10 @@ def test_cells_that_ignore_behaviour_pass_one_time_in_twenty(tmp_path, change):
     found = analyzed(written(tmp_path, session._replace(spikes=cells[change]), 5)).signals["spikes"]
     fractions = {test: tuning.fraction for test, tuning in found.tunings.items()}
     assert {"correct poke", "opaque poke", "waiting", "opaque distance of self"} <= fractions.keys()
-    assert all(0.02 <= fraction <= 0.08 for fraction in fractions.values()), fractions
+    assert max(fractions.values()) <= 0.08, fractions
+    # The controlled tests of the partner err on the safe side.
+    exact = [share for test, share in fractions.items() if not test.endswith((", controlled", "of partner"))]
+    assert min(exact) >= 0.02, fractions
 
 
 def test_decoding_across_epochs_has_a_control_that_shows_a_change_of_rate(tmp_path):

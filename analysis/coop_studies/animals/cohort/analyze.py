@@ -49,7 +49,7 @@ def _write_results(
     sessions: Sessions, out: Path, notes: list[str], agents: "Agents | None"
 ) -> tuple[dict[str, Any], list[str]]:
     """Returns the summary, and the findings that are printed too."""
-    from coop_studies.animals.cohort import report
+    from coop_studies.animals.cohort import neural_findings, report
     from coop_studies.animals.cohort.findings import group_findings
     from coop_studies.animals.cohort.tables import Gatherer
     from coop_studies.animals.events_results import class_rows
@@ -82,8 +82,8 @@ def _write_results(
         "sessions": len(cohort.entries),
         "pairs": len({entry.labels.pair for entry in cohort.entries}),
         "conditions": cohort.conditions,
-        "findings": headlines + report.effect_findings(findings),
-        "methods": report.cohort_methods(cohort, cued, seed),
+        "findings": headlines + report.effect_findings(findings) + neural_findings.neural_sentences(findings),
+        "methods": report.cohort_methods(cohort, cued, seed) + neural_findings.neural_methods(cohort, tables),
         "classes": tables.classes,
         "tests": [row for finding in findings for row in finding.rows()],
     }

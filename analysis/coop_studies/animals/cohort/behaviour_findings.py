@@ -7,6 +7,7 @@ import pandas as pd
 
 from coop_studies.animals.cohort import names, panels
 from coop_studies.animals.cohort.condition import Condition
+from coop_studies.animals.cohort.neural_trials import matched_measures
 from coop_studies.animals.cohort.panels import Curves, Finding, Panel
 from coop_studies.animals.cohort.tables import Tables
 
@@ -144,7 +145,7 @@ def with_poke_ratio(own: Condition, family: str, measure: str, label: str) -> li
 
 
 def _neural(tables: Tables) -> Families:
-    return {names.of_kind(kind, "cells"): names.neural_family(kind) for kind in tables.kinds}
+    return {names.of_kind(kind, "cells"): matched_measures(tables, kind) for kind in tables.kinds}
 
 
 def _compared(

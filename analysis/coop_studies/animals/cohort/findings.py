@@ -31,7 +31,7 @@ def group_findings(tables: Tables, comparisons: list[list[str]], last_days: int)
         findings += behaviour_findings.stimulation(own, tables)
         findings += behaviour_findings.strategies(own)
         for kind in tables.kinds:
-            findings += NeuralFindings(own, kind)
+            findings += NeuralFindings(own, kind, tables)
     findings = sorted(
         (finding for finding in findings if finding.panels),
         key=lambda finding: SECTIONS.index(finding.section),

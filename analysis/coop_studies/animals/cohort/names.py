@@ -5,7 +5,8 @@ import numpy as np
 SOCIAL = ("approach", "waiting", "interaction")
 DECISIONS = ("proceed", "failure to proceed", "hold", "failure to hold")
 POKE_RATIO = "cooperative_poke_ratio"
-CORRECT_OR_MISSED = "correct poke against missed poke"
+TRIAL_COUNTS = (5, 10, 20, 40, 80)
+"""A signal is measured at all of these numbers of correct pokes that it has, so that sessions can be matched."""
 
 INTERVALS = "intervals"
 """A curve: the share of correct trials whose interval is at most each of `INTERVAL_STEPS` times the window."""
@@ -42,13 +43,9 @@ def of_kind(kind: str, column: str) -> str:
     return f"{kind}:{column}" if kind else column
 
 
-def neural_family(kind: str) -> dict[str, str]:
-    """The neural measures that are followed over days and conditions."""
-    suffix = f" ({kind})" if kind else ""
-    return {
-        of_kind(kind, "activated:correct poke"): f"Share of cells activated\nby correct pokes{suffix}",
-        of_kind(kind, f"decoding:{CORRECT_OR_MISSED}"): f"Decoding correct against\nmissed, auROC{suffix}",
-    }
+def activated_in(trials: int) -> str:
+    """Name the share of cells that so many correct pokes activate."""
+    return f"activated in {trials} trials:correct poke"
 
 
 def poke_classes(later_epochs: list[str]) -> list[str]:

@@ -1,29 +1,82 @@
 """The group results on one kind of neural signal (Jiang et al., Figs. 2, 3L-R and 4H-U)."""
 
 import itertools
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 
 import pandas as pd
 
+from coop_analysis.groups import compare_with_zero
+from coop_analysis.shifts import ALPHA
 from coop_studies.animals.cohort import names, panels
 from coop_studies.animals.cohort.behaviour_findings import with_poke_ratio
+from coop_studies.animals.cohort.cohort_file import Cohort
 from coop_studies.animals.cohort.condition import Condition
-from coop_studies.animals.cohort.panels import Dots, Finding, Panel, Venn
+from coop_studies.animals.cohort.neural_trials import matched_measures
+from coop_studies.animals.cohort.panels import Contrast, Dots, Finding, Panel, Venn
+from coop_studies.animals.cohort.tables import Tables
+from coop_studies.animals.neural import OUTCOME
 from coop_studies.animals.neural_decoding import DECISIONS
+from coop_studies.animals.neural_encoding import CONTROLLED, DISTANCE, UNCONTROLLED, WITH_PARTNER
 from coop_studies.animals.neural_positions import WHOLE
+from coop_studies.animals.neural_report import signal_methods
 
-TAIL = 0.025
+TAIL = ALPHA / 2
 """The share of cells that chance activates."""
-SEATS = ("self", "partner")
+PARTNER_DISTANCE = "Partner's distance"
+OWN_MOVEMENT = "These are uncontrolled: the animal's own movement may explain them."
+
+
+def neural_methods(cohort: Cohort, tables: Tables) -> list[str]:
+    """Describe the neural analyses, with a paragraph for each choice of their settings that the sessions make."""
+    descriptions = (entry.description for entry in cohort.entries)
+    paragraphs = list(
+        dict.fromkeys(signal_methods(settings) for settings in descriptions if settings.signals)
+    )
+    if paragraphs and not tables.has_older_signals:
+        paragraphs[-1] += " Shares of cells were compared at equal numbers of trials, or of seconds."
+    return paragraphs
+
+
+def neural_sentences(findings: Iterable[Finding]) -> list[str]:
+    """Say for each condition and kind of signal whether cells follow the partner beyond their own animal."""
+    sentences = []
+    for finding in findings:
+        for panel in finding.panels:
+            if not (isinstance(panel, Dots) and PARTNER_DISTANCE in panel.groups):
+                continue
+            test = panel.tests[0]
+            excess = test.found.effect
+            if test.p_corrected is None or excess is None:
+                continue
+            where = f"In the condition {finding.condition}, " if finding.condition else "Over all pairs, "
+            cells = f"cells ({panel.title})" if panel.title else "cells"
+            verdict = "above" if excess > 0 and test.p_corrected <= ALPHA else "not shown to be above"
+            sentences.append(
+                f"{where}{excess + ALPHA:.0%} of the {cells} follow the partner's distance to its port beyond their "
+                f"own animal's movement, pokes and drinks. That is {verdict} the {ALPHA:.0%} of chance "
+                f"({test.found.n} pairs, corrected p = {test.p_corrected:.2g})."
+            )
+    return sentences
 
 
 class NeuralFindings:
-    def __init__(self, condition: Condition, kind: str) -> None:
-        self.own = condition
+    """Yields the findings on one kind of signal in one condition.
+
+    Args:
+        condition: The condition's measures.
+        kind: The kind of signal.
+        tables: The whole cohort's measures.
+    """
+
+    def __init__(self, condition: Condition, kind: str, tables: Tables) -> None:
+        self.condition = condition
         self.kind = kind
+        self.comparable = matched_measures(tables, kind)
         self.epochs = condition.epochs or [WHOLE]
         self.first, *self.later = self.epochs
         self.pokes = names.poke_classes(self.later)
+        self.matched = "" if tables.has_older_signals else "matched "
+        """The prefix of the shares of cells. Sessions that an earlier release measured have no matched ones."""
 
     def __iter__(self) -> Iterator[Finding]:
         yield self._cells()
@@ -33,31 +86,55 @@ class NeuralFindings:
         yield self._decoding()
         yield self._positions()
         yield self._correlations()
+        yield self._uncontrolled()
 
     def _cells(self) -> Finding:
         found: list[Panel] = []
         for tests in (self.pokes, list(names.SOCIAL)):
+            title = "" if tests is self.pokes else "uncontrolled"
             for sign in ("activated", "suppressed"):
-                groups = {test: own for test in tests if len(own := self._late(f"{sign}:{test}"))}
-                found += [Dots("", sign, f"Share of cells {sign}", groups, [], level=TAIL)] if groups else []
+                shares = {test: self._late(f"{self.matched}{sign}:{test}") for test in tests}
+                if groups := {test: share for test, share in shares.items() if len(share)}:
+                    found.append(Dots("", sign, f"Share of cells {sign}", groups, [], title, TAIL))
             found += self._venn(tests)
+        preferring = {
+            "Correct": self._late(f"activated:{OUTCOME}"),
+            "Missed": self._late(f"suppressed:{OUTCOME}"),
+        }
+        if len(preferring["Correct"]):
+            found.append(
+                Dots("", OUTCOME, "Share of cells that\nprefer an outcome", preferring, [], level=TAIL)
+            )
+        counts = (
+            "as many bouts as the session's rarest has" if self.matched else "all its bouts, so unmatched"
+        )
         caption = (
-            "Responsive cells. The dotted line is chance. A class with more bouts finds more cells, so the shares "
-            "are not tested against each other. The circles give the mean percentage of all cells that are activated."
+            f"Responsive cells, with each class tested on {counts}. The dotted line is chance. The circles give the "
+            "mean percentage of all cells that are activated. A cell in one circle alone may just have missed the "
+            "other's test: only a preference for an outcome is a test of the difference."
         )
         return self._finding("cells", caption, found)
 
     def _venn(self, tests: list[str]) -> list[Panel]:
         """Of the first three tests that there are, over the sessions that have all of them."""
-        sets = [test for test in tests if len(self.own.sessions(self._column(f"activated:{test}")))][:3]
+        sets = [
+            test
+            for test in tests
+            if len(self.condition.sessions(self._column(f"{self.matched}activated:{test}")))
+        ][:3]
         regions = [own for count in (1, 2, 3) for own in itertools.combinations(range(len(sets)), count)]
-        columns = [self._column("activated:" + " and ".join(sets[i] for i in region)) for region in regions]
+        columns = [
+            self._column(f"{self.matched}activated:" + " and ".join(sets[i] for i in region))
+            for region in regions
+        ]
         if len(sets) < 2:
             return []
-        table = pd.concat([self.own.sessions(column) for column in columns], axis=1).dropna()
+        table = pd.concat([self.condition.sessions(column) for column in columns], axis=1).dropna()
         if table.empty:
             return []
-        within = dict(zip(regions, self.own.late(table).groupby(level="pair").mean().mean(), strict=True))
+        within = dict(
+            zip(regions, self.condition.late(table).groupby(level="pair").mean().mean(), strict=True)
+        )
         # By inclusion and exclusion, from the cells that are in at least these sets to those in exactly these.
         shares = {
             region: sum(
@@ -77,13 +154,13 @@ class NeuralFindings:
             labels = dict(zip(shown, events, strict=True))
             means, strongest = (
                 {
-                    label: self.own.curves(self._column(f"{name}:{title} at {event}"))
+                    label: self.condition.curves(self._column(f"{name}:{title} at {event}"))
                     for label, event in labels.items()
                 }
                 for name in ("average", "example")
             )
             examples += panels.heat_map(strongest, title)
-            groups = {label: self.own.late(table) for label, table in means.items()}
+            groups = {label: self.condition.late(table) for label, table in means.items()}
             axes = ("Time from onset (s)", "Activity (s.d.)")
             averages += panels.curves(axes, names.AVERAGE_TIMES, groups, title, onset=True)
             own = shown[events.index(cells)]
@@ -101,6 +178,7 @@ class NeuralFindings:
             "cells, and the second gives their average. A heat map's row is an animal's strongest cell on its last "
             "day, from 2 s before the onset to 2 s after, and grey is too few bouts."
         )
+        caption += "" if what == "pokes" else f" {OWN_MOVEMENT}"
         return self._finding(f"averages_{what}", caption, examples + averages + responses)
 
     def _distances(self) -> Finding:
@@ -114,7 +192,7 @@ class NeuralFindings:
                     family, f"distance:{a} and {b}", "Distance", measures, title=f"{a},\n{b}"
                 )
         caption = "Distances between single bouts' trajectories in three components, within and between two classes."
-        return self._finding("distances", caption, found)
+        return self._finding("distances", f"{caption} {OWN_MOVEMENT}", found)
 
     def _decoding(self) -> Finding:
         found = []
@@ -139,72 +217,107 @@ class NeuralFindings:
             "Decoding against circular shifts. Across epochs, the same decoder on times without pokes shows how far "
             "the epochs alone can be told apart."
         )
-        return self._finding("decoding", caption, found)
+        return self._finding("decoding", f"{caption} {OWN_MOVEMENT}", found)
 
     def _positions(self) -> Finding:
-        found = []
-        for who in SEATS:
-            tests = self._in_epochs(f"distance of {who}")
-            measures = {label: f"correlated:{test}" for label, test in zip(self.epochs, tests, strict=True)}
-            label = "Share of cells that follow\nthe distance to the port"
-            found += self._compared(
-                "cells", f"correlated:distance of {who}", label, measures, title=who, level=2 * TAIL
-            )
-        labels = {"unique share": "Share of the\nexplained variance", "unique variance": "Unique variance"}
-        for (measure, label), who in itertools.product(labels.items(), SEATS):
-            column = f"{measure}:{who}"
-            measures = {self.first: column} | {epoch: f"{column} {epoch}" for epoch in self.later}
-            found += self._compared("variance in epochs", column, label, measures, title=who)
-        for (measure, label), who in itertools.product(labels.items(), SEATS):
-            column = f"{measure}:{who}"
-            measures = {
-                period.capitalize(): f"{column} {period}" for period in ("after drinks", "before pokes")
-            }
-            found += self._compared("variance around pokes", column, label, measures, title=who)
+        columns = {PARTNER_DISTANCE: (f"correlated:{DISTANCE}", ALPHA)}
+        columns |= {name.capitalize(): (f"activated:{name}{CONTROLLED}", TAIL) for name in WITH_PARTNER}
+        found: list[Panel] = []
+        for name, (column, chance) in columns.items():
+            if len(excess := self._late(column) - chance):
+                test = Contrast("", name, compare_with_zero(excess))
+                label = "Share of cells,\nminus chance"
+                found.append(
+                    Dots("against chance", self._column(column), label, {name: excess}, [test], self.kind, 0)
+                )
+        found += self._distance_cells("partner")
+        found += self._variances("unique variance", "partner", "Variance that the\npartner's place adds")
         caption = (
-            "The positions of self and partner. Unique variance is a fraction of all variance, less what unrelated "
-            "activity would give. Its share of the "
-            "explained variance exists only in sessions where that is above chance. Where animals move less, as "
-            "while they drink, their positions can explain less."
+            "Controlled measures of the partner, which hold beyond the animal's own movement, pokes and drinks: cells "
+            "that follow the partner's distance to its port or that waiting and interaction activate, and the fraction "
+            "of all variance that its place adds. Epochs' shares of cells are from equally long parts of them. Where a "
+            "partner moves less, or just as the animal does, its place can add less."
         )
         return self._finding("positions", caption, found)
 
     def _correlations(self) -> Finding:
-        labels = {
-            "activated:correct poke": "Share of cells activated\nby correct pokes",
-            "matched decoding": "Decoding correct against\nmissed pokes, auROC",
-            "variance:social behaviours": "Variance explained by\nsocial behaviours",
-            "correlated:distance of self": "Share of cells that follow\nthe animal's own distance",
-            "correlated:distance of partner": "Share of cells that follow\nthe partner's distance",
-        }
-        found = [
-            panel
-            for measure, label in labels.items()
-            for panel in with_poke_ratio(self.own, "correlations", self._column(measure), label)
-        ]
-        measures = (self._column("unique variance:partner"), "trials_with_waiting")
-        values = self.own.side_by_side(dict(zip("xy", measures, strict=True)))
-        axes = ("Partner's unique variance", "Share of trials\nwith waiting")
-        found += panels.correlated("correlations", measures, axes, list(values.values()))
+        labels = dict(self.comparable)
+        labels[self._column("correlated:distance of self")] = (
+            "Share of cells that follow\nthe animal's own distance"
+        )
         caption = (
             "Neural measures against behaviour, and each pair's animal with the lower cooperative poke ratio against "
-            "the other. Decoding takes equally many bouts from every animal. The share of cells does not, and more "
-            "correct pokes find more cells."
+            "the other. Measures of the partner and of social behaviours are controlled. Responses and decoding take "
+            "equally many pokes from every animal, unless they are marked as unmatched."
         )
-        return self._finding("correlations", caption, found + self._lower_and_higher())
+        return self._finding("correlations", caption, self._against_behaviour(labels, "unique variance", ""))
 
-    def _lower_and_higher(self) -> list[Panel]:
-        measure = self._column("unique share:partner")
-        values = self.own.side_by_side({"share": measure, "ratio": names.POKE_RATIO})
+    def _uncontrolled(self) -> Finding:
+        found = self._distance_cells("self") + self._distance_cells("partner", UNCONTROLLED)
+        label = "Share of the\nexplained variance"
+        found += self._variances("unique share", "self", label)
+        found += self._variances("unique share", "partner", label, UNCONTROLLED)
+        found += self._against_behaviour({}, "unique share", UNCONTROLLED)
+        caption = (
+            "Jiang et al.'s measures of self and partner, which are uncontrolled: cells that follow only their own "
+            "animal can give all of these. A share of the explained variance exists only in sessions where that is "
+            "above chance."
+        )
+        return self._finding("uncontrolled", caption, found)
+
+    def _distance_cells(self, who: str, ending: str = "") -> list[Panel]:
+        tests = self._in_epochs(f"distance of {who}{ending}")
+        columns = [f"{self.matched}correlated:{test}" for test in tests]
+        label = "Share of cells that follow\nthe distance to the port"
+        measures = dict(zip(self.epochs, columns, strict=True))
+        return self._compared("cells", columns[0], label, measures, title=who + ending, level=ALPHA)
+
+    def _variances(self, measure: str, who: str, label: str, ending: str = "") -> list[Panel]:
+        """Compare a measure of variance between the epochs, and between the times around pokes."""
+        column = f"{measure}:{who}"
+        families = {
+            "variance in epochs": {self.first: column} | {epoch: f"{column} {epoch}" for epoch in self.later},
+            "variance around pokes": {
+                period.capitalize(): f"{column} {period}" for period in ("after drinks", "before pokes")
+            },
+        }
+        found = []
+        for family, columns in families.items():
+            measures = {name: plain + ending for name, plain in columns.items()}
+            found += self._compared(family, column + ending, label, measures, title=who + ending)
+        return found
+
+    def _against_behaviour(self, labels: dict[str, str], within_pairs: str, ending: str) -> list[Panel]:
+        """Relate the columns of `labels`, and the partner's measures with this `ending`, to the animals' behaviour."""
+        of_partner = {
+            "variance:social behaviours": "Variance explained by\nsocial behaviours",
+            f"correlated:{DISTANCE}": "Share of cells that follow\nthe partner's distance",
+        }
+        mark = ending.replace(" ", "\n")
+        labels = labels | {self._column(name + ending): label + mark for name, label in of_partner.items()}
+        found = [
+            panel
+            for column, label in labels.items()
+            for panel in with_poke_ratio(self.condition, "correlations", column, label)
+        ]
+        measures = (self._column(f"unique variance:partner{ending}"), "trials_with_waiting")
+        values = self.condition.side_by_side(dict(zip("xy", measures, strict=True)))
+        axes = (f"Partner's unique variance{mark}", "Share of trials\nwith waiting")
+        found += panels.correlated("correlations", measures, axes, list(values.values()))
+        column = self._column(f"{within_pairs}:partner{ending}")
+        return found + self._lower_and_higher(column, f"Partner's {within_pairs}{mark}")
+
+    def _lower_and_higher(self, column: str, label: str) -> list[Panel]:
+        values = self.condition.side_by_side({"partner": column, "ratio": names.POKE_RATIO})
         if not values:
             return []
         ratio = values["ratio"]
         lead = ratio - ratio.groupby(level="pair").transform("mean")
         groups = {
-            "Lower poke ratio": values["share"][lead < 0].droplevel("animal"),
-            "Higher poke ratio": values["share"][lead > 0].droplevel("animal"),
+            "Lower poke ratio": values["partner"][lead < 0].droplevel("animal"),
+            "Higher poke ratio": values["partner"][lead > 0].droplevel("animal"),
         }
-        return panels.compared("within pairs", measure, "Partner's share of\nexplained variance", groups)
+        return panels.compared("within pairs", column, label, groups)
 
     def _in_epochs(self, test: str) -> list[str]:
         return [test, *(f"{epoch} {test}" for epoch in self.later)]
@@ -213,7 +326,7 @@ class NeuralFindings:
         return names.of_kind(self.kind, measure)
 
     def _late(self, measure: str) -> pd.Series:
-        return self.own.late(self.own.sessions(self._column(measure)))
+        return self.condition.late(self.condition.sessions(self._column(measure)))
 
     def _compared(
         self,
@@ -226,10 +339,12 @@ class NeuralFindings:
         level: float | None = None,
     ) -> list[Panel]:
         first, *others = measures
-        groups = self.own.side_by_side({name: self._column(column) for name, column in measures.items()})
+        groups = self.condition.side_by_side(
+            {name: self._column(column) for name, column in measures.items()}
+        )
         contrasts = [(first, name) for name in others] if contrasts is None else contrasts
         return panels.compared(family, self._column(measure), label, groups, contrasts, title, level)
 
     def _finding(self, name: str, caption: str, found: list[Panel]) -> Finding:
         signal = f" The signal is {self.kind}." if self.kind else ""
-        return Finding("Neural activity", f"{name} {self.kind}", self.own.name, caption + signal, found)
+        return Finding("Neural activity", f"{name} {self.kind}", self.condition.name, caption + signal, found)

@@ -13,6 +13,7 @@ from coop_analysis.cohort import LAST_FOR_CHANCE
 from coop_analysis.readers.events import Session
 from coop_studies.animals.cohort.entries import Entry
 from coop_studies.animals.cohort.names import of_kind
+from coop_studies.animals.cohort.neural_measures import OLDER_NOTE, stored_values
 from coop_studies.animals.tracking import folded
 
 Row = dict[str, Any]
@@ -35,6 +36,8 @@ class Tables:
     windows: set[float] = field(default_factory=set)
     classes: list[Row] = field(default_factory=list)
     """A row for each pair and condition, with its verdict and its class."""
+    has_older_signals: bool = False
+    """Whether an earlier release measured any signal, without controls and without matched numbers of trials."""
 
     def without_curves(self, table: pd.DataFrame) -> pd.DataFrame:
         points = {column for columns in self.curves.values() for column in columns}
@@ -73,11 +76,16 @@ class Gatherer:
         self.notes += [labels | {"note": note} for note in record["notes"]]
         for row in record["periods"]:
             self._periods.add(labels | {"first_epoch": row["epoch"] == first} | self._spread(row))
+        if not all(signal.get("controlled") for signal in record["signals"].values()):
+            self.tables.has_older_signals = True
+            self.notes.append(labels | {"note": OLDER_NOTE})
         neural: dict[str, Row] = defaultdict(dict)
         for name, signal in record["signals"].items():
             kind = entry.kinds[name]
             self.tables.kinds += [] if kind in self.tables.kinds else [kind]
-            neural[signal["animal"]] |= {of_kind(kind, key): value for key, value in signal["values"].items()}
+            neural[signal["animal"]] |= {
+                of_kind(kind, key): value for key, value in stored_values(signal).items()
+            }
             self.notes += [
                 labels | {"signal": name, "analysis": what, "note": why}
                 for what, why in signal["gaps"].items()

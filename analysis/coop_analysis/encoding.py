@@ -1,0 +1,211 @@
+"""Whether cells follow a variable beyond what their own animal's behaviour explains.
+
+Two animals in one task go to the same places at the same times, so a cell that follows only its own animal also
+correlates with the partner. Here a cross-validated encoding model predicts both the cells and the partner's
+variables from the animal's own behaviour, and the tests relate the two residuals. A flaw of the model then misleads
+only as far as it is in both predictions.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from scipy import linalg, ndimage, signal
+from sklearn.kernel_approximation import Nystroem
+from sklearn.linear_model import Ridge
+from sklearn.model_selection import PredefinedSplit, cross_val_predict
+from sklearn.preprocessing import SplineTransformer, scale
+
+from coop_analysis.errors import NotEnoughData
+from coop_analysis.segments import Array, run_samples
+from coop_analysis.shifts import ALPHA, check_shuffles, significance, upper_tail
+from coop_analysis.tuning import Tuning
+
+BIN_SECONDS = 0.25
+BLOCK_SECONDS = 30
+"""Blocks of this length are held out together, and the tests take them as independent."""
+FOLDS = 5
+FEWEST_BLOCKS = 8
+PENALTY = 3.0
+EVENT_KNOTS = np.array([-4, -3, -2, -1.4, -0.9, -0.5, -0.25, 0, 0.25, 0.5, 0.9, 1.4, 2, 2.7, 3.5, 4.5, 6])
+"""The seconds from a poke or a drink, between which its response may bend."""
+PLACE_FIELDS = 24
+MIXED_FIELDS = 100
+LAG_SECONDS = (-1.5, -0.5, 0.5, 1, 2)
+"""A negative lag looks ahead, as a cell does that prepares a movement."""
+DECAY_SECONDS = (0.7, 3)
+PATH_SECONDS = 3
+
+
+def behaviour_features(nose: Array, heading: Array, events: Sequence[Array], times: Array) -> Array:
+    """Describe one animal's behaviour so that a linear model of it can be nonlinear and lagged in the behaviour.
+
+    Args:
+        nose: The animal's place, indexed [bin, x or y], without gaps.
+        heading: Unit vectors from its head to its nose, indexed likewise.
+        events: The times of each kind of its events, such as correct pokes, missed pokes and drinks.
+        times: The bins' evenly spaced seconds.
+
+    Returns:
+        A table indexed [bin, feature]: fields of place, heading and speed at several lags and under several
+        decays, fields of their mixtures over time, and splines around each kind of event.
+    """
+    seconds = times[1] - times[0]
+    place = (nose - nose.mean(axis=0)) / (np.sqrt(nose.var(axis=0).sum()) or 1)
+    velocity = np.gradient(place, seconds, axis=0)
+    velocity /= np.sqrt(velocity.var(axis=0).sum()) or 1
+    speed = np.linalg.norm(velocity, axis=1, keepdims=True)
+    speeds = SplineTransformer(n_knots=4, degree=1, include_bias=False).fit_transform(np.sqrt(speed))
+    present = np.hstack([place, heading, speeds, _fields(place, PLACE_FIELDS, width=0.35)])
+    lags = [round(lag / seconds) for lag in LAG_SECONDS]
+    lagged = [ndimage.shift(present, (lag, 0), order=0, mode="nearest") for lag in lags]
+    decayed = [_decayed(present, seconds / decay) for decay in DECAY_SECONDS]
+    motion = np.hstack([place, velocity, heading, *(table[:, :2] for table in lagged + decayed)])
+    mixed = _fields(motion, MIXED_FIELDS, width=1.5)
+    responses = [_event_splines(moments, times) for moments in events if len(moments)]
+    # A partner that keeps pace retraces the animal's own path, so that is also given in fine steps.
+    steps = round(PATH_SECONDS / seconds)
+    path = [ndimage.shift(place, (step, 0), order=0, mode="nearest") for step in range(-steps, steps + 1)]
+    return np.hstack([present, velocity, *path, *lagged, *decayed, mixed, *responses])
+
+
+class AddedVariance(NamedTuple):
+    """The fractions of a population's variance that its own animal's behaviour and further variables explain."""
+
+    own_behaviour: float
+    """What the encoding model explains in held-out blocks, or 0 if it predicts worse than the mean."""
+    added: float
+    """What the variables add to that. It scatters around 0 where no cell follows them."""
+    p: float
+
+    @property
+    def share(self) -> float | None:
+        """The variables' part of all that is explained: 0 unless it is significant, and None if nothing is."""
+        if self.p <= ALPHA and self.added > 0:
+            return self.added / (self.own_behaviour + self.added)
+        return 0.0 if self.own_behaviour else None
+
+
+@dataclass(frozen=True)
+class Residuals:
+    """What an encoding model leaves of cells and of variables. Every table is indexed by bin first.
+
+    An effect is a product of the `fitted` residuals and a variable's, as in a multiple regression. Those residuals
+    are too small to measure the effect's noise, so that comes from the `held_out` ones, block by block. Circular
+    shifts would be too lenient, since all residuals are largest at the same moments, such as when the animal runs.
+    """
+
+    times: Array
+    activity: Array
+    fitted: Array
+    """The cells' residuals under a model of all bins."""
+    held_out: Array
+    """The cells' residuals under a model of the other folds."""
+    variables: dict[str, Array]
+    """The variables' residuals under a model of all bins."""
+
+    def during(self, bins: Array | slice) -> "Residuals":
+        """Return the same for some of the bins."""
+        tables = (table[bins] for table in (self.times, self.activity, self.fitted, self.held_out))
+        times, activity, fitted, held_out = tables
+        variables = {name: values[bins] for name, values in self.variables.items()}
+        return Residuals(times, activity, fitted, held_out, variables)
+
+    def tuning(self, variable: str, shuffles: int = 1000, seed: int = 0) -> Tuning:
+        """Test each cell for one variable, against `shuffles` draws of a sign for each block.
+
+        Returns:
+            Each cell's partial correlation with the variable, and its sign where that is significant.
+        """
+        fitted, held_out = (sums[:, 0] for sums in self._block_products([variable]))
+        spread = self.fitted.std(axis=0) * np.sqrt(len(self.times))
+        tested = spread > 0
+        null = _signs(len(fitted), shuffles, seed) @ held_out
+        effect = fitted.sum(axis=0)
+        return Tuning(effect / np.where(tested, spread, 1), significance(effect, null), tested)
+
+    def added_variance(self, variables: Sequence[str], shuffles: int = 1000, seed: int = 0) -> AddedVariance:
+        """Measure what some variables add to the model, against `shuffles` draws of a sign for each block.
+
+        What noise alone would add is subtracted, so that long and short recordings can be compared.
+        """
+        squares = self.activity.var(axis=0).sum() * len(self.times)
+        if not squares:
+            raise NotEnoughData("no cell's activity varies")
+        fitted, held_out = (
+            sums.reshape(len(sums), -1) / np.sqrt(squares) for sums in self._block_products(variables)
+        )
+        added = float(np.square(fitted.sum(axis=0)).sum() - np.vdot(fitted, held_out))
+        agreement = held_out @ held_out.T
+        np.fill_diagonal(agreement, 0)
+        signs = _signs(len(fitted), shuffles, seed)
+        null = ((signs @ agreement) * signs).sum(axis=1)
+        explained = 1 - self.held_out.var(axis=0).sum() * len(self.times) / squares
+        return AddedVariance(max(float(explained), 0.0), added, float(upper_tail(added, null)))
+
+    def _block_products(self, variables: Sequence[str]) -> list[Array]:
+        """Multiply orthonormal variables by the fitted and by the held-out residuals, as [block, variable, cell]."""
+        edges = np.flatnonzero(np.diff(_blocks(self.times), prepend=-1))
+        table = np.column_stack([self.variables[name] for name in variables])
+        if not np.ptp(table, axis=0).any():
+            raise NotEnoughData(f"{variables[0]} never varies")
+        basis, _ = linalg.polar(scale(table[:, np.ptp(table, axis=0) > 0]))
+        return [
+            np.stack([np.add.reduceat(column[:, None] * cells, edges) for column in basis.T], axis=1)
+            for cells in (self.fitted, self.held_out)
+        ]
+
+
+def fit_encoding(activity: Array, variables: Mapping[str, Array], features: Array, times: Array) -> Residuals:
+    """Regress cells and variables on the features of an animal's own behaviour.
+
+    Args:
+        activity: Indexed [bin, cell].
+        variables: By their names, those that the cells may follow beyond the features, such as the partner's place.
+        features: As `behaviour_features` gives them.
+        times: Each bin's seconds. They may have gaps.
+
+    Returns:
+        The residuals, whose methods are the tests.
+    """
+    model = Ridge(PENALTY)
+    folds = PredefinedSplit(_blocks(times) % FOLDS)
+    held_out = activity - cross_val_predict(model, features, activity, cv=folds).reshape(activity.shape)
+    targets = np.column_stack([activity, *variables.values()])
+    fitted, rest = np.hsplit(targets - model.fit(features, targets).predict(features), [activity.shape[1]])
+    return Residuals(times, activity, fitted, held_out, dict(zip(variables, rest.T, strict=True)))
+
+
+def _fields(points: Array, count: int, width: float) -> Array:
+    """Return Gaussian fields of the given width around `count` of the points."""
+    kernel = Nystroem(gamma=0.5 / width**2, n_components=min(count, len(points)), random_state=0)
+    return np.asarray(kernel.fit_transform(points))
+
+
+def _decayed(values: Array, rate: float) -> Array:
+    """Return the values as a calcium indicator would show them, with a decay of `rate` per bin."""
+    return np.asarray(signal.lfilter([1 - np.exp(-rate)], [1, -np.exp(-rate)], values, axis=0))
+
+
+def _event_splines(events: Array, times: Array) -> Array:
+    """Return a column for each spline of the time from an event, summed over the events."""
+    firsts, lasts = (np.searchsorted(times, events + edge) for edge in EVENT_KNOTS[[0, -1]])
+    bins = run_samples(firsts, lasts - firsts)
+    lags = times[bins] - np.repeat(events, lasts - firsts)
+    splines = np.zeros((len(times), len(EVENT_KNOTS)))
+    for column, peak in zip(splines.T, np.eye(len(EVENT_KNOTS)), strict=True):
+        np.add.at(column, bins, np.interp(lags, EVENT_KNOTS, peak))
+    return splines
+
+
+def _blocks(times: Array) -> Array:
+    """Number the blocks that hold any of the times, from 0."""
+    starts, blocks = np.unique(times // BLOCK_SECONDS, return_inverse=True)
+    if len(starts) < FEWEST_BLOCKS:
+        raise NotEnoughData(f"{len(starts)} blocks of {BLOCK_SECONDS} s are fewer than {FEWEST_BLOCKS}")
+    return blocks
+
+
+def _signs(blocks: int, shuffles: int, seed: int) -> Array:
+    return np.random.default_rng(seed).choice([-1.0, 1.0], (check_shuffles(shuffles), blocks))
