@@ -21,7 +21,6 @@ class SweepTables:
         self._rows: dict[int, dict[str, Any]] = {}
         self._series: dict[int, Any] = {}
         self._next_write = time.monotonic() + 1
-        self._was_whole = (out / "report.html").exists()
 
     def add(self, index: int, summary: dict[str, Any]) -> None:
         point, seed = self.runs[index]
@@ -66,7 +65,7 @@ class SweepTables:
     def write(self) -> None:
         from coop_studies.reporting.tables import write_csv
 
-        if len(self._rows) >= (len(self.runs) if self._was_whole else 1):  # a part never replaces the whole
+        if self._rows:
             write_csv(self.out / "results.csv", self.frame())
         # Later for a longer table, so that writing stays a small share.
         self._next_write = time.monotonic() + 1 + len(self._rows) / 5000
