@@ -55,28 +55,27 @@ def test_a_signal_stops_a_rule_that_loops_for_ever(tmp_path, command, number, ex
         process.kill()
 
 
-# The worker stands still, as one does that gets no turn on a busy machine, and so cannot notice its node's death.
+# The new worker is slow to start, as on a busy machine, and so cannot yet notice that its node has died.
+SLOW_START = """
+import os, pathlib, time
+pathlib.Path(__file__).with_name(f"worker.{os.getpid()}").touch()
+time.sleep(100)
+"""
 KILLED_BESIDE_A_LATE_WORKER = """
-import os, signal, ray, coop_training
+import glob, os, signal, time, ray, coop_training
 coop_training.start_ray(num_cpus=1)
-
-@ray.remote(runtime_env={"env_vars": {"NEEDS": "a new process"}})
-class Late:
-    def pid(self):
-        return os.getpid()
-
-actor = Late.remote()
-pid = ray.get(actor.pid.remote())
-os.kill(pid, signal.SIGSTOP)
-print(pid, flush=True)
+waiting = ray.remote(runtime_env={"env_vars": {"PYTHONPATH": os.path.abspath("slow")}})(lambda: 0).remote()
+while not glob.glob("slow/worker.*"):
+    time.sleep(0.1)
 os.kill(os.getpid(), signal.SIGKILL)
 """
 
 
-def test_a_worker_that_started_late_does_not_outlive_a_killed_program(tmp_path):
-    with (tmp_path / "pid").open("w") as file:
-        subprocess.run([sys.executable, "-c", KILLED_BESIDE_A_LATE_WORKER], stdout=file, timeout=600)
-    pid = int((tmp_path / "pid").read_text().split()[-1])
+def test_a_worker_that_is_still_starting_does_not_outlive_a_killed_program(tmp_path):
+    (tmp_path / "slow").mkdir()
+    (tmp_path / "slow/sitecustomize.py").write_text(SLOW_START)
+    subprocess.run([sys.executable, "-c", KILLED_BESIDE_A_LATE_WORKER], cwd=tmp_path, timeout=600)
+    pid = int(next(tmp_path.glob("slow/worker.*")).suffix[1:])
     workers = [process for process in psutil.process_iter() if process.pid == pid]
     _, alive = psutil.wait_procs(workers, timeout=20)
     alive = [process for process in alive if process.status() != psutil.STATUS_ZOMBIE]

@@ -31,9 +31,15 @@ def test_remote_runners_train_and_a_sweep_runs_on_two_nodes(tmp_path):
 
 def test_a_run_asks_for_no_more_cpus_than_one_node_has(tmp_path):
     # Its four networks could use four cores, and the cluster has three.
-    train = ["train", "coin-game", *sets({**TINY["coin-game"], "pairs": 2}), "--out", "run"]
+    train = [
+        "train",
+        "coin-game",
+        *sets({**TINY["coin-game"], "pairs": 2, "pool_iterations": 1}),
+        "--out",
+        "run",
+    ]
     python(CLUSTER % [train], cwd=tmp_path)
-    assert len(pd.read_csv(tmp_path / "run/metrics.csv")) == 2
+    assert len(pd.read_csv(tmp_path / "run/metrics.csv")) == 3
 
 
 def nodes(*resources, dead=()):
