@@ -18,6 +18,7 @@ from coop_envs.core.settings import check_seed
 from coop_envs.population.population import Population, Simulation
 from coop_envs.population.settings import resolve_simulated
 from coop_envs.tasks import Task
+from coop_studies.jobs.boundary import as_job
 from coop_studies.jobs.policies import players_of, task_of
 from coop_studies.jobs.result import Result, Shown
 from coop_studies.reporting.animation import episode_frames, gif, png, run_frames
@@ -25,6 +26,7 @@ from coop_studies.reporting.animation import episode_frames, gif, png, run_frame
 POPULATION_FRAMES = 120
 
 
+@as_job
 def render(
     source: Any, out: str | Path, *, task: "TaskLike | None" = None, seed: int = 0, **settings: Any
 ) -> Result:

@@ -9,7 +9,7 @@ import pandas as pd
 from coop_analysis import mean_interval
 from coop_envs.core.files import write_json
 from coop_envs.core.runs import Run
-from coop_envs.tasks import Metric, Task
+from coop_envs.tasks import Task
 from coop_studies.reporting import flags
 from coop_studies.reporting.plots import literal, panels
 from coop_studies.reporting.population_report import late_part
@@ -23,12 +23,6 @@ def measured_how(task: Task, recipe: str) -> str:
     if task.population and task.recipe(recipe).online:
         return f"Cooperation is the mean over the last {late_part(task.population)} of a run."
     return f"Scores are means per agent over {EPISODES} fresh episodes after training."
-
-
-def bounded_interval(metric: Metric, interval: tuple[float, float] | None) -> tuple[float, float] | None:
-    if interval is None or metric.bounds is None:
-        return interval
-    return max(interval[0], metric.bounds[0]), min(interval[1], metric.bounds[1])
 
 
 def write_overview(out: Path, runs: Sequence[Run], summaries: Sequence[dict[str, Any]]) -> None:
