@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, Any
 
 from coop_envs.batched.agent_file import load_agent
 from coop_envs.batched.catalogue import SUFFIX, agent_files, agent_name, is_pinned
-from coop_envs.batched.network import Network
 from coop_envs.batched.players import CallablePlayer, Player, Policy, Random, Unsteady
 from coop_envs.core import user_code
 from coop_envs.core.errors import InputError
@@ -38,9 +37,9 @@ def make_player(task: TaskLike, policy: Policy) -> Player:
         return load_agent(policy, task)
     if isinstance(policy, type) and issubclass(policy, Player):
         policy = policy()
-    if isinstance(policy, Network) and "task" in policy.notes and policy.task_name != task.name:
-        raise InputError(f"this is an agent of {policy.task_name}, not of {task.name}")
     if isinstance(policy, Player):
+        if policy.identity and (trained_for := policy.notes.get("task", task.name)) != task.name:
+            raise InputError(f"this is an agent of {trained_for}, not of {task.name}")
         return policy
     if hasattr(policy, "forward_exploration") and not isinstance(policy, type):
         # Whoever holds an RLModule has torch, so only now is the training package needed.

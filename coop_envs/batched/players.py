@@ -201,8 +201,9 @@ class Unsteady(Player):
     idle: float = 0
     erratic: float = 0
 
-    def suits(self, seat: int) -> bool:
-        return self.player.suits(seat)
+    @property
+    def seat(self) -> int | None:  # type: ignore[override]
+        return self.player.seat
 
     def start(self, seats: Seats, rng: np.random.Generator) -> Any:
         return self.player.start(seats, rng)

@@ -311,9 +311,11 @@ def _in_scenario(comparison: Comparison, entrant: Entrant, background: Sequence[
     """Returns the mean over the focal seats, or nothing if a seat's agents have trained with all the background."""
     seats = comparison.scenario_seats
     seed = int(comparison.generator(entrant).integers(2**31))
+    teams = league.teams(entrant.players, comparison.seats)
     by_seat = []
     for seat in seats:
-        agents = [agent for agent in entrant.players if comparison.game.symmetric or agent.suits(seat)]
+        indices = range(len(entrant.players)) if comparison.game.symmetric else teams[:, seat]
+        agents = [entrant.players[index] for index in indices if index != OPEN]
         scores = [
             _as_focal(comparison, agent, seat, background, seed)
             for agent in agents[: MOST_AGENTS // len(seats)]

@@ -73,7 +73,7 @@ class Sample:
         """How many seeds a verdict needs."""
         return LEAST_SEEDS_AS_PARTNERS if self.are_partners else LEAST_SEEDS
 
-    @property
+    @functools.cached_property
     def interval(self) -> Interval | None:
         """The mean's 95% interval, or None if the seeds are too few or have no spread to judge by."""
         if self.replicates < (self.least_seeds if self.are_partners else 2):
