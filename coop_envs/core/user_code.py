@@ -70,7 +70,7 @@ def pin(text: str) -> str:
         return str(reference._replace(path=path))
     digest = digest_of(user_modules.read(path))
     inputs = _present_inputs(path, digest) if reference.name and _MAY_RUN.get() else None
-    return str(Reference(path, reference.name, digest, inputs and inputs.digest))
+    return str(Reference(path, reference.name, digest, inputs.digest if inputs else None))
 
 
 def _present_inputs(path: Path, digest: str) -> Inputs | None:
