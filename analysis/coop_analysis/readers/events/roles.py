@@ -90,7 +90,7 @@ def read_choice(columns: Columns) -> Choice:
 
 def names_roles(row: list[str]) -> bool:
     """Whether a row names a time and an animal."""
-    return all(_fitting(role, dict(enumerate(row))) for role in ("time", "animal"))
+    return all(_fitting(role, dict(enumerate(row))) for role in ("animal", "time"))
 
 
 def find_layout(table: Table, choice: Choice, taken: Sequence[int] = ()) -> Layout:

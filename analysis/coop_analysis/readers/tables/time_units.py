@@ -1,5 +1,6 @@
 """The unit of a clock: the one that its header names, settled against the one that the user states."""
 
+import functools
 import re
 import unicodedata
 from typing import Literal
@@ -28,6 +29,7 @@ _SPELLINGS = {
 _CLOCK = r"timestamp|time|onset"
 
 
+@functools.lru_cache(4096)
 def split_unit(header: str) -> tuple[str, str | None]:
     """A header's name, in lower case and without punctuation, and the unit that it names, if any.
 
