@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from coop_envs.core import user_code
+from coop_envs.core import user_code, user_modules
 from coop_envs.core.errors import InputError
 from coop_envs.core.recipes import TaskSettings, added_settings, check_effects, completed, resolve
 from coop_envs.population.settings import PopulationTraining, resolve_simulated, without_rllib
@@ -243,7 +243,7 @@ def _pinned(typed: Any, checked: Any) -> Any:
         and any(isinstance(part, list) for part in checked)
         and isinstance(typed, str | Path)
     ):
-        digest = user_code.digest_of(json.dumps(checked).encode())
+        digest = user_modules.digest_of(json.dumps(checked).encode())
         return str(user_code.Reference(Path(typed).resolve(), None, digest))
     return checked
 
