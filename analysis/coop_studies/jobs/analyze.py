@@ -12,6 +12,7 @@ from coop_studies.animals.cohort.settings import is_cohort_file
 from coop_studies.animals.description import Description, describe
 from coop_studies.jobs.analyze_agents import analyze_agents
 from coop_studies.jobs.arguments import where_to_run
+from coop_studies.jobs.boundary import as_job
 from coop_studies.jobs.result import Result, result_in
 from coop_studies.reporting.analysis_lines import summary_lines
 from coop_studies.store import folders
@@ -22,6 +23,7 @@ if TYPE_CHECKING:
 ANIMAL_FILES = (".toml", ".csv", ".tsv", ".txt", ".xlsx", ".xlsm", ".nwb")
 
 
+@as_job
 def analyze(
     source: Any,
     out: str | Path,

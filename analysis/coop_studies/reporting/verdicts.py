@@ -15,12 +15,10 @@ def verdict(found: Mapping[str, Any]) -> str:
     """One pair's verdict as a clause, from the fields of a `CooperationIndex`."""
     if found.get("above_chance") is None:
         return "not enough data to test coordination"
-    low, ratio, high = (f"{found[f'hazard_ratio{end}']:.3g}" for end in ("_low", "", "_high"))
-    shown = "shown" if found["above_chance"] else "not shown"
-    numbers = (
-        f"hazard ratio {ratio}, 95% interval {low} to {high}, one-sided {p_text(found['coordination_p'])}"
-    )
-    return f"coordination is {shown} ({numbers})"
+    numbers = f"hazard ratio {found['hazard_ratio']:.3g}, one-sided {p_text(found['coordination_p'])}"
+    if found["above_chance"]:
+        return f"coordination is shown ({numbers})"
+    return f"coordination is not shown ({numbers}; a ratio of up to {found['hazard_ratio_high']:.3g} fits the data)"
 
 
 def limits(verdicts: Iterable[bool | None], cued: bool) -> list[str]:

@@ -8,7 +8,7 @@ from typing import Any
 import matplotlib
 import numpy as np
 import pandas as pd
-from matplotlib import colormaps
+from matplotlib import colormaps, patheffects
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
@@ -109,13 +109,23 @@ def draw(finding: Finding) -> Figure:
             case Venn():
                 _venn(ax, panel, colours)
         if count > 1:
-            corner: dict[str, Any] = {"xycoords": "axes fraction", "textcoords": "offset points"}
-            ax.annotate(letter(place), (0, 1), (-26, 5), weight="bold", size=9, family=FONTS[0], **corner)
+            _letter(ax, letter(place))
     _legend(figure, finding, colours)
     # Laid out once, and not again for each format.
     figure.get_layout_engine().execute(figure)  # type: ignore[union-attr]
     figure.set_layout_engine(None)
     return figure
+
+
+def _letter(ax: Axes, text: str) -> None:
+    # A path effect draws it as an outline. Embedding the bold font in every PDF is slow.
+    style: dict[str, Any] = {
+        "weight": "bold",
+        "size": 9,
+        "family": FONTS[0],
+        "path_effects": [patheffects.Normal()],
+    }
+    ax.annotate(text, (0, 1), (-26, 5), xycoords="axes fraction", textcoords="offset points", **style)
 
 
 def _colours(finding: Finding) -> dict[str, str]:
