@@ -89,16 +89,20 @@ def coordination(sessions: Sequence[Scored], window: float) -> Coordination | No
         The result of the less favourable of two models, or None if no poke has a control.
     """
     window = round(window * TICKS)
-    by_animal = [[matched_sets(session, animal, window) for session in sessions] for animal in (0, 1)]
-    if not any(len(moments.present) for sets in by_animal for moments in sets):
+    fits = [_both_models(_pooled_sets(sessions, animal, window), window) for animal in (0, 1)]
+    if not any(sets for sets, _ in fits):
         return None
-    pooled = [Moments(*map(np.concatenate, zip(*sets, strict=True))) for sets in by_animal]
     # The two animals share their coincidences, so their evidence is averaged and not added.
-    models = np.mean([_both_models(moments, window) for moments in pooled], axis=0)
+    models = np.mean([results for _, results in fits], axis=0)
     z, log_ratio, error = models[models[:, 0].argmin()]
     reach = special.ndtri(0.975) * error
     ratio, low, high = np.exp([log_ratio, log_ratio - reach, log_ratio + reach]).tolist()
     return Coordination(ratio, low, high, float(special.ndtr(-z)))
+
+
+def _pooled_sets(sessions: Sequence[Scored], animal: int, window: int) -> Moments:
+    by_session = [matched_sets(session, animal, window) for session in sessions]
+    return Moments(*map(np.concatenate, zip(*by_session, strict=True)))
 
 
 def matched_sets(session: Scored, animal: int, window: int) -> Moments:
@@ -179,7 +183,7 @@ def design(moments: Moments, window: int) -> Array:
         knots = np.unique(np.percentile(cued, CUE_PERCENTILES))
         smooth.append((moments.since_cue, np.r_[knots[0] - scale, knots, knots[-1] + scale]))
     bases = [(values, knots, peak) for values, knots in smooth for peak in np.eye(len(knots))]
-    differences = np.empty((len(wait), CONTROLS, len(columns) + len(bases)))
+    differences = np.empty((len(wait), CONTROLS, len(columns) + len(bases)), np.float32)
     for index, column in enumerate(itertools.chain(columns, itertools.starmap(np.interp, bases))):
         differences[..., index] = np.subtract(column[:, 1:], column[:, :1], dtype=float)
     return differences
@@ -220,10 +224,11 @@ def _likelihood(differences: Array, present: Array, coefficients: Array) -> tupl
     information = np.eye(len(coefficients)) / PRIOR_VARIANCE
     for first in range(0, len(differences), SETS_AT_ONCE):
         sets = slice(first, first + SETS_AT_ONCE)
-        controls = differences[sets].reshape(-1, len(coefficients))
+        block = differences[sets].astype(float)
+        controls = block.reshape(-1, len(coefficients))
         odds = np.exp(controls @ coefficients).reshape(-1, CONTROLS) * present[sets]
         sums = 1 + odds.sum(axis=1, keepdims=True)
-        weighted = differences[sets] * (odds / sums)[..., None]
+        weighted = block * (odds / sums)[..., None]
         means = weighted.sum(axis=1)
         total -= np.log(sums).sum()
         gradient -= means.sum(axis=0)
@@ -231,8 +236,8 @@ def _likelihood(differences: Array, present: Array, coefficients: Array) -> tupl
     return float(total), gradient, information
 
 
-def _both_models(moments: Moments, window: int) -> list[tuple[float, float, float]]:
-    """For each model, the z of a poke's being correct, its coefficient, and that one's standard error.
+def _both_models(moments: Moments, window: int) -> tuple[int, list[tuple[float, float, float]]]:
+    """The number of sets, and for each model the z of a poke's being correct, its coefficient and its standard error.
 
     Shared rests fool the first model, and misses that the rig signals fool the second.
     """
@@ -247,7 +252,7 @@ def _both_models(moments: Moments, window: int) -> list[tuple[float, float, floa
         log_ratio = full.coefficients[HIT]
         z = np.sign(log_ratio) * np.sqrt(2 * (full.log_likelihood - without.log_likelihood))
         results.append((z, log_ratio, np.sqrt(np.linalg.inv(full.information)[HIT, HIT])))
-    return results
+    return len(present), results
 
 
 def _ticks(times: Array) -> Array:

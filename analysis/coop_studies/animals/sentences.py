@@ -19,6 +19,7 @@ HEADLINES = {
     "success": "the share of correct trials",
 }
 """The measures whose tests are put into words."""
+MOST_EFFECTS = 6
 GROUPS_IN_WORDS = {
     "First days": "on the first days",
     "Last days": "on the last days",
@@ -50,7 +51,7 @@ def one_pair_finding(rows: Iterable[Row]) -> str:
     sentences = []
     for row in rows:
         trials = f"{row['correct']} of {row['correct'] + row['missed']} trials are correct"
-        index = "" if row["index"] is None else f" (cooperation index {row['index']:.2f})"
+        index = "" if row["index"] is None else f" (cooperation index {row['index']:z.2f})"
         sentences.append(_within(row["condition"], f"{trials}{index}, and {verdicts.verdict(row)}."))
     return " ".join(sentences)
 
@@ -78,7 +79,7 @@ def pairs_finding(classes: Iterable[Row]) -> str:
 
 
 def effects_finding(tests: Iterable[Row], where: str = "") -> list[str]:
-    """A sentence for each of the `tests` of a headline measure. They are rows of `tests.csv`."""
+    """A sentence for each of the first few `tests` of a headline measure. They are rows of `tests.csv`."""
     sentences = []
     for test in tests:
         measure, _, protocol = test["measure"].partition(":")
@@ -98,6 +99,8 @@ def effects_finding(tests: Iterable[Row], where: str = "") -> list[str]:
             f"{verdicts.p_text(test['p_corrected'], 'corrected p')})"
         )
         sentences.append(_within(where, f"{claim}: {numbers}."))
+    if (more := len(sentences) - MOST_EFFECTS) > 0:
+        return [*sentences[:MOST_EFFECTS], f"{more} more such comparisons stand below their figure."]
     return sentences
 
 

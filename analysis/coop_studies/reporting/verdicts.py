@@ -14,7 +14,7 @@ TEST_METHOD = (
 def verdict(found: Mapping[str, Any]) -> str:
     """One pair's verdict as a clause, from the fields of a `CooperationIndex`."""
     if found.get("above_chance") is None:
-        return "not enough data to test coordination"
+        return "there is not enough data to test coordination"
     numbers = f"hazard ratio {found['hazard_ratio']:.3g}, one-sided {p_text(found['coordination_p'])}"
     if found["above_chance"]:
         return f"coordination is shown ({numbers})"

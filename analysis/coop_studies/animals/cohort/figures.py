@@ -44,6 +44,8 @@ GROUP_COLOURS = ("#555555", BLUE, ORANGE, GREEN, PINK, SKY, AMBER)
 ROUND_STEPS = [1, 2, 5, 10]
 SLIM_GROUPS = 3
 """How many groups fit in a panel of the usual width."""
+MOST_BRACKETS = 10
+"""A panel with more tests leaves them all to its table."""
 VENN_CENTRES = np.array([[-0.55, 0.32], [0.55, 0.32], [0, -0.63]])
 
 
@@ -176,7 +178,7 @@ def _name_groups(ax: Axes, places: Array, names: list[str]) -> None:
 
 def _brackets(ax: Axes, groups: list[str], tests: list[Contrast]) -> None:
     """Above the data, with the shortest lowest. The axis ends with the data, so that no share passes 1."""
-    if not tests:
+    if not 0 < len(tests) <= MOST_BRACKETS:
         return
     low, high = ax.get_ylim()
     step = 0.13 * (high - low)
