@@ -89,7 +89,7 @@ def test_the_example_s_planted_effects_are_recovered_beside_the_agents(tmp_path)
     assert min(found["variance"][0][who] for who in ("self", "partner")) > 0.003
     assert "simulated" in (tmp_path / "out/report.html").read_text()
     beside = pd.read_csv(tmp_path / "out/beside_agents.csv").groupby(["side", "group"], dropna=False)
-    assert len(beside) == 3
+    assert beside["measure"].size().tolist() == [10] * 3
     assert beside["value"].count().min() >= 8
 
 
