@@ -100,7 +100,7 @@ def check_effects(task: TaskLike, given: Iterable[str], runs: Iterable[tuple[str
     """
     task = find_task(task)
     unused = list(given)
-    refusals = {}
+    refusals: dict[str, str] = {}
     for recipe, (game, players, training) in runs:
         reasons = training.without_effect(game, players)
         unused = [name for name in unused if name in reasons]

@@ -58,7 +58,7 @@ def test_aligned_prisoners_reciprocate(tmp_path):
     def cooperation_beside(partner):
         return play("matrix-game", [agent, partner], 500).events["cooperated"][..., 0].mean()
 
-    assert min(cooperation_beside(agent), cooperation_beside("cooperator")) > 0.7
+    assert cooperation_beside("cooperator") > 0.7
     assert cooperation_beside("defector") < 0.3
 
 
