@@ -30,7 +30,7 @@ def test_remote_runners_train_and_a_sweep_runs_on_two_nodes(tmp_path):
 
 
 def test_a_run_asks_for_no_more_cpus_than_one_node_has(tmp_path):
-    # Its four networks could use four cores, and the cluster has three.
+    # Its four networks could use four cores, and each node has two.
     train = [
         "train",
         "coin-game",
@@ -38,7 +38,7 @@ def test_a_run_asks_for_no_more_cpus_than_one_node_has(tmp_path):
         "--out",
         "run",
     ]
-    python(CLUSTER % [train], cwd=tmp_path)
+    python(CLUSTER.replace("[1, 2]", "[2, 2]") % [train], cwd=tmp_path)
     assert len(pd.read_csv(tmp_path / "run/metrics.csv")) == 3
 
 

@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Any
 from filelock import FileLock, Timeout
 
 import coop_envs
-from coop_envs.core.errors import InputError, RunFailed, UserCodeFailed, failure_text, is_stray_exit
+from coop_envs.core.errors import InputError, RunFailed, UserCodeFailed
 from coop_envs.core.files import read_json, write_json
 from coop_envs.core.recipes import added_settings, completed
 from coop_envs.core.run_code import check_reads
@@ -113,8 +113,6 @@ def claim(
             can_resume = isinstance(error, RunFailed | OSError) and not isinstance(error, UserCodeFailed)
             if new and not can_resume:
                 _remove_if_without_results(folder, keep_folder=existed)
-            if is_stray_exit(error):  # the user's game must not end the program that called the job
-                raise UserCodeFailed(failure_text(error)) from error
             raise
 
 
