@@ -7,7 +7,17 @@ from pathlib import Path
 
 chosen = set(sys.argv[1:])
 print("| Benchmark | Measured | Target | |\n|---|---|---|---|")
-for name in ("nose_poke", "lattice_pd", "group_pd", "dilemmas", "methods", "animals", "events", "interfaces"):
+for name in (
+    "nose_poke",
+    "lattice_pd",
+    "group_pd",
+    "dilemmas",
+    "methods",
+    "animals",
+    "neural",
+    "events",
+    "interfaces",
+):
     if not chosen or name in {choice.split(".")[0] for choice in chosen}:
         for benchmark in importlib.import_module(f"tests.benchmarks.{name}").BENCHMARKS:
             if not chosen or {name, f"{name}.{benchmark.__name__}"} & chosen:

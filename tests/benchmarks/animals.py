@@ -76,7 +76,7 @@ def null_cells(scratch):
         folder = scratch / str(seed)
         _, tables = cohort_files.measured(cohort_files.write_imaging(folder, 6, seed, gain=0), folder / "out")
         shutil.rmtree(folder)
-        neural = ("averages", "distances", "decoding", "positions", "correlations")
+        neural = ("averages", "distances", "decoding", "positions", "correlations", "uncontrolled")
         rows = [row | {"kind": row["figure"].split("_")[0]} for row in null_cohorts.group_rows(tables, [])]
         return [row for row in rows if row["kind"] in neural]
 

@@ -23,9 +23,15 @@ def partner_cells(scratch):
         shares = []
         for seed in SEEDS:
             session = self_tuned.pair(pair, seed)
-            spikes = self_tuned.mixed_population(session, CELLS, np.random.default_rng(seed), 3 if seed % 2 else 9)
+            spikes = self_tuned.mixed_population(
+                session, CELLS, np.random.default_rng(seed), 3 if seed % 2 else 9
+            )
             tunings = _analyzed(scratch, session, spikes if seed % 2 else self_tuned.calcium(spikes)).tunings
-            for test in ("distance of partner", "distance of partner, uncontrolled", "interaction, controlled"):
+            for test in (
+                "distance of partner",
+                "distance of partner, uncontrolled",
+                "interaction, controlled",
+            ):
                 passed = (tunings[test].sign != 0).reshape(-1, CELLS).mean(axis=1)
                 shares.append([test, *passed])
         means = pd.DataFrame(shares, columns=["test", *self_tuned.TUNINGS, "planted"]).groupby("test").mean()
@@ -46,7 +52,10 @@ def partner_variance(scratch):
         for seed in SEEDS:
             session = self_tuned.pair(pair, seed)
             spikes = self_tuned.mixed_population(session, 8, np.random.default_rng(seed))[:, :-8]
-            p += [period["partner_p"] for period in _analyzed(scratch, session, self_tuned.calcium(spikes)).variance]
+            p += [
+                period["partner_p"]
+                for period in _analyzed(scratch, session, self_tuned.calcium(spikes)).variance
+            ]
         rate = np.mean(np.array(p, float) <= 0.05)
         row(f"{pair}: the partner adds variance", f"{rate:.1%} of {len(p)} tests", "8%", rate <= HIGHEST_RATE)
 
@@ -58,7 +67,9 @@ def pure_noise(scratch):
         session = self_tuned.pair("trials", seed, trials=30)
         spikes = simulation.spikes_of(np.zeros((len(session.poses), 40)), np.random.default_rng(seed))
         found = _analyzed(scratch, session, self_tuned.calcium(spikes, decay=1.5))
-        above += [period["total_p"] <= 0.05 for period in found.variance if period["period"] == "before pokes"]
+        above += [
+            period["total_p"] <= 0.05 for period in found.variance if period["period"] == "before pokes"
+        ]
         alarms += len(found.notes("spikes"))
     value = f"{sum(above)} of {len(above)}"
     row("Noise: variance above chance before pokes", value, "8%", np.mean(above) <= HIGHEST_RATE)

@@ -29,7 +29,7 @@ OF_SIGNALS = [
         for side in ("within", "between")
     ),
     *(f"{name}:{a} against {b}" for a, b in DECISIONS for name in ("decoding", "decoding chance")),
-    *(f"correlated:{epoch}distance of {who}" for epoch in ("", "opaque ") for who in SEATS),
+    *(f"matched correlated:{epoch}distance of {who}" for epoch in ("", "opaque ") for who in SEATS),
     *(
         f"unique {name}:{who}{epoch}"
         for name in ("share", "variance")

@@ -2,10 +2,11 @@
 
 import itertools
 from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
 
 import pandas as pd
 
-from coop_analysis.groups import compare_with_zero
+from coop_analysis.groups import GroupTest, compare_with_zero
 from coop_analysis.shifts import ALPHA
 from coop_studies.animals.cohort import names, panels
 from coop_studies.animals.cohort.behaviour_findings import with_poke_ratio
@@ -57,6 +58,14 @@ def neural_sentences(findings: Iterable[Finding]) -> list[str]:
                 f"({test.found.n} pairs, corrected p = {test.p_corrected:.2g})."
             )
     return sentences
+
+
+def _test_excess(excess: pd.Series) -> GroupTest:
+    """Test against 0, where only an excess counts: the controlled tests pass fewer cells than their level allows."""
+    found = compare_with_zero(excess)
+    if found.p is None or found.effect is None or found.effect > 0:
+        return found
+    return replace(found, p=1.0, rank_p=None, note="a share below chance is no finding")
 
 
 class NeuralFindings:
@@ -225,7 +234,7 @@ class NeuralFindings:
         found: list[Panel] = []
         for name, (column, chance) in columns.items():
             if len(excess := self._late(column) - chance):
-                test = Contrast("", name, compare_with_zero(excess))
+                test = Contrast("", name, _test_excess(excess))
                 label = "Share of cells,\nminus chance"
                 found.append(
                     Dots("against chance", self._column(column), label, {name: excess}, [test], self.kind, 0)
