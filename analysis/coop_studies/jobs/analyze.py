@@ -158,7 +158,11 @@ def _analyze_session(
         "task": "animals",
         "agents": beside.named,
     }
-    with folders.claim(out, {**manifest, "settings": description.as_json()}, resume):
+    settings = description.as_json()
+    stored = folders.stored_manifest(out, resume, "analyze", "animals").get("settings")
+    if stored and Description(**stored) == description:
+        settings = stored  # an older folder lacks the keys that were added since
+    with folders.claim(out, {**manifest, "settings": settings}, resume):
         from coop_studies.animals.analyze import analyze_animals
 
         summary = analyze_animals(source, description, out, agents, seed, in_cohort)

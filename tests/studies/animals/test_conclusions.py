@@ -150,6 +150,16 @@ def test_a_figure_gives_its_pairs_and_marks_a_corrected_p():
     assert any(text.get_text().startswith("p = ") for text in groups.texts)  # alone, it is not corrected
 
 
+def test_a_session_s_folder_from_before_cues_resumes_with_its_own_settings_alone(tmp_path):
+    source = write(tmp_path, {(1, 1, "x"): pairs.steady(np.random.default_rng(0))}, as_cohort=False)
+    analyze(source)
+    manifest = json.loads((tmp_path / "out/run.json").read_text())
+    del manifest["settings"]["events"]["cue"], manifest["settings"]["events"]["duration"]
+    (tmp_path / "out/run.json").write_text(json.dumps(manifest))
+    assert_refused(analyze(source, "--resume", "--set", "duration=1800"), "other settings")
+    assert analyze(source, "--resume").returncode == 0
+
+
 def test_a_stored_cohort_gets_the_verdicts_of_a_new_one(tmp_path):
     folder = shutil.copytree(STORED, tmp_path / "cohort")
     resumed = coop_studies.analyze(folder / "cohort.toml", folder / "out", resume=True, workers=1)
