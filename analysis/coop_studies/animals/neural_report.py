@@ -67,8 +67,8 @@ def signal_findings(name: str, results: SignalResults) -> list[str]:
     return sentences
 
 
-def signal_methods(description: Description) -> str:
-    """Describe the neural analyses as these settings make them."""
+def signal_methods(description: Description, controlled: bool = True) -> str:
+    """Describe the neural analyses as these settings make them, with the encoding model if they were `controlled`."""
     text = (
         f"Each cell was z-scored, and lost a trend that may bend every {description.drift_seconds:g} s. Responses are "
         f"auROCs within {EVENT_SECONDS:g} s of an event, tested against {description.shuffles:,} circular shifts at "
@@ -79,7 +79,7 @@ def signal_methods(description: Description) -> str:
             f" Linear support vector machines were tested on held-out bouts, in {description.decoding_runs:,} balanced "
             f"draws and against {description.decoding_shuffles:,} shifts."
         )
-    return f"{text} {ENCODING_METHODS}" if description.pose else text
+    return f"{text} {ENCODING_METHODS}" if description.pose and controlled else text
 
 
 def report_signal(report: Report, name: str, number: int, results: SignalResults) -> None:

@@ -29,9 +29,10 @@ OWN_MOVEMENT = "These are uncontrolled: the animal's own movement may explain th
 
 def neural_methods(cohort: Cohort, tables: Tables) -> list[str]:
     """Describe the neural analyses, with a paragraph for each choice of their settings that the sessions make."""
+    controlled = any(str(column).endswith(DISTANCE) for column in tables.animals)
     descriptions = (entry.description for entry in cohort.entries)
     paragraphs = list(
-        dict.fromkeys(signal_methods(settings) for settings in descriptions if settings.signals)
+        dict.fromkeys(signal_methods(settings, controlled) for settings in descriptions if settings.signals)
     )
     if paragraphs and not tables.has_older_signals:
         paragraphs[-1] += " Shares of cells were compared at equal numbers of trials, or of seconds."
