@@ -5,12 +5,14 @@ Importing the package registers the tasks and their environments. Each is loaded
 
 import lazy_loader
 
-from coop_envs.core import registry
+from coop_envs.tasks import registry
+from coop_envs.wrappers.registration import register_environments
 
 __version__ = "0.3.0"
 
 __getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
 
+registry.LISTENERS.append(register_environments)
 registry.register_built_in(
     {
         "nose-poke": ("coop/NosePoke-v0", "coop_envs.nose_poke.task:TASK"),

@@ -13,16 +13,16 @@ import gymnasium
 import numpy as np
 import pettingzoo
 
-from coop_envs.batched.partners import make_player
-from coop_envs.batched.players import Random, Seats
-from coop_envs.batched.recording import record
-from coop_envs.batched.rollout import play
+from coop_envs.agents.policies import make_player
 from coop_envs.core.errors import InputError
-from coop_envs.core.recipes import resolve
-from coop_envs.core.registry import TaskLike, find_task
 from coop_envs.core.settings import GameSettings
-from coop_envs.faces.parallel import make_scenario
-from coop_envs.tasks import Task
+from coop_envs.game.players import Random, Seats
+from coop_envs.running.recipes import resolve
+from coop_envs.scoring.recorder import record
+from coop_envs.scoring.rollout import play
+from coop_envs.tasks.registry import TaskLike, find_task
+from coop_envs.tasks.task import Task
+from coop_envs.wrappers.parallel import make_scenario
 
 STEPS = 40
 EPISODES = 7

@@ -8,9 +8,9 @@ from unittest import mock
 
 import numpy as np
 
-from coop_envs.batched.coding import Inputs, Outputs
-from coop_envs.batched.network import Network, weight_shapes
-from coop_envs.core.registry import TASKS, built_in_tasks
+from coop_envs.agents.coding import Inputs, Outputs
+from coop_envs.agents.network import Network, weight_shapes
+from coop_envs.tasks.registry import TASKS, built_in_tasks
 from coop_studies import cli
 
 BUILT_IN = {name: TASKS[name] for name in built_in_tasks()}

@@ -7,8 +7,8 @@ import numpy as np
 from gymnasium.spaces import Box, Discrete
 
 from coop_envs import BatchedGame, GameSettings, Scenario, Spaces, Step, Task, save_agent
-from coop_envs.batched.coding import Inputs, Outputs
-from coop_envs.batched.network import Network, weight_shapes
+from coop_envs.agents.coding import Inputs, Outputs
+from coop_envs.agents.network import Network, weight_shapes
 
 SEATS = 4
 INCOMES = np.array([0.0, 100, 200, 300])

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from coop_envs.batched.players import Player, Seats
 from coop_envs.coin_game.rules import NEXT_TILE, SIDE, TILES
-from coop_envs.core.compiled import Array
+from coop_envs.core.arrays import Array
+from coop_envs.game.players import Player, Seats
 
 
 class Cooperator(Player):

@@ -4,8 +4,8 @@ import numpy as np
 from PIL import ImageDraw
 
 from coop_envs.coin_game.rules import SIDE, TILES
-from coop_envs.core.compiled import Array, Record
-from coop_envs.core.drawing import HEADER, MARGIN, captioned, font
+from coop_envs.core.arrays import Array, Record
+from coop_envs.game.drawing import HEADER, MARGIN, captioned, font
 
 TILE = 72
 COLOURS = ("#d1273b", "#0072b2")

@@ -2,8 +2,9 @@
 
 import numpy as np
 
-from coop_envs.core.compiled import Array, Record, kernel
-from coop_envs.core.streams import below
+from coop_envs.core.arrays import Array, Record
+from coop_envs.jit.kernels import kernel
+from coop_envs.jit.streams import below
 
 SIDE = 3
 TILES = SIDE * SIDE

@@ -3,11 +3,11 @@
 from collections.abc import Mapping
 from pathlib import Path
 
-from coop_envs.batched.scenario import Scenario
 from coop_envs.coin_game.batch import CoinBatch
 from coop_envs.coin_game.players import Cooperator, Defector, Reciprocator
 from coop_envs.coin_game.settings import RECIPES, Game
-from coop_envs.tasks import RETURN_PER_STEP, Metric, Task
+from coop_envs.tasks.scenario import Scenario
+from coop_envs.tasks.task import RETURN_PER_STEP, Metric, Task
 
 
 def coins_per_step(means: Mapping[str, float]) -> float:

@@ -1,1 +1,1 @@
-"""What every part needs: settings, errors, files, kernels, users' code and the list of tasks."""
+"""What every part needs: errors, typed settings, files, and the machine's cores and memory."""

@@ -2,6 +2,7 @@
 
 import json
 import os
+import sys
 import tomllib
 from collections.abc import Mapping
 from pathlib import Path
@@ -11,10 +12,11 @@ import numpy as np
 import safetensors.numpy
 from numpy.typing import NDArray
 
-from coop_envs.core import user_reads
 from coop_envs.core.errors import InputError
 
 FORMAT_VERSION = 1
+TENSORS_READ = "coop_envs.read_tensors"
+"""The audit event for a file that safetensors reads, which it does without Python's `open`."""
 
 
 def write_atomically(path: Path, *content: bytes | memoryview | str) -> None:
@@ -69,7 +71,7 @@ def _header(content: bytes) -> dict[str, Any]:
 
 
 def read_tensors(path: Path) -> tuple[dict[str, NDArray[Any]], dict[str, str]]:
-    user_reads.note(path)
+    sys.audit(TENSORS_READ, str(path.absolute()))
     try:
         with safetensors.safe_open(path, "numpy", backend="pread") as file:  # a map would hold it twice
             notes = dict(file.metadata() or {})

@@ -3,11 +3,11 @@
 import numpy as np
 from gymnasium.spaces import Box
 
-from coop_envs.batched.game import BatchedGame, Spaces, Step
-from coop_envs.core.compiled import Array
-from coop_envs.core.streams import draw_keys
+from coop_envs.core.arrays import Array
+from coop_envs.game.batched_game import BatchedGame, Spaces, Step
 from coop_envs.group_pd import render, rules
 from coop_envs.group_pd.settings import Game
+from coop_envs.jit.streams import draw_keys
 
 
 def _observation_bounds(game: Game) -> Array:

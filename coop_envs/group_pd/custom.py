@@ -7,11 +7,11 @@ from typing import Any
 import numba
 
 from coop_envs.core.errors import InputError
-from coop_envs.core.native import COMPILE_ERRORS, entry_point, first_cause
-from coop_envs.core.plugins import name_of
-from coop_envs.core.user_kernels import compile_afresh, content_of
 from coop_envs.group_pd.repertoire import ARGUMENTS, STRATEGY_PLUGINS
+from coop_envs.jit.native import COMPILE_ERRORS, entry_point, first_cause
 from coop_envs.population.own_code import refuse_other_randomness
+from coop_envs.user_code.compiling import compile_afresh, content_of
+from coop_envs.user_code.plugins import name_of
 
 _SIGNATURE = numba.float64(*[numba.float64] * len(ARGUMENTS))
 _COMPILED: dict[Hashable, Any] = {}

@@ -5,14 +5,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from coop_envs.core.compiled import Array, inlined, kernel
-from coop_envs.core.native import at, call
-from coop_envs.core.streams import draw_keys, spread, uniform
+from coop_envs.core.arrays import Array
 from coop_envs.group_pd import rules
 from coop_envs.group_pd.repertoire import STRATEGIES
 from coop_envs.group_pd.rules import LEVEL, MEAN, PAYOFF, PROGRESS, Groups
 from coop_envs.group_pd.settings import Players
 from coop_envs.group_pd.strategies import CUSTOM, Constants, level_of
+from coop_envs.jit.kernels import inlined, kernel
+from coop_envs.jit.native import at, call
+from coop_envs.jit.streams import draw_keys, spread, uniform
 
 NON_ALTRUIST_PREFERENCE = 0.9
 NO_FAULT = -1

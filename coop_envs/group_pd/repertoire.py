@@ -3,8 +3,8 @@
 from typing import Any
 
 from coop_envs.core.errors import InputError
-from coop_envs.core.plugins import Plugins, is_function_of, name_of
 from coop_envs.group_pd.strategies import DEFINITIONS
+from coop_envs.user_code.plugins import Plugins, is_function_of, name_of
 
 STRATEGIES = tuple(DEFINITIONS)
 SNOBS = STRATEGIES[:3]

@@ -4,10 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from coop_envs.core.compiled import Array, inlined, kernel
-from coop_envs.core.native import at
-from coop_envs.core.streams import below
+from coop_envs.core.arrays import Array
 from coop_envs.group_pd.settings import Game
+from coop_envs.jit.kernels import inlined, kernel
+from coop_envs.jit.native import at
+from coop_envs.jit.streams import below
 
 LEVEL, MEAN, PAYOFF, PROGRESS = range(4)
 """An observation: own last level, the group's last mean, own last payoff, and the share of games played."""

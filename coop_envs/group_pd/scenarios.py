@@ -5,14 +5,14 @@ from typing import Any
 import numpy as np
 from pydantic import Field
 
-from coop_envs.batched.players import Constant, Player, Seats
-from coop_envs.batched.scenario import Background, Scenario
-from coop_envs.core.compiled import Array
+from coop_envs.core.arrays import Array
 from coop_envs.core.settings import MAX_STEPS
+from coop_envs.game.players import Constant, Player, Seats
 from coop_envs.group_pd.rules import MEAN, PAYOFF
 from coop_envs.group_pd.settings import Game, Players
 from coop_envs.group_pd.simulation import Society
 from coop_envs.population.background import PopulationPlayer
+from coop_envs.tasks.scenario import Background, Scenario
 
 SNOB_STEP = Players().snob_step
 

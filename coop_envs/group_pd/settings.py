@@ -4,10 +4,10 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, PlainSerializer, model_validator
 
-from coop_envs.core.plugins import as_stored
 from coop_envs.core.settings import MAX_STEPS, Added, GameSettings, Settings
 from coop_envs.group_pd.repertoire import STRATEGIES, STRATEGY_PLUGINS
 from coop_envs.population.settings import PopulationTraining
+from coop_envs.user_code.plugins import as_stored
 
 Level = Annotated[float, Field(ge=0, le=1)]
 Amount = Annotated[float, Field(ge=0, le=1e6)]

@@ -6,18 +6,19 @@ from typing import Any
 
 import numpy as np
 
-from coop_envs.core.compiled import Array
+from coop_envs.core.arrays import Array
 from coop_envs.core.errors import InputError
-from coop_envs.core.plugins import names_of
-from coop_envs.core.streams import draw_keys
 from coop_envs.group_pd import custom, players, rules
 from coop_envs.group_pd.batch import GroupBatch
 from coop_envs.group_pd.repertoire import STRATEGIES, STRATEGY_PLUGINS, check_name
 from coop_envs.group_pd.settings import PRODUCT, RECIPES, Game, Players, Training
 from coop_envs.group_pd.strategies import READERS
-from coop_envs.population import population
+from coop_envs.jit.streams import draw_keys
 from coop_envs.population.locations import where_defined
-from coop_envs.population.population import Crowd, Population, Simulation, read_only
+from coop_envs.population.population import Crowd, Population, read_only
+from coop_envs.running import simulation
+from coop_envs.running.simulation import Simulation
+from coop_envs.user_code.plugins import names_of
 
 
 class Societies(Crowd):
@@ -185,7 +186,7 @@ def simulate(
     steps: int = 10_000, seed: int = 0, *, record_every: int | None = None, **settings: Any
 ) -> Simulation[Society]:
     """One run of `steps` regroupings, with any setting of the game or the players."""
-    return population.simulate(Society, seed, record_every, {"steps": steps, **settings})
+    return simulation.simulate(Society, seed, record_every, {"steps": steps, **settings})
 
 
 def load(path: str | Path, strategies: str | Sequence[str] | None = None) -> Simulation[Society]:

@@ -6,7 +6,7 @@ Each takes the arguments of a user's strategy, and then the constants.
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from coop_envs.core.compiled import inlined
+from coop_envs.jit.kernels import inlined
 
 
 class Constants(NamedTuple):

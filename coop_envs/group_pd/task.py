@@ -4,7 +4,7 @@ from coop_envs.group_pd.batch import GroupBatch
 from coop_envs.group_pd.scenarios import PLAYERS, SCENARIOS
 from coop_envs.group_pd.settings import PPO_RECIPES, Game
 from coop_envs.group_pd.simulation import Society
-from coop_envs.tasks import Task
+from coop_envs.tasks.task import Task
 
 TASK = Task(
     name=Society.task,

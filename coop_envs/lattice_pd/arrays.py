@@ -5,12 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from coop_envs.core.compiled import Array
+from coop_envs.core.arrays import Array
 from coop_envs.core.errors import InputError
-from coop_envs.core.machine import check_memory
-from coop_envs.core.native import address, pack
-from coop_envs.core.plugins import names_of
-from coop_envs.core.streams import bits, draw_keys
+from coop_envs.core.resources import check_memory
+from coop_envs.jit.native import address, pack
+from coop_envs.jit.streams import bits, draw_keys
 from coop_envs.lattice_pd import passes
 from coop_envs.lattice_pd.players import FAULT_KINDS, MIXINGS, NO_TURN
 from coop_envs.lattice_pd.rules import Board
@@ -18,6 +17,7 @@ from coop_envs.lattice_pd.settings import Players
 from coop_envs.lattice_pd.update_rules import Rule
 from coop_envs.lattice_pd.view import GRAIN, Slot, World
 from coop_envs.population.locations import where_defined
+from coop_envs.user_code.plugins import names_of
 
 OBSERVATIONS = -1
 """In a layout, a table with a row for each observation."""

@@ -3,8 +3,8 @@
 import numpy as np
 from gymnasium.spaces import Box, Discrete
 
-from coop_envs.batched.game import BatchedGame, Spaces, Step
-from coop_envs.core.compiled import Array
+from coop_envs.core.arrays import Array
+from coop_envs.game.batched_game import BatchedGame, Spaces, Step
 from coop_envs.lattice_pd import render, rules
 from coop_envs.lattice_pd.settings import Game
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from coop_envs.core.compiled import Array
+from coop_envs.core.arrays import Array
 from coop_envs.lattice_pd import graph_files
 
 RANDOM_GRAPHS = ("barabasi_albert", "watts_strogatz", "random_regular", "erdos_renyi")

@@ -6,12 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from coop_envs.core.compiled import Array, inlined, kernel
+from coop_envs.core.arrays import Array
 from coop_envs.core.errors import InputError
-from coop_envs.core.plugins import name_of, names_of
+from coop_envs.jit.kernels import inlined, kernel
 from coop_envs.lattice_pd import players, rules
 from coop_envs.lattice_pd.rules import Board
 from coop_envs.lattice_pd.settings import PAPERS_RULES, ships
+from coop_envs.user_code.plugins import name_of, names_of
 
 _SHORT = {"q_learning": "q", "tit_for_tat": "tft"}
 u32 = np.uint32

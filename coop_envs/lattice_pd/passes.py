@@ -6,14 +6,14 @@ from typing import Any
 import numba
 import numpy as np
 
-from coop_envs.core.compiled import inlined, labelled_kernel
 from coop_envs.core.errors import InputError
-from coop_envs.core.native import COMPILE_ERRORS, at, entry_point, first_cause, unpack
-from coop_envs.core.user_kernels import compile_afresh, content_of
+from coop_envs.jit.kernels import inlined, labelled_kernel
+from coop_envs.jit.native import COMPILE_ERRORS, at, entry_point, first_cause, unpack
 from coop_envs.lattice_pd.players import one_by_one
 from coop_envs.lattice_pd.update_rules import RULES, Rule
 from coop_envs.lattice_pd.view import Slot, World, look
 from coop_envs.population.own_code import refuse_other_randomness
+from coop_envs.user_code.compiling import compile_afresh, content_of
 
 FINE, NO_ACTION, RAISED = range(3)
 FAULTS = {

@@ -9,9 +9,10 @@ from typing import Any
 import numba
 import numpy as np
 
-from coop_envs.core.compiled import Array, inlined, kernel, labelled_kernel
-from coop_envs.core.native import at, call, unpack
-from coop_envs.core.streams import bits
+from coop_envs.core.arrays import Array
+from coop_envs.jit.kernels import inlined, kernel, labelled_kernel
+from coop_envs.jit.native import at, call, unpack
+from coop_envs.jit.streams import bits
 from coop_envs.lattice_pd import rules
 from coop_envs.lattice_pd.rules import Board
 from coop_envs.lattice_pd.view import Slot, World

@@ -6,8 +6,8 @@ import math
 import numpy as np
 from PIL import Image, ImageDraw
 
-from coop_envs.core.compiled import Array
-from coop_envs.core.drawing import HEADER, captioned
+from coop_envs.core.arrays import Array
+from coop_envs.game.drawing import HEADER, captioned
 from coop_envs.lattice_pd.graphs import Edges
 
 PIXELS = 320

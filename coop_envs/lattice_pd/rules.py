@@ -7,9 +7,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from coop_envs.core.compiled import Array, inlined, kernel
-from coop_envs.core.native import at
-from coop_envs.core.streams import draw_keys, uniform
+from coop_envs.core.arrays import Array
+from coop_envs.jit.kernels import inlined, kernel
+from coop_envs.jit.native import at
+from coop_envs.jit.streams import draw_keys, uniform
 from coop_envs.lattice_pd import graphs
 from coop_envs.lattice_pd.graphs import Edges
 from coop_envs.lattice_pd.settings import Game

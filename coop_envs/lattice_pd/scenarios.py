@@ -6,15 +6,15 @@ from typing import Any, Self
 import numpy as np
 from pydantic import Field, model_validator
 
-from coop_envs.batched.players import Constant, Player, Seats
-from coop_envs.batched.scenario import Background, Scenario
-from coop_envs.core.compiled import Array
+from coop_envs.core.arrays import Array
 from coop_envs.core.settings import MAX_STEPS
+from coop_envs.game.players import Constant, Player, Seats
 from coop_envs.lattice_pd.measures import check_rule_names
 from coop_envs.lattice_pd.rules import COOPERATE, DEFECT
 from coop_envs.lattice_pd.settings import Game, Players, Training
 from coop_envs.lattice_pd.simulation import Lattice
 from coop_envs.population.background import PopulationPlayer
+from coop_envs.tasks.scenario import Background, Scenario
 
 
 class TitForTat(Player):

@@ -5,13 +5,13 @@ from typing import Annotated, Any, ClassVar, Literal, Self
 from pydantic import BeforeValidator, Field, PlainSerializer, ValidationInfo, model_validator
 
 from coop_envs.core.errors import InputError
-from coop_envs.core.machine import check_memory
-from coop_envs.core.plugins import Plugins, as_stored
+from coop_envs.core.resources import check_memory
 from coop_envs.core.settings import MAX_SEED, Added, GameSettings, Settings, is_default
 from coop_envs.lattice_pd import starts
 from coop_envs.lattice_pd.graphs import Edges, as_graph
 from coop_envs.lattice_pd.update_rules import READERS, RULES, Rule
 from coop_envs.population.settings import PopulationTraining
+from coop_envs.user_code.plugins import Plugins, as_stored
 
 Payoff = Annotated[float, Field(ge=-1e6, le=1e6)]
 BYTES_PER_PLAYER = 300

@@ -8,10 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from coop_envs.core import user_code
-from coop_envs.core.compiled import Array
+from coop_envs import user_code
+from coop_envs.core.arrays import Array
 from coop_envs.core.errors import InputError, unknown
-from coop_envs.core.plugins import names_of
 from coop_envs.core.settings import is_default
 from coop_envs.lattice_pd import passes, players, render, rules
 from coop_envs.lattice_pd.arrays import OBSERVATIONS, Link, PlayerArrays, RuleArrays, layout_of, link
@@ -19,9 +18,11 @@ from coop_envs.lattice_pd.graphs import Edges, as_edges
 from coop_envs.lattice_pd.measures import advance_measuring, check_rule_names, measure, measure_names
 from coop_envs.lattice_pd.settings import RECIPES, RULE_PLUGINS, Game, Players, Training, as_rule, ships
 from coop_envs.lattice_pd.update_rules import MAX_CELLS, MAX_STATES, READERS, RULES, SOURCE_UPDATING, Rule
-from coop_envs.population import population
 from coop_envs.population.own_code import names_in
-from coop_envs.population.population import Crowd, Flag, Population, Simulation, read_only
+from coop_envs.population.population import Crowd, Flag, Population, read_only
+from coop_envs.running import simulation
+from coop_envs.running.simulation import Simulation
+from coop_envs.user_code.plugins import names_of
 
 LOG = logging.getLogger(__name__)
 ROUNDS_BETWEEN_CHECKS = 50
@@ -400,7 +401,7 @@ def simulate(
         record_every: Keep the population's measures after every so many steps.
         settings: Any of the game or the players. The torus's side is 100 by default.
     """
-    return population.simulate(Lattice, seed, record_every, {"steps": steps, **settings})
+    return simulation.simulate(Lattice, seed, record_every, {"steps": steps, **settings})
 
 
 def load(path: str | Path, rules: str | Sequence[str] | None = None) -> Simulation[Lattice]:

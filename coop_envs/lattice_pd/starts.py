@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from coop_envs.core.compiled import Array
-from coop_envs.core.plugins import names_of
+from coop_envs.core.arrays import Array
 from coop_envs.core.settings import is_none, split_list
+from coop_envs.user_code.plugins import names_of
 
 SINGLES = ("single_defector", "single_cooperator")
 

@@ -4,7 +4,7 @@ from coop_envs.lattice_pd.batch import LatticeBatch
 from coop_envs.lattice_pd.scenarios import PLAYERS, SCENARIOS
 from coop_envs.lattice_pd.settings import PPO_RECIPES, Game
 from coop_envs.lattice_pd.simulation import Lattice
-from coop_envs.tasks import Task
+from coop_envs.tasks.task import Task
 
 TASK = Task(
     name=Lattice.task,

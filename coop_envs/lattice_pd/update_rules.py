@@ -9,8 +9,8 @@ from numbers import Real
 from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
 from coop_envs.core.errors import InputError
-from coop_envs.core.plugins import is_function_of
 from coop_envs.core.settings import check_count
+from coop_envs.user_code.plugins import is_function_of
 
 if TYPE_CHECKING:
     from coop_envs.lattice_pd.view import Me

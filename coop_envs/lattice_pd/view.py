@@ -8,16 +8,16 @@ import numba
 import numpy as np
 from numba.extending import overload_method
 
-from coop_envs.core.compiled import inlined
-from coop_envs.core.native import at
-from coop_envs.core.streams import bits, uniform
+from coop_envs.jit.kernels import inlined
+from coop_envs.jit.native import at
+from coop_envs.jit.streams import bits, uniform
 
 GRAIN = 2.0**-32
 """`chance` and `epsilon` are multiples of this."""
 
 
 class World(NamedTuple):
-    """A population as a record of `coop_envs.core.native`. The arrays have one element for each player."""
+    """A population as a record of `coop_envs.jit.native`. The arrays have one element for each player."""
 
     key: int
     order_key: int

@@ -5,8 +5,8 @@ from collections import deque
 import numpy as np
 from gymnasium.spaces import Box, Discrete
 
-from coop_envs.batched.game import BatchedGame, Spaces, Step
-from coop_envs.core.compiled import Array
+from coop_envs.core.arrays import Array
+from coop_envs.game.batched_game import BatchedGame, Spaces, Step
 from coop_envs.matrix_game import render
 from coop_envs.matrix_game.settings import Game
 

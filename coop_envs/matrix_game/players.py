@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from coop_envs.batched.players import Constant, Player, Seats
-from coop_envs.core.compiled import Array
+from coop_envs.core.arrays import Array
 from coop_envs.core.errors import InputError
+from coop_envs.game.players import Constant, Player, Seats
 from coop_envs.matrix_game.batch import START
 from coop_envs.matrix_game.settings import COOPERATE, DEFECT
 

@@ -3,8 +3,8 @@
 import numpy as np
 from PIL import ImageDraw
 
-from coop_envs.core.compiled import Array
-from coop_envs.core.drawing import HEADER, INK, MARGIN, captioned, font
+from coop_envs.core.arrays import Array
+from coop_envs.game.drawing import HEADER, INK, MARGIN, captioned, font
 from coop_envs.matrix_game.settings import COOPERATE, DEFECT, Game
 
 SHOWN_ROUNDS = 16

@@ -2,11 +2,11 @@
 
 from pathlib import Path
 
-from coop_envs.batched.scenario import Scenario
 from coop_envs.matrix_game.batch import MatrixBatch
 from coop_envs.matrix_game.players import PLAYERS
 from coop_envs.matrix_game.settings import RECIPES, Game
-from coop_envs.tasks import RETURN_PER_STEP, Metric, Task
+from coop_envs.tasks.scenario import Scenario
+from coop_envs.tasks.task import RETURN_PER_STEP, Metric, Task
 
 TASK = Task(
     name="matrix-game",

@@ -5,10 +5,10 @@ from typing import Any
 import numpy as np
 from gymnasium.spaces import Box, Discrete
 
-from coop_envs.batched.game import BatchedGame, Spaces, Step
-from coop_envs.core.compiled import Array
+from coop_envs.core.arrays import Array
 from coop_envs.core.errors import InputError
-from coop_envs.core.streams import draw_keys
+from coop_envs.game.batched_game import BatchedGame, Spaces, Step
+from coop_envs.jit.streams import draw_keys
 from coop_envs.nose_poke import render, rules
 from coop_envs.nose_poke.settings import Game
 

@@ -4,11 +4,12 @@ from typing import ClassVar
 
 import numpy as np
 
-from coop_envs.batched.players import Player, Seats
-from coop_envs.batched.rollout import play
-from coop_envs.core.compiled import Array, Record, kernel
+from coop_envs.core.arrays import Array, Record
+from coop_envs.game.players import Player, Seats
+from coop_envs.jit.kernels import kernel
 from coop_envs.nose_poke.rules import DOWN, LEFT, NO_POKE, RIGHT, STAY, UP
 from coop_envs.nose_poke.settings import NAME
+from coop_envs.scoring.rollout import play
 
 
 class Hasty(Player):

@@ -5,15 +5,16 @@ from typing import cast
 
 import numpy as np
 
-from coop_envs.batched import recording
-from coop_envs.batched.network import trained_game
-from coop_envs.batched.partners import make_player
-from coop_envs.batched.players import Policy
-from coop_envs.core.compiled import Array
-from coop_envs.core.registry import find_task
+from coop_envs.agents.network import trained_game
+from coop_envs.agents.policies import make_player
+from coop_envs.core.arrays import Array
+from coop_envs.game.players import Policy
 from coop_envs.nose_poke.batch import TILES
 from coop_envs.nose_poke.rules import ACTIONS
 from coop_envs.nose_poke.settings import NAME, Game
+from coop_envs.scoring import recorder
+from coop_envs.tasks import recording
+from coop_envs.tasks.registry import find_task
 
 PAUSES = ((0, 2, 1, 3), (3, 0, 2, 1, 1, 2))
 """Each seat's pauses in turn, where the ports are fixed."""
@@ -67,7 +68,7 @@ def record(
     options = (
         {} if ports is None else {"trials": [[[*np.ravel(ports), pause] for pause in own] for own in PAUSES]}
     )
-    recorded = recording.record(
+    recorded = recorder.record(
         task, players, episodes, game=played, seed=seed, silence=silence, options=options
     )
     return cast(Recording, recorded)

@@ -3,8 +3,8 @@
 import numpy as np
 from PIL import ImageDraw
 
-from coop_envs.core.compiled import Array, Record
-from coop_envs.core.drawing import HEADER, INK, MARGIN, captioned
+from coop_envs.core.arrays import Array, Record
+from coop_envs.game.drawing import HEADER, INK, MARGIN, captioned
 from coop_envs.nose_poke.rules import NO_POKE
 from coop_envs.nose_poke.settings import Game
 

@@ -5,8 +5,9 @@
 
 import numpy as np
 
-from coop_envs.core.compiled import Array, Record, kernel
-from coop_envs.core.streams import below, uniform
+from coop_envs.core.arrays import Array, Record
+from coop_envs.jit.kernels import kernel
+from coop_envs.jit.streams import below, uniform
 from coop_envs.nose_poke.settings import Game
 
 UP, RIGHT, DOWN, LEFT, STAY = range(5)

@@ -3,13 +3,13 @@
 from collections.abc import Mapping
 from pathlib import Path
 
-from coop_envs.batched.scenario import Scenario
-from coop_envs.batched.settings import Stage
 from coop_envs.nose_poke.batch import NosePokeBatch
 from coop_envs.nose_poke.players import Hasty, Replayed, Waiter
 from coop_envs.nose_poke.recording import Recording
 from coop_envs.nose_poke.settings import FIRST_STAGE, NAME, RECIPES, Game
-from coop_envs.tasks import Metric, Task
+from coop_envs.tasks.scenario import Scenario
+from coop_envs.tasks.stage import Stage
+from coop_envs.tasks.task import Metric, Task
 
 
 def correct_ratio(means: Mapping[str, float]) -> float:

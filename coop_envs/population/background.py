@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from coop_envs.batched.players import Player, Seats
-from coop_envs.core.compiled import Array
+from coop_envs.core.arrays import Array
 from coop_envs.core.settings import MAX_SEED
+from coop_envs.game.players import Player, Seats
 from coop_envs.population.population import Crowd, Population
 
 MOST_KEPT_BYTES = 64 * 2**20

@@ -6,7 +6,7 @@ from types import CodeType
 from typing import Any
 
 from coop_envs.core.errors import InputError
-from coop_envs.core.user_kernels import content_of
+from coop_envs.user_code.compiling import content_of
 
 _GENERATOR = re.compile(r"numba_get_\w+_random_state")
 """How compiled code reaches `numpy.random` and `random`, under any name and from any helper."""

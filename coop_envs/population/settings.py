@@ -6,9 +6,7 @@ from typing import Any, Literal
 from pydantic import Field
 
 from coop_envs.core.errors import InputError
-from coop_envs.core.machine import check_memory
-from coop_envs.core.recipes import TaskSettings, resolve
-from coop_envs.core.registry import TaskLike
+from coop_envs.core.resources import check_memory
 from coop_envs.core.settings import MAX_STEPS, TrainingSettings, is_default
 
 RLLIB_ALONE = ("runner", "steps_per_iteration", "max_cycles")
@@ -45,10 +43,3 @@ class PopulationTraining(TrainingSettings):
 def without_rllib(values: Mapping[str, Any]) -> dict[str, Any]:
     """The settings that also hold outside RLlib."""
     return {name: value for name, value in values.items() if name not in RLLIB_ALONE}
-
-
-def resolve_simulated(task: TaskLike, values: Mapping[str, Any], recipe: str | None = None) -> TaskSettings:
-    """Settings for a population outside RLlib."""
-    if given := [name for name in RLLIB_ALONE if name in values]:
-        raise InputError(f"{given[0]} applies under RLlib alone. A simulation is one unbroken run of `steps`")
-    return resolve(task, values, recipe)

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from coop_envs.core.compiled import Array
+from coop_envs.core.arrays import Array
 
 BLOCKS_PER_DOUBLING = 10
 LEAST_BLOCKS = 5

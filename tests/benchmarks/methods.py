@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from coop_envs.batched.methods import reward_hook
-from coop_envs.batched.plan import Plan
 from coop_envs.core.files import read_json
-from coop_envs.core.recipes import resolve
+from coop_envs.learning.methods import reward_hook
+from coop_envs.learning.plan import Plan
+from coop_envs.running.recipes import resolve
 from tests.benchmarks.measure import command, row, seconds
 from tests.benchmarks.nose_poke import iteration_seconds
 

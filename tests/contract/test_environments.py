@@ -13,7 +13,7 @@ from pettingzoo.test import api_test
 
 from coop_envs import InputError, make_scenario
 from coop_envs.contract import CHECKS
-from coop_envs.core.recipes import resolve
+from coop_envs.running.recipes import resolve
 from tests.contract import playthrough
 from tests.helpers import BUILT_IN, DATA, python
 

@@ -10,7 +10,7 @@ from tests.own_tasks import Aim
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 TABLES = {
-    "settings": lambda task: listing.settings_table(task, task.recipe().online),
+    "settings": lambda task: listing.settings_table(task, task.learns_online()),
     "defaults": lambda task: listing.settings_table(task, online=False),
     "scenarios": listing.scenario_table,
     "pretrained": listing.pretrained_table,

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from coop_envs.core.registry import find_task
+from coop_envs.tasks.registry import find_task
 from tests.docs.tables import PAGES, ROOT, refreshed
 from tests.helpers import coop, sets
 
@@ -19,7 +19,7 @@ def shortened(words):
         return [*words, "--seeds", "1", "--episodes", "4", "--set", "iterations=1"]
     if words[0] in ("train", "sweep") and words[1] != "nose-poke" and "--resume" not in words:
         recipe = words[words.index("--recipe") + 1] if "--recipe" in words else None
-        if not find_task(words[1]).recipe(recipe).online:
+        if not find_task(words[1]).learns_online(recipe):
             return [*words, "--set", "iterations=1"]
         return [*(re.sub(r"^steps=.*", "steps=500", word) for word in words), "--set", "steps=500"]
     if words[:2] == ["train", "nose-poke"]:

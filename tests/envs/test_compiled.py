@@ -5,7 +5,7 @@ import numpy as np
 from scipy import stats
 
 import coop_envs
-from coop_envs.core import streams
+from coop_envs.jit import streams
 from tests.helpers import python
 
 
@@ -17,7 +17,7 @@ def test_the_stream_is_splitmix64():
 def test_the_cache_is_used_and_follows_a_change_in_another_file(tmp_path):
     package = tmp_path / "coop_envs"
     shutil.copytree(Path(coop_envs.__file__).parent, package, ignore=shutil.ignore_patterns("__pycache__"))
-    header = "from coop_envs.core.compiled import kernel\n"
+    header = "from coop_envs.jit.kernels import kernel\n"
     (package / "outer.py").write_text(f"{header}from .inner import g\n@kernel\ndef f(): return g()\n")
 
     def call(inner):
@@ -30,7 +30,7 @@ def test_the_cache_is_used_and_follows_a_change_in_another_file(tmp_path):
 
 
 def test_a_user_s_kernel_follows_a_change_in_one_that_it_calls(tmp_path):
-    header = "from coop_envs.core.compiled import kernel\n"
+    header = "from coop_envs.jit.kernels import kernel\n"
     (tmp_path / "outer.py").write_text(f"{header}from inner import g\n@kernel\ndef f(): return g()\n")
     for value in (1, 22):
         (tmp_path / "inner.py").write_text(f"{header}@kernel\ndef g(): return {value}\n")

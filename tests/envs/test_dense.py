@@ -4,12 +4,12 @@ import pickle
 import numpy as np
 import pytest
 
-from coop_envs.core.tape.dense import Dense
+from coop_envs.jit.dense import Dense
 from tests.helpers import python
 
 CHECK = """
 import numpy as np
-from coop_envs.core.tape import dense, lanes
+from coop_envs.jit import dense, lanes
 rng = np.random.default_rng(0)
 weight, bias, inputs = (rng.standard_normal(shape, np.float32) for shape in ((70, 300), 70, (9, 300)))
 inputs[:4] *= rng.random((4, 300)) < 0.1

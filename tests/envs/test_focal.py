@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from coop_envs import evaluate, make_scenario
-from coop_envs.batched.intervals import episode_interval
+from coop_envs.scoring.intervals import episode_interval
 
 
 def always(action):

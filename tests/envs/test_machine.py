@@ -3,7 +3,7 @@ from types import SimpleNamespace
 import pytest
 
 from coop_envs import InputError
-from coop_envs.core import machine
+from coop_envs.core import resources
 from coop_envs.lattice_pd import simulate
 from tests.helpers import python
 
@@ -28,15 +28,15 @@ VERSION_1 = {
 
 @pytest.fixture
 def big_machine(tmp_path, monkeypatch):
-    monkeypatch.setattr(machine, "CGROUP_ROOT", tmp_path)
-    monkeypatch.setattr(machine, "CGROUP_MEMBERSHIP", tmp_path / "membership")
-    monkeypatch.setattr(machine, "process_limit", lambda: None)
+    monkeypatch.setattr(resources, "CGROUP_ROOT", tmp_path)
+    monkeypatch.setattr(resources, "CGROUP_MEMBERSHIP", tmp_path / "membership")
+    monkeypatch.setattr(resources, "process_limit", lambda: None)
     monkeypatch.setattr("joblib.cpu_count", lambda: 64)
     monkeypatch.setattr("psutil.virtual_memory", lambda: SimpleNamespace(total=10**12))
 
 
 def test_without_cgroups_the_whole_machine_counts(big_machine):
-    assert (machine.cores(), machine.memory()) == (64, 10**12)
+    assert (resources.cores(), resources.memory()) == (64, 10**12)
 
 
 @pytest.mark.parametrize("files", [VERSION_1, VERSION_2])
@@ -44,7 +44,7 @@ def test_a_job_s_cgroup_limits_cores_and_memory(big_machine, tmp_path, files):
     for name, text in files.items():
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).write_text(text)
-    assert (machine.cores(), machine.memory()) == (3, 3 * 10**9)
+    assert (resources.cores(), resources.memory()) == (3, 3 * 10**9)
     with pytest.raises(InputError, match="needs about 4.8 GB of memory; this job's cgroup allows 3.0 GB"):
         simulate(size=4000)
 
@@ -53,7 +53,7 @@ def test_a_job_s_cgroup_limits_cores_and_memory(big_machine, tmp_path, files):
 def test_ulimit_limits_memory(kind):
     code = f"""import resource
 resource.setrlimit(resource.{kind}, (10**9, 10**9))
-from coop_envs.core.recipes import resolve
+from coop_envs.running.recipes import resolve
 try: resolve("lattice-pd", dict(size=2000))
 except ValueError as error: print(error)"""
     assert "needs about 1.2 GB of memory; ulimit allows each process 1.0 GB" in python(code)

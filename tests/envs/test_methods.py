@@ -11,11 +11,11 @@ from coop_envs import (
     share_rewards,
     social_value_orientation,
 )
-from coop_envs.batched.league import equality, teams, visit
-from coop_envs.batched.methods import advantage_hook, reward_hook
-from coop_envs.batched.partners import make_player
-from coop_envs.core.recipes import resolve
-from coop_envs.core.registry import find_task
+from coop_envs.agents.policies import make_player
+from coop_envs.learning.methods import advantage_hook, reward_hook
+from coop_envs.running.recipes import resolve
+from coop_envs.scoring.league import equality, teams, visit
+from coop_envs.tasks.registry import find_task
 from tests.helpers import BUILT_IN, random_network
 from tests.own_tasks import COUNTDOWN
 

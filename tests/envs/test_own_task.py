@@ -11,7 +11,8 @@ from pydantic import Field
 
 import coop_envs
 from coop_envs import InputError, Player, Scenario, Step, check_task, evaluate, play, record
-from coop_envs.core.fingerprint import fingerprint
+from coop_envs.running.recipes import find_recipe
+from coop_envs.user_code.fingerprint import fingerprint
 from tests.own_tasks import AIM, COUNTDOWN, Countdown, Rounds, with_rules
 
 
@@ -194,7 +195,7 @@ def test_an_event_or_metric_cannot_take_the_place_of_another_column(name):
     with pytest.raises(InputError, match=f"named {name}|{name} names both"):
         with_rules(event_names=(name,)).recipe()
     with pytest.raises(InputError, match=f"named {name}|{name} names both"):
-        dataclasses.replace(COUNTDOWN, metrics=[coop_envs.Metric(name, "Any", from_means=len)]).recipe()
+        find_recipe(dataclasses.replace(COUNTDOWN, metrics=[coop_envs.Metric(name, "Any", from_means=len)]))
 
 
 @pytest.mark.parametrize(

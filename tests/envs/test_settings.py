@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from coop_envs import TASKS, InputError
-from coop_envs.core.recipes import resolve
+from coop_envs.running.recipes import resolve
 
 
 @pytest.mark.parametrize("task", TASKS.values(), ids=TASKS)

@@ -2,8 +2,7 @@ import pickle
 
 import pytest
 
-from coop_envs import InputError
-from coop_envs.core import user_code
+from coop_envs import InputError, user_code
 from tests.helpers import python
 
 CLASSES = """from __future__ import annotations

@@ -9,8 +9,7 @@ import sys
 import numpy as np
 import pytest
 
-from coop_envs import InputError, lattice_pd
-from coop_envs.core import user_code
+from coop_envs import InputError, lattice_pd, user_code
 from tests.helpers import python
 
 
@@ -89,7 +88,7 @@ def test_a_helper_on_the_path_is_known_too(tmp_path, monkeypatch):
 
 def test_a_value_from_the_environment_is_known_too(tmp_path):
     named = write(tmp_path, {"mine.py": "import os\nX = float(os.environ['X'])\ndef f(): return X"})
-    code = f"from coop_envs.core import user_code; print(user_code.pin({named!r}))"
+    code = f"from coop_envs import user_code; print(user_code.pin({named!r}))"
     first, same, other = (python(code, env={"X": x}).strip() for x in ("1", "1.0", "2"))
     assert user_code.same_content(first, same)
     assert not user_code.same_content(first, other)
@@ -114,13 +113,15 @@ def test_the_digests_of_a_file_are_part_of_the_stored_format(tmp_path):
 )
 def test_what_changes_no_result_is_no_input(tmp_path, text):
     pinned = user_code.pin(write(tmp_path, {"mine.py": text}))
-    assert python(f"from coop_envs.core import user_code; print(user_code.load({pinned!r})())") == "1\n"
+    assert python(f"from coop_envs import user_code; print(user_code.load({pinned!r})())") == "1\n"
 
 
 def test_a_generator_without_a_seed_is_refused_by_name(tmp_path):
     text = "import numpy as np\nrng = np.random.default_rng()\ndef f(): return rng.random()"
     pinned = user_code.pin(write(tmp_path, {"mine.py": text}))
-    code = f"from coop_envs.core import user_code\ntry: user_code.load({pinned!r})\nexcept ValueError as e: print(e)"
+    code = (
+        f"from coop_envs import user_code\ntry: user_code.load({pinned!r})\nexcept ValueError as e: print(e)"
+    )
     assert python(code).startswith("rng has another value each time")
 
 
@@ -156,8 +157,8 @@ COUNTERS = {
 
 @pytest.mark.parametrize("text", COUNTERS.values(), ids=COUNTERS)
 def test_the_variables_of_a_counter_are_saved_and_put_back(tmp_path, text):
-    from coop_envs.core.user_modules import forget_all
-    from coop_envs.core.user_variables import Variables
+    from coop_envs.user_code.loader import forget_all
+    from coop_envs.user_code.variables import Variables
 
     named = write(tmp_path, {"mine.py": text, "helper.py": "n = 0"})
     count = user_code.load(named)
@@ -174,7 +175,7 @@ def test_the_variables_of_a_counter_are_saved_and_put_back(tmp_path, text):
 
 
 def test_a_running_generator_cannot_be_saved():
-    from coop_envs.core.user_variables import Variables
+    from coop_envs.user_code.variables import Variables
 
     numbers = (n for n in itertools.count())
     assert Variables([functools.partial(next, numbers)]).save() is None

@@ -5,7 +5,7 @@
 
 import numpy as np
 
-from coop_envs.batched.intervals import episode_interval
+from coop_envs.scoring.intervals import episode_interval
 from coop_studies.reporting.comparison import MOST_HOSTS
 from coop_studies.reporting.comparison_statistics import (
     BLOCKS,

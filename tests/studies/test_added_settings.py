@@ -8,11 +8,11 @@ import pytest
 from pydantic import Field
 
 from coop_envs import TASKS
-from coop_envs.core.runs import Run
 from coop_envs.core.settings import Added
 from coop_envs.group_pd import settings as group_settings
 from coop_envs.group_pd import simulation as group_simulation
 from coop_envs.lattice_pd import load, settings, simulation
+from coop_envs.running.run import Run
 from coop_studies.papers.birk import experiments
 from tests.helpers import DATA, assert_refused, coop, snapshot
 

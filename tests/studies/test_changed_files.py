@@ -7,8 +7,8 @@ import pandas as pd
 import pytest
 
 from coop_envs import InputError
-from coop_envs.core.recipes import resolve
 from coop_envs.nose_poke import load_agent, save_agent
+from coop_envs.running.recipes import resolve
 from tests.helpers import TINY, assert_refused, coop, random_network, sets, snapshot
 
 pytestmark = pytest.mark.usefixtures("undrawn")

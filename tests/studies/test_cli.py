@@ -2,7 +2,7 @@ import pytest
 from PIL import Image
 
 from coop_envs import TASKS
-from coop_envs.core.recipes import resolve
+from coop_envs.running.recipes import resolve
 from coop_studies.cli.options import given_settings
 from tests.helpers import TINY, assert_refused, coop, python, sets, without
 

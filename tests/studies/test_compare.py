@@ -8,8 +8,8 @@ import pytest
 from scipy import stats
 
 import coop_studies
-from coop_envs.batched.partners import make_player
-from coop_envs.core.registry import find_task
+from coop_envs.agents.policies import make_player
+from coop_envs.tasks.registry import find_task
 from coop_studies.cli.options import given_methods
 from coop_studies.jobs.entrants import entrant_of
 from coop_studies.reporting.comparison import Comparison, Entrant, score
@@ -107,7 +107,7 @@ def test_a_comma_within_a_value_parts_no_settings():
         ("matrix-game --method a:reward_sharing=0,5", "reward_sharing"),
         ("matrix-game --method a:lr=0.1 --set lr=0.2", "each method sets its own"),
         ("lattice-pd --method a:size=5", "other seats"),
-        (f"lattice-pd --method a:recipe={find_task('lattice-pd').recipe().name}", "Use coop sweep"),
+        (f"lattice-pd --method a:recipe={find_task('lattice-pd').recipe_name()}", "Use coop sweep"),
     ],
 )
 def test_a_mistake_is_refused_before_anything_trains(tmp_path, arguments, cause):

@@ -5,9 +5,9 @@ import pytest
 from gymnasium.spaces import Box, Discrete
 
 from coop_envs import BatchedGame, GameSettings, InputError, Spaces, Step, Task
-from coop_envs.batched.partners import make_player
+from coop_envs.agents.policies import make_player
 from coop_envs.core.files import write_json
-from coop_envs.core.registry import find_task
+from coop_envs.tasks.registry import find_task
 from coop_studies.reporting.comparison import Comparison, Entrant, score
 from coop_studies.reporting.comparison_figures import by_method
 from coop_studies.reporting.comparison_report import write_comparison

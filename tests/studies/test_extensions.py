@@ -10,8 +10,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from coop_envs.core.runs import Run
 from coop_envs.lattice_pd import load, simulate
+from coop_envs.running.run import Run
 from coop_studies.jobs import train
 from coop_studies.reporting import population_report
 from tests.helpers import DATA, TINY, assert_refused, coop, sets, snapshot

@@ -10,9 +10,9 @@ import pytest
 import coop_envs
 import coop_studies
 from coop_envs import InputError, Player, Step
-from coop_envs.batched.plan import Plan
-from coop_envs.core.recipes import resolve
-from coop_envs.core.runs import edited_task_notes
+from coop_envs.learning.plan import Plan
+from coop_envs.running.recipes import resolve
+from coop_envs.running.run import edited_task_notes
 from coop_studies.reporting.agent_analysis import Subject, analyze_agents
 from coop_studies.reporting.run_report import held_out_return
 from tests.own_tasks import COUNTDOWN, Rounds, with_rules

@@ -9,10 +9,10 @@ import pytest
 
 from coop_envs import TASKS
 from coop_envs.core.files import read_tensors, write_tensors
-from coop_envs.core.recipes import resolve
-from coop_envs.core.runs import Run
 from coop_envs.lattice_pd import q_learning_on
-from coop_envs.population.population import simulate
+from coop_envs.running.recipes import resolve
+from coop_envs.running.run import Run
+from coop_envs.running.simulation import simulate
 from coop_studies.reporting.population_report import write_report
 from coop_studies.reporting.report import Report
 from tests.helpers import DATA, assert_refused, coop, sets

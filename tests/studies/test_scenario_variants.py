@@ -3,8 +3,8 @@
 import pytest
 
 from coop_envs import TASKS, InputError
-from coop_envs.batched.plan import Plan
-from coop_envs.core.recipes import resolve
+from coop_envs.learning.plan import Plan
+from coop_envs.running.recipes import resolve
 from coop_studies import evaluate, train
 
 TINY = {"size": 3, "max_cycles": 10}

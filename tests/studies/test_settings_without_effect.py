@@ -6,7 +6,7 @@ import shutil
 import pytest
 
 from coop_envs import TASKS
-from coop_envs.core.runs import Run
+from coop_envs.running.run import Run
 from coop_studies.store.grids import make_grid
 from coop_studies.store.methods import make_methods
 from tests.helpers import DATA, assert_refused, coop

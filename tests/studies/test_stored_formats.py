@@ -9,12 +9,12 @@ import pytest
 
 import coop_studies
 from coop_envs import group_pd, lattice_pd
-from coop_envs.batched import rollout
-from coop_envs.batched.agent_file import load_agents as load_any_agents
-from coop_envs.batched.recording import Recording as AnyRecording
+from coop_envs.agents.agent_file import load_agents as load_any_agents
 from coop_envs.core.files import read_json
-from coop_envs.core.runs import Run
 from coop_envs.nose_poke import Recording, load_agents, play
+from coop_envs.running.run import Run
+from coop_envs.scoring import rollout
+from coop_envs.tasks.recording import Recording as AnyRecording
 from coop_training.runtime import checkpoints
 from tests.helpers import DATA, coop
 

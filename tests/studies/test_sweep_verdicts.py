@@ -8,7 +8,7 @@ from scipy import stats
 
 from coop_envs import lattice_pd
 from coop_envs.lattice_pd import render as pictures
-from coop_envs.tasks import COOPERATION
+from coop_envs.tasks.task import COOPERATION
 from coop_studies import render, sweep
 from tests.helpers import DATA
 

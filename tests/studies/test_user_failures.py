@@ -39,7 +39,7 @@ def broken_task(folder, fault, actions=2):
 
 @pytest.mark.parametrize("actions", [50_000, 18_000])  # the second would fit, but not beside torch and Ray
 def test_a_policy_too_large_for_the_memory_is_refused(tmp_path, monkeypatch, actions):
-    monkeypatch.setattr("coop_envs.core.machine.process_limit", lambda: 4 * 10**9)
+    monkeypatch.setattr("coop_envs.core.resources.process_limit", lambda: 4 * 10**9)
     done = coop("train", broken_task(tmp_path, "pass", actions), "--out", tmp_path / "run")
     assert_refused(done, "train_batch_size", "ulimit allows each process 4.0 GB")
 

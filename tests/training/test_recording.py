@@ -4,9 +4,10 @@ import numpy as np
 import pytest
 import torch
 
-from coop_envs.core.tape.layout import UnsupportedError, new_memory
-from coop_envs.core.tape.machine import run
-from coop_training.recording.recorder import record
+from coop_envs.jit.lanes import new_memory
+from coop_training.ppo.tape.interpreter import run
+from coop_training.ppo.tape.layout import UnsupportedError
+from coop_training.ppo.tape.tracer import record
 
 
 def on_tape(function, *inputs):

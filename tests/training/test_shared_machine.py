@@ -11,7 +11,7 @@ from unittest import mock
 import psutil
 import pytest
 
-from coop_envs.core.runs import Run
+from coop_envs.running.run import Run
 from coop_training.runtime import janitor, temporary, tuning
 from tests.helpers import python
 

@@ -5,6 +5,6 @@ from .configs import nose_poke_config as nose_poke_config
 from .configs import task_config as task_config
 from .population.module import OnlineLearning as OnlineLearning
 from .population.module import PopulationModule as PopulationModule
-from .ppo.module_player import load_module as load_module
-from .ppo.networks import RecurrentAgent as RecurrentAgent
+from .ppo.networks.module_player import load_module as load_module
+from .ppo.networks.modules import RecurrentAgent as RecurrentAgent
 from .runtime.cluster import start_ray as start_ray

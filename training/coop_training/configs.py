@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from coop_envs.core.registry import TaskLike, find_task
-from coop_envs.core.runs import Run
+from coop_envs.running.run import Run
+from coop_envs.tasks.registry import TaskLike, find_task
 from coop_training.base.config import TaskConfig
 from coop_training.population.config import PopulationConfig
 from coop_training.ppo.config import TaskPPOConfig
@@ -31,7 +31,7 @@ def run_config(run: Run) -> TaskConfig:
 
 def _config(task: TaskLike, recipe: str | None, seed: int, settings: dict[str, Any]) -> TaskConfig:
     task = find_task(task)
-    config = PopulationConfig() if task.recipe(recipe).online else TaskPPOConfig()
+    config = PopulationConfig() if task.learns_online(recipe) else TaskPPOConfig()
     return config.use_task(task, recipe, seed, settings)
 
 

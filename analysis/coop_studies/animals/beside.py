@@ -23,7 +23,7 @@ from coop_studies.reporting.report import NO_DATA, Report, interval_text, number
 from coop_studies.reporting.tables import write_csv
 
 if TYPE_CHECKING:
-    from coop_envs.batched.recording import Recording
+    from coop_envs.tasks.recording import Recording
 
 Row = dict[str, Any]
 MEASURES = {

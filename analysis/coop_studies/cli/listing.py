@@ -7,13 +7,13 @@ from rich import box
 from rich.console import Console
 from rich.table import Column, Table
 
-from coop_envs.batched.catalogue import agent_files, pretrained_names
-from coop_envs.batched.scenario import scenarios
+from coop_envs.agents.catalogue import agent_files, pretrained_names
 from coop_envs.core.files import read_tensors
-from coop_envs.core.recipes import resolve
-from coop_envs.core.registry import TASKS, find_task
 from coop_envs.core.settings import as_typed
-from coop_envs.tasks import Task
+from coop_envs.running.recipes import resolve
+from coop_envs.tasks.registry import TASKS, find_task
+from coop_envs.tasks.scenario import scenarios
+from coop_envs.tasks.task import Task
 
 
 def show(name: str | None) -> None:
@@ -21,7 +21,7 @@ def show(name: str | None) -> None:
     for task in [find_task(name)] if name else TASKS.values():
         console.print(f"{task.name}  ({task.env_id})", style="bold")
         console.print(task.summary)
-        for online in dict.fromkeys(task.recipe(recipe).online for recipe in task.recipe_names):
+        for online in dict.fromkeys(task.learns_online(recipe) for recipe in task.recipe_names):
             console.print(_table(*settings_table(task, online)))
         console.print(_table(*scenario_table(task)))
         console.print(f"Scripted players: {', '.join([*task.players, 'random'])}\n")
@@ -45,7 +45,7 @@ def pretrained_table(task: Task) -> tuple[list[str], list[list[str]]]:
 
 def settings_table(task: Task, online: bool) -> tuple[list[str], list[list[str]]]:
     """The header and the rows, with a column of values for each of PPO's recipes, or of the population's."""
-    names = [name for name in task.recipe_names if task.recipe(name).online == online]
+    names = [name for name in task.recipe_names if task.learns_online(name) == online]
     recipes = {name: resolve(task, {}, name) for name in names}
     values = [settings.flat() for settings in recipes.values()]
     rows = [

@@ -6,12 +6,13 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from coop_envs.batched.network import Network, trained_game
-from coop_envs.batched.partners import as_list
-from coop_envs.batched.recording import Recording, record
+from coop_envs.agents.network import Network, trained_game
 from coop_envs.core.errors import InputError
-from coop_envs.core.registry import TaskLike, find_task
-from coop_envs.tasks import Task
+from coop_envs.scoring.recorder import record
+from coop_envs.tasks.recording import Recording
+from coop_envs.tasks.registry import TaskLike, find_task
+from coop_envs.tasks.scenario import as_list
+from coop_envs.tasks.task import Task
 from coop_studies.jobs.analyze_agents import stored_recording
 from coop_studies.jobs.policies import groups_in, players_of, task_of
 

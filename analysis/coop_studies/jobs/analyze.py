@@ -3,11 +3,11 @@
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from coop_envs.batched.catalogue import SUFFIX
+from coop_envs.agents.catalogue import SUFFIX
 from coop_envs.core.errors import InputError
 from coop_envs.core.files import read_json, write_json
-from coop_envs.core.registry import TaskLike
 from coop_envs.core.settings import check_seed
+from coop_envs.tasks.registry import TaskLike
 from coop_studies.animals.cohort.settings import is_cohort_file
 from coop_studies.animals.description import Description, describe
 from coop_studies.jobs.analyze_agents import analyze_agents

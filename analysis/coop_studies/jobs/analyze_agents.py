@@ -3,20 +3,21 @@
 from pathlib import Path
 from typing import Any
 
-from coop_envs.batched.agent_file import load_agents
-from coop_envs.batched.catalogue import SUFFIX, agent_files
-from coop_envs.batched.network import Network, trained_game
-from coop_envs.batched.partners import as_list
-from coop_envs.batched.plan import Plan
-from coop_envs.batched.players import Player
-from coop_envs.batched.recording import Recording
-from coop_envs.batched.rollout import in_order
+from coop_envs.agents.agent_file import load_agents
+from coop_envs.agents.catalogue import SUFFIX, agent_files
+from coop_envs.agents.network import Network, trained_game
 from coop_envs.core.errors import InputError
 from coop_envs.core.files import read_tensors, write_json
-from coop_envs.core.registry import TaskLike, find_task
-from coop_envs.core.runs import Run, edited_task_notes, finished_manifest
+from coop_envs.core.manifests import finished_manifest
 from coop_envs.core.settings import check_count
-from coop_envs.tasks import Task
+from coop_envs.game.players import Player
+from coop_envs.learning.plan import Plan
+from coop_envs.running.run import Run, edited_task_notes
+from coop_envs.scoring.rollout import in_order
+from coop_envs.tasks.recording import Recording
+from coop_envs.tasks.registry import TaskLike, find_task
+from coop_envs.tasks.scenario import as_list
+from coop_envs.tasks.task import Task
 from coop_studies.jobs.policies import players_of, task_of
 from coop_studies.store import folders
 

@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from typing import Any
 
-from coop_envs.batched.scenario import Scenario, find_scenario
 from coop_envs.core.settings import check_count, check_seed
-from coop_envs.tasks import Task
+from coop_envs.tasks.scenario import Scenario, find_scenario
+from coop_envs.tasks.task import Task
 from coop_studies.work.workers import Workers
 
 MAX_SEEDS = 10_000

@@ -4,8 +4,8 @@ import functools
 from collections.abc import Callable
 from typing import ParamSpec, TypeVar
 
-from coop_envs.core import user_modules
 from coop_envs.core.errors import UserCodeFailed, failure_text, is_stray_exit
+from coop_envs.user_code import loader
 
 Arguments = ParamSpec("Arguments")
 Outcome = TypeVar("Outcome")
@@ -18,7 +18,7 @@ def as_job(function: Callable[Arguments, Outcome]) -> Callable[Arguments, Outcom
     @functools.wraps(function)
     def run(*args: Arguments.args, **kwargs: Arguments.kwargs) -> Outcome:
         if not _UNDER_WAY:  # a job in another thread still uses the modules that it has loaded
-            user_modules.forget_all()
+            loader.forget_all()
         _UNDER_WAY.add(call := object())
         try:
             return function(*args, **kwargs)

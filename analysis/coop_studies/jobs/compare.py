@@ -6,10 +6,10 @@ from pathlib import Path
 from typing import Any
 
 from coop_envs.core.errors import InputError
-from coop_envs.core.recipes import each_checked
-from coop_envs.core.registry import TaskLike, find_task
-from coop_envs.core.runs import Run
-from coop_envs.tasks import Task
+from coop_envs.running.recipes import each_checked
+from coop_envs.running.run import Run
+from coop_envs.tasks.registry import TaskLike, find_task
+from coop_envs.tasks.task import Task
 from coop_studies.jobs.arguments import chosen_scenarios, episode_count, seed_range, where_to_run
 from coop_studies.jobs.boundary import as_job
 from coop_studies.jobs.entrants import compared, definition, entrant_of

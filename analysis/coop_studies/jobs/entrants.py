@@ -5,14 +5,15 @@ from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from coop_envs.batched.players import Player
-from coop_envs.batched.scenario import Scenario
-from coop_envs.batched.teams import group_by_seat
+from coop_envs.agents.policies import background_players
 from coop_envs.core.files import read_json
-from coop_envs.core.recipes import resolve
-from coop_envs.core.runs import edited_task_notes
 from coop_envs.core.settings import as_typed
-from coop_envs.tasks import Task
+from coop_envs.game.players import Player
+from coop_envs.game.teams import group_by_seat
+from coop_envs.running.recipes import resolve
+from coop_envs.running.run import edited_task_notes
+from coop_envs.tasks.scenario import Scenario
+from coop_envs.tasks.task import Task
 from coop_studies.jobs.policies import players_of
 from coop_studies.jobs.result import Result, result_in
 from coop_studies.work import display
@@ -105,7 +106,7 @@ def scenario_notes(
     seats = range(task.rules.checked_spaces(game).seats)
     held = [seat for seat in seats if any(seat != focal for focal in focal_seats)]
     for scenario in () if game.symmetric else scenarios:
-        background = scenario.background.players(task, game)
+        background = background_players(scenario.background, task, game)
         if vacant := [seat for seat in held if not all(partner.suits(seat) for partner in background)]:
             notes.append(
                 f"In {scenario.name}, an agent that trained in another seat stands in for these: {_listed(vacant)}."

@@ -6,15 +6,15 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import coop_envs
-from coop_envs.batched.players import Player, Policy
-from coop_envs.batched.teams import focal_seat
-from coop_envs.batched.variants import split_variants
 from coop_envs.core.errors import InputError
 from coop_envs.core.files import read_json
-from coop_envs.core.registry import TaskLike
-from coop_envs.core.runs import edited_task_notes
 from coop_envs.core.settings import check_count, check_seed
-from coop_envs.tasks import Task
+from coop_envs.game.players import Player, Policy
+from coop_envs.game.teams import focal_seat
+from coop_envs.running.run import edited_task_notes
+from coop_envs.tasks.registry import TaskLike
+from coop_envs.tasks.task import Task
+from coop_envs.tasks.variants import split_variants
 from coop_studies.jobs.arguments import chosen_scenarios, episode_count
 from coop_studies.jobs.boundary import as_job
 from coop_studies.jobs.entrants import compared, definition, entrant_of, other_games, scenario_notes

@@ -4,16 +4,17 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-from coop_envs.batched.catalogue import agent_files, agent_name, pretrained_names
-from coop_envs.batched.network import Network
-from coop_envs.batched.partners import is_code, is_scripted, make_player
-from coop_envs.batched.players import Player, Policy
-from coop_envs.core import user_code
+from coop_envs import user_code
+from coop_envs.agents.catalogue import agent_files, agent_name, pretrained_names
+from coop_envs.agents.network import Network
+from coop_envs.agents.policies import is_code, is_scripted, make_player
 from coop_envs.core.errors import InputError
 from coop_envs.core.files import read_json, read_tensors
-from coop_envs.core.registry import TASKS, TaskLike, built_in_tasks, find_task
-from coop_envs.core.runs import finished_manifest, stored_task
-from coop_envs.tasks import Task
+from coop_envs.core.manifests import finished_manifest
+from coop_envs.game.players import Player, Policy
+from coop_envs.running.run import stored_task
+from coop_envs.tasks.registry import TASKS, TaskLike, built_in_tasks, find_task
+from coop_envs.tasks.task import Task
 from coop_studies.store.seed_groups import seed_groups
 
 

@@ -4,20 +4,21 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from coop_envs.batched.network import trained_game
-from coop_envs.batched.partners import as_list, is_code, make_player
-from coop_envs.batched.players import Policy
-from coop_envs.batched.rollout import seat_as_listed
-from coop_envs.core import user_code
-from coop_envs.core.compiled import Array
+from coop_envs import user_code
+from coop_envs.agents.network import trained_game
+from coop_envs.agents.policies import is_code, make_player
+from coop_envs.core.arrays import Array
 from coop_envs.core.errors import InputError
 from coop_envs.core.files import write_atomically
-from coop_envs.core.registry import TASKS, TaskLike, find_task
-from coop_envs.core.runs import Run
 from coop_envs.core.settings import check_seed
-from coop_envs.population.population import Population, Simulation
-from coop_envs.population.settings import resolve_simulated
-from coop_envs.tasks import Task
+from coop_envs.game.players import Policy
+from coop_envs.population.population import Population
+from coop_envs.running.run import Run
+from coop_envs.running.simulation import Simulation, resolve_simulated
+from coop_envs.scoring.rollout import seat_as_listed
+from coop_envs.tasks.registry import TASKS, TaskLike, find_task
+from coop_envs.tasks.scenario import as_list
+from coop_envs.tasks.task import Task
 from coop_studies.jobs.boundary import as_job
 from coop_studies.jobs.policies import players_of, task_of
 from coop_studies.jobs.result import Result, Shown

@@ -4,9 +4,9 @@ from pathlib import Path
 from typing import Any
 
 from coop_envs.core.errors import InputError
-from coop_envs.core.recipes import added_settings
-from coop_envs.core.registry import TASKS, TaskLike, built_in_tasks, find_task
 from coop_envs.core.settings import check_seed
+from coop_envs.running.recipes import added_settings
+from coop_envs.tasks.registry import TASKS, TaskLike, built_in_tasks, find_task
 from coop_studies.jobs.arguments import where_to_run
 from coop_studies.jobs.boundary import as_job
 from coop_studies.jobs.result import Result, result_in

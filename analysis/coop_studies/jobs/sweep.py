@@ -9,9 +9,9 @@ from typing import Any
 
 from coop_envs.core.errors import InputError
 from coop_envs.core.files import read_json
-from coop_envs.core.registry import TaskLike, find_task
-from coop_envs.core.runs import Run, python_code
-from coop_envs.tasks import Task
+from coop_envs.running.run import Run, python_code
+from coop_envs.tasks.registry import TaskLike, find_task
+from coop_envs.tasks.task import Task
 from coop_studies.jobs.arguments import seed_range, where_to_run
 from coop_studies.jobs.boundary import as_job
 from coop_studies.jobs.result import Result, result_in
@@ -62,7 +62,7 @@ def sweep(
     where = where_to_run(workers, address)
     stored = folders.stored_manifest(out, resume, "sweep", task.key)
     recipe = folders.same_recipe(out, stored, task, recipe)
-    online = task.recipe(recipe).online
+    online = task.learns_online(recipe)
     chosen = seed_range(seed, seeds, stored)
     axes = as_axes(grid or {})
     points = make_grid(task, axes, settings, recipe, len(chosen), stored)

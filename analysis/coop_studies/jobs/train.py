@@ -4,11 +4,11 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from coop_envs.core import user_code
+from coop_envs import user_code
 from coop_envs.core.errors import InputError
-from coop_envs.core.recipes import check_effects, completed, resolve
-from coop_envs.core.registry import TaskLike, find_task
-from coop_envs.core.runs import Run
+from coop_envs.running.recipes import check_effects, completed, resolve
+from coop_envs.running.run import Run
+from coop_envs.tasks.registry import TaskLike, find_task
 from coop_studies.jobs.arguments import seed_range
 from coop_studies.jobs.boundary import as_job
 from coop_studies.jobs.result import Result, result_in
@@ -57,7 +57,7 @@ def train(
     resolved = resolve(task, {**held, **settings}, recipe)
     if not stored:
         check_effects(task, settings, [(recipe, resolved)])
-        if task.population and task.recipe(recipe).online:
+        if task.population and task.learns_online(recipe):
             task.population.check_code(resolved.players)
     user_code.check_unchanged(resolved.flat())
     chosen = seed_range(seed, seeds, stored)

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from coop_analysis import mean_interval, paired_test
-from coop_envs.core.compiled import Array
+from coop_envs.core.arrays import Array
 from coop_envs.core.files import write_json
 from coop_studies.reporting.report import Report, interval_text
 

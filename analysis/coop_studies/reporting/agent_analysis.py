@@ -10,12 +10,13 @@ from matplotlib.figure import Figure
 
 from coop_analysis.errors import Gaps, NotEnoughData
 from coop_analysis.tuning import Tuning, correlate
-from coop_envs.batched.plan import Plan
-from coop_envs.batched.players import Player
-from coop_envs.batched.recording import Recording, record_seated
-from coop_envs.batched.rollout import play_seated, seat_as_listed
-from coop_envs.core.compiled import Array
-from coop_envs.tasks import Task
+from coop_envs.core.arrays import Array
+from coop_envs.game.players import Player
+from coop_envs.learning.plan import Plan
+from coop_envs.scoring.recorder import record_seated
+from coop_envs.scoring.rollout import play_seated, seat_as_listed
+from coop_envs.tasks.recording import Recording
+from coop_envs.tasks.task import Task
 from coop_studies.reporting.plots import BLUE, GREY, curve, literal, panels
 from coop_studies.reporting.report import Report
 from coop_studies.reporting.tables import write_csv

@@ -7,14 +7,14 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-from coop_envs.batched.agent_file import load_agents
-from coop_envs.batched.plan import Plan
-from coop_envs.batched.players import Player
-from coop_envs.batched.seating import Table
-from coop_envs.core.compiled import Array
+from coop_envs.agents.agent_file import load_agents
+from coop_envs.core.arrays import Array
 from coop_envs.core.errors import InputError
-from coop_envs.core.runs import Run
-from coop_envs.tasks import Task
+from coop_envs.game.players import Player
+from coop_envs.game.seating import Table
+from coop_envs.learning.plan import Plan
+from coop_envs.running.run import Run
+from coop_envs.tasks.task import Task
 
 MAX_FRAMES = 1000
 

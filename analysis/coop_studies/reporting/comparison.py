@@ -10,15 +10,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from coop_envs.batched import league
-from coop_envs.batched.evaluation import play_beside
-from coop_envs.batched.partners import make_player
-from coop_envs.batched.players import Player
-from coop_envs.batched.scenario import Scenario
-from coop_envs.batched.seating import OPEN
-from coop_envs.batched.strangers import strangers
-from coop_envs.core.compiled import Array
-from coop_envs.tasks import RETURN_PER_STEP, Metric, Task
+from coop_envs.agents.policies import background_players, make_player
+from coop_envs.agents.strangers import strangers
+from coop_envs.core.arrays import Array
+from coop_envs.game.players import Player
+from coop_envs.game.seating import OPEN
+from coop_envs.scoring import league
+from coop_envs.scoring.evaluation import play_beside
+from coop_envs.tasks.scenario import Scenario
+from coop_envs.tasks.task import RETURN_PER_STEP, Metric, Task
 from coop_studies.reporting.comparison_statistics import (
     BLOCKS,
     Jackknifed,
@@ -152,7 +152,7 @@ def score(comparison: Comparison, show: Callable[[float], None]) -> Tables:
     with_strangers = comparison.column("with_strangers")
     results, scenarios, meetings = [], [], []
     backgrounds = {
-        scenario.name: scenario.background.players(comparison.task, comparison.game)
+        scenario.name: background_players(scenario.background, comparison.task, comparison.game)
         for scenario in comparison.scenarios
     }
     for done, entrant in enumerate(comparison.entrants, 1):

@@ -8,7 +8,7 @@ from typing import Any
 import pandas as pd
 
 from coop_envs.core.files import write_json
-from coop_envs.tasks import Metric
+from coop_envs.tasks.task import Metric
 from coop_studies.reporting import comparison_figures as figures
 from coop_studies.reporting.comparison import (
     FINISHED,

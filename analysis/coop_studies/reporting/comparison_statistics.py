@@ -16,8 +16,8 @@ from scipy import stats
 from statsmodels.stats.multitest import multipletests
 from statsmodels.stats.proportion import confint_proportions_2indep
 
-from coop_envs.batched.intervals import Interval, binomial_interval, hull, student_interval
-from coop_envs.core.compiled import Array
+from coop_envs.core.arrays import Array
+from coop_envs.scoring.intervals import Interval, binomial_interval, hull, student_interval
 
 LEAST_SEEDS = 3
 """A verdict needs so many seeds of both methods."""

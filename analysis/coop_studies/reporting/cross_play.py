@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from coop_envs.batched.cross_play import cross_play
-from coop_envs.batched.intervals import episode_interval
-from coop_envs.batched.players import Player
-from coop_envs.batched.teams import focal_seat, with_teammates
-from coop_envs.core.compiled import Array
-from coop_envs.tasks import Task
+from coop_envs.core.arrays import Array
+from coop_envs.game.players import Player
+from coop_envs.game.teams import focal_seat, with_teammates
+from coop_envs.scoring.cross_play import cross_play
+from coop_envs.scoring.intervals import episode_interval
+from coop_envs.tasks.task import Task
 from coop_studies.reporting.plots import heat_map, literal, panels
 from coop_studies.reporting.report import Report, interval_text, number_text
 from coop_studies.reporting.tables import write_csv

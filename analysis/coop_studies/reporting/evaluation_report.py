@@ -10,11 +10,11 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from coop_envs.batched.evaluation import ScenarioScore
-from coop_envs.batched.players import Player
-from coop_envs.batched.scenario import Scenario
 from coop_envs.core.files import write_json
-from coop_envs.tasks import Task
+from coop_envs.game.players import Player
+from coop_envs.scoring.evaluation import ScenarioScore
+from coop_envs.tasks.scenario import Scenario
+from coop_envs.tasks.task import Task
 from coop_studies.reporting.cross_play import add_cross_play
 from coop_studies.reporting.plots import BLACK, BLUE, GREY, literal, panels
 from coop_studies.reporting.report import Report, interval_text, number_text

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from coop_envs.population.population import Flag
-from coop_envs.tasks import Task
+from coop_envs.tasks.task import Task
 
 
 def flag_of(task: Task) -> Flag | None:

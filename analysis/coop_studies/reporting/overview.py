@@ -8,8 +8,8 @@ import pandas as pd
 
 from coop_analysis import mean_interval
 from coop_envs.core.files import write_json
-from coop_envs.core.runs import Run
-from coop_envs.tasks import Task
+from coop_envs.running.run import Run
+from coop_envs.tasks.task import Task
 from coop_studies.reporting import flags
 from coop_studies.reporting.plots import literal, panels
 from coop_studies.reporting.population_report import late_part
@@ -20,7 +20,7 @@ from coop_studies.reporting.tables import write_csv
 
 
 def measured_how(task: Task, recipe: str) -> str:
-    if task.population and task.recipe(recipe).online:
+    if task.population and task.learns_online(recipe):
         return f"Cooperation is the mean over the last {late_part(task.population)} of a run."
     return f"Scores are means per agent over {EPISODES} fresh episodes after training."
 

@@ -5,10 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from coop_envs.core.compiled import Array
-from coop_envs.core.runs import Run
-from coop_envs.population.population import Population, Simulation
+from coop_envs.core.arrays import Array
+from coop_envs.population.population import Population
 from coop_envs.population.settling import is_level
+from coop_envs.running.run import Run
+from coop_envs.running.simulation import Simulation
 from coop_studies.reporting.flags import flag_notes
 from coop_studies.reporting.report import Report
 

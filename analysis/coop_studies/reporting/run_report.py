@@ -9,16 +9,16 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from coop_envs.batched.agent_file import load_agents
-from coop_envs.batched.cross_play import cross_play
-from coop_envs.batched.intervals import episode_interval
-from coop_envs.batched.partners import make_player
-from coop_envs.batched.plan import POOL, Plan
-from coop_envs.batched.players import Player
-from coop_envs.batched.rollout import mean_scores, play_totals
+from coop_envs.agents.agent_file import load_agents
+from coop_envs.agents.policies import make_player
 from coop_envs.core.errors import InputError
-from coop_envs.core.runs import Run
-from coop_envs.tasks import Metric, Task
+from coop_envs.game.players import Player
+from coop_envs.learning.plan import POOL, Plan
+from coop_envs.running.run import Run
+from coop_envs.scoring.cross_play import cross_play
+from coop_envs.scoring.intervals import episode_interval
+from coop_envs.scoring.rollout import mean_scores, play_totals
+from coop_envs.tasks.task import Metric, Task
 from coop_studies.reporting.animation import gif, run_frames
 from coop_studies.reporting.cross_play import add_cross_play
 from coop_studies.reporting.plots import BLACK, BLUE, COLOURS, GREY, literal, panels

@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 from scipy import special
 
 from coop_analysis import mean_interval
-from coop_envs.tasks import Metric
+from coop_envs.tasks.task import Metric
 from coop_studies.reporting.report import interval_text
 
 METHOD = (

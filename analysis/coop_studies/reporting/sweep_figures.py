@@ -7,7 +7,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.patheffects import withStroke
 
-from coop_envs.tasks import Metric
+from coop_envs.tasks.task import Metric
 from coop_studies.reporting.plots import (
     BLACK,
     axis_order,

@@ -22,7 +22,7 @@ def write_sweep_report(out: Path, grid: Grid, results: pd.DataFrame) -> None:
     task = grid.task
     seeds = len(results) // len(grid.points)
     shape = (*map(len, grid.axes.values()), seeds)
-    flag = flags.flag_of(task) if task.recipe(grid.recipe).online else None
+    flag = flags.flag_of(task) if task.learns_online(grid.recipe) else None
     flag_measures = (
         results.reindex(columns=[flags.column(flag) if flag else ""]).to_numpy(float).reshape(shape)
     )
@@ -108,7 +108,7 @@ def _how_played(grid: Grid) -> list[str]:
 
 def _population(grid: Grid) -> type[Population] | None:
     """The class of the players, if they learn online."""
-    return grid.task.population if grid.task.recipe(grid.recipe).online else None
+    return grid.task.population if grid.task.learns_online(grid.recipe) else None
 
 
 def _unsettled_notes(results: pd.DataFrame) -> list[str]:

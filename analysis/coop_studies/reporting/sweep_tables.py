@@ -41,7 +41,7 @@ class SweepTables:
         import pandas as pd
 
         table = pd.DataFrame([self._rows[index] for index in sorted(self._rows)])
-        if self.grid.task.recipe(self.grid.recipe).online:
+        if self.grid.task.learns_online(self.grid.recipe):
             first = [name for name in (*self.grid.axes, "seed", *FIRST_COLUMNS) if name in table]
             rest = sorted(set(table) - {*first}, key=lambda name: (name.startswith("last_"), name))
             table = table[first + rest]

@@ -16,13 +16,13 @@ from filelock import FileLock, Timeout
 import coop_envs
 from coop_envs.core.errors import InputError, RunFailed, UserCodeFailed
 from coop_envs.core.files import read_json, write_json
-from coop_envs.core.recipes import added_settings, completed
-from coop_envs.core.run_code import check_reads
-from coop_envs.core.user_code import check_unchanged, pinned_files, same_content
+from coop_envs.running.recipes import added_settings, completed
+from coop_envs.running.run_code import check_reads
+from coop_envs.user_code.references import check_unchanged, pinned_files, same_content
 from coop_studies.store import extensions
 
 if TYPE_CHECKING:
-    from coop_envs.tasks import Task
+    from coop_envs.tasks.task import Task
 
 LOG = logging.getLogger(__name__)
 BOOKKEEPING = ("run.json", "ray.log", ".lock", "events.out.tfevents")
@@ -63,7 +63,7 @@ def _is_edited(stored: Any, given: Any) -> bool:
 
 def same_recipe(folder: Path, stored: dict[str, Any], task: "Task", recipe: str | None) -> str:
     """The name of the recipe that is given, or stored, or the default. A folder resumes with its own alone."""
-    name = task.recipe(recipe or stored.get("recipe")).name
+    name = task.recipe_name(recipe or stored.get("recipe"))
     if stored.get("recipe", name) != name:
         raise InputError(
             f"cannot resume {folder} with other settings: recipe was {stored['recipe']} and is now {name}"

@@ -10,11 +10,20 @@ from typing import Any
 
 import numpy as np
 
-from coop_envs.core import user_code, user_modules
+from coop_envs import user_code
 from coop_envs.core.errors import InputError
-from coop_envs.core.recipes import TaskSettings, added_settings, check_effects, completed, resolve
-from coop_envs.population.settings import PopulationTraining, resolve_simulated, without_rllib
-from coop_envs.tasks import Task
+from coop_envs.population.settings import PopulationTraining, without_rllib
+from coop_envs.running.recipes import (
+    TaskSettings,
+    added_settings,
+    check_effects,
+    completed,
+    find_recipe,
+    resolve,
+)
+from coop_envs.running.simulation import resolve_simulated
+from coop_envs.tasks.task import Task
+from coop_envs.user_code import loader
 from coop_studies.store.axes import MAX_RUNS
 
 
@@ -101,7 +110,7 @@ class Grid:
     @cached_property
     def _varying(self) -> set[str]:
         """The settings that were never among the shared ones."""
-        replaced = self.task.recipe(self.recipe).replaced_by(self.axes) - set(
+        replaced = find_recipe(self.task, self.recipe).replaced_by(self.axes) - set(
             added_settings(self.task, self.recipe)
         )
         return self.axes.keys() | replaced
@@ -152,7 +161,7 @@ def make_grid(
         pinned = list(map(_pinned, values[key], checked.values()))
         if user_code.pinned_files(pinned):
             files[key] = pinned
-    varying = axes.keys() | task.recipe(recipe).replaced_by(axes)
+    varying = axes.keys() | find_recipe(task, recipe).replaced_by(axes)
     fixed = {name: value for name, value in points[0].settings.items() if name not in varying}
     user_code.check_unchanged([fixed, *(list(map(_source, own)) for own in files.values())])
     now = {"settings": fixed, "grid_files": files}
@@ -200,7 +209,7 @@ def _held(task: Task, stored: dict[str, Any]) -> dict[str, Any]:
     if not stored:
         return {}
     settings = completed(task, stored["settings"], stored["recipe"])
-    recipe = task.recipe(stored["recipe"])
+    recipe = find_recipe(task, stored["recipe"])
     replaced = recipe.replaced_by(stored["grid"]) - stored["settings"].keys()
     settings = {
         name: value for name, value in settings.items() if name not in replaced | stored["grid"].keys()
@@ -226,7 +235,7 @@ def _points(
         itertools.product(*shown.values()), itertools.product(*values.values()), strict=True
     ):
         chosen = given | dict(zip(values, own, strict=True))
-        resolved = (resolve_simulated if task.recipe(recipe).online else resolve)(task, chosen, recipe)
+        resolved = (resolve_simulated if task.learns_online(recipe) else resolve)(task, chosen, recipe)
         settings = resolved.flat()
         labels = {
             key: text if isinstance(settings[key], list | None) else settings[key]
@@ -243,7 +252,7 @@ def _pinned(typed: Any, checked: Any) -> Any:
         and any(isinstance(part, list) for part in checked)
         and isinstance(typed, str | Path)
     ):
-        digest = user_modules.digest_of(json.dumps(checked).encode())
+        digest = loader.digest_of(json.dumps(checked).encode())
         return str(user_code.Reference(Path(typed).resolve(), None, digest))
     return checked
 

@@ -6,13 +6,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from coop_envs.batched.methods import advantage_hook, reward_hook
-from coop_envs.core import user_code
+from coop_envs import user_code
 from coop_envs.core.errors import InputError
-from coop_envs.core.recipes import TaskSettings, check_effects, completed, resolve
-from coop_envs.core.runs import python_code
 from coop_envs.core.settings import check_count
-from coop_envs.tasks import Task
+from coop_envs.learning.methods import advantage_hook, reward_hook
+from coop_envs.running.recipes import TaskSettings, check_effects, completed, resolve
+from coop_envs.running.run import python_code
+from coop_envs.tasks.task import Task
 
 MAX_METHODS = 24
 _NAME = re.compile(r"[^\W_]([\w .+-]{0,38}\w)?")
@@ -34,8 +34,8 @@ class Method:
 
 def neural_recipe(task: Task, name: str | None) -> str:
     """The recipe of this name, or the first that PPO trains."""
-    neural = [own for own in task.recipe_names if not task.recipe(own).online]
-    if name is not None and task.recipe(name).online:
+    neural = [own for own in task.recipe_names if not task.learns_online(own)]
+    if name is not None and task.learns_online(name):
         raise InputError(
             f"recipe {name} saves no agents that could meet others. Use coop sweep for it, or recipe {neural[0]}"
         )

@@ -9,7 +9,7 @@ import numpy as np
 from coop_envs.core.errors import InputError
 from coop_envs.core.files import read_json
 from coop_envs.core.settings import as_typed
-from coop_envs.core.user_code import parse, same_content
+from coop_envs.user_code.references import parse, same_content
 from coop_studies.store.extensions import latest_manifest
 from coop_studies.store.grids import point_numbers
 

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import TextIO
 
-from coop_envs.core import machine
+from coop_envs.core import resources
 from coop_envs.core.errors import InputError, RunFailed, failure_text
 from coop_studies.work import display, signals
 
@@ -23,13 +23,13 @@ def require_training_extra() -> None:
         raise InputError(
             "this needs Ray and torch, from the extra [train]: pip install '.[train]' in a clone"
         )
-    machine.check_memory("training", machine.training_overhead())
+    resources.check_memory("training", resources.training_overhead())
 
 
 @contextlib.contextmanager
 def ray_session(log: Path, address: str | None) -> Iterator[None]:
     """Runs Ray for the length of the block, with all output in `log`. A failure keeps the log and names it."""
-    machine.spare_address_space()  # before Ray is imported
+    resources.spare_address_space()  # before Ray is imported
     with _TURN, display.current().ray_output(log), log.open("a", buffering=1) as file:
         try:
             with _ray_printing_to(file), _running_ray(address):
@@ -39,8 +39,8 @@ def ray_session(log: Path, address: str | None) -> Iterator[None]:
         except Exception as error:
             traceback.print_exc(file=file)
             cause = str(error).partition("\n")[0] if isinstance(error, RunFailed) else failure_text(error)
-            if machine.process_limit():  # that limit shows as all kinds of errors
-                cause += f" ({machine.memory_allowance()})"
+            if resources.process_limit():  # that limit shows as all kinds of errors
+                cause += f" ({resources.memory_allowance()})"
             raise RunFailed(f"{cause}\nWhat was finished is kept for --resume. Ray's log is {log}") from None
 
 

@@ -8,13 +8,12 @@ from typing import Any
 
 import numpy as np
 
-from coop_envs.core import user_code
-from coop_envs.core.recipes import TaskSettings
-from coop_envs.core.registry import TaskLike, find_task
-from coop_envs.population import late
-from coop_envs.population.population import simulate
-from coop_envs.population.settings import resolve_simulated
-from coop_envs.tasks import Task
+from coop_envs import user_code
+from coop_envs.running import late
+from coop_envs.running.recipes import TaskSettings
+from coop_envs.running.simulation import resolve_simulated, simulate
+from coop_envs.tasks.registry import TaskLike, find_task
+from coop_envs.tasks.task import Task
 from coop_studies.store import folders
 from coop_studies.work import display
 from coop_studies.work.workers import Job, JobStore, Result, Workers

@@ -5,11 +5,11 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from coop_envs.batched.plan import Plan
-from coop_envs.core import machine
+from coop_envs.core import resources
 from coop_envs.core.files import read_json, write_json
-from coop_envs.core.run_code import check_reads, code_left_as_it_was
-from coop_envs.core.runs import Run
+from coop_envs.learning.plan import Plan
+from coop_envs.running.run import Run
+from coop_envs.running.run_code import check_reads, code_left_as_it_was
 from coop_studies.store import folders
 from coop_studies.work import display
 from coop_studies.work.ray_session import ray_session
@@ -42,8 +42,8 @@ def complete_runs(
     for run in unfinished:
         checkpoints.check(run.folder / "checkpoint")  # now, and not after Ray's slow start
         if not (run.online or address):
-            needed = Plan(*run.resolved()).memory + machine.training_overhead()
-            machine.check_memory("training with this train_batch_size and these networks", needed)
+            needed = Plan(*run.resolved()).memory + resources.training_overhead()
+            resources.check_memory("training with this train_batch_size and these networks", needed)
     if unfinished:
         bar = display.current().progress(f"Training {runs[0].task.name}")
         with bar as show, ray_session(out / "ray.log", address):

@@ -20,7 +20,7 @@ from numpy.typing import NDArray
 from coop_envs.core import environment
 from coop_envs.core.errors import InputError, RunFailed, naming_user_code
 from coop_envs.core.files import read_tensors, write_tensors
-from coop_envs.core.machine import cores
+from coop_envs.core.resources import cores
 from coop_studies.store import extensions
 from coop_studies.work import display, signals
 from coop_studies.work.ray_session import ray_session

@@ -10,10 +10,10 @@ import numpy as np
 import pytest
 
 from coop_envs import InputError
-from coop_envs.core.compiled import kernel
 from coop_envs.core.files import read_tensors, write_tensors
 from coop_envs.group_pd import custom, load, simulate
 from coop_envs.group_pd.settings import PRODUCT
+from coop_envs.jit.kernels import kernel
 
 c = 0.0
 table = np.zeros(2)

@@ -8,10 +8,10 @@ from hypothesis import strategies as st
 from scipy import stats
 
 from coop_envs import InputError
-from coop_envs.core.recipes import resolve
-from coop_envs.faces.parallel import parallel_env
 from coop_envs.group_pd import STRATEGIES, Society, load, players, simulate
 from coop_envs.group_pd.settings import PRODUCT
+from coop_envs.running.recipes import resolve
+from coop_envs.wrappers.parallel import parallel_env
 from tests.helpers import python
 from tests.reference.group_pd import LiteralSociety, vectorised
 

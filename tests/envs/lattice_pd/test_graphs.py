@@ -3,9 +3,9 @@ import numpy as np
 import pytest
 
 from coop_envs import InputError, make_scenario
-from coop_envs.core.recipes import resolve
-from coop_envs.faces.parallel import parallel_env
 from coop_envs.lattice_pd import graphs, load, simulate
+from coop_envs.running.recipes import resolve
+from coop_envs.wrappers.parallel import parallel_env
 
 RING = ((0, 1), (0, 4), (1, 2), (2, 3), (3, 4))
 

@@ -6,8 +6,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from coop_envs import InputError
-from coop_envs.faces.parallel import parallel_env
 from coop_envs.lattice_pd import RULES, simulate
+from coop_envs.wrappers.parallel import parallel_env
 from tests.envs.lattice_pd.test_simulation import MIXINGS, lattice
 from tests.reference.lattice_pd import LiteralLattice, torus
 

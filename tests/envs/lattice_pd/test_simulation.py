@@ -10,9 +10,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from coop_envs import InputError
-from coop_envs.core.recipes import resolve
-from coop_envs.faces.parallel import parallel_env
 from coop_envs.lattice_pd import Lattice, load, simulate
+from coop_envs.running.recipes import resolve
+from coop_envs.wrappers.parallel import parallel_env
 from tests.reference.lattice_pd import LiteralLattice, torus, vectorised
 
 MIXINGS = ["structural", "probabilistic", "adaptive"]

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from scipy import special
 
 from coop_envs import InputError
-from coop_envs.batched.coding import Outputs
+from coop_envs.agents.coding import Outputs
 from coop_envs.nose_poke import Game, Hasty, Waiter, load_agent, play, save_agent
 from tests.helpers import python, random_network, without
 

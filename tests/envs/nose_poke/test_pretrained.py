@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from coop_envs import InputError, evaluate, make_scenario, scenarios
-from coop_envs.batched.strangers import strangers as stranger_indices
+from coop_envs.agents.strangers import strangers as stranger_indices
 from coop_envs.nose_poke import (
     Game,
     Hasty,

@@ -5,8 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from coop_envs import InputError
-from coop_envs.faces.parallel import parallel_env
 from coop_envs.nose_poke import Game, Hasty, NosePokeBatch, Waiter, play
+from coop_envs.wrappers.parallel import parallel_env
 from tests.helpers import DATA
 from tests.reference.nose_poke import NosePoke
 

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from coop_analysis.tuning import DecisionUnits, Tuning
-from coop_envs.batched.network import Network, weight_shapes
+from coop_envs.agents.network import Network, weight_shapes
 from coop_envs.nose_poke import Game, load_agents, play
 from coop_studies.papers.jiang import ablation, silencing
 

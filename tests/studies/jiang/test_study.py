@@ -5,9 +5,9 @@ import pytest
 
 from coop_envs.core.errors import InputError
 from coop_envs.core.files import write_json
-from coop_envs.core.recipes import resolve
 from coop_envs.core.settings import MAX_SEED
 from coop_envs.nose_poke import load_agents, save_agent
+from coop_envs.running.recipes import resolve
 from coop_studies.papers.jiang import experiments, pairs
 from coop_studies.papers.jiang.claims import CLAIMS, correlation_by_pair
 from coop_studies.papers.jiang.findings import Findings

@@ -15,7 +15,7 @@ from ray.rllib.core.rl_module.torch import TorchRLModule
 from coop_envs import InputError
 from coop_envs.nose_poke import Game, load_agent, load_agents, play
 from coop_training import RLlibEnv, nose_poke_config
-from coop_training.ppo.curriculum import clock, coefficients
+from coop_training.ppo.learning.schedules import clock, coefficients
 from tests.helpers import TINY_NOSE_POKE
 
 pytestmark = pytest.mark.usefixtures("ray_started")

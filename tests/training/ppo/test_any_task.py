@@ -11,8 +11,8 @@ import coop_envs
 from coop_envs import InputError, load_agents, play
 from coop_envs.core.files import write_tensors
 from coop_training import load_module, task_config
-from coop_training.ppo import sequences
-from coop_training.ppo.loss import Gaussian
+from coop_training.ppo.learning import sequences
+from coop_training.ppo.learning.loss import Gaussian
 from tests.helpers import TINY_NOSE_POKE
 from tests.own_tasks import AIM, COUNTDOWN
 from tests.training.ppo.test_algorithm import FeedForward, trained, weights

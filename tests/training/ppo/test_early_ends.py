@@ -3,9 +3,9 @@
 import numpy as np
 import pytest
 
-from coop_envs.core.recipes import completed, resolve
+from coop_envs.running.recipes import completed, resolve
 from coop_training import task_config
-from coop_training.ppo.curriculum import clock
+from coop_training.ppo.learning.schedules import clock
 from tests.own_tasks import COUNTDOWN, Countdown, with_rules
 from tests.training.ppo.test_algorithm import trained
 

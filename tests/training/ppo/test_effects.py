@@ -4,7 +4,7 @@ import pytest
 
 from coop_envs import InputError
 from coop_training import task_config
-from coop_training.ppo.curriculum import clock, coefficients
+from coop_training.ppo.learning.schedules import clock, coefficients
 from tests.helpers import BUILT_IN
 
 

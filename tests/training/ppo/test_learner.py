@@ -13,13 +13,13 @@ from ray.rllib.policy.sample_batch import MultiAgentBatch, SampleBatch
 from ray.rllib.utils.torch_utils import convert_to_torch_tensor
 
 from coop_training import nose_poke_config
-from coop_training.ppo import preparation, sequences
-from coop_training.ppo.curriculum import clock
-from coop_training.ppo.loss import TERM_WEIGHTS, term_weights
-from coop_training.ppo.runner import sample_batched
-from coop_training.ppo.sample import Order
-from coop_training.ppo.stock_runner import sample_stock
-from coop_training.ppo.update import UpdateInputs
+from coop_training.ppo.learning import preparation, sequences
+from coop_training.ppo.learning.loss import TERM_WEIGHTS, term_weights
+from coop_training.ppo.learning.schedules import clock
+from coop_training.ppo.learning.update import UpdateInputs
+from coop_training.ppo.sampling.batched_runner import sample_batched
+from coop_training.ppo.sampling.sample import Order
+from coop_training.ppo.sampling.stock_runner import sample_stock
 from tests.helpers import TINY_NOSE_POKE
 
 NAMES = ["agent_0", "agent_1"]

@@ -5,7 +5,7 @@ import pytest
 
 from coop_envs import align_advantages, inequity_aversion, share_rewards, social_value_orientation
 from coop_training import task_config
-from coop_training.ppo.curriculum import clock
+from coop_training.ppo.learning.schedules import clock
 from tests.own_tasks import AIM, COUNTDOWN
 from tests.training.ppo.test_algorithm import trained, weights
 

@@ -5,11 +5,11 @@ from hypothesis import strategies as st
 from ray.rllib.core.rl_module.rl_module import RLModuleSpec
 
 from coop_envs import InputError
-from coop_envs.batched.plan import Plan
-from coop_envs.core.recipes import resolve
+from coop_envs.learning.plan import Plan
 from coop_envs.nose_poke import load_agents
+from coop_envs.running.recipes import resolve
 from coop_training import nose_poke_config
-from coop_training.ppo.curriculum import clock
+from coop_training.ppo.learning.schedules import clock
 from tests.training.ppo.test_algorithm import FeedForward, tiny, trained, weights
 
 FROM_THE_THIRD_STAGE = {"independent_iterations": None, "cooperative_iterations": None, "pool_iterations": 1}

@@ -11,8 +11,8 @@ from torch.optim.optimizer import register_optimizer_step_pre_hook
 
 from coop_envs import BatchedGame, GameSettings, Spaces, Step, Task
 from coop_training import task_config
-from coop_training.ppo import learner, replay
-from coop_training.recording import operators
+from coop_training.ppo.learning import learner
+from coop_training.ppo.tape import operators, taped_epochs
 from tests.helpers import TINY_NOSE_POKE
 from tests.own_tasks import AIM, COUNTDOWN
 
@@ -31,9 +31,9 @@ def replays(monkeypatch):
 
     def counted(recordings, epochs, *arguments):
         calls.append(epochs)
-        return replay.replay(recordings, epochs, *arguments)
+        return taped_epochs.replay(recordings, epochs, *arguments)
 
-    monkeypatch.setattr(replay, "MINIBATCHES_BEFORE_REPLAY", 0)
+    monkeypatch.setattr(taped_epochs, "MINIBATCHES_BEFORE_REPLAY", 0)
     monkeypatch.setattr(learner, "replay", counted)
     return calls
 
@@ -74,7 +74,7 @@ def test_a_tape_learns_what_torch_does_as_weights_and_coefficients_change(
     config.training(entropy_coeff=[[0, 0.1], [2000, 0.0]])
     on_tape = learned(config, 3)
     assert len(replays) == 3 * len(on_tape[0])
-    monkeypatch.setattr(replay, "MINIBATCHES_BEFORE_REPLAY", np.inf)
+    monkeypatch.setattr(taped_epochs, "MINIBATCHES_BEFORE_REPLAY", np.inf)
     assert_close(on_tape, learned(config, 3))
 
 
@@ -83,13 +83,13 @@ def test_a_module_with_settings_of_its_own_has_a_tape_of_its_own(replays, monkey
     config.multi_agent(algorithm_config_overrides_per_module={"agent_1": {"recurrent_penalty": 5.0}})
     on_tape = learned(config, 2)
     assert len(replays) == 4
-    monkeypatch.setattr(replay, "MINIBATCHES_BEFORE_REPLAY", np.inf)
+    monkeypatch.setattr(taped_epochs, "MINIBATCHES_BEFORE_REPLAY", np.inf)
     assert_close(on_tape, learned(config, 2))
 
 
 @pytest.mark.parametrize("stop", [1, 3])
 def test_a_run_resumes_to_the_last_bit_before_and_after_it_turns_to_the_tape(stop, replays, monkeypatch):
-    monkeypatch.setattr(replay, "MINIBATCHES_BEFORE_REPLAY", 32)  # two iterations
+    monkeypatch.setattr(taped_epochs, "MINIBATCHES_BEFORE_REPLAY", 32)  # two iterations
     config = task_config(AIM, share_parameters=True)
     unbroken = config.build_algo()
     for _ in range(stop):
@@ -108,7 +108,7 @@ def test_torch_does_the_work_if_it_uses_an_operator_that_a_tape_lacks(replays, m
     monkeypatch.delitem(operators.RULES, "tanh_backward")
     without_rule = learned(config, 1)[0]
     assert not replays
-    monkeypatch.setattr(replay, "MINIBATCHES_BEFORE_REPLAY", np.inf)
+    monkeypatch.setattr(taped_epochs, "MINIBATCHES_BEFORE_REPLAY", np.inf)
     np.testing.assert_equal(without_rule, learned(config, 1)[0])
 
 
@@ -188,7 +188,7 @@ def test_a_change_to_the_learner_during_a_run_has_the_effect_that_it_has_in_torc
 ):
     results = []
     for before_replay in (0, np.inf):
-        monkeypatch.setattr(replay, "MINIBATCHES_BEFORE_REPLAY", before_replay)
+        monkeypatch.setattr(taped_epochs, "MINIBATCHES_BEFORE_REPLAY", before_replay)
         algorithm = task_config(AIM, network="mlp", share_parameters=True, lr=1e-3).build_algo()
         algorithm.train()
         own = learner_of(algorithm)
@@ -227,7 +227,7 @@ class Still(BatchedGame):
 
 @pytest.mark.parametrize(("network", "before_replay"), [("mlp", 0), ("gru", np.inf)])
 def test_padding_does_not_overflow_a_narrow_gaussian_of_many_actions(network, before_replay, monkeypatch):
-    monkeypatch.setattr(replay, "MINIBATCHES_BEFORE_REPLAY", before_replay)
+    monkeypatch.setattr(taped_epochs, "MINIBATCHES_BEFORE_REPLAY", before_replay)
     task = Task(name="still", settings=GameSettings, rules=Still)
     algorithm = task_config(task, network=network, max_cycles=25, lr=1e-6).build_algo()
     weights = tree.map_structure(np.zeros_like, algorithm.learner_group.get_weights())

@@ -7,8 +7,8 @@ import pytest
 
 import coop_envs
 import coop_studies
-from coop_envs.batched.plan import Plan
-from coop_envs.core.recipes import completed, resolve
+from coop_envs.learning.plan import Plan
+from coop_envs.running.recipes import completed, resolve
 from tests.seat_games import SEATS, TRADES, among, save_team, worker
 
 

@@ -6,9 +6,9 @@ from typing import Any, ClassVar, Self
 from ray.rllib.algorithms.algorithm_config import AlgorithmConfig
 
 from coop_envs.core.errors import InputError
-from coop_envs.core.recipes import Recipe, TaskSettings, check_effects, resolve
 from coop_envs.core.settings import check_seed
-from coop_envs.tasks import Task
+from coop_envs.running.recipes import Recipe, TaskSettings, check_effects, find_recipe, resolve
+from coop_envs.tasks.task import Task
 from coop_training.base import honoured
 
 
@@ -31,7 +31,7 @@ class TaskConfig(AlgorithmConfig):
     def use_task(self, task: Task, recipe: str | None, seed: int, values: Mapping[str, Any]) -> Self:
         settings = resolve(task, values, recipe)
         self.task = task
-        self.recipe = task.recipe(recipe).name
+        self.recipe = task.recipe_name(recipe)
         self.seed = check_seed(seed)
         self.env_config = dict(settings.game)
         for name, value in (*settings.players, *settings.training):
@@ -49,7 +49,7 @@ class TaskConfig(AlgorithmConfig):
     def _recipe(self) -> Recipe:
         if not hasattr(self, "task"):
             raise InputError("this config has no task. Start from coop_training.task_config(...)")
-        return self.task.recipe(self.recipe)
+        return find_recipe(self.task, self.recipe)
 
     def own_settings(self) -> list[str]:
         return [*self._recipe.players.model_fields, *self._recipe.training.model_fields]

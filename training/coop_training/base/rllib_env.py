@@ -7,9 +7,9 @@ from typing import Any, ClassVar
 import pettingzoo
 from ray.rllib.env.multi_agent_env import MultiAgentEnv
 
-from coop_envs.batched.scenario import Scenario
-from coop_envs.faces.parallel import ByAgent, make_scenario, parallel_env
-from coop_envs.tasks import Task
+from coop_envs.tasks.scenario import Scenario
+from coop_envs.tasks.task import Task
+from coop_envs.wrappers.parallel import ByAgent, make_scenario, parallel_env
 
 
 class RLlibEnv(MultiAgentEnv):

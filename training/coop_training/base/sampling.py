@@ -18,9 +18,9 @@ from ray.rllib.utils.metrics import (
     NUM_EPISODES,
 )
 
-from coop_envs.core.compiled import Array
+from coop_envs.core.arrays import Array
 from coop_envs.core.errors import InputError
-from coop_envs.faces.parallel import ACCOUNT, Account, accounting
+from coop_envs.wrappers.parallel import ACCOUNT, Account, accounting
 from coop_training.runtime import private
 
 

@@ -6,8 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from coop_envs.core.compiled import Array
-from coop_envs.population.population import Population, Simulation
+from coop_envs.core.arrays import Array
+from coop_envs.population.population import Population
+from coop_envs.running.simulation import Simulation
 from coop_training.base.algorithm import TaskAlgorithm
 from coop_training.base.learner import TaskLearner
 from coop_training.base.sampling import (

@@ -12,11 +12,11 @@ from ray.rllib.core.rl_module.torch import TorchRLModule
 from ray.rllib.env.env_runner import EnvRunner
 from ray.rllib.utils.spaces.space_utils import normalize_action
 
-from coop_envs.core.compiled import Array
+from coop_envs.core.arrays import Array
 from coop_envs.core.errors import InputError
-from coop_envs.core.recipes import resolve
-from coop_envs.core.registry import find_task
 from coop_envs.population.population import Population
+from coop_envs.running.recipes import resolve
+from coop_envs.tasks.registry import find_task
 from coop_training.base.sampling import seats_of
 
 PLAYER = "player"

@@ -9,17 +9,17 @@ from ray.rllib.core.rl_module.rl_module import RLModuleSpec
 from ray.rllib.policy.policy import PolicySpec
 from ray.rllib.utils.schedules.scheduler import Scheduler
 
-from coop_envs.batched.plan import Plan
-from coop_envs.core import machine
+from coop_envs.core import resources
 from coop_envs.core.errors import InputError
+from coop_envs.learning.plan import Plan
 from coop_training.base import honoured
 from coop_training.base.config import TaskConfig
 from coop_training.base.rllib_env import is_task_env, task_env
 from coop_training.ppo import refusals
 from coop_training.ppo.algorithm import TaskPPO
-from coop_training.ppo.curriculum import is_schedule
-from coop_training.ppo.learner import TaskPPOLearner
-from coop_training.ppo.networks import MODEL_SETTINGS, NETWORKS
+from coop_training.ppo.learning.learner import TaskPPOLearner
+from coop_training.ppo.learning.schedules import is_schedule
+from coop_training.ppo.networks.modules import MODEL_SETTINGS, NETWORKS
 
 
 def own_module(agent_id: str, *_: Any, **__: Any) -> str:
@@ -60,7 +60,7 @@ class TaskPPOConfig(TaskConfig, PPOConfig):
         self.multi_agent(policies={}, policy_mapping_fn=own_module)
         self.learners(learner_class=TaskPPOLearner)
         self.batch_mode = "complete_episodes"
-        self.num_cpus_for_main_process = min(2, machine.cores())
+        self.num_cpus_for_main_process = min(2, resources.cores())
 
     def plan(self) -> Plan:
         """The run as the settings now stand, checked."""

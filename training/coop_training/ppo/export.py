@@ -7,16 +7,16 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from coop_envs.batched.agent_file import save_agent
-from coop_envs.batched.catalogue import NOT_EXPORTED, SUFFIX
-from coop_envs.batched.network import Network
-from coop_envs.batched.plan import POOL
-from coop_envs.core.compiled import Array
+from coop_envs.agents.agent_file import save_agent
+from coop_envs.agents.catalogue import NOT_EXPORTED, SUFFIX
+from coop_envs.agents.network import Network
+from coop_envs.core.arrays import Array
 from coop_envs.core.errors import InputError
 from coop_envs.core.files import write_atomically, write_tensors
-from coop_training.ppo.curriculum import clock
-from coop_training.ppo.module_player import episode_outputs
-from coop_training.ppo.networks import MODEL_SETTINGS, NETWORKS, Agent
+from coop_envs.learning.plan import POOL
+from coop_training.ppo.learning.schedules import clock
+from coop_training.ppo.networks.module_player import episode_outputs
+from coop_training.ppo.networks.modules import MODEL_SETTINGS, NETWORKS, Agent
 
 if TYPE_CHECKING:
     from coop_training.ppo.algorithm import TaskPPO

@@ -8,10 +8,11 @@ from ray.rllib.core.rl_module.default_model_config import DefaultModelConfig
 from ray.rllib.core.rl_module.rl_module import RLModuleSpec
 
 from coop_envs.core.errors import InputError
+from coop_envs.running.recipes import find_recipe
 from coop_training.base import honoured
-from coop_training.ppo.curriculum import is_schedule
-from coop_training.ppo.learner import TaskPPOLearner
-from coop_training.ppo.networks import MODEL_SETTINGS, NETWORKS, Agent
+from coop_training.ppo.learning.learner import TaskPPOLearner
+from coop_training.ppo.learning.schedules import is_schedule
+from coop_training.ppo.networks.modules import MODEL_SETTINGS, NETWORKS, Agent
 
 PER_MODULE = {
     "clip_param",
@@ -118,7 +119,7 @@ def _check_names(where: str, names: Any, config: Any) -> None:
 
 def _is_changed(config: Any, name: str) -> bool:
     """From the recipe's value."""
-    recipe = config.task.recipe(config.recipe)
+    recipe = find_recipe(config.task, config.recipe)
     default = (recipe.players.model_fields | recipe.training.model_fields)[name].default
     return bool(getattr(config, name) != recipe.values.get(name, default))
 

@@ -11,7 +11,7 @@ from typing import Any
 
 from coop_envs.core.errors import InputError
 from coop_envs.core.files import read_json, write_json
-from coop_envs.core.run_code import RunCode, can_go_on_from
+from coop_envs.running.run_code import RunCode, can_go_on_from
 
 DIGESTS = "digests.json"
 STATE_FILES = "*state.pkl"

@@ -12,7 +12,7 @@ from typing import Any
 import ray
 from ray.cluster_utils import Cluster
 
-from coop_envs.core import machine
+from coop_envs.core import resources
 from coop_envs.core.errors import InputError
 from coop_training.runtime import janitor, private, temporary
 
@@ -93,7 +93,7 @@ def _start_here(nodes: Sequence[int], options: dict[str, Any], at_shutdown: cont
         private.ensure_token()
     except RuntimeError as error:
         raise InputError(f"{error}. Set RAY_AUTH_TOKEN to a secret of your own") from None
-    machine.spare_address_space()
+    resources.spare_address_space()
     path, folders = temporary.make_folders()
     at_shutdown.callback(temporary.remove_unused_torch_cache)
     at_shutdown.callback(janitor.clear_away, folders)
@@ -121,5 +121,5 @@ def _resources() -> dict[str, Any]:
 
     Only batches and weights pass through the store, and what does not fit goes to the temporary folder.
     """
-    store = min(max(machine.memory() // 40, private.SMALLEST_OBJECT_STORE), 2 * 10**9)
-    return {"num_cpus": machine.cores(), "object_store_memory": store, "_memory": machine.total_memory()}
+    store = min(max(resources.memory() // 40, private.SMALLEST_OBJECT_STORE), 2 * 10**9)
+    return {"num_cpus": resources.cores(), "object_store_memory": store, "_memory": resources.total_memory()}

@@ -13,7 +13,7 @@ from ray import tune
 
 import coop_envs
 from coop_envs.core.errors import naming_user_code
-from coop_envs.core.run_code import fresh_code
+from coop_envs.running.run_code import fresh_code
 from coop_training.runtime import checkpoints
 
 REPORT_SECONDS = 0.5

@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from coop_envs.core.compiled import Array
-from coop_envs.core.recipes import resolve
+from coop_envs.core.arrays import Array
 from coop_envs.core.settings import MAX_SEED
 from coop_envs.group_pd import Society
 from coop_envs.group_pd.settings import RECIPES
+from coop_envs.running.recipes import resolve
 from coop_studies.work.simulations import moves, outcome_job
 from coop_studies.work.workers import Job, JobStore, Result
 

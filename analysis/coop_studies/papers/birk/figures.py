@@ -7,9 +7,9 @@ from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from coop_envs.core.compiled import Array
-from coop_envs.core.recipes import resolve
+from coop_envs.core.arrays import Array
 from coop_envs.group_pd import STRATEGIES
+from coop_envs.running.recipes import resolve
 from coop_studies.papers.birk import experiments
 from coop_studies.papers.birk.experiments import CHANGES, GROUP_SIZES, SHARPNESSES, Experiments
 from coop_studies.reporting.plots import BLUE, GREY, curve, error_bars, heat_map, literal, panels

@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from coop_envs.core.runs import Run
 from coop_envs.group_pd import Society
 from coop_envs.group_pd.settings import Game, Players
+from coop_envs.running.run import Run
 from coop_studies.papers.birk.figures import favourites_over_time
 from coop_studies.reporting.plots import panels
 from coop_studies.reporting.population_report import bin_means

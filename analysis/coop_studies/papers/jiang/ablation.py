@@ -6,8 +6,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from coop_analysis.tuning import DecisionUnits
-from coop_envs.batched.players import Player
-from coop_envs.core.compiled import Array
+from coop_envs.core.arrays import Array
+from coop_envs.game.players import Player
 from coop_envs.nose_poke import Game
 from coop_studies.papers.jiang.silencing import silenced_scores
 

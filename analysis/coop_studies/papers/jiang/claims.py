@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 import numpy as np
 
 from coop_analysis.statistics import FEWEST_PAIRS
-from coop_envs.core.compiled import Array
+from coop_envs.core.arrays import Array
 from coop_studies.papers.claims import Claim
 from coop_studies.papers.jiang.ablation import OUTCOMES
 from coop_studies.papers.jiang.findings import Findings, column

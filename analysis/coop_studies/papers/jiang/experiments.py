@@ -4,13 +4,13 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from coop_envs.batched.network import Network
+from coop_envs.agents.network import Network
 from coop_envs.core.files import read_json
-from coop_envs.core.recipes import resolve
-from coop_envs.core.runs import Run
 from coop_envs.core.settings import MAX_SEED, check_count
 from coop_envs.nose_poke import load_agents, pretrained_names
 from coop_envs.nose_poke.task import TASK
+from coop_envs.running.recipes import find_recipe, resolve
+from coop_envs.running.run import Run
 from coop_studies.papers.jiang import pairs
 from coop_studies.papers.jiang.findings import Findings
 from coop_studies.reporting.cross_play import mean_returns
@@ -68,7 +68,7 @@ def first_training_seed(out: Path, seed: int) -> int:
 def recipe_values(out: Path) -> dict[str, Any]:
     """A study that has begun also keeps recipe `fast` as it was then."""
     stored = _first_run(out).get("settings", {})
-    return {name: stored[name] for name in TASK.recipe("fast").values if name in stored}
+    return {name: stored[name] for name in find_recipe(TASK, "fast").values if name in stored}
 
 
 def _first_run(out: Path) -> dict[str, Any]:

@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.gridspec import GridSpec, SubplotSpec
 
-from coop_envs.core.compiled import Array
+from coop_envs.core.arrays import Array
 from coop_studies.papers.jiang import ablation, measures
 from coop_studies.papers.jiang.findings import Pair, column
 from coop_studies.reporting.plots import (

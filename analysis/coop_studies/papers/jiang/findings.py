@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from coop_envs.core.compiled import Array
+from coop_envs.core.arrays import Array
 
 Pair = Mapping[str, Array]
 

@@ -6,7 +6,7 @@ import coop_analysis as ca
 from coop_analysis.cohort import VERDICT
 from coop_analysis.errors import Gaps
 from coop_analysis.tuning import DecisionUnits
-from coop_envs.core.compiled import Array
+from coop_envs.core.arrays import Array
 from coop_envs.nose_poke import Recording
 from coop_studies.papers.jiang.ablation import CODING
 

@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from coop_envs.batched.coding import Inputs, Outputs
-from coop_envs.batched.network import Network, weight_shapes
-from coop_envs.batched.players import Player
+from coop_envs.agents.coding import Inputs, Outputs
+from coop_envs.agents.network import Network, weight_shapes
+from coop_envs.game.players import Player
 from coop_envs.nose_poke import Game, NosePokeBatch, Recording, load_agents, record
 from coop_studies.papers.jiang import measures
 from coop_studies.papers.jiang.ablation import ablation_curves

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from typing import Any
 
-from coop_envs.batched.network import Network
-from coop_envs.core.runs import Run
+from coop_envs.agents.network import Network
+from coop_envs.running.run import Run
 from coop_studies.reporting.report import Report
 
 

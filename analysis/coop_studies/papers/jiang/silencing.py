@@ -5,9 +5,9 @@ from typing import cast
 
 import numpy as np
 
-from coop_envs.batched.network import Network
-from coop_envs.batched.players import Player
-from coop_envs.core.compiled import Array
+from coop_envs.agents.network import Network
+from coop_envs.core.arrays import Array
+from coop_envs.game.players import Player
 from coop_envs.nose_poke import Game, NosePokeBatch, play
 
 EPISODES = 10

@@ -10,7 +10,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 import coop_analysis as ca
-from coop_envs.core.compiled import Array
+from coop_envs.core.arrays import Array
 from coop_studies.papers.claims import claims_table, write_claims
 from coop_studies.papers.jiang import ablation, experiments
 from coop_studies.papers.jiang.claims import CLAIMS

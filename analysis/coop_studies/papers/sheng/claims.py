@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import stats
 
-from coop_envs.core.compiled import Array
+from coop_envs.core.arrays import Array
 from coop_studies.papers.claims import Claim
 from coop_studies.papers.sheng.experiments import PAPERS_SHARES, Experiments
 

@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from coop_envs.core.compiled import Array
-from coop_envs.core.recipes import resolve
+from coop_envs.core.arrays import Array
 from coop_envs.lattice_pd import Lattice
 from coop_envs.lattice_pd.simulation import CHEQUERBOARD
+from coop_envs.running.recipes import resolve
 from coop_studies.reporting import flags
 from coop_studies.work.simulations import moves, outcome_job
 from coop_studies.work.workers import Job, JobStore, Result

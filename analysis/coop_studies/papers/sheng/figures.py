@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
-from coop_envs.core.compiled import Array
+from coop_envs.core.arrays import Array
 from coop_envs.lattice_pd.render import COLOURS, MODE_COLOURS
 from coop_envs.lattice_pd.simulation import CHEQUERBOARD
 from coop_studies.papers.sheng.experiments import FEW_LEARNERS, PAPERS_SHARES, Experiments

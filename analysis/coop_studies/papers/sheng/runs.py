@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from coop_envs.core.runs import Run
 from coop_envs.lattice_pd import RULES
 from coop_envs.lattice_pd.measures import measure_names
+from coop_envs.running.run import Run
 from coop_studies.papers.sheng.figures import GAP, state_bars
 from coop_studies.reporting.animation import png
 from coop_studies.reporting.plots import literal, log_bins, panels

@@ -1,0 +1,1 @@
+"""Trained agents without torch: their networks and files, and how any policy becomes a player."""

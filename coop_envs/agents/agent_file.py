@@ -1,0 +1,76 @@
+"""Agent files: a network's tensors in the safetensors format."""
+
+import dataclasses
+import json
+import re
+from pathlib import Path
+
+import numpy as np
+
+from coop_envs.agents.catalogue import agent_files, agent_name
+from coop_envs.agents.coding import Inputs, Outputs
+from coop_envs.agents.network import Network
+from coop_envs.core.arrays import Array
+from coop_envs.core.errors import InputError
+from coop_envs.core.files import read_tensors, write_tensors
+from coop_envs.tasks.registry import TaskLike, built_in_tasks, find_task
+
+
+def save_agent(network: Network, path: str | Path) -> None:
+    """Writes an agent file, which NumPy alone can run."""
+    coding = {name: json.dumps(dataclasses.asdict(getattr(network, name))) for name in ("inputs", "outputs")}
+    write_tensors(Path(path), network.weights, {**network.notes, **coding})
+
+
+def load_agent(source: str | Path, task: "TaskLike | None" = None) -> Network:
+    """One agent, from its file or by a pretrained name such as `pair_0/agent_1`.
+
+    With `task`, the name is one of that task's, and an agent of another task is refused.
+    """
+    path, *others = agent_files(source, task)
+    if others:
+        raise InputError(
+            f"{source} holds {len(others) + 1} agents. Name one, such as {agent_name(path, task)}"
+        )
+    return _read(path, task)
+
+
+def load_agents(source: str | Path, task: "TaskLike | None" = None) -> list[Network]:
+    """The agents of a run, of a folder, or of a pretrained name such as `pair_0`, in order."""
+    return [_read(path, task) for path in agent_files(source, task)]
+
+
+def _read(path: Path, task: "TaskLike | None") -> Network:
+    weights, notes = read_tensors(path)
+    if "module" in notes:
+        raise InputError(
+            f"{path} holds the tensors of {notes['module']}, which only that class can run: "
+            "use coop_training.load_module"
+        )
+    try:
+        inputs, outputs = _coding(notes) if "inputs" in notes else _first_release(path, weights, notes)
+        network = Network(weights, inputs, outputs, notes)
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from None
+    if task is not None and network.task_name != find_task(task).name:
+        raise InputError(f"{path} holds an agent of {network.task_name}, not of {find_task(task).name}")
+    return network
+
+
+def _coding(notes: dict[str, str]) -> tuple[Inputs, Outputs]:
+    try:
+        return Inputs(**json.loads(notes.pop("inputs"))), Outputs(**json.loads(notes.pop("outputs")))
+    except (KeyError, TypeError, ValueError):
+        raise InputError("its metadata does not describe its inputs and outputs") from None
+
+
+def _first_release(path: Path, weights: dict[str, Array], notes: dict[str, str]) -> tuple[Inputs, Outputs]:
+    """Those files are all of the first task. Their metadata gives its layout, and their names give their seats."""
+    task = find_task(built_in_tasks()[0])
+    layout = task.settings.layout
+    if not weights or not all(np.char.isdecimal(notes.get(name, "")) for name in layout):
+        raise InputError(f"its metadata does not give the {' and '.join(layout)} of its game")
+    seats, observation, action = task.rules.spaces(task.settings(**{name: notes[name] for name in layout}))
+    if numbered := re.fullmatch(r"agent_(\d+)", path.stem):
+        notes.setdefault("seat", str(int(numbered[1]) % seats))
+    return Inputs.of(observation), Outputs.of(action)

@@ -1,0 +1,119 @@
+"""One step of each kind of network, without a learning framework. Tensors have torch's names and layout."""
+
+from collections.abc import Mapping
+from functools import cached_property
+from typing import ClassVar
+
+import numpy as np
+
+from coop_envs.core.arrays import Array
+from coop_envs.jit.activations import sigmoid, tanh
+from coop_envs.jit.dense import Dense
+from coop_envs.jit.kernels import kernel
+
+State = dict[str, Array]
+"""By name, each indexed [seat, unit]."""
+
+
+class Cell:
+    """Two layers: one from the inputs, and one from the units."""
+
+    gates: ClassVar[int] = 1
+    second_layer: ClassVar[str] = "recurrent"
+    state_names: ClassVar[tuple[str, ...]] = ("hidden",)
+    driving_layers: ClassVar[tuple[str, ...]] = ("input", "recurrent")
+    """A unit whose rows are zero in these is silent."""
+
+    def __init__(self, weights: Mapping[str, Array]) -> None:
+        layers = ("input", self.second_layer)
+        self._weights = [weights[f"{layer}.weight"] for layer in layers]
+        self._biases = [weights[f"{layer}.bias"] for layer in layers]
+
+    @cached_property
+    def _apart(self) -> list[Dense]:
+        return list(map(Dense, self._weights, self._biases))
+
+    @cached_property
+    def _together(self) -> Dense:
+        """The sum of both layers."""
+        return Dense(np.hstack(self._weights), np.add(*self._biases))
+
+    def __call__(self, inputs: Array, state: State) -> tuple[Array, State]:
+        """The units' activity, and the next state."""
+        raise NotImplementedError
+
+
+class RNN(Cell):
+    """`h = relu(W_in x + b_in + W_rec h + b_rec)` (Jiang et al.)."""
+
+    def __call__(self, inputs: Array, state: State) -> tuple[Array, State]:
+        hidden = _relu(self._together(inputs, state["hidden"]))
+        return hidden, {"hidden": hidden}
+
+
+class GRU(Cell):
+    """Cho et al. (2014), with torch's order of gates: reset, update, new."""
+
+    gates = 3
+
+    def __call__(self, inputs: Array, state: State) -> tuple[Array, State]:
+        before = state["hidden"]
+        from_inputs, from_units = self._apart
+        hidden = _gated(from_inputs(inputs), from_units(before), before)
+        return hidden, {"hidden": hidden}
+
+
+class LSTM(Cell):
+    """Hochreiter and Schmidhuber (1997), with torch's order of gates: input, forget, cell, output."""
+
+    gates = 4
+    state_names = ("hidden", "cell")
+
+    def __call__(self, inputs: Array, state: State) -> tuple[Array, State]:
+        drive = self._together(inputs, state["hidden"])
+        admit, forget, new, output = np.split(drive, 4, axis=1)
+        cell = _sigmoid(forget) * state["cell"] + _sigmoid(admit) * np.tanh(new)
+        hidden = _sigmoid(output) * np.tanh(cell)
+        return hidden, {"hidden": hidden, "cell": cell}
+
+
+class MLP(Cell):
+    """Two tanh layers and no memory. Its units are those of the second."""
+
+    second_layer = "hidden"
+    state_names = ()
+    driving_layers = ("hidden",)
+
+    def __call__(self, inputs: Array, state: State) -> tuple[Array, State]:
+        first, second = self._apart
+        return np.tanh(second(np.tanh(first(inputs)))), {}
+
+
+CELLS: dict[str, type[Cell]] = {"rnn": RNN, "gru": GRU, "lstm": LSTM, "mlp": MLP}
+
+
+def _sigmoid(values: Array) -> Array:
+    return np.asarray(0.5 * np.tanh(0.5 * values) + 0.5)  # which cannot overflow
+
+
+@kernel
+def _relu(drive: Array) -> Array:
+    values = drive.reshape(-1)
+    for index in range(len(values)):
+        values[index] = max(values[index], np.float32(0))
+    return drive
+
+
+@kernel
+def _gated(drive: Array, feedback: Array, before: Array) -> Array:
+    seats, units = before.shape
+    hidden = np.empty((seats, units), np.float32)
+    for seat in range(seats):
+        driven = drive[seat].reshape(3, units)
+        fed_back = feedback[seat].reshape(3, units)
+        for unit in range(units):
+            reset = sigmoid(driven[0, unit] + fed_back[0, unit])
+            update = sigmoid(driven[1, unit] + fed_back[1, unit])
+            new = tanh(driven[2, unit] + reset * fed_back[2, unit])
+            hidden[seat, unit] = new + update * (before[seat, unit] - new)
+    return hidden

@@ -1,0 +1,212 @@
+"""A trained agent's network, played without a learning framework."""
+
+import functools
+import hashlib
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from coop_envs.agents.coding import Inputs, Outputs
+from coop_envs.agents.layers import CELLS, State
+from coop_envs.core.arrays import Array
+from coop_envs.core.errors import InputError, unknown
+from coop_envs.core.settings import GameSettings, check_count, from_stored
+from coop_envs.game.players import Player, Seats
+from coop_envs.jit.dense import Dense
+from coop_envs.tasks.registry import built_in_tasks, find_task
+from coop_envs.tasks.task import Task
+
+
+def weight_shapes(kind: str, inputs: Inputs, units: int, outputs: Outputs) -> dict[str, tuple[int, ...]]:
+    cell = CELLS[kind]
+    layers = {
+        "input": (cell.gates * units, inputs.size),
+        cell.second_layer: (cell.gates * units, units),
+        "policy": (outputs.size, units),
+        "value": (1, units),
+    }
+    return {
+        **{f"{layer}.weight": shape for layer, shape in layers.items()},
+        **{f"{layer}.bias": shape[:1] for layer, shape in layers.items()},
+        **({"log_std": (outputs.size,)} if outputs.continuous else {}),
+    }
+
+
+class Computed(NamedTuple):
+    """What a network made of one step. Each array has a row for each seat."""
+
+    outputs: Array
+    """The logits, or the means and then the log deviations."""
+    values: Array
+    activity: Array
+    state: State
+
+
+class Network(Player):
+    """A cell with linear policy and value heads. It samples its actions, as in training.
+
+    Args:
+        weights: The tensors, under the names of an agent file.
+        inputs: How it reads observations.
+        outputs: How its policy head gives actions.
+        notes: The file's metadata. `network` names the cell, and is `rnn` if it is not there.
+    """
+
+    def __init__(
+        self,
+        weights: Mapping[str, Array],
+        inputs: Inputs,
+        outputs: Outputs,
+        notes: Mapping[str, str] | None = None,
+    ) -> None:
+        self.inputs = inputs
+        self.outputs = outputs
+        self.notes = dict(notes or {})
+        self.kind = self.notes.get("network", "rnn")
+        if self.kind not in CELLS:
+            raise unknown("network", self.kind, CELLS)
+        self.units = int(np.size(weights.get("value.weight", ())))
+        self.weights = self._checked(weights)
+        self._cell = CELLS[self.kind](self.weights)
+        self._heads = Dense(
+            np.vstack([self.weights["policy.weight"], self.weights["value.weight"]]),
+            np.concatenate([self.weights["policy.bias"], self.weights["value.bias"]]),
+        )
+
+    def _checked(self, weights: Mapping[str, Array]) -> dict[str, Array]:
+        shapes = weight_shapes(self.kind, self.inputs, self.units, self.outputs)
+        if odd := shapes.keys() ^ weights.keys():
+            name = min(odd)
+            raise InputError(f"the tensor {name} is {'missing' if name in shapes else 'not one of an agent'}")
+        for name, shape in shapes.items():
+            if weights[name].shape != shape:
+                raise InputError(
+                    f"{name} has shape {weights[name].shape}, but {self.units} units with "
+                    f"{self.inputs.size} inputs need {shape}"
+                )
+            if not np.isfinite(weights[name]).all():
+                raise InputError(f"{name} holds values that are not finite")
+        return {name: np.array(weights[name], np.float32, order="C") for name in shapes}
+
+    @property
+    def task_name(self) -> str:
+        return self.notes.get("task", built_in_tasks()[0])
+
+    @property
+    def game(self) -> Any:
+        """The settings of the game in which it trained, if its notes say."""
+        if "game" not in self.notes:
+            return None
+        settings = find_task(self.task_name).settings
+        try:
+            return from_stored(settings, self.notes["game"])
+        except (TypeError, ValueError) as error:
+            raise InputError(f"this agent's metadata holds no valid game: {error}") from None
+
+    @functools.cached_property
+    def seat(self) -> int | None:  # type: ignore[override]
+        """The seat in which it trained, or the first of them."""
+        return int(self.notes["seat"]) if "seat" in self.notes else None
+
+    def training_game(self) -> GameSettings | None:
+        game: GameSettings | None = self.game
+        return game
+
+    def suits(self, seat: int) -> bool:
+        return self._trained_seats is None or seat in self._trained_seats
+
+    @functools.cached_property
+    def _trained_seats(self) -> set[int] | None:
+        """The seats that it has learned to play. None stands for all."""
+        if self.seat is None or (self.game and self.game.symmetric):
+            return None
+        if "seats" in self.notes:
+            return set(map(int, self.notes["seats"].split(",")))
+        return None if self.notes.get("shared") == "true" else {self.seat}
+
+    @functools.cached_property
+    def identity(self) -> str:  # type: ignore[override]
+        """A digest of the weights, the same under any name. A silenced copy keeps that of its original."""
+        if "identity" in self.notes:
+            return self.notes["identity"]
+        content = b"".join(self.weights[name].tobytes() for name in sorted(self.weights))
+        return hashlib.sha256(content).hexdigest()[:16]
+
+    def with_weights(self, changed: Mapping[str, Array]) -> "Network":
+        """A copy with other values for some tensors."""
+        notes = {**self.notes, "identity": self.identity}
+        return Network({**self.weights, **changed}, self.inputs, self.outputs, notes)
+
+    def silenced(self, units: Sequence[int] | Array) -> "Network":
+        """A copy in which these units are always zero, in the recurrence as at the heads."""
+        chosen = np.array([check_count("a unit to silence", unit, 0, self.units - 1) for unit in units], int)
+        rows = (chosen + self.units * np.arange(self._cell.gates)[:, None]).ravel()
+        names = [f"{layer}.{part}" for layer in self._cell.driving_layers for part in ("weight", "bias")]
+        changed = {name: self.weights[name].copy() for name in names}
+        for tensor in changed.values():
+            tensor[rows] = 0
+        return self.with_weights(changed)
+
+    def first_state(self, count: int) -> State:
+        return {name: np.zeros((count, self.units), np.float32) for name in self._cell.state_names}
+
+    def forward(self, observations: Array, state: State) -> Computed:
+        """One step for a batch of observations, from `first_state` or the last step's."""
+        inputs = self.inputs.encode(observations)
+        wanted = (len(inputs), self.units)
+        if inputs.shape[1] != self.inputs.size or any(part.shape != wanted for part in state.values()):
+            raise InputError(f"this agent takes {self.inputs.size} inputs, and states of shape {wanted}")
+        activity, state = self._cell(inputs, state)
+        heads = self._heads(activity)
+        outputs = heads[:, :-1]
+        if self.outputs.continuous:
+            outputs = np.hstack([outputs, np.broadcast_to(self.weights["log_std"], outputs.shape)])
+        return Computed(outputs, heads[:, -1], activity, state)
+
+    def check_fits(self, game: GameSettings, observation_space: Any, action_space: Any) -> None:
+        """Refuses a game in which its inputs or outputs would mean something else."""
+        trained = {name: self.notes[name] for name in game.layout if name in self.notes}
+        played = {name: str(getattr(game, name)) for name in trained}
+        if trained != played:
+            before, now = (
+                ", ".join(f"{name}={value}" for name, value in own.items()) for own in (trained, played)
+            )
+            raise InputError(f"this agent was trained with {before}, and cannot play with {now}")
+        inputs = Inputs.of(observation_space)
+        same_inputs = (inputs.size, inputs.one_hot) == (self.inputs.size, self.inputs.one_hot)
+        if not same_inputs or Outputs.of(action_space) != self.outputs:
+            raise InputError(
+                f"this agent has {self.inputs.size} inputs and {self.outputs.size} outputs, which do not fit the "
+                f"spaces {observation_space} and {action_space}"
+            )
+
+    def start(self, seats: Seats, rng: np.random.Generator) -> Computed:
+        batch = seats.batch
+        self.check_fits(batch.game, batch.observation_space, batch.action_space)
+        nothing = np.empty(0)
+        return Computed(nothing, nothing, nothing, self.first_state(len(seats)))
+
+    def act(self, seats: Seats, memory: Computed, rng: np.random.Generator) -> tuple[Array, Computed]:
+        computed = self.forward(seats.observations, memory.state)
+        return self.outputs.actions(self.outputs.sample(computed.outputs, rng)), computed
+
+    def activity(self, memory: Computed) -> Array:
+        return memory.activity
+
+    def values(self, memory: Computed) -> Array:
+        return memory.values / float(self.notes.get("reward_scale", 1))
+
+
+def trained_game(task: Task, players: Sequence[Player], max_cycles: int | None = None) -> GameSettings:
+    """The game in which the agents among these players trained, or else the standard one."""
+    games = [game for player in players if (game := player.training_game())]
+    games = [
+        game.changed({"max_cycles": max_cycles} if max_cycles else {}) for game in games or [task.settings()]
+    ]
+    if differing := [name for name, value in games[0] if any(getattr(game, name) != value for game in games)]:
+        raise InputError(
+            f"these agents trained with different values of {', '.join(differing)}. Choose with game="
+        )
+    first: GameSettings = games[0]
+    return first

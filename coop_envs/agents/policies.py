@@ -1,0 +1,115 @@
+"""From whatever a user gives as a policy to a `Player`."""
+
+import functools
+import importlib.metadata
+import re
+from pathlib import Path
+from typing import Any
+
+from coop_envs import user_code
+from coop_envs.agents.agent_file import load_agent
+from coop_envs.agents.catalogue import SUFFIX, agent_files, agent_name, is_pinned
+from coop_envs.core.errors import InputError
+from coop_envs.game.players import CallablePlayer, Player, Policy, Random, Unsteady
+from coop_envs.game.teams import with_teammates
+from coop_envs.tasks.registry import TaskLike, find_task
+from coop_envs.tasks.scenario import Background, Clones, Partners, as_list
+from coop_envs.tasks.task import Task
+
+_FLAW = re.compile(r"(?P<flaw>idle|erratic)=(?P<chance>0?\.\d+|[01](?:\.0*)?)")
+
+
+def make_player(task: TaskLike, policy: Policy) -> Player:
+    """Any policy as a player of this task.
+
+    Args:
+        task: A task, its name, or `FILE.py:NAME`.
+        policy: A `Player` or its class; a callable `(observation, state)`; an RLModule; a scripted player's
+            name, which may end in `:idle=P` or `:erratic=P`; an agent's file or pretrained name; or
+            `FILE.py:NAME` for any of those objects.
+    """
+    task = find_task(task)
+    if isinstance(policy, str) and is_scripted(task, policy):
+        return _scripted(task, policy)
+    if isinstance(policy, str) and is_code(policy):
+        policy = user_code.load(policy)
+    if isinstance(policy, str | Path):
+        return load_agent(policy, task)
+    if isinstance(policy, type) and issubclass(policy, Player):
+        policy = policy()
+    if isinstance(policy, Player):
+        if policy.identity and (trained_for := policy.notes.get("task", task.name)) != task.name:
+            raise InputError(f"this is an agent of {trained_for}, not of {task.name}")
+        return policy
+    for adapter in _adapters():
+        if hasattr(policy, adapter.name) and not isinstance(policy, type):
+            adapted: Player = adapter.load()(policy)
+            return adapted
+    if callable(policy) and not isinstance(policy, type):
+        return CallablePlayer(policy)
+    raise InputError(
+        f"a policy is a Player, a callable (observation, state), an RLModule, or an agent's name or file, "
+        f"not {str(policy)[:60]}"
+    )
+
+
+@functools.cache
+def _adapters() -> importlib.metadata.EntryPoints:
+    """The installed plug-ins that turn another framework's policy into a player.
+
+    Each is named for a method that marks such a policy. `coop_training` provides the one for RLModules.
+    """
+    return importlib.metadata.entry_points(group="coop_envs.policies")
+
+
+def background_players(background: Background, task: Task, game: Any) -> list[Player]:
+    """Returns the players of which one is drawn for each episode, and takes all the seats that are not focal."""
+    if not isinstance(background, Partners):
+        return background.players(task, game)
+    players = [make_player(task, policy) for policy in one_by_one(task, background.partners)]
+    if isinstance(background, Clones):
+        return players
+    return with_teammates(players, game, task.rules.checked_spaces(game).seats)
+
+
+def is_scripted(task: Task, name: str) -> bool:
+    return name.partition(":")[0] in (*task.players, "random")
+
+
+def is_code(name: str) -> bool:
+    return name.startswith(user_code.UNSTORED) or ".py:" in name
+
+
+def _scripted(task: Task, name: str) -> Player:
+    kind, colon, rest = name.partition(":")
+    player = make_player(task, task.players.get(kind, Random()))
+    if not colon:
+        return player
+    flaw = _FLAW.fullmatch(rest)
+    if not flaw:
+        raise InputError(f"{name!r} should read like {kind}:idle=0.25 or {kind}:erratic=0.1")
+    if flaw["flaw"] == "idle" and task.rules.idle_action is None:
+        raise InputError(f"{task.name} has no action that does nothing, so {kind} cannot idle")
+    return Unsteady(player, **{flaw["flaw"]: float(flaw["chance"])})
+
+
+def one_by_one(task: Task, value: Any) -> tuple[Policy, ...]:
+    """A list of policies with one entry for each player, so that a run gives several. Files are pinned."""
+    return tuple(policy for entry in as_list(value) for policy in _settled(task, entry))
+
+
+def _settled(task: Task, entry: Policy) -> list[Policy]:
+    if not isinstance(entry, str | Path):
+        make_player(task, entry)
+        return [entry]
+    name = str(entry).strip()
+    if is_scripted(task, name):
+        _scripted(task, name)
+        return [name]
+    if is_code(name) or is_pinned(name):
+        return [user_code.pin(name)]
+    # A stored run still opens after the files that it started from are gone.
+    if name.endswith(SUFFIX) and Path(name).is_absolute() and not Path(name).exists():
+        return [name]
+    names = [agent_name(path, task) for path in agent_files(name, task)]
+    return [user_code.pin(name) if Path(name).is_absolute() else name for name in names]

@@ -1,1 +1,0 @@
-"""Batched games, and all that plays them: players, networks, rollouts, scenarios and recordings."""

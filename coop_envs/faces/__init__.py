@@ -1,1 +1,0 @@
-"""A batched game as PettingZoo and Gymnasium show it."""

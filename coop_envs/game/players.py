@@ -1,0 +1,226 @@
+"""What a player is, and the players that suit any game."""
+
+import inspect
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Protocol, TypeAlias, cast
+
+import numpy as np
+from gymnasium.spaces import Discrete, Space
+
+from coop_envs.core.arrays import Array
+from coop_envs.core.errors import InputError
+from coop_envs.core.settings import GameSettings
+from coop_envs.game import checks
+from coop_envs.game.batched_game import BatchedGame
+
+
+class Seats:
+    """The seats of a batch that one player holds. All its arrays have one row for each of them."""
+
+    def __init__(self, batch: BatchedGame[Any], places: Array) -> None:
+        self.batch: Any = batch
+        """The whole game. A scripted player may read its true state."""
+        self.places = places
+        """Indices into the batch's [episode, seat], laid flat."""
+        self.episode, self.seat = np.divmod(places, batch.seats)
+
+    def __len__(self) -> int:
+        return len(self.places)
+
+    def take(self, array: Array) -> Array:
+        """These seats' rows of an array that is indexed [episode, seat, ...]."""
+        return array.reshape(-1, *array.shape[2:]).take(self.places, axis=0)
+
+    @property
+    def observations(self) -> Array:
+        return self.take(self.batch.observations)
+
+    @property
+    def rewards(self) -> Array:
+        """Those of the last step."""
+        return self.take(self.batch.rewards)
+
+
+class _Default:
+    """An attribute's default that only instances see. A dataclass would take a plain one for its field's default."""
+
+    def __init__(self, value: Any) -> None:
+        self.value = value
+
+    def __get__(self, instance: Any, owner: type) -> Any:
+        if instance is None:
+            raise AttributeError
+        return self.value
+
+
+class Player(ABC):
+    """Plays many seats at once. Only `act` must be written.
+
+    The caller holds the memory and passes the generator, so one player can sit in many games, and a seed
+    repeats its play.
+    """
+
+    seat: int | None = cast(Any, _Default(None))
+    """The seat that it trained in, and keeps in a game whose seats differ. With None, it suits any seat."""
+    identity: str | None = cast(Any, _Default(None))
+    """A digest of what it has learned, by which others know whether they have trained with it."""
+    notes: Mapping[str, str] = cast(Any, _Default({}))
+    """The metadata of its agent file, if it has one."""
+
+    def start(self, seats: Seats, rng: np.random.Generator) -> Any:
+        """The memory with which these seats begin."""
+        return None
+
+    @abstractmethod
+    def act(self, seats: Seats, memory: Any, rng: np.random.Generator) -> tuple[Array, Any]:
+        """One action for each seat, and the next memory."""
+
+    def restart(self, seats: Seats, memory: Any, rng: np.random.Generator) -> Any:
+        """The memory for an environment's next episode, given that of its last. By default, a new one."""
+        return self.start(seats, rng)
+
+    def activity(self, memory: Any) -> Array | None:
+        """The units' activity behind the last actions, indexed [seat, unit], for recordings and analyses."""
+        return None
+
+    def values(self, memory: Any) -> Array | None:
+        """Each seat's estimate of its value, when it chose its last action."""
+        return None
+
+    def suits(self, seat: int) -> bool:
+        """Whether it may be given this seat in a game whose seats differ."""
+        return self.seat in (None, seat)
+
+    def identities(self, seats: Collection[int]) -> set[str]:
+        """Returns the identities of the trained agents that play when it holds these seats."""
+        return set() if self.identity is None else {self.identity}
+
+    def training_game(self) -> GameSettings | None:
+        """Returns the settings of the game in which it trained, if they are known."""
+        return None
+
+    def check_fits(self, game: GameSettings, observation_space: Space[Any], action_space: Space[Any]) -> None:
+        """Refuses a game in which its inputs or outputs would mean something else. By default, any game fits."""
+        return
+
+    def silenced(self, units: Sequence[int] | Array) -> "Player":
+        """A copy in which these units are always zero, for ablations."""
+        raise InputError(f"{self.label} has no method silenced(), so its units cannot be silenced")
+
+    @property
+    def can_be_silenced(self) -> bool:
+        return type(self).silenced is not Player.silenced
+
+    @property
+    def label(self) -> str:
+        """What messages call it."""
+        return type(self).__name__
+
+    def actions(self, env: Any) -> dict[str, Any]:
+        """The action of a player without memory for each agent of a PettingZoo environment."""
+        inner = env.unwrapped
+        seats = Seats(inner.batch, np.array(inner.focal))
+        chosen, memory = self.act(seats, self.start(seats, inner.np_random), inner.np_random)
+        if memory is not None:
+            raise InputError(
+                f"{self.label} has a memory, which actions() cannot keep. Use play(), or a scenario"
+            )
+        return dict(zip(env.possible_agents, np.asarray(chosen).tolist(), strict=True))
+
+
+class Module(Protocol):
+    """An RLModule, which this package knows by one method, so that it need not import RLlib."""
+
+    def forward_exploration(self, batch: dict[str, Any]) -> Any: ...
+
+
+Policy: TypeAlias = Player | type[Player] | Callable[..., Any] | Module | str | Path
+"""A `Player` or its class, a simple callable, an RLModule, or the name or file of an agent."""
+
+
+class CallablePlayer(Player):
+    """`action, state = policy(observation, state)`, where the state is None at the start of an episode.
+
+    A policy with a parameter `rng` gets the generator. Calls for different episodes take turns, so all of
+    its memory must be in `state`.
+    """
+
+    def __init__(self, policy: Callable[..., Any]) -> None:
+        self.policy = policy
+        self._takes_rng = "rng" in inspect.signature(policy).parameters
+
+    @property
+    def label(self) -> str:
+        return str(getattr(self.policy, "__name__", type(self.policy).__name__))
+
+    def start(self, seats: Seats, rng: np.random.Generator) -> list[Any]:
+        return [None] * len(seats)
+
+    def act(self, seats: Seats, memory: list[Any], rng: np.random.Generator) -> tuple[Array, list[Any]]:
+        extra = {"rng": rng} if self._takes_rng else {}
+        actions = seats.take(seats.batch.no_actions())
+        actions[:] = getattr(seats.batch.action_space, "low", 0)
+        observations = seats.observations
+        for row in np.flatnonzero(~seats.batch.terminated[seats.episode]).tolist():
+            answer = self.policy(observations[row], memory[row], **extra)
+            if not isinstance(answer, tuple) or len(answer) != 2:
+                raise InputError(f"a policy returns (action, state), but {self.label} returned {answer!r}")
+            actions[row] = checks.action(self.label, answer[0], seats.batch.action_space)
+            memory[row] = answer[1]
+        return actions, memory
+
+
+class Random(Player):
+    """Acts uniformly at random."""
+
+    def act(self, seats: Seats, memory: None, rng: np.random.Generator) -> tuple[Array, None]:
+        space = seats.batch.action_space
+        if isinstance(space, Discrete):
+            return rng.integers(int(space.n), size=len(seats)), None
+        return rng.uniform(space.low, space.high, (len(seats), *space.shape)), None
+
+
+@dataclass(frozen=True)
+class Constant(Player):
+    """Always takes the same action."""
+
+    action: float
+
+    def act(self, seats: Seats, memory: None, rng: np.random.Generator) -> tuple[Array, None]:
+        return np.full(len(seats), self.action), None
+
+
+@dataclass(frozen=True)
+class Unsteady(Player):
+    """Plays as `player`, but on a share `idle` of its steps does nothing, and on a share `erratic` acts at random."""
+
+    player: Player
+    idle: float = 0
+    erratic: float = 0
+
+    @property
+    def seat(self) -> int | None:  # type: ignore[override]
+        return self.player.seat
+
+    def start(self, seats: Seats, rng: np.random.Generator) -> Any:
+        return self.player.start(seats, rng)
+
+    def act(self, seats: Seats, memory: Any, rng: np.random.Generator) -> tuple[Array, Any]:
+        chosen, memory = self.player.act(seats, memory, rng)
+        actions = checked_actions(self.player, chosen, seats).copy()
+        chance = rng.random(len(seats))
+        random, _ = Random().act(seats, None, rng)
+        slips = chance < self.idle + self.erratic
+        actions[slips] = random[slips]
+        if self.idle:
+            actions[chance < self.idle] = seats.batch.idle_action
+        return actions, memory
+
+
+def checked_actions(player: Player, actions: Any, seats: Seats) -> Array:
+    return checks.actions(
+        f"the actions from {player.label}.act()", actions, (len(seats),), seats.batch.action_space
+    )

@@ -1,0 +1,90 @@
+"""Who sits where. A seating is indexed [episode, seat], and holds each seat's index into a list of players."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from coop_envs.core.arrays import Array
+from coop_envs.core.errors import InputError
+from coop_envs.core.settings import check_count
+from coop_envs.game.batched_game import BatchedGame
+from coop_envs.game.players import Player, Seats, checked_actions
+
+if TYPE_CHECKING:
+    pass
+if TYPE_CHECKING:
+    pass
+
+OPEN = -1
+"""A seat whose actions come from outside."""
+
+
+@dataclass
+class Sitter:
+    """One player at its seats."""
+
+    player: Player
+    seats: Seats
+    rng: np.random.Generator
+    memory: Any
+
+
+class Table:
+    """Players at their seats of one batch, with their memories and generators."""
+
+    def __init__(
+        self,
+        batch: BatchedGame[Any],
+        players: Sequence[Player],
+        seating: Array,
+        rngs: Sequence[np.random.Generator],
+        last: "Table | None" = None,
+    ) -> None:
+        """With `last`, the table of an environment's last episode, players may keep what they have learned."""
+        self.batch = batch
+        self.sitters: dict[int, Sitter] = {}
+        for index, (player, rng) in enumerate(zip(players, rngs, strict=True)):
+            seats = Seats(batch, np.flatnonzero(seating == index))
+            if not len(seats):
+                continue
+            if last and index in last.sitters:
+                memory = player.restart(seats, last.sitters[index].memory, rng)
+            else:
+                memory = player.start(seats, rng)
+            self.sitters[index] = Sitter(player, seats, rng, memory)
+
+    def actions(self) -> Array:
+        """Every player's checked actions, indexed [episode, seat]. Those of open seats are 0."""
+        actions = self.batch.no_actions()
+        width = actions[0, 0].size
+        flat = actions.reshape(-1) if width == 1 else actions.reshape(-1, width)  # one axis is indexed faster
+        for sitter in self.sitters.values():
+            answer = sitter.player.act(sitter.seats, sitter.memory, sitter.rng)
+            if not isinstance(answer, tuple) or len(answer) != 2:
+                raise InputError(f"{sitter.player.label}.act() must return (actions, memory)")
+            chosen, sitter.memory = answer
+            checked = checked_actions(sitter.player, chosen, sitter.seats)
+            flat[sitter.seats.places] = checked.reshape(-1, *flat.shape[1:])
+        return actions
+
+
+def among(partners: Array, seats: int, focal: Sequence[int], focal_players: Any) -> Array:
+    """`focal_players` in the `focal` seats, and each episode's one partner in all the others."""
+    seating = np.repeat(partners[:, None], seats, axis=1)
+    seating[:, list(focal)] = focal_players
+    return seating
+
+
+def evenly(choices: int, count: int, rng: np.random.Generator) -> Array:
+    """`count` draws in which all choices come equally often, within one."""
+    rounds = [rng.permutation(choices) for _ in range(-(-count // choices))]
+    return np.array(rounds, int).ravel()[:count]
+
+
+def checked_focal(focal: Sequence[int], seats: int) -> list[int]:
+    chosen = [check_count("a focal seat", seat, 0, seats - 1) for seat in focal]
+    if not chosen or len(set(chosen)) < len(chosen):
+        raise InputError(f"focal must list one or more different seats, not {chosen}")
+    return chosen

@@ -1,0 +1,145 @@
+"""Teams of agents, in which each keeps the seat that it trained in."""
+
+import functools
+import logging
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from gymnasium.spaces import Space
+
+from coop_envs.core.arrays import Array
+from coop_envs.core.settings import GameSettings, check_count
+from coop_envs.game.players import Player, Seats, checked_actions
+
+LOG = logging.getLogger(__name__)
+
+
+def group_by_seat(players: Sequence[Player]) -> list[list[Player]]:
+    """Splits a list of players into teams, as the agents of several runs are listed one run after another.
+
+    A new team begins with each player whose seat is taken already. A player without a seat is a team by itself.
+    """
+    teams: list[list[Player]] = []
+    for player in players:
+        taken = [member.seat for member in teams[-1]] if teams else [None]
+        if player.seat is None or None in taken or player.seat in taken:
+            teams.append([])
+        teams[-1].append(player)
+    return teams
+
+
+def player_for(team: Sequence[Player], seat: int) -> Player | None:
+    """Returns the member that trained in this seat, or else the first that suits it, or else None."""
+    suitable = [member for member in team if member.suits(seat)]
+    return min(suitable, key=lambda member: member.seat != seat, default=None)
+
+
+def focal_seat(player: Player, game: GameSettings) -> int:
+    """Returns the seat in which a player is scored: the one that it trained in, unless all seats are alike."""
+    return 0 if game.symmetric else check_count(f"{player.label}'s seat", player.seat or 0, 0, 10**6)
+
+
+def with_teammates(partners: Sequence[Player], game: GameSettings, seats: int) -> list[Player]:
+    """Returns, for each partner, a player that can take all the seats which a focal player leaves.
+
+    That is the partner itself if it suits every seat, and otherwise its `Team` among these partners.
+    """
+    return [
+        partner if game.symmetric or all(map(partner.suits, range(seats))) else Team(partner, team)
+        for team in group_by_seat(partners)
+        for partner in team
+    ]
+
+
+def warn_of_other_seats(player: Player, seats: Collection[int]) -> None:
+    """Logs a warning if the user has put an agent in a seat that it did not train in."""
+    if others := [seat for seat in seats if not player.suits(seat)]:
+        _warn_once(
+            f"An agent that trained in seat {player.seat} plays in seat {others[0]}, although the seats differ. "
+            "Give the agents of all seats. If the seats are alike, let the game's `symmetric` return true."
+        )
+
+
+@functools.cache
+def _warn_once(message: str) -> None:
+    LOG.warning(message)
+
+
+@dataclass
+class _Share:
+    """One member's part of the team's seats."""
+
+    member: Player
+    rows: Array
+    seats: Seats
+    memory: Any
+
+
+class Team(Player):
+    """Hands each of its seats to the member that trained in it.
+
+    Args:
+        partner: The member that was drawn. It stands in where no member suits a seat.
+        members: The partner and its teammates.
+    """
+
+    def __init__(self, partner: Player, members: Sequence[Player]) -> None:
+        self.partner = partner
+        self.members = members
+
+    def _member(self, seat: int) -> Player:
+        return player_for(self.members, seat) or self.partner
+
+    def suits(self, seat: int) -> bool:
+        return self._member(seat).suits(seat)
+
+    def identities(self, seats: Collection[int]) -> set[str]:
+        return {identity for seat in seats for identity in self._member(seat).identities([seat])}
+
+    def check_fits(self, game: GameSettings, observation_space: Space[Any], action_space: Space[Any]) -> None:
+        for member in self.members:
+            member.check_fits(game, observation_space, action_space)
+
+    def start(self, seats: Seats, rng: np.random.Generator) -> list[_Share]:
+        return self.restart(seats, [], rng)
+
+    def restart(self, seats: Seats, memory: list[_Share], rng: np.random.Generator) -> list[_Share]:
+        earlier = {id(share.member): share.memory for share in memory}
+        shares = []
+        held = np.unique(seats.seat).tolist()
+        for member in self.members:
+            if not (taken := [seat for seat in held if self._member(seat) is member]):
+                continue
+            warn_of_other_seats(member, taken)
+            rows = np.flatnonzero(np.isin(seats.seat, taken))
+            part = Seats(seats.batch, seats.places[rows])
+            if id(member) in earlier:
+                first_memory = member.restart(part, earlier[id(member)], rng)
+            else:
+                first_memory = member.start(part, rng)
+            shares.append(_Share(member, rows, part, first_memory))
+        return shares
+
+    def act(self, seats: Seats, memory: list[_Share], rng: np.random.Generator) -> tuple[Array, list[_Share]]:
+        actions = seats.take(seats.batch.no_actions())
+        for share in memory:
+            chosen, share.memory = share.member.act(share.seats, share.memory, rng)
+            checked = checked_actions(share.member, chosen, share.seats)
+            actions[share.rows] = checked.reshape(-1, *actions.shape[1:])
+        return actions, memory
+
+    def activity(self, memory: list[_Share]) -> Array | None:
+        return _joined(memory, [share.member.activity(share.memory) for share in memory])
+
+    def values(self, memory: list[_Share]) -> Array | None:
+        return _joined(memory, [share.member.values(share.memory) for share in memory])
+
+
+def _joined(shares: list[_Share], parts: list[Any]) -> Array | None:
+    """Returns the members' arrays as one, in the order of the team's seats, if all have one of the same width."""
+    if any(part is None for part in parts) or len({np.shape(part)[1:] for part in parts}) > 1:
+        return None
+    order = np.argsort(np.concatenate([share.rows for share in shares]))
+    return np.asarray(np.concatenate(parts)[order])

@@ -1,0 +1,1 @@
+"""What compiled code is built from: cached kernels, random streams, and the products that networks play with."""

@@ -1,0 +1,165 @@
+"""Matrix products for small and mostly zero left factors, such as a ReLU network's activity.
+
+BLAS copies the right factor anew for each such product, and multiplies every zero. Here each element is a sum
+in the order of the inner index, so the way in which the work is tiled does not change a bit of it.
+"""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from coop_envs.core.arrays import Array
+from coop_envs.jit.kernels import inlined, kernel
+from coop_envs.jit.lanes import (
+    LANES,
+    MASK_BITS,
+    Pointer,
+    add_scaled,
+    count_bits,
+    load,
+    lowest_bit,
+    moved,
+    nonzero_bits,
+    store,
+    transpose_block,
+)
+
+MARGIN = 256
+"""A product touches up to this many numbers past the end of a matrix, on any CPU."""
+_TILE = LANES * LANES
+"""The sums that the registers hold."""
+_QUARTER = _TILE // 4
+_MASKS = 4
+_DEPTH = _MASKS * MASK_BITS
+"""The right factor's rows in one pass, so that they stay in the cache."""
+_ONE = np.uint64(1)
+
+
+class Matrix(NamedTuple):
+    first: Pointer
+    stride: int
+    """From row to row. A row's numbers are adjacent."""
+
+
+@inlined
+def _at(matrix: Matrix, row: int, column: int) -> Pointer:
+    return moved(matrix.first, row * matrix.stride + column)
+
+
+@inlined
+def _from(matrix: Matrix, row: int, column: int) -> Matrix:
+    return Matrix(_at(matrix, row, column), matrix.stride)
+
+
+@inlined
+def _mask(left: Matrix, row: int, index: int, depth: int) -> np.uint64:
+    """Which of the row's next `MASK_BITS` numbers are not zero, up to `depth`."""
+    beyond = max((index + 1) * MASK_BITS - depth, 0)
+    if beyond >= MASK_BITS:
+        return np.uint64(0)
+    return np.uint64(nonzero_bits(_at(left, row, index * MASK_BITS)) & (~np.uint64(0) >> np.uint64(beyond)))
+
+
+@inlined
+def _one_row(out: Matrix, start: Matrix, left: Matrix, right: Matrix, columns: int, depth: int) -> None:
+    for column in range(0, columns, _TILE):
+        total = load(_at(start, 0, column), _TILE)
+        for index in range(_MASKS):
+            bits = _mask(left, 0, index, depth)
+            while bits:
+                inner = index * MASK_BITS + lowest_bit(bits)
+                bits &= bits - _ONE
+                total = add_scaled(total, left.first[inner], load(_at(right, inner, column), _TILE))
+        store(_at(out, 0, column), total, columns - column)
+
+
+def _four_rows(width: int) -> Callable[..., None]:
+    @inlined
+    def tiles(out: Matrix, start: Matrix, left: Matrix, right: Matrix, columns: int, masks: Array) -> None:
+        for column in range(0, columns, width):
+            first = load(_at(start, 0, column), width)
+            second = load(_at(start, 1, column), width)
+            third = load(_at(start, 2, column), width)
+            fourth = load(_at(start, 3, column), width)
+            for index in range(_MASKS):
+                bits = masks[index]
+                while bits:
+                    inner = index * MASK_BITS + lowest_bit(bits)
+                    bits &= bits - _ONE
+                    shared = load(_at(right, inner, column), width)
+                    first = add_scaled(first, _at(left, 0, inner)[0], shared)
+                    second = add_scaled(second, _at(left, 1, inner)[0], shared)
+                    third = add_scaled(third, _at(left, 2, inner)[0], shared)
+                    fourth = add_scaled(fourth, _at(left, 3, inner)[0], shared)
+            store(_at(out, 0, column), first, columns - column)
+            store(_at(out, 1, column), second, columns - column)
+            store(_at(out, 2, column), third, columns - column)
+            store(_at(out, 3, column), fourth, columns - column)
+
+    return tiles
+
+
+_four_wide_rows = _four_rows(_QUARTER)
+_four_narrow_rows = _four_rows(LANES)
+
+
+@inlined
+def _are_better_together(left: Matrix, columns: int, depth: int, masks: Array) -> bool:
+    """Four rows share each load, but then skip only the zeros that all have. It leaves their common `masks`."""
+    apart = 0
+    together = 0
+    for index in range(_MASKS):
+        masks[index] = 0
+        for row in range(4):
+            bits = _mask(left, row, index, depth)
+            apart += count_bits(bits)
+            masks[index] |= bits
+        together += count_bits(masks[index])
+    # A lone row's step waits for the cache, and takes twice as long.
+    return together * -(-columns // _QUARTER) < 2 * apart * -(-columns // _TILE)
+
+
+@kernel
+def multiply(
+    out: Matrix, start: Matrix, left: Matrix, right: Matrix, rows: int, columns: int, inner_size: int
+) -> None:
+    """`out = start + left @ right`, where `out` has these rows and columns."""
+    masks = np.empty(_MASKS, np.uint64)
+    for inner in range(0, inner_size, _DEPTH):
+        depth = min(inner_size - inner, _DEPTH)
+        panel = _from(right, inner, 0)
+        so_far = out if inner else start
+        for row in range(0, rows, 4):
+            target = _from(out, row, 0)
+            base = _from(so_far, row, 0)
+            factors = _from(left, row, inner)
+            if row + 4 > rows or not _are_better_together(factors, columns, depth, masks):
+                for own in range(min(rows - row, 4)):
+                    _one_row(
+                        _from(target, own, 0),
+                        _from(base, own, 0),
+                        _from(factors, own, 0),
+                        panel,
+                        columns,
+                        depth,
+                    )
+            elif columns <= LANES:
+                _four_narrow_rows(target, base, factors, panel, columns, masks)
+            else:
+                _four_wide_rows(target, base, factors, panel, columns, masks)
+
+
+@inlined
+def transpose(out: Matrix, source: Matrix, rows: int, columns: int) -> None:
+    """`out` has these rows and columns."""
+    if min(rows, columns) < LANES:
+        for row in range(rows):
+            for column in range(columns):
+                _at(out, row, column)[0] = _at(source, column, row)[0]
+        return
+    for next_column in range(0, columns, LANES):
+        column = min(next_column, columns - LANES)  # the last block overlaps the one before
+        for next_row in range(0, rows, LANES):
+            row = min(next_row, rows - LANES)
+            transpose_block(_at(out, row, column), out.stride, _at(source, column, row), source.stride)

@@ -1,0 +1,191 @@
+"""Methods that promote cooperation, as functions of arrays indexed [episode, step, seat].
+
+PPO calls ours through the same two hooks as a user's `reward_fn` and `advantage_fn`.
+"""
+
+from collections.abc import Callable
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from coop_envs import user_code
+from coop_envs.core.arrays import Array
+from coop_envs.core.errors import InputError
+from coop_envs.core.settings import is_none
+from coop_envs.game import checks
+
+if TYPE_CHECKING:
+    from coop_envs.learning.settings import PPOTraining
+
+Hook = Callable[[Array], Array]
+
+
+def share_rewards(rewards: Array, weight: float) -> Array:
+    """`(1 - weight) * own + weight * mean of the others`."""
+    return (1 - weight) * rewards + weight * _mean_of_others(rewards)
+
+
+def inequity_aversion(rewards: Array, envy: float, guilt: float, smoothing: float = 0) -> Array:
+    """Hughes et al. (2018): own reward, less the costs of being behind and of being ahead.
+
+    Args:
+        rewards: Indexed [episode, step, seat].
+        envy: The weight of the mean of how far the others are ahead.
+        guilt: The weight of the mean of how far they are behind.
+        smoothing: The decay in `e = decay * e + reward`, which is what is compared.
+    """
+    smoothed = _smoothed(rewards, smoothing)
+    seats = rewards.shape[-1]
+    cost = np.zeros(rewards.shape)
+    for other in range(seats):
+        lead = smoothed[..., other, None] - smoothed
+        cost += np.where(lead > 0, envy * lead, -guilt * lead)
+    return np.asarray(rewards - cost / (seats - 1))
+
+
+def social_value_orientation(
+    rewards: Array, angle: float, weight: float, smoothing: float = 0, origin: float | None = None
+) -> Array:
+    """Subtracts a cost for outcomes that are shared otherwise than the agent prefers (McKee et al. 2020).
+
+    The angle of (own reward, the others' mean reward) tells how they are shared only if neither is negative:
+    equal negative rewards lie at -135 degrees. So both are measured from an origin below which none lies.
+
+    Args:
+        rewards: Indexed [episode, step, seat].
+        angle: The preferred angle in degrees: 0 is selfish, 45 prosocial and 90 altruistic.
+        weight: The cost of each radian between the preferred and the real angle, the shorter way round.
+        smoothing: As in `inequity_aversion`.
+        origin: The reward that counts as nothing. By default it is the lowest reward, or 0 if none is negative.
+
+    Returns:
+        The rewards to learn from, in the same shape.
+    """
+    if origin is None:
+        origin = float(np.min(rewards, initial=0))
+    gains = _smoothed(np.subtract(rewards, origin), smoothing)
+    others_gains = _mean_of_others(gains)
+    turn = np.arctan2(others_gains, gains) - np.radians(angle)
+    distance = np.abs((turn + np.pi) % (2 * np.pi) - np.pi)
+    nothing_to_share = (gains == 0) & (others_gains == 0)
+    return np.asarray(rewards - weight * np.where(nothing_to_share, 0, distance))
+
+
+def align_advantages(advantages: Array, weight: float, discount: float = 0.9) -> Array:
+    """Applies Advantage Alignment (Duque et al. 2025): `A[t] + weight * C[t] * A_other[t]`.
+
+    With more than two seats, `A_other` is the mean of the others' advantages. The authors take their sum, which
+    is the same as multiplying `weight` by the number of others.
+
+    Args:
+        advantages: Indexed [episode, step, seat].
+        weight: The weight of the alignment term.
+        discount: The factor in `C[t] = discount * (C[t - 1] + A[t - 1])`, the sum of an agent's past advantages.
+
+    Returns:
+        The advantages to follow, in the same shape.
+    """
+    past = np.zeros(advantages.shape)
+    past[:, 1:] = discount * _smoothed(advantages[:, :-1], discount)
+    return np.asarray(advantages + weight * past * _mean_of_others(advantages))
+
+
+def _mean_of_others(values: Array) -> Array:
+    return np.asarray((values.sum(axis=-1, keepdims=True) - values) / (values.shape[-1] - 1))
+
+
+def _smoothed(values: Array, decay: float) -> Array:
+    smoothed = np.array(values, float)
+    for step in range(1, smoothed.shape[1] if decay else 0):
+        smoothed[:, step] += decay * smoothed[:, step - 1]
+    return smoothed
+
+
+def reward_hook(training: "PPOTraining", lowest_reward: float = 0) -> Hook | None:
+    """Returns the function from the game's rewards to those that are learned from, or None if they are the same.
+
+    Args:
+        training: The run's settings.
+        lowest_reward: The lowest reward of random play. It keeps the origin of the social value orientation
+            steady once the agents have learned to avoid that reward.
+    """
+    hooks: dict[str, Any] = {}
+    smoothing = training.reward_smoothing
+    if training.reward_sharing:
+        hooks["reward_sharing"] = partial(share_rewards, weight=training.reward_sharing)
+    if training.envy or training.guilt:
+        hooks["envy"] = partial(
+            inequity_aversion, envy=training.envy, guilt=training.guilt, smoothing=smoothing
+        )
+    if training.svo_weight:
+        hooks["svo_weight"] = partial(_oriented, training, lowest_reward)
+    return _together(hooks | {"reward_fn": training.reward_fn})
+
+
+def _oriented(training: "PPOTraining", lowest_reward: float, rewards: Array) -> Array:
+    origin = training.svo_origin
+    if origin is None:
+        origin = min(0, lowest_reward, rewards.min())
+    return social_value_orientation(
+        rewards, training.svo_angle, training.svo_weight, training.reward_smoothing, origin
+    )
+
+
+def towards_floor(value: float, floor: float, fallen: float) -> float:
+    """`value` when `fallen` is 0, and the share `floor` of it when that is 1."""
+    return value * (1 - fallen * (1 - floor))
+
+
+def advantage_hook(training: "PPOTraining", fallen: float = 0) -> Hook | None:
+    """From PPO's advantages to those that it follows, unless they are the same.
+
+    `fallen` is how much of the weight's fall to its floor lies behind.
+    """
+    weight = towards_floor(training.alignment_weight, training.alignment_floor, fallen)
+    hooks: dict[str, Any] = {}
+    if training.alignment_weight:
+        hooks["alignment_weight"] = partial(
+            align_advantages, weight=weight, discount=training.alignment_discount
+        )
+    return _together(hooks | {"advantage_fn": training.advantage_fn})
+
+
+def _together(hooks: dict[str, Any]) -> Hook | None:
+    given = {name: _function(name, hook) for name, hook in hooks.items() if hook is not None}
+    return partial(_apply, given) if given else None
+
+
+def _function(name: str, hook: Any) -> Hook:
+    function: Hook = user_code.load(hook) if isinstance(hook, str) else hook
+    if not callable(function):
+        raise InputError(f"{name} must be a function, not {type(function).__name__}")
+    return function
+
+
+def _apply(hooks: dict[str, Hook], values: Array) -> Array:
+    """Each hook sees the same values, and the changes that they make add up."""
+    none_ended = np.zeros(len(values), bool)
+    first, *more = (
+        checks.numbers(f"{name} gave values", hook(values.copy()), values.shape, none_ended).astype(float)
+        for name, hook in hooks.items()
+    )
+    return np.asarray(first + sum(changed - values for changed in more))
+
+
+def as_code(value: Any) -> Any:
+    """A setting that holds a function: the function itself, or `FILE.py:NAME` with the file's digest."""
+    if is_none(value):
+        return None
+    if callable(value):
+        return value
+    if not (isinstance(value, str) and (user_code.parse(value).name or value.startswith(user_code.UNSTORED))):
+        raise ValueError("must be a function, or FILE.py:NAME")
+    return user_code.pin(value.strip())
+
+
+def code_name(value: Any) -> str | None:
+    """What JSON holds for such a setting."""
+    if callable(value):
+        return user_code.UNSTORED + str(getattr(value, "__name__", type(value).__name__))
+    return None if value is None else str(value)

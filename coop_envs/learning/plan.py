@@ -1,0 +1,260 @@
+"""What follows from a PPO run's settings: its agents, its stages, and who plays with whom."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from coop_envs.agents.coding import Inputs, Outputs
+from coop_envs.agents.policies import background_players, is_code, is_scripted, make_player
+from coop_envs.core.arrays import Array
+from coop_envs.core.errors import InputError
+from coop_envs.core.resources import check_memory
+from coop_envs.game.batched_game import Spaces
+from coop_envs.game.players import Player
+from coop_envs.game.seating import among, checked_focal, evenly
+from coop_envs.game.teams import with_teammates
+from coop_envs.tasks.scenario import Scenario, find_scenario
+from coop_envs.tasks.task import Task
+from coop_envs.tasks.variants import background_changes, variant_of
+
+if TYPE_CHECKING:
+    from coop_envs.learning.settings import Networks, PPOTraining
+
+POOL = "pool"
+MAX_AGENTS = 512
+
+
+@dataclass(frozen=True)
+class Plan:
+    """Agents are numbered from 0, pair after pair. In a seating, the players that do not learn come after them."""
+
+    game: Any
+    networks: "Networks"
+    training: "PPOTraining"
+
+    @property
+    def task(self) -> Task:
+        return self.training.task
+
+    @cached_property
+    def spaces(self) -> Spaces:
+        return self.task.rules.checked_spaces(self.game)
+
+    @cached_property
+    def learning_seats(self) -> list[int]:
+        if self.training.scenario is None:
+            return list(range(self.spaces.seats))
+        return checked_focal(self.training.focal, self.spaces.seats)
+
+    @property
+    def agents_per_pair(self) -> int:
+        return 1 if self.networks.share_parameters else len(self.learning_seats)
+
+    @property
+    def pairs(self) -> int:
+        return self.training.pairs or len(self.training.pool_from or ()) // self.agents_per_pair
+
+    @property
+    def pool_pairs(self) -> int:
+        return self.pairs - self.training.held_out_pairs
+
+    @property
+    def agents(self) -> list[str]:
+        return [f"agent_{index}" for index in range(self.pairs * self.agents_per_pair)]
+
+    @property
+    def episodes(self) -> int:
+        """The episodes of each pair in an iteration, if none ends early."""
+        return int(self.training.train_batch_size // self.game.max_cycles)
+
+    @property
+    def memory(self) -> int:
+        """An estimate of the bytes that the batches and the networks take in training."""
+        units = self.networks.hidden_size
+        width = units + sum(self._network_ends)
+        moves = self.training.train_batch_size * len(self.learning_seats)
+        return self.pairs * (16 * moves * width + 60 * units * width * self.agents_per_pair)
+
+    @property
+    def _network_ends(self) -> tuple[int, int]:
+        """The number of a network's inputs and of its outputs."""
+        return Inputs.of(self.spaces.observation).size, Outputs.of(self.spaces.action).size
+
+    def seat_of(self, agent: int) -> int:
+        """An agent's seat, or the first of its seats."""
+        return self.learning_seats[agent % self.agents_per_pair]
+
+    def game_in(self, stage: str) -> Any:
+        """The game as a stage plays it. A pool plays that of the last stage."""
+        changes = {own.name: own.game for own in self.task.stages}
+        return self.game.changed(changes.get(stage, self.task.stages[-1].game))
+
+    @property
+    def last_game(self) -> Any:
+        return self.game_in(list(self.training.stages)[-1])
+
+    def is_early(self, stage: str) -> bool:
+        """Whether a stage only prepares for a later one of the curriculum."""
+        return stage not in (POOL, self.task.stages[-1].name)
+
+    def ends_terminal(self, stage: str) -> bool:
+        """Whether no value is counted after the last step of a stage's truncated episodes."""
+        return {"never": False, "always": True, "last_stage": not self.is_early(stage)}[
+            self.training.terminal_end
+        ]
+
+    @cached_property
+    def scenario(self) -> Scenario | None:
+        """The scenario that the run trains in, with the user's changes to its background."""
+        changes = background_changes(self.task, self.training)
+        if self.training.scenario is not None:
+            scenario = variant_of(find_scenario(self.task, self.training.scenario), changes)
+            return scenario.with_clones() if self.training.clone_partners else scenario
+        if changes:
+            raise InputError(f"the background's {min(changes)} has no effect without a scenario")
+        return None
+
+    def background(self) -> list[Player]:
+        """The scenario's players, if the run has one."""
+        return background_players(self.scenario.background, self.task, self.game) if self.scenario else []
+
+    def fixed_players(self) -> list[Player]:
+        """Those that do not learn: the scenario's background, or the pool's partners."""
+        if self.scenario:
+            return self.background()
+        partners = [make_player(self.task, policy) for policy in self.training.pool_partners or ()]
+        return (
+            partners
+            if self.training.clone_partners
+            else with_teammates(partners, self.game, self.spaces.seats)
+        )
+
+    def pair_seating(self, episodes: int, fixed: int, rng: np.random.Generator) -> Array:
+        """Each pair by itself, or among one of the scenario's `fixed` players."""
+        seats = np.arange(len(self.learning_seats)) % self.agents_per_pair
+        learners = np.tile(self.agents_per_pair * np.arange(self.pairs)[:, None] + seats, (episodes, 1))
+        if self.training.scenario is None:
+            return learners
+        partners = len(self.agents) + evenly(fixed, len(learners), rng)
+        return among(partners, self.spaces.seats, self.learning_seats, learners)
+
+    def pool_seating(self, rng: np.random.Generator, episodes: int | None = None) -> Array:
+        """Each of the pool's agents plays as many episodes as in its pair, and meets the others evenly.
+
+        An agent always keeps its own seat, because the seats may differ.
+        """
+        seats, pairs = self.spaces.seats, self.pool_pairs
+        fixed = len(self.training.pool_partners or ())
+        episodes = episodes or self.episodes
+        with_fixed = max(round(episodes * self.training.pool_partner_share), 1) if fixed else 0
+        mixed = episodes - with_fixed
+        columns = [np.tile(np.arange(pairs), mixed)]
+        for _ in range(1, seats):
+            order = rng.permutation(pairs)
+            columns.append(
+                np.array([np.roll(order, shift) for shift in evenly(pairs, mixed, rng)], int).ravel()
+            )
+        rows = [self._agent(np.column_stack(columns), np.arange(seats))]
+        for pair, seat in np.ndindex(pairs if fixed else 0, seats):
+            partners = len(self.agents) + evenly(fixed, with_fixed, rng)
+            rows.append(among(partners, seats, [seat], self._agent(pair, seat)))
+        return np.concatenate(rows)
+
+    def _agent(self, pair: Any, seat: Any) -> Any:
+        return pair * self.agents_per_pair + seat % self.agents_per_pair
+
+    def check(self) -> None:
+        """Refuses a mix of settings that cannot be run."""
+        self._check_scenario()
+        self._check_pool()
+        self._check_methods()
+        self._check_stages()
+        self._check_sizes()
+
+    def _check_scenario(self) -> None:
+        if self.scenario is None:
+            return
+        if self.training.has_pool:
+            raise InputError(
+                "a pool seats its own partners, so it cannot train in a scenario: set scenario=none"
+            )
+        if len(self.learning_seats) == self.spaces.seats:
+            raise InputError("focal leaves no seat for the scenario's background: set scenario=none")
+
+    def _check_pool(self) -> None:
+        training = self.training
+        if sources := training.pool_from:
+            names = [name for name in sources if isinstance(name, str)]
+            untrained = any(is_scripted(self.task, name) or is_code(name) for name in names)
+            if untrained or len(sources) % self.agents_per_pair:
+                raise InputError(
+                    "pool_from takes whole pairs of trained agents. Other policies go in pool_partners"
+                )
+        too_few = self.pool_pairs < (1 if training.pool_partners else 2)
+        if (training.pool_from or training.held_out_pairs) and too_few:
+            raise InputError(
+                f"{self.pairs} pairs with held_out_pairs={training.held_out_pairs} leave no pool, "
+                "which needs two pairs, or one and pool_partners"
+            )
+        if training.has_pool and self.spaces.seats == 1:
+            raise InputError("a game of one seat has no partners, and so no pool")
+        if training.runner == "stock" and training.has_pool:
+            raise InputError(
+                'a pool needs runner="batched", which alone seats partners evenly and by the seed'
+            )
+
+    def _check_methods(self) -> None:
+        training = self.training
+        among_learners = ("alignment_weight", "past_self_share")
+        social = ("reward_sharing", "envy", "guilt", "svo_weight", *among_learners)
+        used = [name for name in social if getattr(training, name)]
+        if used and self.spaces.seats == 1:
+            raise InputError(f"{used[0]} has no effect in a game of one seat")
+        if training.scenario and (alone := [name for name in used if name in among_learners]):
+            raise InputError(f"{alone[0]} needs learners in every seat: set scenario=none")
+        if training.past_self_share and training.pool_partner_share == 1 and training.pool_from:
+            raise InputError("past_self_share has no effect when every episode is with pool_partners")
+
+    def _check_stages(self) -> None:
+        stages = self.training.stages
+        if not stages:
+            raise InputError("no stage has any iterations")
+        games = [self.game_in(stage) for stage in stages]
+        for stage, game in zip(stages, games, strict=True):
+            if game != self.game and (
+                self.task.rules.spaces(game) != self.spaces or game.max_cycles != self.game.max_cycles
+            ):
+                raise InputError(
+                    f"the stage {stage} changes the seats, the spaces or max_cycles, which it may not"
+                )
+
+    def _check_sizes(self) -> None:
+        training, cycles = self.training, self.game.max_cycles
+        if self.pairs * self.agents_per_pair > MAX_AGENTS:
+            raise InputError(
+                f"this run has {self.pairs * self.agents_per_pair:,} networks, and the limit is {MAX_AGENTS}. "
+                "Set share_parameters=true"
+            )
+        inputs, outputs = self._network_ends
+        check_memory(
+            f"train_batch_size={training.train_batch_size} for {self.pairs} pairs "
+            f"of networks with {inputs:,} inputs and {outputs:,} outputs",
+            self.memory,
+        )
+        if training.train_batch_size % cycles:
+            raise InputError(
+                f"train_batch_size={training.train_batch_size} must be a multiple of max_cycles={cycles}, "
+                f"such as {(self.episodes + 1) * cycles}, because batches hold whole episodes"
+            )
+        sequence = 1 if self.networks.network == "mlp" else training.max_seq_len
+        if not sequence <= training.minibatch_size <= training.train_batch_size:
+            raise InputError(
+                f"minibatch_size={training.minibatch_size} must lie between max_seq_len={training.max_seq_len} "
+                f"and train_batch_size={training.train_batch_size}"
+            )
+        if training.num_env_runners > self.episodes:
+            raise InputError(
+                f"num_env_runners={training.num_env_runners} is more than the episodes in a batch"
+            )

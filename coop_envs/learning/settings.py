@@ -1,0 +1,268 @@
+"""PPO's settings. They lie beside the games, so that a mistake is refused before torch and Ray are imported."""
+
+from collections.abc import Mapping
+from typing import Annotated, Any, ClassVar, Literal
+
+from pydantic import BeforeValidator, Field, PlainSerializer, create_model, field_serializer, field_validator
+
+from coop_envs import user_code
+from coop_envs.agents.policies import make_player, one_by_one
+from coop_envs.core.errors import InputError
+from coop_envs.core.settings import Added, Settings, TrainingSettings, is_none, split_list
+from coop_envs.learning import effects
+from coop_envs.learning.methods import as_code, code_name
+from coop_envs.learning.plan import POOL, Plan
+from coop_envs.tasks.task import Task
+from coop_envs.tasks.variants import training_fields
+
+Fraction = Annotated[float, Field(ge=0, le=1)]
+Weight = Annotated[float, Field(ge=0)]
+Iterations = Annotated[int, Field(ge=0, le=1_000_000)]
+Steps = Annotated[int, Field(ge=1, le=1_000_000)]
+Code = Annotated[
+    Any, BeforeValidator(as_code), PlainSerializer(code_name, when_used="json"), Added(before=None)
+]
+OFF = Added(before=0.0)
+
+
+def _as_seats(value: Any) -> Any:
+    if isinstance(value, str):
+        return split_list(value)
+    return (value,) if isinstance(value, int | float) else value
+
+
+class Networks(Settings):
+    network: Annotated[Literal["rnn", "gru", "lstm", "mlp"], Added(before="rnn")] = Field(
+        "gru", description="The kind of each agent's network"
+    )
+    hidden_size: int = Field(64, ge=1, le=4096, description="Units in each agent's network")
+    share_parameters: Annotated[bool, Added(before=False)] = Field(
+        False, description="One network for all seats"
+    )
+
+
+class PPOTraining(TrainingSettings):
+    """A pair is one agent for each seat, however many seats there are."""
+
+    task: ClassVar[Task]
+
+    scenario: Annotated[str | None, Added(before=None)] = Field(
+        None, description="Train in this scenario's focal seats; none trains in every seat"
+    )
+    focal: Annotated[tuple[int, ...], BeforeValidator(_as_seats), Added(before=(0,))] = Field(
+        (0,), description="The learners' seats in the scenario"
+    )
+    clone_partners: Annotated[bool, Added(before=True)] = Field(
+        False,
+        description="Where the seats differ, fill the other seats with copies of one partner, not with its team",
+    )
+    pairs: int | None = Field(1, ge=1, le=256, description="Pairs to train; two or more go on to form a pool")
+    held_out_pairs: int = Field(0, ge=0, description="How many of the last pairs stay out of the pool")
+    pool_iterations: Iterations = Field(
+        100, description="Iterations of the last stage, where there is a pool"
+    )
+    pool_from: tuple[Any, ...] | None = Field(
+        None, description="Runs or pretrained pairs that start in the pool"
+    )
+    pool_partners: tuple[Any, ...] | None = Field(None, description="Policies in the pool that do not learn")
+    pool_partner_share: float = Field(
+        0.5, gt=0, le=1, description="Share of pool episodes with fixed partners"
+    )
+    restore_best: bool = Field(False, description="Start the next stage from an early stage's best iteration")
+    train_batch_size: Steps = Field(
+        4800, description="Steps per pair and iteration, played as whole episodes"
+    )
+    count_unplayed_steps: Annotated[bool, Added(before=True)] = Field(
+        False,
+        description="Count the steps after an episode's early end towards train_batch_size and reward_scale, "
+        "as runs from before version 0.3 do",
+    )
+    minibatch_size: Steps = Field(1200, description="A network's steps in a minibatch")
+    consecutive_minibatches: Annotated[bool, Added(before=False)] = Field(
+        False, description="Keep minibatches as runs of consecutive steps, and shuffle their order alone"
+    )
+    num_epochs: int = Field(2, ge=1, le=1000, description="Passes over each batch")
+    max_seq_len: int = Field(10, ge=1, le=10_000, description="Steps through which gradients flow")
+    lr: float = Field(0.003, gt=0, description="Adam's learning rate")
+    lr_hold: Iterations = Field(
+        50, description="Iterations of the last stage, or the pool, before the learning rate decays"
+    )
+    lr_decay: Iterations = Field(50, description="Iterations over which the learning rate decays linearly")
+    lr_floor: Fraction = Field(1.0, description="Final learning rate, as a fraction of lr")
+    gamma: Fraction = Field(0.96, description="Discount factor")
+    lambda_: Fraction = Field(0.8, description="GAE's lambda")
+    reward_scale: Annotated[float | None, Added(before=1.0)] = Field(
+        None, gt=0, description="Factor on the rewards that are learned from; none fits it to random play"
+    )
+    terminal_end: Annotated[Literal["never", "last_stage", "always"], Added(before="never")] = Field(
+        "never",
+        description="When no value is counted after max_cycles; otherwise the critic's stands for the rest",
+    )
+    advantage_scaling: Annotated[Literal["standardise", "centre"], Added(before="standardise")] = Field(
+        "standardise", description="Whether centred advantages are also divided by their deviation"
+    )
+    clip_param: float = Field(0.2, gt=0, description="PPO's clip on the probability ratio")
+    vf_clip_param: float = Field(1e6, gt=0, description="Cap on the squared value error")
+    vf_loss_coeff: Weight = Field(0.5, description="Weight of the value loss")
+    entropy_coeff: Weight = Field(0.01, description="Weight of the entropy bonus")
+    entropy_floor: Annotated[Fraction, Added(before=1.0)] = Field(
+        1.0,
+        description="Final entropy_coeff, as a fraction of the first; it decays as the learning rate does",
+    )
+    kl_coeff: Weight = Field(0.0, description="First weight of the adaptive KL penalty; 0 is off")
+    kl_target: float = Field(0.01, gt=0, description="The KL divergence that the penalty aims for")
+    kl_measure: Annotated[Literal["last", "mean"], Added(before="last")] = Field(
+        "last", description="Whether that is an iteration's last minibatch's, or the mean of all"
+    )
+    grad_clip: float | None = Field(1.0, gt=0, description="Cap on each agent's gradient norm")
+    recurrent_penalty: Weight = Field(0.0, description="Weight of the recurrent matrix's Frobenius norm")
+    curiosity_weight: Weight = Field(0.0, description="Weight of the curiosity bonus; 0 is off")
+    curiosity_fade: int | None = Field(
+        10, ge=1, description="Iterations over which the bonus fades out; none keeps it"
+    )
+    curiosity_lr: float = Field(1e-3, gt=0, description="Learning rate of the curiosity modules")
+    curiosity_batch_size: Steps = Field(1600, description="Steps per update of a curiosity module")
+    reward_sharing: Annotated[Fraction, OFF] = Field(
+        0.0, description="Weight of the others' mean reward, against one's own"
+    )
+    envy: Annotated[Weight, OFF] = Field(0.0, description="Cost of each unit by which the others are ahead")
+    guilt: Annotated[Weight, OFF] = Field(0.0, description="Cost of each unit by which the others are behind")
+    svo_weight: Annotated[Weight, OFF] = Field(0.0, description="Cost of each radian from svo_angle")
+    svo_angle: Annotated[float, Added(before=45.0)] = Field(
+        45.0, ge=-180, le=180, description="Social value orientation in degrees: 0 is selfish, 90 altruistic"
+    )
+    svo_origin: Annotated[float | None, OFF] = Field(
+        None,
+        description="The reward from which svo_angle is measured; none takes the game's lowest, and at most 0",
+    )
+    reward_smoothing: Annotated[Fraction, Added(before=0.9)] = Field(
+        0.9, description="Decay of the rewards that envy, guilt and svo_weight compare"
+    )
+    reward_fn: Code = Field(
+        None, description="Your function from rewards [episode, step, seat] to those that are learned from"
+    )
+    alignment_weight: Annotated[Weight, OFF] = Field(0.0, description="Weight of Advantage Alignment")
+    alignment_discount: Annotated[Fraction, Added(before=0.9)] = Field(
+        0.9, gt=0, description="Discount on an agent's past advantages in Advantage Alignment"
+    )
+    alignment_floor: Annotated[Fraction, Added(before=1.0)] = Field(
+        1.0,
+        description="Final alignment_weight, as a fraction of the first; it decays as the learning rate does",
+    )
+    advantage_fn: Code = Field(
+        None, description="Your function from advantages [episode, step, seat] to those that PPO follows"
+    )
+    past_self_share: Annotated[Fraction, OFF] = Field(
+        0.0, description="Share of episodes beside earlier copies"
+    )
+    past_self_every: Annotated[int, Added(before=10)] = Field(
+        10, ge=1, description="Iterations between two copies"
+    )
+    past_selves: Annotated[int, Added(before=200)] = Field(
+        200, ge=1, le=1000, description="How many of the last copies are kept"
+    )
+    first_weights: Annotated[Literal["torch", "published"], Added(before="torch")] = Field(
+        "torch",
+        description="Those of torch's linear layers, or Jiang et al.'s, where curiosity starts near 0",
+    )
+    precision: Literal["auto", "float32", "bfloat16"] = Field(
+        "float32",
+        description="For the learner's matrix products; with auto, torch's are bfloat16 where the CPU has it",
+    )
+    runner: Literal["batched", "stock"] = Field("batched", description="The fast path, or RLlib's own runner")
+    num_env_runners: int = Field(0, ge=0, le=1024, description="Remote runners; 0 samples beside the learner")
+    num_gpus_per_learner: float = Field(0.0, ge=0, le=1, description="1 runs the learner on a GPU")
+
+    @field_validator("pool_from", "pool_partners", mode="before")
+    @classmethod
+    def _one_entry_for_each_player(cls, value: Any) -> Any:
+        return None if is_none(value) else one_by_one(cls.task, value)
+
+    @field_serializer("pool_from", "pool_partners", when_used="json-unless-none")
+    def _by_name(self, policies: tuple[Any, ...]) -> list[str]:
+        return [
+            policy if isinstance(policy, str) else user_code.UNSTORED + make_player(self.task, policy).label
+            for policy in policies
+        ]
+
+    @property
+    def has_pool(self) -> bool:
+        return bool(self.pool_from or self.pool_partners or (self.pairs or 0) - self.held_out_pairs > 1)
+
+    @property
+    def stages(self) -> dict[str, int]:
+        """The iterations of each stage that has any."""
+        lengths = {stage: getattr(self, name) for stage, name in length_settings(self.task).items()}
+        lengths[POOL] = self.pool_iterations if self.has_pool else 0
+        return {stage: length for stage, length in lengths.items() if length}
+
+    @property
+    def length(self) -> str:
+        return "pool_iterations" if self.has_pool else list(length_settings(self.task).values())[-1]
+
+    def check_with(self, game: Any, players: Any) -> None:
+        Plan(game, players, self).check()
+
+    def without_effect(self, game: Any, players: Any) -> dict[str, str]:
+        return effects.without_effect(Plan(game, players, self))
+
+
+def length_settings(task: Task) -> dict[str, str]:
+    """The name of each stage's length."""
+    if len(task.stages) == 1:
+        return {task.stages[0].name: "iterations"}
+    return {stage.name: f"{stage.name}_iterations" for stage in task.stages}
+
+
+def ppo_settings(task: Task, defaults: Mapping[str, Any]) -> tuple[type[Networks], type[PPOTraining]]:
+    """This task's classes of settings: with the lengths of its stages, and its first recipe as their defaults."""
+    taken = {*Networks.model_fields, *PPOTraining.model_fields, *_RESERVED}
+    if clash := task.settings.model_fields.keys() & taken:
+        raise InputError(
+            f"{task.name}'s setting {min(clash)} has the name of one of training's. Give it another"
+        )
+    lengths: dict[str, Any] = {
+        name: (Iterations | None, Field(100, description=f"Iterations of the {stage} stage"))
+        for stage, name in length_settings(task).items()
+    }
+    stages = create_model("Stages", __base__=Settings, **lengths, **training_fields(task, taken))
+    training: Any = type("Training", (PPOTraining, stages), {"__module__": __name__})
+    cycles = defaults.get("max_cycles", task.settings.model_fields["max_cycles"].default)
+    whole_episodes = cycles * -(-PPOTraining.model_fields["train_batch_size"].default // cycles)
+    training = _with_defaults(training, {"train_batch_size": whole_episodes, **defaults})
+    training.task = task
+    training.replaces = {"pool_from": ("pairs", *lengths)}
+    return _with_defaults(Networks, defaults), training
+
+
+_RESERVED = (
+    "seed",
+    "seeds",
+    "recipe",
+    "task",
+    "out",
+    "resume",
+    "address",
+    "workers",
+    "grid",
+    "pair",
+    "episodes",
+    "scenarios",
+    "cross_play",
+    "policies",
+    "methods",
+    "source",
+    "iterations",
+    "partners",
+    "render_mode",
+)
+"""Arguments of the jobs and environments, which take a game's settings beside them."""
+
+
+def _with_defaults(settings: Any, defaults: Mapping[str, Any]) -> Any:
+    fields: dict[str, Any] = {
+        name: (Annotated[info.annotation, info], defaults[name])
+        for name, info in settings.model_fields.items()
+        if name in defaults
+    }
+    return create_model(settings.__name__, __base__=settings, **fields)

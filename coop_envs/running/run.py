@@ -1,0 +1,113 @@
+"""One training run, as its `run.json` describes it."""
+
+import shlex
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Self
+
+from coop_envs import user_code
+from coop_envs.core.errors import InputError
+from coop_envs.core.manifests import finished_manifest
+from coop_envs.core.settings import as_typed
+from coop_envs.running.recipes import TaskSettings, completed, find_recipe, opened, resolve
+from coop_envs.tasks.registry import find_task, is_built_in
+from coop_envs.tasks.task import Task
+from coop_envs.user_code.fingerprint import fingerprint, fingerprint_of_variables
+
+
+@dataclass(frozen=True)
+class Run:
+    task: Task
+    recipe: str
+    settings: dict[str, Any]
+    seed: int
+    folder: Path
+    objects: dict[str, Any] = field(default_factory=dict)
+    """The settings that hold Python objects, which `settings` gives by name alone."""
+    code: dict[str, str] = field(default_factory=dict)
+    """Their digests and the task's, as they were when the run was planned."""
+    working_folder: Path = field(default_factory=Path.cwd)
+    """Where the user gave the command. Relative paths in the user's code start there, on any worker."""
+
+    @classmethod
+    def of(cls, task: Task, recipe: str, settings: TaskSettings, seed: int, folder: Path) -> Self:
+        objects = settings.objects()
+        return cls(task, recipe, settings.flat(), seed, folder, objects, python_code(task, objects))
+
+    @classmethod
+    def load(cls, folder: Path) -> Self:
+        """A finished run, which may be anyone's: of the code that it names, only what this user has named loads."""
+        stored = finished_manifest(folder)
+        task = stored_task(stored["task"])
+        return cls(
+            task, stored["recipe"], opened(task, stored["settings"], stored["recipe"]), stored["seed"], folder
+        )
+
+    @property
+    def finished(self) -> bool:
+        return (self.folder / "summary.json").exists()
+
+    @property
+    def online(self) -> bool:
+        """Whether a population learned as it played. Otherwise PPO trained networks."""
+        return self.task.learns_online(self.recipe)
+
+    @property
+    def has_python_objects(self) -> bool:
+        """Whether some of the user's code came as objects. Unlike a file, those cannot be run anew."""
+        return bool(self.code)
+
+    def resolved(self) -> TaskSettings:
+        return resolve(self.task, self.settings | self.objects, self.recipe)
+
+    def command(self) -> str:
+        """The command that makes this run, less its `--out`."""
+        words = ["coop", "train", self.task.key, "--recipe", self.recipe, "--seed", str(self.seed)]
+        settings = user_code.as_named(completed(self.task, self.settings, self.recipe))
+        replaced = find_recipe(self.task, self.recipe).replaced_by(settings)
+        for name, default in resolve(self.task, {}, self.recipe).flat().items():
+            if settings[name] != default and name not in replaced:
+                words += ["--set", f"{name}={as_typed(settings[name])}"]
+        return shlex.join(words)
+
+    def manifest(self) -> dict[str, Any]:
+        own = {"task": self.task.key, "recipe": self.recipe, "seed": self.seed, "settings": self.settings}
+        return {"command": "train", **own, **self.code}
+
+
+def python_code(task: Task, objects: dict[str, Any]) -> dict[str, str]:
+    """For a manifest: the digests of the user's code that came as objects, and so has no file's digest."""
+    digests = {
+        f"code of {name}": fingerprint(value) + fingerprint_of_variables([value])
+        for name, value in objects.items()
+    }
+    if not (task.source or is_built_in(task)):
+        backgrounds = [dict(scenario.background) for scenario in task.scenarios]
+        stages = [stage.game for stage in task.stages]
+        parts = [task.settings, task.rules, task.players, backgrounds, stages]
+        digests["code of the task"] = fingerprint(parts) + fingerprint_of_variables([task])
+    return digests
+
+
+def edited_task_notes(sources: Iterable[Any], task: Task) -> list[str]:
+    """A note for each run among the sources whose task's file was not the one that is named now."""
+    notes = []
+    for source in sources:
+        if task.source and isinstance(source, str | Path) and (Path(source) / "run.json").exists():
+            trained = finished_manifest(Path(source))["task"]
+            if not user_code.same_content(trained, task.source):
+                notes.append(
+                    f"{source} trained in {trained}, but plays here in {task.source}, which differs."
+                )
+    return notes
+
+
+def stored_task(key: str) -> Task:
+    """The task that a result names. One from a file must have been named by this user too."""
+    try:
+        return find_task(user_code.disarm(key))
+    except user_code.NotNamed as error:
+        raise InputError(
+            f"{error}. If you trust it, name your copy, with the same content: --task FILE.py:{error.reference.name}"
+        ) from None

@@ -1,0 +1,104 @@
+"""A run of a population outside RLlib, and the file that holds it."""
+
+import json
+import logging
+import math
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Generic, Self, TypeVar
+
+import numpy as np
+
+from coop_envs import user_code
+from coop_envs.core.arrays import Array
+from coop_envs.core.errors import InputError
+from coop_envs.core.files import read_tensors, write_tensors
+from coop_envs.core.settings import MAX_STEPS, check_count
+from coop_envs.population.population import Population
+from coop_envs.population.settings import RLLIB_ALONE, without_rllib
+from coop_envs.running.recipes import TaskSettings, opened, resolve
+from coop_envs.tasks.registry import TaskLike
+
+
+def resolve_simulated(task: TaskLike, values: Mapping[str, Any], recipe: str | None = None) -> TaskSettings:
+    """Settings for a population outside RLlib."""
+    if given := [name for name in RLLIB_ALONE if name in values]:
+        raise InputError(f"{given[0]} applies under RLlib alone. A simulation is one unbroken run of `steps`")
+    return resolve(task, values, recipe)
+
+
+LOG = logging.getLogger(__name__)
+
+P = TypeVar("P", bound=Population)
+
+
+@dataclass(frozen=True)
+class Simulation(Generic[P]):
+    cooperation: Array
+    """The players' mean action in each step."""
+    population: P
+    """The players at the end."""
+    measures: list[dict[str, float]]
+    """With `record_every`, a row of the population's measures that often."""
+
+    @property
+    def final_cooperation(self) -> float:
+        """The mean over the last part of the run: a fifth in the lattice dilemma, a tenth in the group's."""
+        return float(
+            self.cooperation[-math.ceil(len(self.cooperation) * self.population.late_share) :].mean()
+        )
+
+    def summary(self) -> dict[str, float]:
+        """The late cooperation, and the population's measures after the last step."""
+        measures = {f"last_{name}": value for name, value in self.population.measures().items()}
+        return {"cooperation": self.final_cooperation, **measures}
+
+    def save(self, path: str | Path) -> None:
+        population = self.population
+        settings = user_code.as_named(without_rllib(population.game.as_json() | population.players.as_json()))
+        notes = {"task": population.task, "seed": population.seed, "settings": json.dumps(settings)}
+        tensors = {"cooperation": self.cooperation, **population.get_state()}
+        if self.measures:
+            names = list({name: None for row in self.measures for name in row})
+            notes["measures"] = json.dumps(names)
+            tensors["measures"] = np.array(
+                [[row.get(n, np.nan) for n in names] for row in self.measures], float
+            )
+        write_tensors(Path(path), tensors, notes)
+
+    @classmethod
+    def load(cls, kind: type[P], path: str | Path, named: Iterable[str] = ()) -> Self:
+        """Reads a run's folder or a saved file. Of the code that it names, only what is `named` again can run."""
+        path = Path(path, "agents", "population.safetensors") if Path(path).is_dir() else Path(path)
+        tensors, notes = read_tensors(path)
+        if notes.get("task") != kind.task or not {"settings", "seed", "cooperation"} <= {*notes, *tensors}:
+            raise InputError(f"{path} does not hold a {kind.task} population")
+        settings = user_code.name_again(opened(kind.task, json.loads(notes["settings"])), named)
+        game, players, _ = resolve(kind.task, settings)
+        population = kind(game, players, int(notes["seed"]))
+        population.set_state(tensors)
+        names = json.loads(notes.get("measures", "[]"))
+        measures = [_measures_row(names, values) for values in tensors.get("measures", ())]
+        return cls(tensors["cooperation"], population, measures)
+
+
+def _measures_row(names: list[str], values: Array) -> dict[str, float]:
+    """NaN stands for a measure that the row did not have."""
+    pairs = zip(names, values.tolist(), strict=True)
+    return {name: int(value) if name == "step" else value for name, value in pairs if not math.isnan(value)}
+
+
+def simulate(
+    kind: type[P], seed: int, record_every: int | None, settings: Mapping[str, Any]
+) -> Simulation[P]:
+    game, players, training = resolve_simulated(kind.task, settings)
+    every = None if record_every is None else check_count("record_every", record_every, 1, MAX_STEPS)
+    kind.check_code(players)
+    population = kind(game, players, seed)
+    for warning in kind.idle_settings(players):
+        LOG.warning(warning)
+    if every is None:
+        return Simulation(population.advance(training.steps), population, [])
+    cooperation = np.empty(training.steps)
+    return Simulation(cooperation, population, population.advance_measuring(cooperation, every))

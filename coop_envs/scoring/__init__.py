@@ -1,0 +1,1 @@
+"""Plays policies and scores them: rollouts, scenarios, cross-play, leagues and recordings."""

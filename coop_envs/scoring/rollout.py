@@ -1,0 +1,138 @@
+"""Whole episodes between players, in one batch."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from coop_envs.agents.network import trained_game
+from coop_envs.agents.policies import make_player
+from coop_envs.core.arrays import Array
+from coop_envs.core.errors import InputError
+from coop_envs.core.resources import check_memory
+from coop_envs.core.settings import GameSettings, check_count
+from coop_envs.game.batched_game import MAX_EPISODES
+from coop_envs.game.players import Player, Policy
+from coop_envs.game.seating import Table
+from coop_envs.game.teams import warn_of_other_seats
+from coop_envs.tasks.registry import TaskLike, find_task
+from coop_envs.tasks.task import Task
+
+Totals = dict[str, Array]
+"""The return, the steps, and the count of each event, indexed [episode, seat]."""
+SEATS_AT_ONCE = 4000
+"""Longer jobs are played in parts of about this many seats, so that their memory does not grow."""
+
+
+@dataclass(frozen=True)
+class Rollout:
+    """Arrays are indexed [step, episode, seat]. After an episode's end, its rewards and events are 0."""
+
+    task: Task
+    actions: Array
+    rewards: Array
+    events: dict[str, Array]
+    lengths: Array
+    """The steps of each episode."""
+    table: Table
+    """The game and the players' memories at the end."""
+
+    def totals(self) -> Totals:
+        """The return, the steps, and the count of each event, indexed [episode, seat]."""
+        counts = {name: values.sum(axis=0, dtype=float) for name, values in self.events.items()}
+        steps = np.broadcast_to(self.lengths[:, None], self.rewards.shape[1:]).astype(float)
+        return {"return": self.rewards.sum(axis=0), "steps": steps, **counts}
+
+    def scores(self) -> dict[str, float]:
+        """Means per agent and episode, and the task's metrics."""
+        return mean_scores(self.task, self.totals())
+
+
+def mean_scores(task: Task, totals: Mapping[str, Array]) -> dict[str, float]:
+    return task.scores({name: float(values.mean()) for name, values in totals.items()})
+
+
+def play(
+    task: TaskLike,
+    players: Sequence[Policy],
+    episodes: int = 100,
+    *,
+    game: GameSettings | None = None,
+    seed: int | np.random.Generator = 0,
+    options: Mapping[str, Any] | None = None,
+) -> Rollout:
+    """Plays episodes, as in `play("matrix-game", ["tit_for_tat", "defector"]).scores()`.
+
+    Args:
+        task: A task, its name, or `FILE.py:NAME`.
+        players: A policy for each seat, or one for all.
+        episodes: How many.
+        game: The settings. By default, those that the agents among the players trained in.
+        seed: For the game and the players.
+        options: Those of the environment's `reset`.
+    """
+    task = find_task(task)
+    seated = [make_player(task, player) for player in players]
+    game = game or trained_game(task, seated)
+    seating = seat_as_listed(task, game, seated, episodes)
+    return play_seated(task, game, seated, seating, np.random.default_rng(seed), options)
+
+
+def seat_as_listed(task: Task, game: GameSettings, players: Sequence[Player], episodes: int) -> Array:
+    """Returns the seating `in_order`, and warns of each agent that it takes out of its seat."""
+    seating = in_order(task, game, len(players), episodes)
+    for index, player in enumerate(() if game.symmetric else players):
+        warn_of_other_seats(player, np.flatnonzero(seating[0] == index).tolist())
+    return seating
+
+
+def in_order(task: Task, game: GameSettings, players: int, episodes: int) -> Array:
+    """The seating with player k in seat k, or with a lone player in every seat."""
+    seats = task.rules.checked_spaces(game).seats
+    if players not in (1, seats):
+        raise InputError(f"an episode takes {seats} players, or one for all seats, not {players}")
+    return np.tile(np.arange(seats) % players, (check_count("episodes", episodes, 1, MAX_EPISODES), 1))
+
+
+def play_seated(
+    task: Task,
+    game: GameSettings,
+    players: Sequence[Player],
+    seating: Array,
+    rng: np.random.Generator,
+    options: Mapping[str, Any] | None = None,
+    before_step: Callable[[Table], None] | None = None,
+) -> Rollout:
+    """Plays one episode for each row of `seating`. `before_step` is called once the players have chosen."""
+    if not isinstance(game, task.settings):
+        raise InputError(f"game must be {task.name}'s settings, not {type(game).__name__}")
+    bytes_per_move = 32 + 8 * len(task.rules.event_names)
+    what = f"{len(seating):,} episodes of {game.max_cycles:,} steps"
+    check_memory(what, seating.size * game.max_cycles * bytes_per_move)
+    batch = task.rules(game, len(seating), rng, options)
+    table = Table(batch, players, seating, rng.spawn(len(players)))
+    actions, rewards = [], []
+    events: dict[str, list[Array]] = {name: [] for name in batch.event_names}
+    lengths = np.zeros(len(seating), int)
+    while not batch.over:
+        actions.append(table.actions())
+        if before_step:
+            before_step(table)
+        lengths += ~batch.terminated
+        batch.step_unchecked(actions[-1])
+        rewards.append(batch.rewards)
+        for name, steps in events.items():
+            steps.append(batch.events[name].copy())
+    stacked = {name: np.array(steps) for name, steps in events.items()}
+    return Rollout(task, np.array(actions), np.array(rewards), stacked, lengths, table)
+
+
+def play_totals(
+    task: Task, game: GameSettings, players: Sequence[Player], seating: Array, rng: np.random.Generator
+) -> Totals:
+    """The totals of any number of episodes, in bounded memory."""
+    at_once = max(SEATS_AT_ONCE // seating.shape[1], 1)
+    parts = np.split(seating, range(at_once, len(seating), at_once))
+    totals = [play_seated(task, game, players, part, rng).totals() for part in parts]
+    return {name: np.concatenate([part[name] for part in totals]) for name in totals[0]}

@@ -1,0 +1,211 @@
+"""The record that declares a task. Environments, training, scenarios and reports all follow from it."""
+
+import dataclasses
+import pkgutil
+import re
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from coop_envs.core.errors import InputError, unknown
+from coop_envs.core.settings import GameSettings
+from coop_envs.game.batched_game import BatchedGame
+from coop_envs.game.players import Policy
+from coop_envs.population.population import Population
+from coop_envs.tasks import registry
+from coop_envs.tasks.recording import OWN_NAMES, Recording
+from coop_envs.tasks.scenario import Scenario
+from coop_envs.tasks.stage import Stage
+
+Hook = str | Callable[..., Any]
+"""A function, or `module:function` for one that is imported when it is needed."""
+
+
+@dataclass(frozen=True)
+class Metric:
+    """A number that tables and figures show.
+
+    Args:
+        name: `return`, one of the game's events, or a new name.
+        label: For axes and headers.
+        bounds: The lowest and highest possible values, past which no interval is drawn.
+        from_means: For a new name, its value from an episode's means: `return`, `steps`, and each event's count.
+        headline: Whether commands print it, and sweeps draw it.
+    """
+
+    name: str
+    label: str
+    bounds: tuple[float, float] | None = None
+    from_means: Callable[[Mapping[str, float]], float] | None = None
+    headline: bool = True
+
+
+RETURN = Metric("return", "Return per agent")
+RETURN_PER_STEP = Metric(
+    "return_per_step", "Return per step", None, lambda means: means["return"] / means["steps"]
+)
+"""The methods of a task that lists this metric are compared per step, and otherwise per episode."""
+COOPERATION = Metric("cooperation", "Cooperation", (0.0, 1.0))
+TAKEN_NAMES = {
+    "every episode": ("return", "steps"),
+    "a recording": ("observation", *OWN_NAMES),
+    "a run's table": ("iteration", "stage", "env_steps", "lr"),
+    "RLlib's result": ("done", "config", "date", "evaluation", "learners", "env_runners", "timers"),
+    "a run's summary": ("format_version", "episodes", "references", "return_interval", "return_by_agent"),
+    "a table of results": ("seed", "scenario", "held_out", "low", "high", "background_return"),
+}
+"""Events and metrics share tables with these, whose places they would take."""
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Task:
+    """A game, with all that belongs to it. Only `name`, `settings` and `rules` are needed.
+
+    Args:
+        name: In lower case, with hyphens.
+        settings: The game's settings.
+        rules: The batched game.
+        summary: One line, for `coop list`.
+        env_id: For PettingZoo and Gymnasium. `my-game` has `coop/MyGame-v0` if none is given.
+        players: Scripted players by name. The first is the scripted baseline. `random` is always there.
+        defector: The scripted player beside which `compare` measures a method's loss.
+        scenarios: The default comes first. If none are given, each scripted player makes one.
+        metrics: What is shown beside the return.
+        recipes: Settings for PPO, by name. The first gives the defaults, which the others change.
+        stages: The curriculum. Each stage has a setting for its length.
+        population: For a game whose own players learn online. Its recipes come before PPO's.
+        pretrained: A folder with a folder of agent files for each name.
+        recording: The class of this task's recordings.
+        long_episode: The steps of an episode in recordings and cross-play, if they are more than usual.
+        report: `report(page, run, trained)` adds to a run's report, and may return more of its summary.
+            `trained` is the list of agents, or a population's simulation.
+        analysis: `analysis(subject, out, seed)` takes the place of the general analysis of agents.
+        study: A paper's experiments and claims, for `coop reproduce`.
+        source: The pinned `FILE.py:NAME` that it came from. The loader sets it.
+    """
+
+    name: str
+    settings: type[GameSettings]
+    rules: type[BatchedGame[Any]]
+    summary: str = ""
+    env_id: str = ""
+    players: Mapping[str, Policy] = field(default_factory=dict)
+    defector: str | None = None
+    scenarios: Sequence[Scenario] = ()
+    metrics: Sequence[Metric] = ()
+    recipes: Mapping[str, Mapping[str, Any]] = field(default_factory=lambda: {"fast": {}})
+    stages: Sequence[Stage] = (Stage("main"),)
+    population: type[Population] | None = None
+    pretrained: Path | None = None
+    recording: type[Recording] = Recording
+    long_episode: int | None = None
+    report: Hook | None = None
+    analysis: Hook | None = None
+    study: Hook | None = None
+    source: str | None = None
+
+    def __post_init__(self) -> None:
+        self._check_fields()
+        if not self.env_id:
+            object.__setattr__(self, "env_id", registry.default_env_id(self.name))
+        if not self.scenarios:
+            names = dict.fromkeys([*self.players, "random"])
+            object.__setattr__(self, "scenarios", tuple(Scenario(name, partners=name) for name in names))
+
+    @property
+    def key(self) -> str:
+        """What names it in a command and in `run.json`."""
+        return self.source or self.name
+
+    @property
+    def recipe_names(self) -> list[str]:
+        """The default comes first."""
+        return [*(self.population.recipes if self.population else ()), *self.recipes]
+
+    def recipe_name(self, name: str | None = None) -> str:
+        """Returns the name if the task has such a recipe, and the default recipe's name for None."""
+        if name is not None and name not in self.recipe_names:
+            raise unknown(f"{self.name} recipe", name, self.recipe_names)
+        return self.recipe_names[0] if name is None else name
+
+    def learns_online(self, recipe: str | None = None) -> bool:
+        """Whether a population learns as it plays in this recipe. Otherwise PPO trains networks."""
+        return self.recipe_name(recipe) not in self.recipes
+
+    def headline(self, recipe: str | None = None) -> list[Metric]:
+        """The few numbers that sum up a run of this recipe."""
+        if self.learns_online(recipe):
+            return [COOPERATION]
+        return [metric for metric in self.all_metrics if metric.headline]
+
+    @property
+    def all_metrics(self) -> list[Metric]:
+        """The return, the declared metrics, and the game's other events."""
+        metrics = {RETURN.name: RETURN} | {metric.name: metric for metric in self.metrics}
+        for event in self.rules.event_names:
+            metrics.setdefault(event, Metric(event, event.replace("_", " ").capitalize(), headline=False))
+        return list(metrics.values())
+
+    def scores(self, means: Mapping[str, float]) -> dict[str, float]:
+        """The mean return and the events' mean counts, with the metrics that follow from them and `steps`."""
+        derived = {
+            metric.name: float(metric.from_means(means)) for metric in self.metrics if metric.from_means
+        }
+        return {name: mean for name, mean in means.items() if name != "steps"} | derived
+
+    def hook(self, name: str) -> Callable[..., Any] | None:
+        """The function behind `report`, `analysis` or `study`."""
+        hook: Hook | None = getattr(self, name)
+        return pkgutil.resolve_name(hook) if isinstance(hook, str) else hook
+
+    def _check_fields(self) -> None:
+        if not re.fullmatch(r"[a-z][a-z0-9]*(-[a-z0-9]+)*", self.name):
+            raise InputError(f"a task's name is in lower case, with hyphens, unlike {self.name!r}")
+        for name, base in (("settings", GameSettings), ("rules", BatchedGame)):
+            if not (isinstance(getattr(self, name), type) and issubclass(getattr(self, name), base)):
+                raise InputError(f"{self.name}'s {name} must be a subclass of coop_envs.{base.__name__}")
+        if missing := sorted(self.rules.__abstractmethods__):
+            raise InputError(f"{self.rules.__name__} lacks the method {missing[0]}()")
+        if self.defector is not None and self.defector not in self.players:
+            raise unknown(f"{self.name} player", self.defector, self.players)
+        if not self.recipes or not self.stages:
+            raise InputError(f"{self.name} needs at least one recipe and one stage")
+        self._check_metrics()
+        names = [scenario.name for scenario in self.scenarios]
+        if len(set(names)) < len(names):
+            raise InputError(f"two of {self.name}'s scenarios have the same name")
+
+    def _check_metrics(self) -> None:
+        events = self.rules.event_names
+        if isinstance(events, str):
+            raise InputError(f"{self.rules.__name__}.event_names must be a tuple, such as ({events!r},)")
+        for metric in self.metrics:
+            counted = metric.name in (RETURN.name, *events)
+            if not counted and not metric.from_means:
+                raise InputError(
+                    f"the metric {metric.name} is none of the game's events, so it needs from_means"
+                )
+            if counted and metric.from_means:
+                raise InputError(f"the metric {metric.name} has from_means, so it needs a name of its own")
+        names = {*events, *(metric.name for metric in self.metrics if metric.from_means)}
+        for owner, taken in TAKEN_NAMES.items():
+            if both := names & {*taken}:
+                kind = "an event" if min(both) in events else "a metric"
+                raise InputError(f"{kind} cannot be named {min(both)}, which {owner} has already")
+
+    def __repr__(self) -> str:
+        return f"Task({self.key!r})"
+
+    def __deepcopy__(self, memo: Any) -> "Task":
+        return self
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """By name where another process can find it, and otherwise whole."""
+        if registry.is_importable(self):
+            return registry.find_task, (self.key,)
+        return _rebuilt, ({part.name: getattr(self, part.name) for part in dataclasses.fields(self)},)
+
+
+def _rebuilt(fields: dict[str, Any]) -> Task:
+    return registry.register(Task(**fields))

@@ -1,0 +1,107 @@
+"""Variants of a task's scenarios, in which the user has changed the settings of the background."""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING, Annotated, Any
+
+from pydantic import Field, WrapValidator
+
+from coop_envs import user_code
+from coop_envs.core.errors import InputError
+from coop_envs.core.settings import Added, Settings, as_typed, is_default, is_none
+from coop_envs.tasks.scenario import Partners, Scenario
+
+if TYPE_CHECKING:
+    from coop_envs.tasks.task import Task
+
+PREFIX = "background_"
+"""It goes before a background's setting that has the name of one of PPO's, as `gamma` does."""
+
+
+def variant_of(scenario: Scenario, changes: Mapping[str, Any]) -> Scenario:
+    """Returns the scenario with these settings of its background changed, and a description that says so."""
+    if not changes:
+        return scenario
+    try:
+        background = scenario.background.changed(changes)
+    except InputError as error:
+        raise InputError(f"in the scenario {scenario.name}, {error}") from None
+    stored = user_code.as_named(background.as_json())
+    listed = ", ".join(f"{name}={as_typed(stored[name])[:80]}" for name in changes)
+    return replace(
+        scenario, background=background, description=f"A variant of {scenario.label}, with {listed}"
+    )
+
+
+def split_variants(
+    task: "Task", named: Sequence[Scenario] | None, settings: Mapping[str, Any]
+) -> tuple[list[Scenario], dict[str, Any]]:
+    """Applies the backgrounds' settings to the scenarios in which policies are scored.
+
+    Args:
+        task: The task whose scenarios are played.
+        named: The scenarios that the user chose. Without any, those of the task that can take the settings and
+            still be what their names say.
+        settings: The settings of the game and of the backgrounds, by their flat names.
+
+    Returns:
+        The scenarios to play, and the settings that are left for the game.
+    """
+    changes = {name: value for name, value in settings.items() if name in _background_fields(task)}
+    for_game = {name: value for name, value in settings.items() if name not in changes}
+    if named:
+        return [variant_of(scenario, changes) for scenario in named], for_game
+    variants = {}
+    refusals = []
+    for scenario in task.scenarios:
+        try:
+            variants[scenario] = variant_of(scenario, changes)
+        except InputError as error:
+            refusals.append(error)
+    if not variants:
+        raise refusals[0]
+    fitting = [variant for scenario, variant in variants.items() if _keeps_its_nature(scenario, variant)]
+    return fitting or list(variants.values()), for_game
+
+
+def training_fields(task: "Task", taken: Collection[str]) -> dict[str, Any]:
+    """Returns the backgrounds' settings as pydantic fields for PPO, in which None keeps the scenario's value.
+
+    Args:
+        task: The task whose scenarios have the backgrounds.
+        taken: The names of PPO's own settings.
+    """
+    fields = {}
+    for name, info in _background_fields(task).items():
+        checks = [mark for mark in info.metadata if not isinstance(mark, Added)]
+        optional: Any = Annotated[info.annotation | None, *checks, WrapValidator(_unless_none), Added(None)]
+        description = f"For the scenario's background: {info.description}"
+        fields[PREFIX + name if name in taken else name] = (optional, Field(None, description=description))
+    return fields
+
+
+def background_changes(task: "Task", training: Settings) -> dict[str, Any]:
+    """Returns the values that a PPO run's settings give to the `training_fields`, by the background's names."""
+    given = dict(training)
+    values = {name: given.get(PREFIX + name, given.get(name)) for name in _background_fields(task)}
+    return {name: value for name, value in values.items() if value is not None}
+
+
+def _background_fields(task: "Task") -> dict[str, Any]:
+    """Partners are left out: other partners make another scenario, and no variant."""
+    kinds = [type(scenario.background) for scenario in task.scenarios]
+    fields = {
+        name: info for kind in kinds if kind is not Partners for name, info in kind.model_fields.items()
+    }
+    return {name: info for name, info in fields.items() if name not in task.settings.model_fields}
+
+
+def _keeps_its_nature(scenario: Scenario, variant: Scenario) -> bool:
+    """Whether the variant has kept every setting that sets the scenario apart. A warm-up's length does not."""
+    original = scenario.background
+    defining = [name for name, _ in original if name != "warm_up" and not is_default(original, name)]
+    return all(getattr(original, name) == getattr(variant.background, name) for name in defining)
+
+
+def _unless_none(value: Any, check: Any) -> Any:
+    return None if is_none(value) else check(value)

@@ -1,0 +1,163 @@
+"""Compiles a user's function as it stands now.
+
+numba freezes the globals, closures and helpers that a function reads when it first compiles it. So compiled code
+is kept by `content_of` its function, and new content is compiled from copies that numba has never seen.
+"""
+
+import functools
+import inspect
+import sys
+from collections.abc import Hashable
+from types import CellType, FunctionType, ModuleType
+from typing import Any
+
+import numba
+import numpy as np
+from numba.extending import is_jitted
+
+from coop_envs.user_code.variables import names_read
+
+_LIBRARIES = {"numpy", "numba", "scipy", *sys.stdlib_module_names}
+"""numba has its own versions of their functions."""
+_SEEN: dict[int, Any] = {}
+"""Objects that are known by their `id`, kept so that no other gets it."""
+
+
+def content_of(value: Any, names: tuple[str, ...] = (), within: tuple[Any, ...] = ()) -> Hashable:
+    """Equal for two functions only if they compute the same. It holds in this process alone.
+
+    Args:
+        value: A function, or something that one reads.
+        names: The names in the code that reads `value`, which are all that it can take from a module.
+        within: The functions and modules that led here.
+    """
+    if isinstance(value, functools.partial):
+        return content_of((value.func, value.args, tuple(value.keywords.items())), names, within)
+    if isinstance(value, tuple | list):
+        return type(value), *(content_of(part, names, within) for part in value)
+    if isinstance(value, np.ndarray | np.generic):
+        return value.dtype, value.shape, value.tobytes()
+    if isinstance(value, int | float | complex | str | bytes | None):
+        return repr(value)
+    for depth, outer in enumerate(within):
+        if value is outer:
+            return "recursion", depth
+    if _is_users_module(value):
+        return content_of(tuple(_read_from(vars(value), names).items()), names, (*within, value))
+    if not _is_users_function(value):
+        return id(_SEEN.setdefault(id(value), value))
+    function = getattr(value, "py_func", value)
+    names = names_read(function.__code__)
+    read = (
+        tuple(_read_from(function.__globals__, names).items()),
+        [cell.cell_contents for cell in function.__closure__ or ()],
+        function.__defaults__,
+        tuple((function.__kwdefaults__ or {}).items()),
+    )
+    return function.__code__, repr(_options(value)), content_of(read, names, (*within, value))
+
+
+def compile_afresh(function: Any, arguments: int) -> Any:
+    """A compiled function that takes one tuple of `arguments` values, and checks its indices.
+
+    Args:
+        function: A plain or compiled function, or a `functools.partial` of one.
+        arguments: How many are left to give. The rest come from the partial and the defaults.
+    """
+    before: tuple[Any, ...] = ()
+    keywords: dict[str, Any] = {}
+    while isinstance(function, functools.partial):
+        before = function.args + before
+        keywords = function.keywords | keywords
+        function = function.func
+    function = getattr(function, "py_func", function)
+    bound = inspect.signature(function).bind(*before, *range(arguments), **keywords)
+    bound.apply_defaults()
+    copies: dict[int, Any] = {}
+    values = _fresh(tuple(bound.arguments.values()), names_read(function.__code__), copies)
+    first, last = values[: len(before)], values[len(before) + arguments :]
+
+    plain = _blank_copy(function)
+    _fill(plain, function, copies)
+    code = plain.__code__
+    plain.__code__ = code.replace(co_argcount=code.co_argcount + code.co_kwonlyargcount, co_kwonlyargcount=0)
+    plain.__defaults__ = None
+    rule = numba.njit(error_model="numpy", boundscheck=True, forceinline=True)(plain)
+    return numba.njit(forceinline=True)(lambda given: rule(*(first + given + last)))
+
+
+def _fresh(value: Any, names: tuple[str, ...], copies: dict[int, Any]) -> Any:
+    """`value`, with every user's function in it replaced by a copy that is yet to be compiled."""
+    if type(value) is tuple:
+        return tuple(_fresh(part, names, copies) for part in value)
+    if isinstance(value, np.ndarray):
+        return value.copy()  # numba would keep only the address of a large one
+    if _is_users_module(value):
+        module = copies.setdefault(id(value), ModuleType(value.__name__))
+        for name, part in _read_from(vars(value), names).items():
+            if name not in vars(module):
+                setattr(module, name, None)  # modules may import each other
+                setattr(module, name, _fresh(part, names, copies))
+        return module
+    if not _is_users_function(value):
+        return value
+    if id(value) not in copies:
+        function = getattr(value, "py_func", value)
+        plain = _blank_copy(function)
+        options, signatures = _options(value)
+        compiled = copies[id(value)] = numba.jit(**options)(plain)
+        _fill(plain, function, copies)
+        for signature in signatures:
+            compiled.compile(signature)
+        if signatures:
+            compiled.disable_compile()
+    return copies[id(value)]
+
+
+def _blank_copy(function: Any) -> Any:
+    cells = tuple(CellType() for _ in function.__closure__ or ())
+    namespace = {"__name__": __name__, "__builtins__": function.__builtins__}
+    copy = FunctionType(function.__code__, namespace, function.__name__, function.__defaults__, cells)
+    copy.__kwdefaults__ = function.__kwdefaults__
+    return copy
+
+
+def _fill(copy: Any, function: Any, copies: dict[int, Any]) -> None:
+    names = names_read(function.__code__)
+    for name, value in _read_from(function.__globals__, names).items():
+        copy.__globals__[name] = _fresh(value, names, copies)
+    for new, old in zip(copy.__closure__ or (), function.__closure__ or (), strict=True):
+        new.cell_contents = _fresh(old.cell_contents, names, copies)
+
+
+def _options(function: Any) -> tuple[dict[str, Any], list[Any]]:
+    """How a helper is compiled, and the signatures to which the user has held it."""
+    if not is_jitted(function):
+        return {
+            "nopython": True,
+            "error_model": "numpy",
+            "boundscheck": True,
+            "forceinline": not _calls_itself(function),
+        }, []
+    signatures = [] if function._can_compile else function.nopython_signatures
+    return {**function.targetoptions, "locals": function.locals}, signatures
+
+
+def _calls_itself(function: Any) -> bool:
+    return function.__name__ in names_read(function.__code__)
+
+
+def _is_users_function(value: Any) -> bool:
+    return bool(is_jitted(value)) or (inspect.isfunction(value) and not _in_a_library(value.__module__))
+
+
+def _is_users_module(value: Any) -> bool:
+    return inspect.ismodule(value) and not _in_a_library(value.__name__)
+
+
+def _in_a_library(module: str | None) -> bool:
+    return (module or "").partition(".")[0] in _LIBRARIES
+
+
+def _read_from(namespace: dict[str, Any], names: tuple[str, ...]) -> dict[str, Any]:
+    return {name: namespace[name] for name in names if name in namespace}

@@ -1,0 +1,1 @@
+"""A batched game as a PettingZoo, Gymnasium or vector environment."""

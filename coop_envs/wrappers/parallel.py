@@ -1,0 +1,233 @@
+"""The PettingZoo environment of any task: a batch of one episode, with a background in the seats that are not focal."""
+
+import contextlib
+import contextvars
+import copy
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from gymnasium.spaces import Space
+from pettingzoo import AECEnv, ParallelEnv
+from pettingzoo.utils import parallel_to_aec
+
+from coop_envs.core.arrays import Array
+from coop_envs.core.errors import InputError
+from coop_envs.game import checks
+from coop_envs.tasks.registry import TaskLike, find_task
+from coop_envs.tasks.scenario import Background, Scenario, find_scenario
+from coop_envs.wrappers.substrate import Substrate, checked_render_mode
+
+ByAgent = dict[str, Any]
+MAX_AGENTS = 250_000
+ACCOUNT = "game_account"
+_ACCOUNTING = contextvars.ContextVar("accounting", default=False)
+
+
+class Account(NamedTuple):
+    """A step as the game itself had it, whatever a wrapper then made of it."""
+
+    observation: Any
+    action: Any
+    totals: dict[str, float]
+    """The return and the events' counts so far."""
+    rewards: Array
+    """Every seat's in this step, the background's too."""
+
+
+@contextlib.contextmanager
+def accounting() -> Iterator[None]:
+    """In this block, each agent's info also holds an `Account`, under the key `ACCOUNT`."""
+    token = _ACCOUNTING.set(True)
+    try:
+        yield
+    finally:
+        _ACCOUNTING.reset(token)
+
+
+class GameEnv(ParallelEnv):
+    """The focal seats, which become `agent_0`, `agent_1` and so on. A call that is refused changes nothing."""
+
+    def __init__(self, substrate: Substrate) -> None:
+        self.substrate = substrate
+        self.metadata = dict(substrate.metadata)
+        self.possible_agents = [f"agent_{index}" for index in range(len(self.focal))]
+        self.agents: list[str] = []
+        self._seats = list(zip(self.possible_agents, self.focal, strict=True))
+        _, observation, action = substrate.spaces
+        self.observation_spaces = {agent: copy.copy(observation) for agent in self.possible_agents}
+        self.action_spaces = {agent: copy.copy(action) for agent in self.possible_agents}
+        self.state_space = substrate.task.rules.state_space(self.game)
+        # Made at the first reset, so that pickled copies of a new environment do not share a stream.
+        self._rng: np.random.Generator | None = None
+        self._totals: dict[str, Array] = {}
+
+    def observation_space(self, agent: str) -> Space[Any]:
+        return self.observation_spaces[agent]
+
+    def action_space(self, agent: str) -> Space[Any]:
+        return self.action_spaces[agent]
+
+    @property
+    def game(self) -> Any:
+        """The game's settings. New ones, such as `env.game.changed({...})`, hold from the next reset."""
+        return self.substrate.game
+
+    @game.setter
+    def game(self, game: Any) -> None:
+        self.substrate.change_game(game)
+
+    @property
+    def max_cycles(self) -> int:
+        """The game's setting of this name, which PettingZoo lets users set on the environment."""
+        return self.substrate.game.max_cycles
+
+    @max_cycles.setter
+    def max_cycles(self, steps: int) -> None:
+        self.game = self.game.changed({"max_cycles": steps})
+
+    @property
+    def render_mode(self) -> str | None:
+        return self.substrate.render_mode
+
+    @render_mode.setter
+    def render_mode(self, mode: str | None) -> None:
+        self.substrate.render_mode = checked_render_mode(mode)
+
+    @property
+    def focal(self) -> list[int]:
+        """The seats of the game that the agents take."""
+        return self.substrate.focal
+
+    @property
+    def batch(self) -> Any:
+        """The episode under way, as a batch of one."""
+        return self.substrate.batch
+
+    @property
+    def np_random(self) -> np.random.Generator:
+        """The source of the next episodes. To set it is to seed them."""
+        if self._rng is None:
+            self._rng = np.random.default_rng()
+        return self._rng
+
+    @np_random.setter
+    def np_random(self, rng: np.random.Generator) -> None:
+        self._rng = rng
+
+    def reset(
+        self, seed: int | None = None, options: Mapping[str, Any] | None = None
+    ) -> tuple[ByAgent, ByAgent]:
+        rng = self.np_random if seed is None else np.random.default_rng(seed)
+        self.substrate.begin(1, rng, options)
+        self._rng = rng
+        self.agents = self.possible_agents.copy()
+        self._totals = {}
+        return self._by_agent(self.batch.observations[0]), self._infos()
+
+    def step(self, actions: Mapping[str, Any]) -> tuple[ByAgent, ByAgent, ByAgent, ByAgent, ByAgent]:
+        if not self.agents:
+            raise InputError("call reset() before step(): no episode is under way")
+        batch = self.substrate.step(np.array([self._checked(actions)]))
+        terminated = batch.any_terminated
+        truncated = batch.cycle >= batch.game.max_cycles and not terminated
+        if terminated or truncated:
+            self.agents = []
+        return (
+            self._by_agent(batch.observations[0]),
+            self._by_agent(batch.rewards[0].tolist()),
+            dict.fromkeys(self.possible_agents, terminated),
+            dict.fromkeys(self.possible_agents, truncated),
+            self._infos(),
+        )
+
+    def state(self) -> Array:
+        state: Array = self.batch.state(0)
+        return state
+
+    def render(self) -> Array | str | None:
+        return self.substrate.render(0)
+
+    def _by_agent(self, by_seat: Any) -> ByAgent:
+        return {agent: by_seat[seat] for agent, seat in self._seats}
+
+    def _checked(self, actions: Mapping[str, Any]) -> list[Any]:
+        if not isinstance(actions, dict | Mapping):
+            raise InputError(f"actions must be a dict with one entry per agent, not {type(actions).__name__}")
+        space = self.substrate.spaces.action
+        try:
+            checked = [checks.action(agent, actions[agent], space) for agent in self.agents]
+        except KeyError as missing:
+            raise InputError(f"no action was given for {missing.args[0]}") from None
+        if len(actions) > len(checked):
+            raise InputError(
+                f"an action was given for {(actions.keys() - self.agents).pop()!r}, who is not playing"
+            )
+        return checked
+
+    def _infos(self) -> ByAgent:
+        events = self.batch.events.items()
+        infos: ByAgent = {}
+        for agent, seat in self._seats:
+            infos[agent] = {name: values.item(seat) + 0 for name, values in events}  # a flag as 0 or 1
+        if _ACCOUNTING.get():
+            self._add_accounts(infos)
+        return infos
+
+    def _add_accounts(self, infos: ByAgent) -> None:
+        batch = self.batch
+        for name, values in {"return": batch.rewards, **batch.events}.items():
+            self._totals[name] = self._totals.get(name, 0.0) + values[0].astype(float)
+        for info, seat in zip(infos.values(), self.focal, strict=True):
+            action = None if batch.last_actions is None else batch.last_actions[0, seat]
+            totals = {name: float(values[seat]) for name, values in self._totals.items()}
+            totals["steps"] = float(batch.cycle)
+            info[ACCOUNT] = Account(np.array(batch.observations[0, seat]), action, totals, batch.rewards[0])
+
+
+def parallel_env(task: TaskLike, render_mode: str | None = None, **settings: Any) -> GameEnv:
+    """The environment of all seats."""
+    return GameEnv(_substrate(task, settings, None, None, render_mode))
+
+
+def aec_env(task: TaskLike, **settings: Any) -> AECEnv:
+    return parallel_to_aec(parallel_env(task, **settings))
+
+
+def make_scenario(
+    task: TaskLike,
+    name: str | Scenario | None = None,
+    *,
+    focal: Sequence[int] = (0,),
+    render_mode: str | None = None,
+    **settings: Any,
+) -> GameEnv:
+    """A PettingZoo parallel environment of the focal seats alone.
+
+    A background that learns goes on from one episode to the next, and starts afresh when `reset` gets a seed.
+
+    Args:
+        task: A task, its name, or `FILE.py:NAME`.
+        name: One of its scenarios. By default, the first.
+        focal: Your seats.
+        render_mode: `rgb_array` or `ansi`.
+        settings: They change the game or the background, which makes a variant of your own.
+    """
+    background = find_scenario(task, name).background
+    own = {key: settings.pop(key) for key in list(settings) if key in type(background).model_fields}
+    return GameEnv(_substrate(task, settings, focal, background.changed(own), render_mode))
+
+
+def _substrate(
+    task: TaskLike,
+    settings: Mapping[str, Any],
+    focal: Sequence[int] | None,
+    background: Background | None,
+    render_mode: str | None,
+) -> Substrate:
+    task = find_task(task)
+    game = task.settings(**settings)
+    seats = task.rules.checked_spaces(game).seats
+    if seats > MAX_AGENTS:
+        raise InputError(f"an environment holds at most {MAX_AGENTS:,} agents, not {seats:,}. Use simulate()")
+    return Substrate(task, game, focal, background, render_mode)

@@ -1,0 +1,28 @@
+"""Registers a task's environments with PettingZoo and Gymnasium."""
+
+import functools
+import warnings
+from typing import TYPE_CHECKING
+
+import gymnasium
+import pettingzoo
+
+if TYPE_CHECKING:
+    pass
+
+
+@functools.cache
+def register_environments(name: str, env_id: str) -> None:
+    """Registers the parallel, AEC, single-agent and vector environments of the task with this name."""
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # about an id that is registered again
+        for kind in ("parallel", "aec"):
+            pettingzoo.register(
+                kind, env_id, f"coop_envs.wrappers.parallel:{kind}_env", kwargs={"task": name}
+            )
+        gymnasium.register(
+            env_id,
+            "coop_envs.wrappers.seat:SeatEnv",
+            vector_entry_point="coop_envs.wrappers.vector:SeatVectorEnv",
+            kwargs={"task": name},
+        )

@@ -1,0 +1,116 @@
+"""What the environments share: a game whose background plays by itself, and whose focal seats are open."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from coop_envs.agents.policies import background_players
+from coop_envs.core.arrays import Array
+from coop_envs.core.errors import InputError, unknown
+from coop_envs.core.settings import GameSettings
+from coop_envs.game.batched_game import BatchedGame
+from coop_envs.game.players import Player
+from coop_envs.game.seating import OPEN, Table, among, checked_focal
+from coop_envs.tasks.scenario import Background
+from coop_envs.tasks.task import Task
+
+RENDER_MODES = ("rgb_array", "ansi")
+
+
+def checked_render_mode(mode: str | None) -> str | None:
+    if mode not in (None, *RENDER_MODES):
+        raise unknown("render_mode", mode, RENDER_MODES)
+    return mode
+
+
+class Substrate:
+    """Without a background, every seat is focal."""
+
+    def __init__(
+        self,
+        task: Task,
+        game: GameSettings,
+        focal: Sequence[int] | None,
+        background: Background | None,
+        render_mode: str | None,
+    ) -> None:
+        self.task = task
+        self.game = game
+        self.render_mode = checked_render_mode(render_mode)
+        self.spaces = task.rules.checked_spaces(game)
+        self.focal = (
+            list(range(self.spaces.seats)) if focal is None else checked_focal(focal, self.spaces.seats)
+        )
+        self._background = background
+        self.players = self._players_for(game)
+        self.metadata = {
+            "name": task.env_id.rpartition("/")[2],
+            "render_modes": list(RENDER_MODES),
+            "render_fps": task.rules.frames_per_second,
+            "is_parallelizable": True,
+        }
+        self._batch: BatchedGame[Any] | None = None
+        self._table: Table | None = None
+        self._rng: np.random.Generator | None = None
+
+    @property
+    def batch(self) -> BatchedGame[Any]:
+        if self._batch is None:
+            raise InputError("call reset() first: no episode has begun")
+        return self._batch
+
+    def change_game(self, game: GameSettings) -> None:
+        """Takes new settings for the episodes that begin from now on.
+
+        A background that learns then starts afresh, unless only `max_cycles` has changed.
+        """
+        rules = self.task.rules
+        if not isinstance(game, self.task.settings):
+            raise InputError(
+                f"game must be {self.task.name}'s settings, such as env.game.changed({{...}}) gives"
+            )
+        if rules.checked_spaces(game) != self.spaces or rules.state_space(game) != rules.state_space(
+            self.game
+        ):
+            raise InputError(
+                "these settings change the environment's seats or spaces. Make a new one with them"
+            )
+        if game.model_copy(update={"max_cycles": self.game.max_cycles}) != self.game:
+            self.players = self._players_for(game)
+            self._rng = None
+        self.game = game
+
+    def _players_for(self, game: GameSettings) -> list[Player]:
+        players = background_players(self._background, self.task, game) if self._background else []
+        for player in players:
+            player.check_fits(game, self.spaces.observation, self.spaces.action)
+        return players
+
+    def begin(self, episodes: int, rng: np.random.Generator, options: Mapping[str, Any] | None) -> None:
+        """With the generator of the last episodes, the background goes on from what it has learned."""
+        # PettingZoo's own test of the interface passes an option named "options".
+        own = {name: value for name, value in (options or {}).items() if name != "options"}
+        batch = self.task.rules(self.game, episodes, rng, own)
+        if self.players:
+            drawn = rng.integers(len(self.players), size=episodes)
+            seating = among(drawn, batch.seats, self.focal, OPEN)
+            last = self._table if rng is self._rng else None
+            self._table = Table(batch, self.players, seating, [rng] * len(self.players), last)
+        self._batch = batch
+        self._rng = rng
+
+    def step(self, actions: Array) -> BatchedGame[Any]:
+        """Plays the focal seats' checked actions, which are indexed [episode, focal seat]."""
+        batch = self.batch
+        if self._table is not None:
+            everyone = self._table.actions()
+            everyone[:, self.focal] = actions
+            actions = everyone
+        batch.step_unchecked(actions)
+        return batch
+
+    def render(self, episode: int) -> Array | str | None:
+        if self.render_mode is None:
+            return None
+        return self.batch.text(episode) if self.render_mode == "ansi" else self.batch.frame(episode)

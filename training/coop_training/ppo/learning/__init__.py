@@ -1,0 +1,1 @@
+"""From sampled episodes to new weights: advantages, the loss and its descent."""

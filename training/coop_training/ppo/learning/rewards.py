@@ -1,0 +1,62 @@
+"""The rewards that PPO learns from: those of the reward hook, and the factor that scales them."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from ray.rllib.core.columns import Columns
+
+from coop_envs.core.arrays import Array
+from coop_envs.game.players import Random
+from coop_envs.learning.methods import Hook
+from coop_envs.learning.plan import Plan
+from coop_envs.scoring.rollout import Rollout, play_seated
+from coop_training.base.sampling import Purpose, seat_number, stream
+from coop_training.ppo.learning.sequences import PLACES
+from coop_training.ppo.sampling.sample import Sample
+
+RANDOM_EPISODES = 16
+
+
+def random_play(plan: Plan, seed: int) -> Rollout:
+    """Plays a few episodes with random players in the learners' seats, to see the size of the game's rewards."""
+    rng = stream(seed, Purpose.REWARD_SCALE)
+    background = plan.background()
+    seating = plan.pair_seating(RANDOM_EPISODES, len(background), rng)[:RANDOM_EPISODES]
+    players = [*[Random()] * len(plan.agents), *background]
+    return play_seated(plan.task, plan.game, players, seating, rng)
+
+
+def fitted_scale(plan: Plan, rollout: Rollout, hook: Hook | None) -> float:
+    """Returns the factor that brings the rollout's discounted returns to about 1, whatever the game's units."""
+    rewards = hook(rollout.rewards.swapaxes(0, 1)).swapaxes(0, 1) if hook else rollout.rewards
+    played = np.arange(len(rewards))[:, None] < rollout.lengths
+    counted = played | plan.training.count_unplayed_steps
+    rewards = np.where(counted[..., None], rewards[..., plan.learning_seats], 0)
+    returns = rewards.copy()
+    for step in reversed(range(len(returns) - 1)):
+        returns[step] += plan.training.gamma * returns[step + 1]
+    size = max(float(np.sqrt(np.mean(returns[counted] ** 2))), float(np.abs(rewards).max()))
+    return 1 / size if size else 1.0
+
+
+def apply_hook(plan: Plan, sample: Sample, hook: Hook) -> None:
+    """Calls the hook once on all of an iteration's rewards, and puts its result in their place in the sample."""
+    learned = hook(sample.rewards)
+    if plan.training.runner == "stock":
+        _set_in_episodes(sample.data, learned, plan.learning_seats)
+    else:
+        for name, columns in sample.data.items():
+            episodes, seats = np.nonzero(sample.seating == plan.agents.index(name))
+            steps = columns[Columns.REWARDS].shape[1]
+            columns[Columns.REWARDS] = np.array(learned[episodes, :steps, seats], np.float32, order="C")
+    shape = (len(learned), plan.game.max_cycles, plan.spaces.seats)
+    for columns in sample.past:
+        columns[Columns.REWARDS] = learned[np.unravel_index(columns[PLACES], shape)].astype(np.float32)
+
+
+def _set_in_episodes(episodes: Sequence[Any], learned: Array, game_seats: Sequence[int]) -> None:
+    for episode, episode_rewards in zip(episodes, learned, strict=True):
+        for agent in episode.agent_episodes.values():
+            rewards = episode_rewards[: len(agent), game_seats[seat_number(agent)]]
+            agent.set_rewards(new_data=rewards if agent.is_numpy else rewards.tolist())

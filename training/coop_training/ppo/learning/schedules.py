@@ -1,0 +1,64 @@
+"""What changes from one iteration to the next. It all follows from the settings and the run's clock."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from ray.rllib.utils.schedules.scheduler import Scheduler
+
+from coop_envs.learning.methods import towards_floor
+from coop_envs.learning.plan import Plan
+
+
+class Clock(NamedTuple):
+    """An iteration's place in the run."""
+
+    iteration: int
+    """From 0."""
+    env_steps: int
+    """Those sampled before it."""
+    stage: str
+    ends_stage: bool
+    decay_age: int
+    """The iterations for which the rate's hold and fall have run. In an early stage they do not."""
+
+
+class Coefficients(NamedTuple):
+    lr: float
+    entropy: float
+    curiosity: float
+
+
+def clock(plan: Plan, iteration: int, env_steps: int = 0) -> Clock:
+    """Past the end, the last stage goes on."""
+    lengths = plan.training.stages
+    ends = np.cumsum(list(lengths.values())).tolist()
+    index = min(int(np.searchsorted(ends, iteration, side="right")), len(ends) - 1)
+    stage = list(lengths)[index]
+    # The rate does not depend on the stage's length, so an extended run equals one that was long at first.
+    decay_age = 0 if plan.is_early(stage) else iteration - (ends[index] - lengths[stage])
+    return Clock(iteration, env_steps, stage, iteration + 1 in ends, decay_age)
+
+
+def coefficients(config: Any, now: Clock) -> Coefficients:
+    """From the config of the run, or of one module. A schedule takes the place of a fall to a floor."""
+    faded = 0 if config.curiosity_fade is None else min(now.iteration / config.curiosity_fade, 1)
+    return Coefficients(
+        lr=_present(config.lr, config.lr_floor, config, now),
+        entropy=_present(config.entropy_coeff, config.entropy_floor, config, now),
+        curiosity=config.curiosity_weight * (1 - faded),
+    )
+
+
+def fallen(config: Any, now: Clock) -> float:
+    """From 0 until `lr_hold`, to 1 after `lr_decay` more iterations."""
+    return float(np.clip((now.decay_age - config.lr_hold) / max(config.lr_decay, 1), 0, 1))
+
+
+def is_schedule(value: Any) -> bool:
+    return isinstance(value, list | tuple)
+
+
+def _present(value: Any, floor: float, config: Any, now: Clock) -> float:
+    if is_schedule(value):
+        return float(Scheduler(value).update(now.env_steps))
+    return towards_floor(float(value), floor, fallen(config, now))

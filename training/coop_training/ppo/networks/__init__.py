@@ -1,0 +1,1 @@
+"""The torch networks that learn, and any RLModule as a player."""

@@ -1,0 +1,172 @@
+"""Our networks as RLModules. Each one's `state_dict` is the content of an agent file."""
+
+from typing import Any, ClassVar
+
+import numpy as np
+import torch
+from ray.rllib.core.columns import Columns
+from ray.rllib.core.rl_module.apis import ValueFunctionAPI
+from ray.rllib.core.rl_module.torch import TorchRLModule
+from torch import Tensor, nn
+
+from coop_envs.agents.coding import Inputs, Outputs
+from coop_envs.agents.layers import CELLS
+from coop_envs.agents.network import Network
+from coop_envs.core.arrays import Array
+from coop_envs.core.errors import InputError
+from coop_training.ppo.networks.recurrences import gru, relu_rnn
+
+MODEL_SETTINGS = ("hidden_size", "max_seq_len")
+"""What our networks read from their `model_config`."""
+FIRST_LOG_STD = -0.5
+
+State = dict[str, Tensor]
+
+
+class Encoder(nn.Module):
+    """Observations as a network's inputs, as `Inputs.encode` gives them."""
+
+    scale: Tensor | None
+
+    def __init__(self, space: Any) -> None:
+        super().__init__()
+        self.inputs = Inputs.of(space)
+        self.axes = len(space.shape)
+        scale = None if self.inputs.scale is None else torch.tensor(self.inputs.scale)
+        self.register_buffer("scale", scale, persistent=False)
+
+    def forward(self, observations: Tensor) -> Tensor:
+        if self.inputs.one_hot:  # torch's one_hot reads values in Python's way, which cannot be recorded
+            zeros = observations.new_zeros(*observations.shape, self.inputs.size, dtype=torch.float32)
+            return zeros.scatter(-1, observations.long().unsqueeze(-1), 1.0)
+        rows = observations.float().reshape(*observations.shape[: observations.ndim - self.axes], -1)
+        return rows if self.scale is None else rows * self.scale
+
+
+class Agent(TorchRLModule, ValueFunctionAPI):
+    """A cell of two layers, with linear policy and value heads."""
+
+    kind: ClassVar[str]
+
+    def setup(self) -> None:
+        self.model_config.setdefault("max_seq_len", 10)
+        self.units = units = self.model_config.get("hidden_size", 256)
+        cell = CELLS[self.kind]
+        self.encoder = Encoder(self.observation_space)
+        self.outputs = Outputs.of(self.action_space)
+        self.input = nn.Linear(self.encoder.inputs.size, cell.gates * units)
+        setattr(self, cell.second_layer, nn.Linear(units, cell.gates * units))
+        self.policy = nn.Linear(units, self.outputs.size)
+        self.value = nn.Linear(units, 1)
+        if self.outputs.continuous:
+            self.log_std = nn.Parameter(torch.full((self.outputs.size,), FIRST_LOG_STD))
+
+    def run(self, inputs: Tensor, state: State) -> tuple[Tensor, State]:
+        """The activity from the inputs, and the last state. A recurrent cell's are indexed [step, sequence, ...]."""
+        raise NotImplementedError
+
+    def as_network(
+        self, weights: dict[str, Array] | None = None, notes: dict[str, str] | None = None
+    ) -> Network:
+        """The same network without torch, with this module's weights unless others are given."""
+        notes = {**(notes or {}), "network": self.kind}
+        return Network(weights or self.get_state(), self.encoder.inputs, self.outputs, notes)
+
+    def get_initial_state(self) -> dict[str, Array]:
+        return {name: np.zeros(self.units, np.float32) for name in CELLS[self.kind].state_names}
+
+    def _forward(self, batch: dict[str, Any], **kwargs: Any) -> dict[str, Any]:
+        activity, state = self._activity(batch)
+        outputs = {Columns.ACTION_DIST_INPUTS: self._policy(activity)}
+        return outputs | (
+            {Columns.STATE_OUT: {name: part.float() for name, part in state.items()}} if state else {}
+        )
+
+    def _forward_train(self, batch: dict[str, Any], **kwargs: Any) -> dict[str, Any]:
+        activity, _ = self._activity(batch)
+        return {Columns.ACTION_DIST_INPUTS: self._policy(activity), Columns.EMBEDDINGS: activity}
+
+    def compute_values(self, batch: dict[str, Any], embeddings: Tensor | None = None) -> Tensor:
+        activity = self._activity(batch)[0] if embeddings is None else embeddings
+        return _read_out(self.value, activity).squeeze(-1)
+
+    def _activity(self, batch: dict[str, Any]) -> tuple[Tensor, State]:
+        """Indexed [sequence, step, unit], but step by step in memory, as a recurrence needs it."""
+        inputs = self.encoder(batch[Columns.OBS])
+        if not CELLS[self.kind].state_names:
+            return self.run(inputs, {})
+        activity, state = self.run(inputs.transpose(0, 1).contiguous(), batch[Columns.STATE_IN])
+        return activity.transpose(0, 1), state
+
+    def _policy(self, activity: Tensor) -> Tensor:
+        outputs = _read_out(self.policy, activity)
+        if self.outputs.continuous:
+            return torch.cat([outputs, self.log_std.expand_as(outputs)], dim=-1)
+        return outputs
+
+
+def start_as_torch_s_rnn(module: Any) -> None:
+    """There the input layer's weights are bounded by the number of units, and not by that of inputs."""
+    if not isinstance(module, Agent):
+        raise InputError(f"first_weights=published has no effect on {type(module).__name__}. Set it to torch")
+    bound = module.units**-0.5
+    for parameter in module.input.parameters():
+        nn.init.uniform_(parameter, -bound, bound)
+
+
+def _read_out(head: nn.Linear, activity: Tensor) -> Tensor:
+    if activity.ndim == 2:
+        return head(activity).float()  # type: ignore[no-any-return]
+    output: Tensor = head(activity.transpose(0, 1))  # in memory order, so nothing is copied
+    return output.transpose(0, 1).float()
+
+
+class RecurrentAgent(Agent):
+    """A vanilla ReLU RNN (Jiang et al., "Agent architecture")."""
+
+    kind = "rnn"
+
+    def run(self, inputs: Tensor, state: State) -> tuple[Tensor, State]:
+        drive = nn.functional.linear(inputs, self.input.weight, self.input.bias + self.recurrent.bias)
+        hidden = relu_rnn(drive, state["hidden"], self.recurrent.weight.to(drive.dtype))
+        return hidden, {"hidden": hidden[-1]}
+
+
+class GRUAgent(Agent):
+    kind = "gru"
+
+    def run(self, inputs: Tensor, state: State) -> tuple[Tensor, State]:
+        drive = self.input(inputs)
+        weight, bias = self.recurrent.weight.to(drive.dtype), self.recurrent.bias.to(drive.dtype)
+        hidden = gru(drive, state["hidden"], weight, bias)
+        return hidden, {"hidden": hidden[-1]}
+
+
+class LSTMAgent(Agent):
+    kind = "lstm"
+
+    def run(self, inputs: Tensor, state: State) -> tuple[Tensor, State]:
+        weights = [self.input.weight, self.recurrent.weight, self.input.bias, self.recurrent.bias]
+        first = [state["hidden"][None], state["cell"][None]]
+        activity, hidden, cell = torch.lstm(
+            inputs,
+            first,
+            weights,
+            has_biases=True,
+            num_layers=1,
+            dropout=0.0,
+            train=torch.is_grad_enabled(),
+            bidirectional=False,
+            batch_first=False,
+        )
+        return activity, {"hidden": hidden[0], "cell": cell[0]}
+
+
+class MLPAgent(Agent):
+    kind = "mlp"
+
+    def run(self, inputs: Tensor, state: State) -> tuple[Tensor, State]:
+        return self.hidden(self.input(inputs).tanh()).tanh(), {}
+
+
+NETWORKS: dict[str, type[Agent]] = {own.kind: own for own in (RecurrentAgent, GRUAgent, LSTMAgent, MLPAgent)}

@@ -1,0 +1,1 @@
+"""Plays an iteration's episodes, on the batched runner or on RLlib's own."""

@@ -1,0 +1,150 @@
+"""Sampling over the batched game, on an RLlib runner."""
+
+import functools
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import torch
+import tree
+from ray.rllib.core.columns import Columns
+from threadpoolctl import ThreadpoolController
+
+from coop_envs.agents.coding import Outputs
+from coop_envs.core.arrays import Array
+from coop_envs.core.errors import InputError
+from coop_envs.game.players import Player, Seats
+from coop_envs.game.seating import Sitter
+from coop_envs.scoring.rollout import Rollout, play_seated
+from coop_training.base.sampling import (
+    draw_seed,
+    log_episodes,
+    log_sampled,
+    one_core_per_product,
+    seeded_torch,
+)
+from coop_training.ppo.learning.loss import distribution_of
+from coop_training.ppo.learning.sequences import PLACES, Batch, sequence_length
+from coop_training.ppo.networks.module_player import ModulePlayer
+from coop_training.ppo.networks.modules import NETWORKS
+from coop_training.ppo.sampling.past_selves import earlier_module
+from coop_training.ppo.sampling.sample import Order, Sample
+
+
+@dataclass
+class _Trajectory:
+    """What a module saw and did at its seats, step by step."""
+
+    state: Any
+    observations: list[Array] = field(default_factory=list)
+    outputs: list[Array] = field(default_factory=list)
+    values: list[Array | None] = field(default_factory=list)
+    draws: list[Array] = field(default_factory=list)
+    states: list[Any] = field(default_factory=list)
+    """At the start of each sequence."""
+
+
+class LearningPlayer(Player):
+    """A module as a player that keeps what PPO needs. With `weights`, it plays with those."""
+
+    def __init__(self, module: Any, keeps_values: bool, weights: dict[str, Array] | None = None) -> None:
+        # Our own networks play without torch, several times as fast. A subclass may compute something else.
+        self._network = module.as_network(weights) if type(module) in NETWORKS.values() else None
+        self._module = earlier_module(module, weights) if weights and not self._network else module
+        self._player = ModulePlayer(self._module)
+        self._outputs = Outputs.of(module.action_space)
+        self._length = sequence_length(module)
+        self._keeps_values = keeps_values
+
+    def start(self, seats: Seats, rng: np.random.Generator) -> _Trajectory:
+        return _Trajectory(self._player.first_state(len(seats)))
+
+    def act(self, seats: Seats, memory: _Trajectory, rng: np.random.Generator) -> tuple[Array, _Trajectory]:
+        self._look(seats, memory)
+        memory.outputs.append(self._forward(memory))
+        memory.draws.append(self._outputs.sample(memory.outputs[-1], rng))
+        return self._outputs.actions(memory.draws[-1]), memory
+
+    def columns(self, seats: Seats, memory: _Trajectory) -> Batch:
+        """Indexed [episode, step], with an episode for each of its seats. Call it once, after the last step."""
+        self._look(seats, memory)
+        draws = np.stack(memory.draws, axis=1)
+        outputs = np.stack(memory.outputs, axis=1)
+        policy = distribution_of(self._module)(torch.from_numpy(outputs))
+        columns = {
+            Columns.OBS: np.stack(memory.observations, axis=1),
+            Columns.ACTIONS: draws,
+            Columns.ACTION_DIST_INPUTS: outputs,
+            Columns.ACTION_LOGP: policy.log_prob(torch.from_numpy(draws)).numpy(),
+            Columns.STATE_IN: tree.map_structure(lambda *states: np.stack(states, axis=1), *memory.states),
+        }
+        if self._keeps_values:
+            self._forward(memory)
+            columns[Columns.VF_PREDS] = np.stack(memory.values, axis=1)  # type: ignore[arg-type]
+        return columns
+
+    def _look(self, seats: Seats, memory: _Trajectory) -> None:
+        if seats.batch.cycle % self._length == 0:
+            memory.states.append(memory.state)
+        memory.observations.append(seats.observations)
+
+    def _forward(self, memory: _Trajectory) -> Array:
+        """The outputs for the last observations. It moves the state on."""
+        if self._network is not None:
+            outputs, values, _, memory.state = self._network.forward(memory.observations[-1], memory.state)
+            memory.values.append(values)
+            return np.asarray(outputs)
+        step = self._player.forward(memory.observations[-1], memory.state)
+        if Columns.ACTIONS in step.outputs:
+            label = self._player.label
+            raise InputError(
+                f'the batched runner would bypass the actions that {label} picks: use runner="stock"'
+            )
+        memory.values.append(self._player.values(step) if self._keeps_values else None)
+        memory.state = step.state
+        return np.asarray(step.outputs[Columns.ACTION_DIST_INPUTS])
+
+
+def sample_batched(runner: Any, order: Order, rng: np.random.Generator) -> Sample:
+    names = list(runner.config.policies)
+    modules = [runner.module[name] for name in names]
+    # The learner would only compute the same values again.
+    exact = runner.config.precision != "bfloat16"
+    learners = [LearningPlayer(module, exact and type(module) in NETWORKS.values()) for module in modules]
+    hooked = order.first_episode is not None
+    past = [LearningPlayer(runner.module[name], hooked, weights) for name, weights in order.past]
+    with seeded_torch(draw_seed(rng)), one_core_per_product(), _blas().limit(limits=1):
+        players = [*learners, *order.fixed, *past]
+        rollout = play_seated(runner.config.task, order.game, players, order.seating, rng)
+        rewards = rollout.rewards.swapaxes(0, 1)
+        sitters = rollout.table.sitters
+        columns = {names[i]: _columns(order, rollout, rewards, sitters[i]) for i in sitters if i < len(names)}
+        earlier = [sitter for sitter in sitters.values() if hooked and sitter.player in past]
+        past_columns = [_columns(order, rollout, rewards, sitter) for sitter in earlier]
+    sample = Sample(
+        columns, order.seating, rollout.totals(), int(rollout.lengths.sum()), rewards, past_columns
+    )
+    log_sampled(runner, sample.env_steps, len(order.seating))
+    seated = np.array([*names, ""])[np.minimum(order.seating, len(names))]
+    log_episodes(runner, rollout.lengths, sample.totals["return"], seated)
+    return sample
+
+
+def _columns(order: Order, rollout: Rollout, rewards: Array, sitter: Sitter) -> Batch:
+    assert isinstance(sitter.player, LearningPlayer)
+    seats = sitter.seats
+    steps_left = rollout.lengths[seats.episode, None] - np.arange(rewards.shape[1])
+    ends_terminal = seats.batch.terminated[seats.episode, None] | order.terminal_end
+    columns = sitter.player.columns(seats, sitter.memory)
+    columns[Columns.REWARDS] = np.array(rewards[seats.episode, :, seats.seat], np.float32, order="C")
+    columns[Columns.LOSS_MASK] = steps_left > 0
+    columns[Columns.TERMINATEDS] = (steps_left == 1) & ends_terminal
+    if order.first_episode is not None:
+        columns[PLACES] = order.places(seats.episode, seats.seat, rewards.shape[1])
+    return columns
+
+
+@functools.cache
+def _blas() -> Any:
+    """One step's products are too small for threads, which would only spin on the learners' cores."""
+    return ThreadpoolController().select(user_api="blas")

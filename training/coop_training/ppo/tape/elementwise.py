@@ -1,0 +1,132 @@
+"""The tape's operations, and the loops of those that work element by element."""
+
+from enum import IntEnum, auto
+
+import numba
+import numpy as np
+
+from coop_envs.jit.activations import ONE, exp, sigmoid, tanh
+from coop_envs.jit.kernels import inlined
+from coop_envs.jit.lanes import Pointer
+
+
+class Op(IntEnum):
+    """Each writes its first operand from up to three others: a, b and c."""
+
+    COPY = auto()
+    ADD = auto()
+    SUBTRACT = auto()
+    MULTIPLY = auto()
+    DIVIDE = auto()
+    AT_MOST = auto()
+    AT_LEAST = auto()
+    LESS = auto()
+    LESS_OR_EQUAL = auto()
+    EQUAL = auto()
+    WHERE = auto()
+    ADD_PRODUCT = auto()
+    LERP = auto()
+    SIGN = auto()
+    TRUNCATE = auto()
+    SQRT = auto()
+    EXP = auto()
+    SIGMOID = auto()
+    TANH = auto()
+    SIGMOID_BACKWARD = auto()
+    TANH_BACKWARD = auto()
+    ACCUMULATE = auto()
+    """Adds a to the result, whose stride is 0 along the axes that are summed."""
+    MATMUL = auto()
+    TRANSPOSE = auto()
+    LOG_SOFTMAX = auto()
+
+
+@numba.njit(fastmath={"reassoc"})  # type: ignore[untyped-decorator]
+def total(a: Pointer, count: int) -> np.float32:
+    result = np.float32(0)
+    for i in range(count):
+        result += a[i]
+    return result
+
+
+@inlined
+def log_softmax(out: Pointer, a: Pointer, count: int) -> None:
+    largest = a[0]
+    for i in range(count):
+        largest = max(largest, a[i])
+    weights = np.float32(0)
+    for i in range(count):
+        weights += np.exp(a[i] - largest)
+    for i in range(count):
+        out[i] = a[i] - largest - np.log(weights)
+
+
+@inlined
+def apply(op: int, out: Pointer, a: Pointer, b: Pointer, c: Pointer, count: int) -> None:
+    """Over adjacent numbers. Each operation has a loop of its own, which LLVM can vectorise."""
+    if op == Op.COPY:
+        for i in range(count):
+            out[i] = a[i]
+    elif op == Op.ADD:
+        for i in range(count):
+            out[i] = a[i] + b[i]
+    elif op == Op.SUBTRACT:
+        for i in range(count):
+            out[i] = a[i] - b[i]
+    elif op == Op.MULTIPLY:
+        for i in range(count):
+            out[i] = a[i] * b[i]
+    elif op == Op.DIVIDE:
+        for i in range(count):
+            out[i] = a[i] / b[i]
+    elif op == Op.AT_MOST:
+        for i in range(count):
+            out[i] = np.minimum(a[i], b[i])
+    elif op == Op.AT_LEAST:
+        for i in range(count):
+            out[i] = np.maximum(a[i], b[i])
+    elif op == Op.LESS:
+        for i in range(count):
+            out[i] = np.float32(a[i] < b[i])
+    elif op == Op.LESS_OR_EQUAL:
+        for i in range(count):
+            out[i] = np.float32(a[i] <= b[i])
+    elif op == Op.EQUAL:
+        for i in range(count):
+            out[i] = np.float32(a[i] == b[i])
+    elif op == Op.WHERE:
+        for i in range(count):
+            out[i] = b[i] if a[i] else c[i]
+    elif op == Op.ADD_PRODUCT:
+        for i in range(count):
+            out[i] = a[i] + b[i] * c[i]
+    elif op == Op.LERP:
+        for i in range(count):
+            out[i] = a[i] + c[i] * (b[i] - a[i])
+    elif op == Op.SIGN:
+        for i in range(count):
+            out[i] = np.float32(a[i] > 0) - np.float32(a[i] < 0)
+    elif op == Op.TRUNCATE:
+        for i in range(count):
+            out[i] = np.trunc(a[i])
+    elif op == Op.SQRT:
+        for i in range(count):
+            out[i] = np.sqrt(a[i])
+    elif op == Op.EXP:
+        for i in range(count):
+            out[i] = exp(a[i])
+    elif op == Op.SIGMOID:
+        for i in range(count):
+            out[i] = sigmoid(a[i])
+    elif op == Op.TANH:
+        for i in range(count):
+            out[i] = tanh(a[i])
+    elif op == Op.SIGMOID_BACKWARD:
+        for i in range(count):
+            out[i] = a[i] * (ONE - b[i]) * b[i]
+    elif op == Op.TANH_BACKWARD:
+        for i in range(count):
+            out[i] = a[i] * (ONE - b[i] * b[i])
+    elif op == Op.ACCUMULATE:
+        for i in range(count):
+            out[i] += a[i]

@@ -1,0 +1,104 @@
+"""Runs a tape's instructions on one flat array, its memory."""
+
+import numpy as np
+
+from coop_envs.core.arrays import Array, Record
+from coop_envs.jit.kernels import inlined, kernel
+from coop_envs.jit.lanes import Pointer, moved, pointer_to
+from coop_envs.jit.products import Matrix, multiply, transpose
+from coop_training.ppo.tape.elementwise import Op, apply, log_softmax, total
+
+AXES = 3
+OPERANDS = 4
+INSTRUCTION = np.dtype(
+    [
+        ("op", np.int64),
+        ("operands", np.int64),
+        ("shape", np.int64, AXES),
+        ("starts", np.int64, OPERANDS),
+        ("strides", np.int64, (OPERANDS, AXES)),
+    ]
+)
+"""The first operand is the result. Starts and strides count numbers of the memory."""
+_RUN = 1024
+"""The most numbers in one elementwise loop, so that copies of its operands stay in the nearest cache."""
+SCRATCH = OPERANDS * _RUN
+"""The memory begins with room for those copies."""
+
+
+@kernel
+def run(instructions: Array, array: Array) -> None:
+    memory = pointer_to(array)
+    for step in instructions:
+        out = _matrix(memory, step, 0)
+        a = _matrix(memory, step, 1)
+        if step.op == Op.MATMUL:
+            rows, columns, inner_size = step.shape
+            multiply(out, a, _matrix(memory, step, 2), _matrix(memory, step, 3), rows, columns, inner_size)
+        elif step.op == Op.TRANSPOSE:
+            transpose(out, a, step.shape[0], step.shape[1])
+        elif step.op == Op.LOG_SOFTMAX:
+            for row in range(step.shape[0]):
+                log_softmax(moved(out.first, row * out.stride), moved(a.first, row * a.stride), step.shape[1])
+        else:
+            for outer in range(step.shape[0]):
+                for middle in range(step.shape[1]):
+                    for inner in range(0, step.shape[2], _RUN):
+                        _one_run(memory, step, (outer, middle, inner), min(step.shape[2] - inner, _RUN))
+
+
+@inlined
+def _matrix(memory: Pointer, step: Record, operand: int) -> Matrix:
+    return Matrix(moved(memory, step.starts[operand]), step.strides[operand, 0])
+
+
+@inlined
+def _place(step: Record, operand: int, index: tuple[int, int, int]) -> int:
+    place: int = step.starts[operand]
+    for axis in range(AXES):
+        place += index[axis] * step.strides[operand, axis]
+    return place
+
+
+@inlined
+def _one_run(memory: Pointer, step: Record, index: tuple[int, int, int], count: int) -> None:
+    a = _adjacent(memory, step, 1, index, count)
+    b = _adjacent(memory, step, 2, index, count)
+    c = _adjacent(memory, step, 3, index, count)
+    out = moved(memory, _place(step, 0, index))
+    stride = step.strides[0, -1]
+    if stride == 0:
+        out[0] += total(a, count)
+    elif stride != 1 and step.op == Op.ACCUMULATE:
+        for i in range(count):
+            out[i * stride] += a[i]
+    else:
+        apply(step.op, out if stride == 1 else memory, a, b, c, count)
+        if stride != 1:
+            for i in range(count):
+                out[i * stride] = memory[i]
+
+
+@inlined
+def _adjacent(
+    memory: Pointer, step: Record, operand: int, index: tuple[int, int, int], count: int
+) -> Pointer:
+    """The operand's run, or a copy if it has gaps or is also the result: neither loop would be vectorised."""
+    copy = moved(memory, operand * _RUN)
+    if operand >= step.operands:
+        return copy
+    source = moved(memory, _place(step, operand, index))
+    stride = step.strides[operand, -1]
+    if stride == 1 and step.starts[operand] != step.starts[0]:
+        return source
+    if stride == 1:
+        for i in range(count):
+            copy[i] = source[i]
+    elif stride == 0:
+        value = source[0]
+        for i in range(count):
+            copy[i] = value
+    else:
+        for i in range(count):
+            copy[i] = source[i * stride]
+    return copy
