@@ -182,9 +182,10 @@ def design(moments: Moments, window: int) -> Array:
     if len(cued):
         knots = np.unique(np.percentile(cued, CUE_PERCENTILES))
         smooth.append((moments.since_cue, np.r_[knots[0] - scale, knots, knots[-1] + scale]))
-    bases = [(values, knots, peak) for values, knots in smooth for peak in np.eye(len(knots))]
-    differences = np.empty((len(wait), CONTROLS, len(columns) + len(bases)), np.float32)
-    for index, column in enumerate(itertools.chain(columns, itertools.starmap(np.interp, bases))):
+    count = len(columns) + sum(len(knots) for _, knots in smooth)
+    bases = (np.interp(values, knots, peak) for values, knots in smooth for peak in np.eye(len(knots)))
+    differences = np.empty((len(wait), CONTROLS, count), np.float32)
+    for index, column in enumerate(map(np.asarray, itertools.chain(columns, bases))):
         differences[..., index] = np.subtract(column[:, 1:], column[:, :1], dtype=float)
     return differences
 

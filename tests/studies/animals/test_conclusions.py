@@ -153,6 +153,7 @@ def test_a_figure_gives_its_pairs_and_marks_a_corrected_p():
 def test_a_session_s_folder_from_before_cues_resumes_with_its_own_settings_alone(tmp_path):
     source = write(tmp_path, {(1, 1, "x"): pairs.steady(np.random.default_rng(0))}, as_cohort=False)
     analyze(source)
+    (tmp_path / "out/summary.json").unlink()  # as if it had been interrupted
     manifest = json.loads((tmp_path / "out/run.json").read_text())
     del manifest["settings"]["events"]["cue"], manifest["settings"]["events"]["duration"]
     (tmp_path / "out/run.json").write_text(json.dumps(manifest))
