@@ -19,7 +19,7 @@ from coop_envs.lattice_pd.measures import advance_measuring, check_rule_names, m
 from coop_envs.lattice_pd.settings import RECIPES, RULE_PLUGINS, Game, Players, Training, as_rule, ships
 from coop_envs.lattice_pd.update_rules import MAX_CELLS, MAX_STATES, READERS, RULES, SOURCE_UPDATING, Rule
 from coop_envs.population.own_code import names_in
-from coop_envs.population.population import Crowd, Flag, Population, read_only
+from coop_envs.population.population import MOVES_PER_CALL, Crowd, Flag, Population, read_only
 from coop_envs.running import simulation
 from coop_envs.running.simulation import Simulation
 from coop_envs.user_code.plugins import names_of
@@ -198,7 +198,7 @@ class Lattice(Population):
         return {name: value for name, value in pairs if name and not math.isnan(value)}
 
     def advance_measuring(self, cooperation: Array, every: int) -> list[dict[str, float]]:
-        at_once = population.MOVES_PER_CALL // (self.size * every) * every
+        at_once = MOVES_PER_CALL // (self.size * every) * every
         if self.players.updating == "asynchronous" or not at_once:
             return super().advance_measuring(cooperation, every)
         own = self.linked()
