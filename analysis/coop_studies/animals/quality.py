@@ -16,6 +16,7 @@ from coop_studies.reporting.report import Report, titled
 
 SESSIONS_IN_A_FIGURE = 40
 MOST_OTHER_ROWS = 8
+MOST_TICKS = 5000
 PALE = "#e4e4e4"
 
 
@@ -105,6 +106,9 @@ def _session_figure(experiment: Experiment) -> Figure:
 
 
 def _ticks(ax: Axes, seconds: Array, row: float, colour: str, height: float) -> None:
+    if len(seconds) > MOST_TICKS:  # those that share a fraction of a pixel would only cost memory
+        places = np.round((seconds - seconds.min()) * MOST_TICKS / (np.ptp(seconds) or 1))
+        seconds = seconds[np.unique(places, return_index=True)[1]]
     # One line with breaks is drawn much faster than a line for each event.
     heights = np.tile([row - height / 2, row + height / 2, np.nan], len(seconds))
     ax.plot(np.repeat(seconds / 60, 3), heights, color=colour, linewidth=0.6, solid_capstyle="butt")

@@ -10,6 +10,7 @@ import pandas as pd
 import pytest
 
 import coop_studies
+from coop_studies.animals import quality
 from coop_studies.animals.cohort import figures, panels
 from tests.analysis import simulated_pairs as pairs
 from tests.helpers import assert_refused, coop
@@ -169,3 +170,11 @@ def test_a_stored_cohort_gets_the_verdicts_of_a_new_one(tmp_path):
     assert resumed.summary["classes"][0]["hazard_ratio"] > 0
     for name in ("sessions.csv", "pairs.csv"):
         assert (resumed.folder / name).read_text() == (fresh.folder / name).read_text()
+
+
+def test_a_raster_of_very_many_events_draws_no_more_ticks_than_can_be_seen():
+    ax = figures.Figure().add_subplot()
+    quality._ticks(ax, np.r_[np.arange(100_000), 600_000], 0, "black", 1)
+    minutes = np.unique(ax.lines[0].get_xdata())
+    assert len(minutes) <= quality.MOST_TICKS + 1
+    assert (minutes[0], minutes[-1]) == (0, 10_000)
