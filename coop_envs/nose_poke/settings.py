@@ -64,7 +64,6 @@ RECIPES: dict[str, dict[str, Any]] = {
         "entropy_coeff": 0.015,
         "recurrent_penalty": 0.005,
         "curiosity_weight": 0.1,
-        "precision": "auto",
     },
     "paper": {
         "independent_iterations": 4000,
@@ -91,6 +90,5 @@ RECIPES: dict[str, dict[str, Any]] = {
         "curiosity_fade": None,
         "curiosity_batch_size": 200,
         "first_weights": "published",
-        "precision": "float32",
     },
 }

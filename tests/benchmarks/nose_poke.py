@@ -62,12 +62,6 @@ def beside_busy_processes(scratch):
     row("Default run beside two busy processes", value, "3", shared / quiet <= 3)
 
 
-def without_bfloat16(scratch):
-    time, _ = command("train", "nose-poke", "--out", scratch / "run", "--set", "precision=float32")
-    row("Default run in float32, seed 0", f"{time / unit():.2f} units")
-    row("Its scores", *scores([scratch / "run"]))
-
-
 def paper_iteration(scratch):
     cost = iteration_seconds("coop_training.nose_poke_config('paper')") / unit()
     row("An iteration of recipe `paper`", f"{cost:.2f} units", "0.12", cost <= 0.12)
@@ -132,7 +126,6 @@ BENCHMARKS = [
     default_run,
     tiny_run,
     beside_busy_processes,
-    without_bfloat16,
     paper_iteration,
     ten_seeds,
     scaling,
