@@ -30,9 +30,9 @@ from .tasks.registry import TASKS as TASKS
 from .tasks.registry import register as register
 from .tasks.scenario import Scenario as Scenario
 from .tasks.scenario import scenarios as scenarios
-from .tasks.stage import Stage as Stage
 from .tasks.task import RETURN_PER_STEP as RETURN_PER_STEP
 from .tasks.task import Metric as Metric
+from .tasks.task import Stage as Stage
 from .tasks.task import Task as Task
 from .wrappers.parallel import make_scenario as make_scenario
 

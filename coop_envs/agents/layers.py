@@ -89,7 +89,7 @@ class MLP(Cell):
         return np.tanh(second(np.tanh(first(inputs)))), {}
 
 
-CELLS: dict[str, type[Cell]] = {"rnn": RNN, "gru": GRU, "lstm": LSTM, "mlp": MLP}
+CORES: dict[str, type[Cell]] = {"rnn": RNN, "gru": GRU, "lstm": LSTM, "mlp": MLP}
 
 
 def _sigmoid(values: Array) -> Array:

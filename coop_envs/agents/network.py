@@ -8,18 +8,17 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from coop_envs.agents.coding import Inputs, Outputs
-from coop_envs.agents.layers import CELLS, State
+from coop_envs.agents.layers import CORES, State
 from coop_envs.core.arrays import Array
 from coop_envs.core.errors import InputError, unknown
 from coop_envs.core.settings import GameSettings, check_count, from_stored
 from coop_envs.game.players import Player, Seats
 from coop_envs.jit.dense import Dense
 from coop_envs.tasks.registry import built_in_tasks, find_task
-from coop_envs.tasks.task import Task
 
 
 def weight_shapes(kind: str, inputs: Inputs, units: int, outputs: Outputs) -> dict[str, tuple[int, ...]]:
-    cell = CELLS[kind]
+    cell = CORES[kind]
     layers = {
         "input": (cell.gates * units, inputs.size),
         cell.second_layer: (cell.gates * units, units),
@@ -64,11 +63,11 @@ class Network(Player):
         self.outputs = outputs
         self.notes = dict(notes or {})
         self.kind = self.notes.get("network", "rnn")
-        if self.kind not in CELLS:
-            raise unknown("network", self.kind, CELLS)
+        if self.kind not in CORES:
+            raise unknown("network", self.kind, CORES)
         self.units = int(np.size(weights.get("value.weight", ())))
         self.weights = self._checked(weights)
-        self._cell = CELLS[self.kind](self.weights)
+        self._cell = CORES[self.kind](self.weights)
         self._heads = Dense(
             np.vstack([self.weights["policy.weight"], self.weights["value.weight"]]),
             np.concatenate([self.weights["policy.bias"], self.weights["value.bias"]]),
@@ -196,17 +195,3 @@ class Network(Player):
 
     def values(self, memory: Computed) -> Array:
         return memory.values / float(self.notes.get("reward_scale", 1))
-
-
-def trained_game(task: Task, players: Sequence[Player], max_cycles: int | None = None) -> GameSettings:
-    """The game in which the agents among these players trained, or else the standard one."""
-    games = [game for player in players if (game := player.training_game())]
-    games = [
-        game.changed({"max_cycles": max_cycles} if max_cycles else {}) for game in games or [task.settings()]
-    ]
-    if differing := [name for name, value in games[0] if any(getattr(game, name) != value for game in games)]:
-        raise InputError(
-            f"these agents trained with different values of {', '.join(differing)}. Choose with game="
-        )
-    first: GameSettings = games[0]
-    return first

@@ -3,6 +3,7 @@
 import functools
 import importlib.metadata
 import re
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +11,7 @@ from coop_envs import user_code
 from coop_envs.agents.agent_file import load_agent
 from coop_envs.agents.catalogue import SUFFIX, agent_files, agent_name, is_pinned
 from coop_envs.core.errors import InputError
+from coop_envs.core.settings import GameSettings
 from coop_envs.game.players import CallablePlayer, Player, Policy, Random, Unsteady
 from coop_envs.game.teams import with_teammates
 from coop_envs.tasks.registry import TaskLike, find_task
@@ -65,8 +67,8 @@ def _adapters() -> importlib.metadata.EntryPoints:
 def background_players(background: Background, task: Task, game: Any) -> list[Player]:
     """Returns the players of which one is drawn for each episode, and takes all the seats that are not focal."""
     if not isinstance(background, Partners):
-        return background.players(task, game)
-    players = [make_player(task, policy) for policy in one_by_one(task, background.partners)]
+        return background.players(game)
+    players = [make_player(task, policy) for policy in expand_policies(task, background.partners)]
     if isinstance(background, Clones):
         return players
     return with_teammates(players, game, task.rules.checked_spaces(game).seats)
@@ -93,7 +95,7 @@ def _scripted(task: Task, name: str) -> Player:
     return Unsteady(player, **{flaw["flaw"]: float(flaw["chance"])})
 
 
-def one_by_one(task: Task, value: Any) -> tuple[Policy, ...]:
+def expand_policies(task: Task, value: Any) -> tuple[Policy, ...]:
     """A list of policies with one entry for each player, so that a run gives several. Files are pinned."""
     return tuple(policy for entry in as_list(value) for policy in _settled(task, entry))
 
@@ -113,3 +115,17 @@ def _settled(task: Task, entry: Policy) -> list[Policy]:
         return [name]
     names = [agent_name(path, task) for path in agent_files(name, task)]
     return [user_code.pin(name) if Path(name).is_absolute() else name for name in names]
+
+
+def trained_game(task: Task, players: Sequence[Player], max_cycles: int | None = None) -> GameSettings:
+    """The game in which the agents among these players trained, or else the standard one."""
+    games = [game for player in players if (game := player.training_game())]
+    games = [
+        game.changed({"max_cycles": max_cycles} if max_cycles else {}) for game in games or [task.settings()]
+    ]
+    if differing := [name for name, value in games[0] if any(getattr(game, name) != value for game in games)]:
+        raise InputError(
+            f"these agents trained with different values of {', '.join(differing)}. Choose with game="
+        )
+    first: GameSettings = games[0]
+    return first

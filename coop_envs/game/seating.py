@@ -70,14 +70,14 @@ class Table:
         return actions
 
 
-def among(partners: Array, seats: int, focal: Sequence[int], focal_players: Any) -> Array:
+def seating_with_partners(partners: Array, seats: int, focal: Sequence[int], focal_players: Any) -> Array:
     """`focal_players` in the `focal` seats, and each episode's one partner in all the others."""
     seating = np.repeat(partners[:, None], seats, axis=1)
     seating[:, list(focal)] = focal_players
     return seating
 
 
-def evenly(choices: int, count: int, rng: np.random.Generator) -> Array:
+def balanced_draws(choices: int, count: int, rng: np.random.Generator) -> Array:
     """`count` draws in which all choices come equally often, within one."""
     rounds = [rng.permutation(choices) for _ in range(-(-count // choices))]
     return np.array(rounds, int).ravel()[:count]

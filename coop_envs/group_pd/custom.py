@@ -9,8 +9,8 @@ import numba
 from coop_envs.core.errors import InputError
 from coop_envs.group_pd.repertoire import ARGUMENTS, STRATEGY_PLUGINS
 from coop_envs.jit.native import COMPILE_ERRORS, entry_point, first_cause
-from coop_envs.population.own_code import refuse_other_randomness
 from coop_envs.user_code.compiling import compile_afresh, content_of
+from coop_envs.user_code.inspection import refuse_other_randomness
 from coop_envs.user_code.plugins import name_of
 
 _SIGNATURE = numba.float64(*[numba.float64] * len(ARGUMENTS))

@@ -1,7 +1,5 @@
 """The group dilemma's scenarios, and its scripted players for one seat. No agent ships, so all are held out."""
 
-from typing import Any
-
 import numpy as np
 from pydantic import Field
 
@@ -33,7 +31,7 @@ class Members(Players, Background):
         0, ge=0, le=MAX_STEPS, description="Time steps that the society first plays by itself"
     )
 
-    def players(self, task: Any, game: Game) -> list[Player]:
+    def players(self, game: Game) -> list[Player]:
         return [PopulationPlayer(Society, self, self.warm_up)]
 
 

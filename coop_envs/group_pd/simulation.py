@@ -14,10 +14,10 @@ from coop_envs.group_pd.repertoire import STRATEGIES, STRATEGY_PLUGINS, check_na
 from coop_envs.group_pd.settings import PRODUCT, RECIPES, Game, Players, Training
 from coop_envs.group_pd.strategies import READERS
 from coop_envs.jit.streams import draw_keys
-from coop_envs.population.locations import where_defined
 from coop_envs.population.population import Crowd, Population, read_only
 from coop_envs.running import simulation
 from coop_envs.running.simulation import Simulation
+from coop_envs.user_code.inspection import where_defined
 from coop_envs.user_code.plugins import names_of
 
 
@@ -72,7 +72,7 @@ class Society(Population):
         super().__init__(game, settings, seed)
         self.strategy_names = names_of(settings.strategies)
         self.groups = rules.make_groups(game, draw_keys(self._world_rng))
-        self.arrays = players.make_player_arrays(settings, rules.first_observations(game), self._own_rng)
+        self.arrays = players.make_player_arrays(settings, rules.first_observations(game), self._players_rng)
         self._games_played = 0
 
     @classmethod

@@ -16,7 +16,7 @@ from coop_envs.lattice_pd.rules import Board
 from coop_envs.lattice_pd.settings import Players
 from coop_envs.lattice_pd.update_rules import Rule
 from coop_envs.lattice_pd.view import GRAIN, Slot, World
-from coop_envs.population.locations import where_defined
+from coop_envs.user_code.inspection import where_defined
 from coop_envs.user_code.plugins import names_of
 
 OBSERVATIONS = -1

@@ -12,8 +12,8 @@ from coop_envs.jit.native import COMPILE_ERRORS, at, entry_point, first_cause, u
 from coop_envs.lattice_pd.players import one_by_one
 from coop_envs.lattice_pd.update_rules import RULES, Rule
 from coop_envs.lattice_pd.view import Slot, World, look
-from coop_envs.population.own_code import refuse_other_randomness
 from coop_envs.user_code.compiling import compile_afresh, content_of
+from coop_envs.user_code.inspection import refuse_other_randomness
 
 FINE, NO_ACTION, RAISED = range(3)
 FAULTS = {

@@ -43,7 +43,7 @@ class Neighbours(Players, Background):
         """A scenario's `tft_share` divides the default rules, so other rules do not inherit it."""
         return super().changed({"tft_share": None, **values} if "rules" in values else values)
 
-    def players(self, task: Any, game: Game) -> list[Player]:
+    def players(self, game: Game) -> list[Player]:
         Training.check_players(game, self)
         check_rule_names(self.rules)
         if self.defectors:

@@ -18,10 +18,10 @@ from coop_envs.lattice_pd.graphs import Edges, as_edges
 from coop_envs.lattice_pd.measures import advance_measuring, check_rule_names, measure, measure_names
 from coop_envs.lattice_pd.settings import RECIPES, RULE_PLUGINS, Game, Players, Training, as_rule, ships
 from coop_envs.lattice_pd.update_rules import MAX_CELLS, MAX_STATES, READERS, RULES, SOURCE_UPDATING, Rule
-from coop_envs.population.own_code import names_in
 from coop_envs.population.population import MOVES_PER_CALL, Crowd, Flag, Population, read_only
 from coop_envs.running import simulation
 from coop_envs.running.simulation import Simulation
+from coop_envs.user_code.inspection import names_in
 from coop_envs.user_code.plugins import names_of
 
 LOG = logging.getLogger(__name__)
@@ -109,7 +109,7 @@ class Lattice(Population):
         self.edges = edges
         """The pairs of neighbours, or None on the torus."""
         self.board = rules.make_board(self.game, edges)
-        self.arrays = PlayerArrays(self.board, self.players, layouts, self._own_rng)
+        self.arrays = PlayerArrays(self.board, self.players, layouts, self._players_rng)
         self._link: Link | None = None
         self._linked_code: Hashable = None
 

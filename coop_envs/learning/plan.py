@@ -13,7 +13,7 @@ from coop_envs.core.errors import InputError
 from coop_envs.core.resources import check_memory
 from coop_envs.game.batched_game import Spaces
 from coop_envs.game.players import Player
-from coop_envs.game.seating import among, checked_focal, evenly
+from coop_envs.game.seating import balanced_draws, checked_focal, seating_with_partners
 from coop_envs.game.teams import with_teammates
 from coop_envs.tasks.scenario import Scenario, find_scenario
 from coop_envs.tasks.task import Task
@@ -137,8 +137,8 @@ class Plan:
         learners = np.tile(self.agents_per_pair * np.arange(self.pairs)[:, None] + seats, (episodes, 1))
         if self.training.scenario is None:
             return learners
-        partners = len(self.agents) + evenly(fixed, len(learners), rng)
-        return among(partners, self.spaces.seats, self.learning_seats, learners)
+        partners = len(self.agents) + balanced_draws(fixed, len(learners), rng)
+        return seating_with_partners(partners, self.spaces.seats, self.learning_seats, learners)
 
     def pool_seating(self, rng: np.random.Generator, episodes: int | None = None) -> Array:
         """Each of the pool's agents plays as many episodes as in its pair, and meets the others evenly.
@@ -154,12 +154,12 @@ class Plan:
         for _ in range(1, seats):
             order = rng.permutation(pairs)
             columns.append(
-                np.array([np.roll(order, shift) for shift in evenly(pairs, mixed, rng)], int).ravel()
+                np.array([np.roll(order, shift) for shift in balanced_draws(pairs, mixed, rng)], int).ravel()
             )
         rows = [self._agent(np.column_stack(columns), np.arange(seats))]
         for pair, seat in np.ndindex(pairs if fixed else 0, seats):
-            partners = len(self.agents) + evenly(fixed, with_fixed, rng)
-            rows.append(among(partners, seats, [seat], self._agent(pair, seat)))
+            partners = len(self.agents) + balanced_draws(fixed, with_fixed, rng)
+            rows.append(seating_with_partners(partners, seats, [seat], self._agent(pair, seat)))
         return np.concatenate(rows)
 
     def _agent(self, pair: Any, seat: Any) -> Any:

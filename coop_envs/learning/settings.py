@@ -6,7 +6,7 @@ from typing import Annotated, Any, ClassVar, Literal
 from pydantic import BeforeValidator, Field, PlainSerializer, create_model, field_serializer, field_validator
 
 from coop_envs import user_code
-from coop_envs.agents.policies import make_player, one_by_one
+from coop_envs.agents.policies import expand_policies, make_player
 from coop_envs.core.errors import InputError
 from coop_envs.core.settings import Added, Settings, TrainingSettings, is_none, split_list
 from coop_envs.learning import effects
@@ -176,7 +176,7 @@ class PPOTraining(TrainingSettings):
     @field_validator("pool_from", "pool_partners", mode="before")
     @classmethod
     def _one_entry_for_each_player(cls, value: Any) -> Any:
-        return None if is_none(value) else one_by_one(cls.task, value)
+        return None if is_none(value) else expand_policies(cls.task, value)
 
     @field_serializer("pool_from", "pool_partners", when_used="json-unless-none")
     def _by_name(self, policies: tuple[Any, ...]) -> list[str]:

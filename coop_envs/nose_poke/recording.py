@@ -5,8 +5,7 @@ from typing import cast
 
 import numpy as np
 
-from coop_envs.agents.network import trained_game
-from coop_envs.agents.policies import make_player
+from coop_envs.agents.policies import make_player, trained_game
 from coop_envs.core.arrays import Array
 from coop_envs.game.players import Policy
 from coop_envs.nose_poke.batch import TILES

@@ -8,8 +8,7 @@ from coop_envs.nose_poke.players import Hasty, Replayed, Waiter
 from coop_envs.nose_poke.recording import Recording
 from coop_envs.nose_poke.settings import FIRST_STAGE, NAME, RECIPES, Game
 from coop_envs.tasks.scenario import Scenario
-from coop_envs.tasks.stage import Stage
-from coop_envs.tasks.task import Metric, Task
+from coop_envs.tasks.task import Metric, Stage, Task
 
 
 def correct_ratio(means: Mapping[str, float]) -> float:

@@ -74,7 +74,7 @@ class Population(ABC):
         self.size: int = game.players
         self.rounds = 0
         self._world_rng = np.random.default_rng(seed)
-        self._own_rng = np.random.default_rng(np.random.SeedSequence(seed, spawn_key=(0,)))
+        self._players_rng = np.random.default_rng(np.random.SeedSequence(seed, spawn_key=(0,)))
 
     def __setattr__(self, name: str, value: Any) -> None:
         """The players' arrays were built from the settings and the seed, and would not follow new ones."""

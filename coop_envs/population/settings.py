@@ -9,7 +9,7 @@ from coop_envs.core.errors import InputError
 from coop_envs.core.resources import check_memory
 from coop_envs.core.settings import MAX_STEPS, TrainingSettings, is_default
 
-RLLIB_ALONE = ("runner", "steps_per_iteration", "max_cycles")
+RLLIB_ONLY = ("runner", "steps_per_iteration", "max_cycles")
 
 
 class PopulationTraining(TrainingSettings):
@@ -42,4 +42,4 @@ class PopulationTraining(TrainingSettings):
 
 def without_rllib(values: Mapping[str, Any]) -> dict[str, Any]:
     """The settings that also hold outside RLlib."""
-    return {name: value for name, value in values.items() if name not in RLLIB_ALONE}
+    return {name: value for name, value in values.items() if name not in RLLIB_ONLY}

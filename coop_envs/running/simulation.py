@@ -16,14 +16,14 @@ from coop_envs.core.errors import InputError
 from coop_envs.core.files import read_tensors, write_tensors
 from coop_envs.core.settings import MAX_STEPS, check_count
 from coop_envs.population.population import Population
-from coop_envs.population.settings import RLLIB_ALONE, without_rllib
+from coop_envs.population.settings import RLLIB_ONLY, without_rllib
 from coop_envs.running.recipes import TaskSettings, opened, resolve
 from coop_envs.tasks.registry import TaskLike
 
 
 def resolve_simulated(task: TaskLike, values: Mapping[str, Any], recipe: str | None = None) -> TaskSettings:
     """Settings for a population outside RLlib."""
-    if given := [name for name in RLLIB_ALONE if name in values]:
+    if given := [name for name in RLLIB_ONLY if name in values]:
         raise InputError(f"{given[0]} applies under RLlib alone. A simulation is one unbroken run of `steps`")
     return resolve(task, values, recipe)
 

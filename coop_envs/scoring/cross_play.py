@@ -4,12 +4,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from coop_envs.agents.network import trained_game
-from coop_envs.agents.policies import make_player
+from coop_envs.agents.policies import make_player, trained_game
 from coop_envs.core.arrays import Array
 from coop_envs.core.settings import GameSettings, check_count, check_seed
 from coop_envs.game.players import Policy
-from coop_envs.game.seating import among
+from coop_envs.game.seating import seating_with_partners
 from coop_envs.game.teams import focal_seat, with_teammates
 from coop_envs.scoring.rollout import play_totals
 from coop_envs.tasks.registry import TaskLike, find_task
@@ -47,6 +46,8 @@ def cross_play(
     returns = []
     for agent in focal:
         seat = check_count("an agent's seat", focal_seat(agent, game), 0, seats - 1)
-        totals = play_totals(task, game, [agent, *others], among(1 + chosen, seats, [seat], 0), rng)
+        totals = play_totals(
+            task, game, [agent, *others], seating_with_partners(1 + chosen, seats, [seat], 0), rng
+        )
         returns.append(totals["return"][:, seat])
     return np.reshape(returns, (len(focal), len(others), episodes))

@@ -13,7 +13,7 @@ from coop_envs.core.arrays import Array
 from coop_envs.core.errors import InputError
 from coop_envs.core.settings import GameSettings, check_count, check_seed
 from coop_envs.game.players import Player, Policy
-from coop_envs.game.seating import among
+from coop_envs.game.seating import seating_with_partners
 from coop_envs.game.teams import focal_seat, warn_of_other_seats
 from coop_envs.scoring.intervals import episode_interval
 from coop_envs.scoring.rollout import Totals, mean_scores, play_totals
@@ -136,7 +136,7 @@ def play_beside(
 ) -> Totals:
     """Returns the totals of episodes with the player in one seat, and each partner in turn in all the others."""
     seats = task.rules.checked_spaces(game).seats
-    seating = among(1 + np.arange(episodes) % len(partners), seats, [seat], 0)
+    seating = seating_with_partners(1 + np.arange(episodes) % len(partners), seats, [seat], 0)
     return play_totals(task, game, [player, *partners], seating, np.random.default_rng(seed))
 
 

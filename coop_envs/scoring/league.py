@@ -40,7 +40,7 @@ def whole_teams(players: Sequence[Player], seats: int, symmetric: bool) -> Array
     return np.asarray(formed[(formed != OPEN).all(axis=1)])
 
 
-def own_play(
+def play_within_teams(
     task: Task, game: GameSettings, players: Sequence[Player], episodes: int, rng: np.random.Generator
 ) -> Totals:
     """Returns the totals of each of these players' whole teams by itself, in turn."""

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from coop_envs.agents.network import Network, trained_game
-from coop_envs.agents.policies import make_player
+from coop_envs.agents.network import Network
+from coop_envs.agents.policies import make_player, trained_game
 from coop_envs.core.arrays import Array
 from coop_envs.core.errors import InputError
 from coop_envs.core.resources import check_memory
@@ -15,7 +15,7 @@ from coop_envs.game.batched_game import BatchedGame
 from coop_envs.game.players import Player, Policy
 from coop_envs.game.seating import Table
 from coop_envs.scoring.rollout import play_seated, seat_as_listed
-from coop_envs.tasks.recording import OWN_NAMES, Recording
+from coop_envs.tasks.recording import RESERVED_NAMES, Recording
 from coop_envs.tasks.registry import TaskLike, find_task
 from coop_envs.tasks.task import Task
 
@@ -87,7 +87,7 @@ def _faced(batch: BatchedGame[Any]) -> dict[str, Array]:
     where = f"{type(batch).__name__}.snapshot()"
     faced = {name: np.array(array) for name, array in batch.snapshot().items()}
     for name, array in faced.items():
-        if name in (*OWN_NAMES, *batch.event_names):
+        if name in (*RESERVED_NAMES, *batch.event_names):
             raise InputError(f"{where} gave {name}, which a recording has already. Give it another name")
         if array.shape[:2] != (batch.episodes, batch.seats):
             raise InputError(

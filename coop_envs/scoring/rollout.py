@@ -6,8 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from coop_envs.agents.network import trained_game
-from coop_envs.agents.policies import make_player
+from coop_envs.agents.policies import make_player, trained_game
 from coop_envs.core.arrays import Array
 from coop_envs.core.errors import InputError
 from coop_envs.core.resources import check_memory
@@ -80,14 +79,14 @@ def play(
 
 
 def seat_as_listed(task: Task, game: GameSettings, players: Sequence[Player], episodes: int) -> Array:
-    """Returns the seating `in_order`, and warns of each agent that it takes out of its seat."""
-    seating = in_order(task, game, len(players), episodes)
+    """Returns the seating `seating_in_order`, and warns of each agent that it takes out of its seat."""
+    seating = seating_in_order(task, game, len(players), episodes)
     for index, player in enumerate(() if game.symmetric else players):
         warn_of_other_seats(player, np.flatnonzero(seating[0] == index).tolist())
     return seating
 
 
-def in_order(task: Task, game: GameSettings, players: int, episodes: int) -> Array:
+def seating_in_order(task: Task, game: GameSettings, players: int, episodes: int) -> Array:
     """The seating with player k in seat k, or with a lone player in every seat."""
     seats = task.rules.checked_spaces(game).seats
     if players not in (1, seats):

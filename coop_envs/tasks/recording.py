@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from coop_envs.tasks.task import Task
 
 KIND = " recording"
-OWN_NAMES = ("episode", "step", "agent", "activity", "value", "action", "reward", "played", "game")
+RESERVED_NAMES = ("episode", "step", "agent", "activity", "value", "action", "reward", "played", "game")
 """The arrays and columns that a recording has in any game."""
 
 

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import KW_ONLY, InitVar, dataclass, replace
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 from pydantic import BeforeValidator, Field
 
@@ -11,12 +11,6 @@ from coop_envs.core.errors import InputError, unknown
 from coop_envs.core.settings import Settings, split_list
 from coop_envs.game.players import Player, Policy
 from coop_envs.tasks.registry import TaskLike, find_task
-
-if TYPE_CHECKING:
-    from coop_envs.tasks.task import Task
-
-if TYPE_CHECKING:
-    from coop_envs.tasks.task import Task
 
 
 def as_list(value: Any) -> tuple[Policy, ...]:
@@ -32,7 +26,7 @@ def as_list(value: Any) -> tuple[Policy, ...]:
 class Background(Settings):
     """Who plays the seats that are not focal."""
 
-    def players(self, task: "Task", game: Any) -> list[Player]:
+    def players(self, game: Any) -> list[Player]:
         """Returns the players of which one is drawn for each episode, and takes all those seats."""
         raise NotImplementedError
 

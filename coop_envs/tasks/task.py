@@ -6,7 +6,7 @@ import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from coop_envs.core.errors import InputError, unknown
 from coop_envs.core.settings import GameSettings
@@ -14,9 +14,11 @@ from coop_envs.game.batched_game import BatchedGame
 from coop_envs.game.players import Policy
 from coop_envs.population.population import Population
 from coop_envs.tasks import registry
-from coop_envs.tasks.recording import OWN_NAMES, Recording
+from coop_envs.tasks.recording import RESERVED_NAMES, Recording
 from coop_envs.tasks.scenario import Scenario
-from coop_envs.tasks.stage import Stage
+
+if TYPE_CHECKING:
+    pass
 
 Hook = str | Callable[..., Any]
 """A function, or `module:function` for one that is imported when it is needed."""
@@ -49,13 +51,26 @@ RETURN_PER_STEP = Metric(
 COOPERATION = Metric("cooperation", "Cooperation", (0.0, 1.0))
 TAKEN_NAMES = {
     "every episode": ("return", "steps"),
-    "a recording": ("observation", *OWN_NAMES),
+    "a recording": ("observation", *RESERVED_NAMES),
     "a run's table": ("iteration", "stage", "env_steps", "lr"),
     "RLlib's result": ("done", "config", "date", "evaluation", "learners", "env_runners", "timers"),
     "a run's summary": ("format_version", "episodes", "references", "return_interval", "return_by_agent"),
     "a table of results": ("seed", "scenario", "held_out", "low", "high", "background_return"),
 }
 """Events and metrics share tables with these, whose places they would take."""
+
+
+@dataclass(frozen=True)
+class Stage:
+    """A part of the curriculum. With several, each has the setting `NAME_iterations`, and otherwise it is `iterations`.
+
+    Args:
+        name: For the metrics and the folder of its agents.
+        game: The game's settings that differ in this stage. The seats and spaces must stay the same.
+    """
+
+    name: str
+    game: Mapping[str, Any] = field(default_factory=dict)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

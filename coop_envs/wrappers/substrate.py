@@ -11,7 +11,7 @@ from coop_envs.core.errors import InputError, unknown
 from coop_envs.core.settings import GameSettings
 from coop_envs.game.batched_game import BatchedGame
 from coop_envs.game.players import Player
-from coop_envs.game.seating import OPEN, Table, among, checked_focal
+from coop_envs.game.seating import OPEN, Table, checked_focal, seating_with_partners
 from coop_envs.tasks.scenario import Background
 from coop_envs.tasks.task import Task
 
@@ -94,7 +94,7 @@ class Substrate:
         batch = self.task.rules(self.game, episodes, rng, own)
         if self.players:
             drawn = rng.integers(len(self.players), size=episodes)
-            seating = among(drawn, batch.seats, self.focal, OPEN)
+            seating = seating_with_partners(drawn, batch.seats, self.focal, OPEN)
             last = self._table if rng is self._rng else None
             self._table = Table(batch, self.players, seating, [rng] * len(self.players), last)
         self._batch = batch

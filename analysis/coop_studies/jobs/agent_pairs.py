@@ -6,7 +6,8 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from coop_envs.agents.network import Network, trained_game
+from coop_envs.agents.network import Network
+from coop_envs.agents.policies import trained_game
 from coop_envs.core.errors import InputError
 from coop_envs.scoring.recorder import record
 from coop_envs.tasks.recording import Recording

@@ -5,7 +5,8 @@ from typing import Any
 
 from coop_envs.agents.agent_file import load_agents
 from coop_envs.agents.catalogue import SUFFIX, agent_files
-from coop_envs.agents.network import Network, trained_game
+from coop_envs.agents.network import Network
+from coop_envs.agents.policies import trained_game
 from coop_envs.core.errors import InputError
 from coop_envs.core.files import read_tensors, write_json
 from coop_envs.core.manifests import finished_manifest
@@ -13,7 +14,7 @@ from coop_envs.core.settings import check_count
 from coop_envs.game.players import Player
 from coop_envs.learning.plan import Plan
 from coop_envs.running.run import Run, edited_task_notes
-from coop_envs.scoring.rollout import in_order
+from coop_envs.scoring.rollout import seating_in_order
 from coop_envs.tasks.recording import Recording
 from coop_envs.tasks.registry import TaskLike, find_task
 from coop_envs.tasks.scenario import as_list
@@ -82,7 +83,7 @@ def _stages(
         if pair:
             raise InputError("--pair chooses among the pairs of one run: leave it out")
         game = trained_game(task, players)
-        in_order(task, game, len(players), 1)  # refuses too many or too few
+        seating_in_order(task, game, len(players), 1)  # refuses too many or too few
         return [(players, game)]
     stages = [players]
     if isinstance(sources[0], str | Path) and isinstance(players[0], Network):

@@ -5,8 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from coop_envs import user_code
-from coop_envs.agents.network import trained_game
-from coop_envs.agents.policies import is_code, make_player
+from coop_envs.agents.policies import is_code, make_player, trained_game
 from coop_envs.core.arrays import Array
 from coop_envs.core.errors import InputError
 from coop_envs.core.files import write_atomically

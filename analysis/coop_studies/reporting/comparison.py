@@ -237,7 +237,9 @@ def _own_play(comparison: Comparison, entrant: Entrant) -> Scores:
         comparison.same_luck and not comparison.game.symmetric
     ):  # As many as the league's, so the very same ones.
         episodes = league.in_whole_rounds(episodes, comparison.seats)
-    totals = league.own_play(task, comparison.game, entrant.players, episodes, comparison.generator(entrant))
+    totals = league.play_within_teams(
+        task, comparison.game, entrant.players, episodes, comparison.generator(entrant)
+    )
     per_agent = {name: values.mean(axis=1) for name, values in totals.items()}
     scores = _scores(comparison, per_agent, task.scores)
     if comparison.has_partners:

@@ -10,7 +10,7 @@ from ray.rllib.core.rl_module.torch import TorchRLModule
 from torch import Tensor, nn
 
 from coop_envs.agents.coding import Inputs, Outputs
-from coop_envs.agents.layers import CELLS
+from coop_envs.agents.layers import CORES
 from coop_envs.agents.network import Network
 from coop_envs.core.arrays import Array
 from coop_envs.core.errors import InputError
@@ -51,7 +51,7 @@ class Agent(TorchRLModule, ValueFunctionAPI):
     def setup(self) -> None:
         self.model_config.setdefault("max_seq_len", 10)
         self.units = units = self.model_config.get("hidden_size", 256)
-        cell = CELLS[self.kind]
+        cell = CORES[self.kind]
         self.encoder = Encoder(self.observation_space)
         self.outputs = Outputs.of(self.action_space)
         self.input = nn.Linear(self.encoder.inputs.size, cell.gates * units)
@@ -73,7 +73,7 @@ class Agent(TorchRLModule, ValueFunctionAPI):
         return Network(weights or self.get_state(), self.encoder.inputs, self.outputs, notes)
 
     def get_initial_state(self) -> dict[str, Array]:
-        return {name: np.zeros(self.units, np.float32) for name in CELLS[self.kind].state_names}
+        return {name: np.zeros(self.units, np.float32) for name in CORES[self.kind].state_names}
 
     def _forward(self, batch: dict[str, Any], **kwargs: Any) -> dict[str, Any]:
         activity, state = self._activity(batch)
@@ -93,7 +93,7 @@ class Agent(TorchRLModule, ValueFunctionAPI):
     def _activity(self, batch: dict[str, Any]) -> tuple[Tensor, State]:
         """Indexed [sequence, step, unit], but step by step in memory, as a recurrence needs it."""
         inputs = self.encoder(batch[Columns.OBS])
-        if not CELLS[self.kind].state_names:
+        if not CORES[self.kind].state_names:
             return self.run(inputs, {})
         activity, state = self.run(inputs.transpose(0, 1).contiguous(), batch[Columns.STATE_IN])
         return activity.transpose(0, 1), state

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from coop_envs.core.arrays import Array
-from coop_envs.game.seating import evenly
+from coop_envs.game.seating import balanced_draws
 from coop_envs.learning.plan import Plan
 
 Weights = dict[str, dict[str, Array]]
@@ -29,8 +29,8 @@ def seat_past_selves(
     episodes = rng.choice(among_learners, count, replace=False)
     drawn = rng.choice(len(kept), min(COPIES_PER_ITERATION, len(kept)), replace=False)
     seats = seating.shape[1]
-    stays = np.arange(seats) == evenly(seats, count, rng)[:, None]
-    earlier = first_index + len(agents) * evenly(len(drawn), count, rng)[:, None] + seating[episodes]
+    stays = np.arange(seats) == balanced_draws(seats, count, rng)[:, None]
+    earlier = first_index + len(agents) * balanced_draws(len(drawn), count, rng)[:, None] + seating[episodes]
     seating = seating.copy()
     seating[episodes] = np.where(stays, seating[episodes], earlier)
     return seating, [(name, kept[index][name]) for index in drawn for name in agents]

@@ -1,7 +1,9 @@
 """What a user's rule or strategy draws on."""
 
+import functools
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from pathlib import Path
 from types import CodeType
 from typing import Any
 
@@ -34,3 +36,16 @@ def _names(content: Any) -> Iterator[str]:
             yield from _names(part)
     elif isinstance(content, str):
         yield content
+
+
+PACKAGE = Path(__file__).parents[1]
+
+
+def where_defined(function: Callable[..., Any]) -> str:
+    """Returns a sentence to append to a message. It is empty for this package's own functions."""
+    while isinstance(function, functools.partial):
+        function = function.func
+    code = getattr(function, "py_func", function).__code__
+    if Path(code.co_filename).is_relative_to(PACKAGE):
+        return ""
+    return f". It is defined in {code.co_filename}, line {code.co_firstlineno}"
