@@ -5,6 +5,5 @@ from typing import Any, TypeAlias
 from numpy.typing import NDArray
 
 Array: TypeAlias = NDArray[Any]
-
 Record: TypeAlias = Any
 """One element of a structured array. Compiled code reads its fields as attributes."""

@@ -20,7 +20,7 @@ TENSORS_READ = "coop_envs.read_tensors"
 
 
 def write_atomically(path: Path, *content: bytes | memoryview | str) -> None:
-    """After a crash, `path` holds all of its old content or all of the new, which may come in parts."""
+    """Writes a file so that, after a crash, it holds all of its old content or all of the new."""
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_name(f".{path.name}.partial")
     try:
@@ -39,6 +39,7 @@ def write_json(path: Path, content: dict[str, Any]) -> None:
 
 
 def read_json(path: Path) -> dict[str, Any]:
+    """Reads a file from `write_json`, and refuses one of another format version."""
     try:
         content = json.loads(path.read_bytes())
     except (OSError, ValueError) as error:
@@ -48,7 +49,7 @@ def read_json(path: Path) -> dict[str, Any]:
 
 
 def write_tensors(path: Path, tensors: dict[str, NDArray[Any]], notes: Mapping[str, object]) -> None:
-    """Arrays and short texts in the safetensors format, which cannot hold code."""
+    """Writes arrays and short texts in the safetensors format, which cannot hold code."""
     metadata = {name: str(value) for name, value in {**notes, "format_version": FORMAT_VERSION}.items()}
     # The library copies the data, and writes the metadata in a random order. So it lays out a file of one element
     # for each array, and the arrays go from where they are into that layout: equal results are equal files.
@@ -67,10 +68,12 @@ def write_tensors(path: Path, tensors: dict[str, NDArray[Any]], notes: Mapping[s
 
 
 def _header(content: bytes) -> dict[str, Any]:
+    """Returns the JSON header of a safetensors file, whose length its first eight bytes give."""
     return dict(json.loads(content[8 : 8 + int.from_bytes(content[:8], "little")]))
 
 
 def read_tensors(path: Path) -> tuple[dict[str, NDArray[Any]], dict[str, str]]:
+    """Returns the arrays and the notes of a file from `write_tensors`."""
     sys.audit(TENSORS_READ, str(path.absolute()))
     try:
         with safetensors.safe_open(path, "numpy", backend="pread") as file:  # a map would hold it twice

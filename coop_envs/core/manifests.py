@@ -1,17 +1,14 @@
 """Reads the `run.json` that describes a folder of results."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from coop_envs.core.errors import InputError
 from coop_envs.core.files import read_json
 
-if TYPE_CHECKING:
-    pass
-
 
 def finished_manifest(folder: Path) -> dict[str, Any]:
-    """The `run.json` of one finished training run."""
+    """Returns the `run.json` of one finished training run, and refuses any other folder."""
     stored = read_json(folder / "run.json")
     if stored.get("command") not in ("train", "sweep"):
         raise InputError(f"{folder} is from coop {stored.get('command')}, and is no run. Name a file in it")

@@ -91,6 +91,7 @@ def _gigabytes(size: float) -> str:
 
 
 def _cpu_quotas() -> Iterator[float]:
+    """Yields the number of cores that each of the process's cgroups allows."""
     for folder in _cgroups("cpu"):
         for names in (["cpu.max"], ["cpu.cfs_quota_us", "cpu.cfs_period_us"]):
             match [number for name in names for number in _numbers(folder / name)]:
@@ -112,7 +113,7 @@ def _cgroups(controller: str) -> Iterator[Path]:
 
 
 def _numbers(file: Path) -> list[int]:
-    """Leaves out "max" and -1, which stand for no limit."""
+    """Returns the numbers in a cgroup's file, without "max" and -1, which stand for no limit."""
     return [int(word) for word in _read(file).split() if word.isdigit()]
 
 

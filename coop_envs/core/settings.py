@@ -33,9 +33,10 @@ class Settings(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, ser_json_inf_nan="strings")
 
     replaces: ClassVar[dict[str, tuple[str, ...]]] = {}
-    """A setting that is given takes the place of others, which become None."""
+    """For a setting, the others whose place it takes when it is given. Those become None."""
 
     def __init__(self, /, **values: Any) -> None:
+        """Checks the values, and raises an `InputError` that names the first setting at fault."""
         for name, replaced in ((name, old) for name, olds in self.replaces.items() for old in olds):
             if _is_given(values, name):
                 if _is_given(values, replaced):
@@ -45,8 +46,8 @@ class Settings(BaseModel):
                 values[replaced] = None
             elif replaced in values and not _is_given(values, replaced) and self._has_default(replaced):
                 raise InputError(f"give {replaced} or {name}")
-        if strange := values.keys() - type(self).model_fields.keys():
-            raise unknown("setting", min(strange), type(self).model_fields)
+        if unknown_names := values.keys() - type(self).model_fields.keys():
+            raise unknown("setting", min(unknown_names), type(self).model_fields)
         try:
             super().__init__(**values)
         except ValidationError as error:
@@ -64,15 +65,17 @@ class Settings(BaseModel):
 
     @classmethod
     def replaced_by(cls, values: Mapping[str, Any]) -> set[str]:
+        """Returns the names of the settings whose place these values take."""
         return {old for new, olds in cls.replaces.items() if _is_given(values, new) for old in olds}
 
     @classmethod
     def added(cls) -> dict[str, Any]:
-        """The `before` of each setting that is marked as `Added`."""
+        """Returns, for each setting that is marked as `Added`, the value that older folders take."""
         marks = ((name, mark) for name, field in cls.model_fields.items() for mark in field.metadata)
         return {name: mark.before for name, mark in marks if isinstance(mark, Added)}
 
     def changed(self, values: Mapping[str, Any]) -> Self:
+        """Returns a checked copy with these values in place of the present ones."""
         kept = {name: value for name, value in self if name not in self.replaced_by(values)}
         return type(self)(**{**kept, **values})
 
@@ -82,6 +85,7 @@ class Settings(BaseModel):
     @field_validator("*", mode="before")
     @classmethod
     def _read_as_typed(cls, value: Any, info: ValidationInfo) -> Any:
+        """Prepares a value from the command line or from NumPy for pydantic's check of its type."""
         annotation = cls.model_fields[str(info.field_name)].annotation
         kinds = [kind for part in (annotation, *get_args(annotation)) for kind in (part, *get_args(part))]
         if isinstance(value, np.generic):
@@ -103,12 +107,19 @@ def _is_given(values: Mapping[str, Any], name: str) -> bool:
 
 
 class GameSettings(Settings):
-    """A game's settings. A subclass declares its own as pydantic fields, each with a default."""
+    """A game's settings. A subclass declares its own as pydantic fields, each with a default.
+
+    Example:
+        >>> class Game(GameSettings):
+        ...     fishers: int = Field(3, ge=2, description="Number of players")
+        >>> Game(fishers="5").fishers
+        5
+    """
 
     layout: ClassVar[tuple[str, ...]] = ()
     """The settings that give the observations their meaning. An agent is refused where they differ."""
 
-    max_cycles: int = Field(100, description="Steps in an episode")
+    max_cycles: int = Field(100, description="Number of steps after which an episode is truncated")
 
     @field_validator("max_cycles")
     @classmethod
@@ -128,18 +139,20 @@ class GameSettings(Settings):
         return range(0)
 
     def warnings(self) -> list[str]:
-        """What a report must say of a game with these settings."""
+        """Returns the sentences that a report must say of a game with these settings."""
         return []
 
 
 class TrainingSettings(Settings):
+    """The settings of how a task is learned, beside those of the game and of its players."""
+
     @property
     def length(self) -> str:
         """The name of the setting that may be raised to extend a run."""
         return "steps"
 
     def check_with(self, game: Any, players: Any) -> None:
-        """Refuses a mix of the three classes that cannot be run."""
+        """Refuses these settings if they cannot be run with the game's and the players' settings."""
 
     def without_effect(self, game: Any, players: Any) -> dict[str, str]:
         """Maps each setting that cannot affect this run to the reason, which completes "NAME has no effect ..."."""
@@ -150,7 +163,7 @@ SettingsT = TypeVar("SettingsT", bound=Settings)
 
 
 def from_stored(kind: type[SettingsT], text: str) -> SettingsT:
-    """Settings from the JSON in a file, with the old behaviour for each that was added since."""
+    """Returns settings from the JSON in a file, with the old behaviour for each that was added since."""
     return kind(**{**kind.added(), **json.loads(text)})
 
 
@@ -159,23 +172,24 @@ def is_default(settings: Settings, name: str) -> bool:
 
 
 def is_none(value: Any) -> bool:
-    """Whether it is None, as Python has it or as a user types it."""
+    """Whether the value is None, or the word "none" as a user types it."""
     return value is None or (isinstance(value, str) and value.strip().lower() == "none")
 
 
 def split_list(text: str) -> list[str]:
-    """The entries of a list as a user types it. Plus signs part them too, for where commas mean something else."""
+    """Splits a list that a user typed. Plus signs separate entries too, because in `--grid` commas separate values."""
     return [entry.strip() for entry in re.split(r"[,+]", text)]
 
 
 def as_typed(value: Any) -> str:
-    """A setting's value as `--set` takes it."""
+    """Returns a setting's value as `--set` takes it."""
     if isinstance(value, list):
         return ",".join(map(str, value))
     return str(value).lower() if isinstance(value, bool | None) else str(value)
 
 
 def check_count(name: str, value: object, low: int, high: int) -> int:
+    """Returns the value if it is a whole number from `low` to `high`, and otherwise refuses it by `name`."""
     if isinstance(value, bool) or not isinstance(value, int | np.integer) or not low <= value <= high:
         raise InputError(f"{name} must be a whole number from {low} to {high:,}, not {value!r}")
     return int(value)

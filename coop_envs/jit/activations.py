@@ -7,18 +7,12 @@ import numpy as np
 from coop_envs.jit.kernels import inlined
 
 ONE = np.float32(1)
-
 _TWO = np.float32(2)
-
 _LOG2_E = np.float32(1 / math.log(2))
-
 _LOG_2_HEAD = np.float32(355 / 512)  # so short that its multiples are exact
-
 _LOG_2_TAIL = np.float32(math.log(2) - 355 / 512)
-
 _ROUNDER = np.float32(1.5 * 2**23 + 127)
-"""A sum with this has the rounded addend, as an exponent, in its last bits."""
-
+"""Adding this to a number rounds it, and leaves the result in the last bits as a float32's biased exponent."""
 _SERIES = tuple(np.float32(1 / math.factorial(power)) for power in range(7, 0, -1))
 
 
@@ -30,7 +24,7 @@ def _clipped(x: np.float32, low: float, high: float) -> np.float32:
 
 @inlined
 def _exp_parts(x: np.float32) -> tuple[np.float32, np.float32]:
-    """A power of two and a small rest, with `exp(x) = power * (1 + rest)`. The C library's exp is not vectorised."""
+    """Returns a power of two and a small rest, with `exp(x) = power * (1 + rest)`, from a Taylor series."""
     x = _clipped(x, -88, 89)
     shifted = np.float32(x * _LOG2_E + _ROUNDER)
     exponent = shifted - _ROUNDER

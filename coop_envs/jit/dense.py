@@ -1,4 +1,4 @@
-"""A dense layer on the tape's products, for networks that play."""
+"""A dense layer without torch, for networks that play."""
 
 import numpy as np
 
@@ -11,7 +11,7 @@ _NO_INPUTS = np.empty((0, 0), np.float32)
 
 
 class Dense:
-    """`weight` is indexed [output, input], as torch's."""
+    """Computes `inputs @ weight.T + bias`. As in torch, `weight` is indexed [output, input]."""
 
     def __init__(self, weight: Array, bias: Array) -> None:
         self._outputs, self._inputs = weight.shape
@@ -20,14 +20,17 @@ class Dense:
         self._numbers[bias.size : -MARGIN].reshape(weight.T.shape)[:] = weight.T
 
     def __call__(self, inputs: Array, more: Array = _NO_INPUTS) -> Array:
-        """For rows of `inputs`, which those of `more` continue. The caller checks their shapes."""
+        """Applies the layer to each row of `inputs`, joined to the same row of `more`. The caller checks the shapes."""
         room = np.empty(len(inputs) * self._inputs + MARGIN, np.float32)
         return _affine(self._numbers, self._outputs, inputs, more, room)
 
 
 @kernel
 def _affine(numbers: Array, outputs: int, inputs: Array, more: Array, room: Array) -> Array:
-    """`room` is an argument, because numba would free its own array while only a pointer to it is in use."""
+    """Joins the rows of `inputs` and `more` in `room`, and applies the bias and weights that `numbers` holds.
+
+    `room` is an argument, because numba would free its own array while only a pointer to it is in use.
+    """
     rows, first_width = inputs.shape
     width = first_width + more.shape[1]
     left = Matrix(pointer_to(room), width)

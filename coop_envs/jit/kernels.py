@@ -1,4 +1,4 @@
-"""The decorator for compiled functions."""
+"""The decorators that compile functions with numba, and their cache."""
 
 import contextlib
 import functools
@@ -19,7 +19,7 @@ _CACHED_PACKAGES = ("coop_envs", "coop_training")
 
 @functools.cache
 def _sources_digest(package: str) -> str:
-    """A digest of all compiled code that a kernel of this package can call: its own package's, and this one's."""
+    """Returns a digest of all compiled code that a kernel of this package can call, there or in `coop_envs`."""
     folders = {_folder_of("coop_envs"), _folder_of(package)}
     sources = (path.read_bytes() for folder in sorted(folders) for path in sorted(folder.rglob("*.py")))
     compiled = (text for text in sources if re.search(rb"@(kernel|inlined|intrinsic)|compile_afresh", text))
@@ -35,27 +35,36 @@ def _package_of(function: Any) -> str:
 
 
 class _Cache(FunctionCache):
-    # numba watches a kernel's own file alone, and would miss a change in a function that it calls.
-    def _index_key(self, signature: Any, codegen: Any) -> tuple[Any, ...]:
-        return (*super()._index_key(signature, codegen), _sources_digest(_package_of(self._py_func)))
+    """numba's cache watches a kernel's own file alone. This one also notices a change in a kernel that it calls."""
 
-
-class LabelledCache(FunctionCache):
-    """For a closure whose name stands for its content. numba's own key would differ in each process."""
+    def __init__(self, function: Any) -> None:
+        super().__init__(function)
+        self._sources = _sources_digest(_package_of(function))
 
     def _index_key(self, signature: Any, codegen: Any) -> tuple[Any, ...]:
-        return signature, codegen.magic_tuple(), _sources_digest("coop_envs")
+        return (*super()._index_key(signature, codegen), self._sources)
+
+
+class _LabelledCache(_Cache):
+    """The cache of a closure whose name stands for its content. numba's own key would differ in each process."""
+
+    def _index_key(self, signature: Any, codegen: Any) -> tuple[Any, ...]:
+        return signature, codegen.magic_tuple(), self._sources
+
+
+def cached_by_label(function: Any, label: str | None, compiler: Callable[[Any], Any]) -> Any:
+    """Passes a closure to a numba compiler, and caches the result under a label that stands for all that it reads."""
+    function.__qualname__ = label or function.__qualname__
+    compiled = compiler(function)
+    if label:
+        with contextlib.suppress(RuntimeError):  # there is no folder to write to
+            compiled._cache = _LabelledCache(function)
+    return compiled
 
 
 def labelled_kernel(function: Function, label: str | None) -> Function:
-    """`kernel` for a closure. It is cached only with a label, which must stand for all that it reads."""
-    if label:
-        function.__qualname__ = label
-    compiled = numba.njit(nogil=True, error_model="numpy")(function)
-    if label:
-        with contextlib.suppress(RuntimeError):  # there is no folder to write to
-            compiled._cache = LabelledCache(function)
-    return cast(Function, compiled)
+    """Compiles a closure as `kernel` does. It is cached only with a label, which must stand for all that it reads."""
+    return cast(Function, cached_by_label(function, label, numba.njit(nogil=True, error_model="numpy")))
 
 
 def inlined(function: Function) -> Function:
@@ -64,16 +73,24 @@ def inlined(function: Function) -> Function:
 
 
 def kernel(function: Function) -> Function:
-    """Compiles a function. It checks no index: its callers do.
+    """Compiles a function of numbers and arrays with numba. The result checks no index, so its callers must.
 
-    This package's kernels are cached between processes, until any file of it that holds compiled code changes. Other
-    kernels may read or call anything, so each process compiles them anew.
+    Our own kernels are cached between processes. Yours may read or call anything, so each process compiles them anew.
+
+    Args:
+        function: A function that numba can compile.
+
+    Returns:
+        The compiled function, which runs without Python's lock.
+
+    Example:
+        >>> kernel(lambda catch, price: catch * price)(2.0, 1.5)
+        3.0
     """
     compiled = numba.njit(nogil=True, error_model="numpy")(function)
     package = _package_of(function)
-    if package in _CACHED_PACKAGES and Path(function.__code__.co_filename).is_relative_to(
-        _folder_of(package)
-    ):
+    file = Path(function.__code__.co_filename)
+    if package in _CACHED_PACKAGES and file.is_relative_to(_folder_of(package)):
         with contextlib.suppress(RuntimeError):  # there is no folder to write to
             compiled._cache = _Cache(function)
     return cast(Function, compiled)

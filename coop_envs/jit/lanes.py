@@ -10,12 +10,14 @@ from numba.core import cgutils
 from numba.extending import intrinsic, models, register_model
 
 from coop_envs.core.arrays import Array
+from coop_envs.jit.kernels import inlined
+from coop_envs.jit.native import at
 
 Pointer = Any
-"""To float32. Indexing it checks nothing, and it counts no references."""
+"""A pointer to float32 numbers. Indexing it checks nothing, and it counts no references."""
 _FEATURES = binding.get_host_cpu_features().flatten() if config.CPU_FEATURES is None else config.CPU_FEATURES
 LANES = 16 if "+avx512f" in _FEATURES else 8
-"""The numbers in one register."""
+"""The number of float32 values in one vector register."""
 MASK_BITS = 64
 
 
@@ -48,39 +50,38 @@ def _read(builder: Any, pointer: Any, width: int) -> Any:
 
 
 def _repeated(builder: Any, value: Any, width: int) -> Any:
+    """Emits the LLVM instructions that fill a vector with one value."""
     one = builder.insert_element(ir.VectorType(value.type, 1)(ir.Undefined), value, ir.IntType(32)(0))
     return builder.shuffle_vector(one, one, _integers([0] * width))
 
 
 def _emitting(signature: Any, emit: Callable[..., Any]) -> tuple[Any, Callable[..., Any]]:
+    """Returns what a numba intrinsic must: its signature, and a code generator that calls `emit`."""
     return signature, lambda context, builder, _, arguments: emit(builder, *arguments)
 
 
-@intrinsic  # type: ignore[untyped-decorator]
-def pointer_to(_: Any, array: Any) -> Any:
-    if array.dtype != types.float32 or array.layout != "C":
-        return None  # which numba reports as a mistake of types
-
-    def emit(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
-        return context.make_array(array)(context, builder, arguments[0]).data
-
-    return types.CPointer(types.float32)(array), emit
+@inlined
+def pointer_to(array: Array) -> Pointer:
+    """Returns a pointer to the first number of a contiguous float32 array, which the caller keeps alive."""
+    return at(array.ctypes.data, np.float32)
 
 
 @intrinsic  # type: ignore[untyped-decorator]
 def moved(_: Any, pointer: Pointer, count: int) -> Any:
+    """Returns the pointer that lies `count` numbers further on."""
     return _emitting(pointer(pointer, types.int64), lambda builder, start, by: builder.gep(start, [by]))
 
 
 @intrinsic(prefer_literal=True)  # type: ignore[untyped-decorator]
 def load(_: Any, pointer: Pointer, width: Any) -> Any:
+    """Reads `width` numbers into a vector. The width must be a constant."""
     lanes = width.literal_value
     return _emitting(_Vector(lanes)(pointer, width), lambda builder, start, _: _read(builder, start, lanes))
 
 
 @intrinsic  # type: ignore[untyped-decorator]
 def store(_: Any, pointer: Pointer, vector: Any, count: int) -> Any:
-    """The first `count` lanes. The others' places are read, and written back as they were."""
+    """Writes the vector's first `count` numbers. The memory of the others is read, and written back as it was."""
     width = vector.width
 
     def emit(builder: Any, start: Any, values: Any, count: Any) -> None:
@@ -98,7 +99,7 @@ def store(_: Any, pointer: Pointer, vector: Any, count: int) -> Any:
 
 @intrinsic  # type: ignore[untyped-decorator]
 def add_scaled(_: Any, total: Any, factor: float, vector: Any) -> Any:
-    """`total + factor * vector`."""
+    """Returns the vector `total + factor * vector`, from fused multiply-adds."""
     kind = _floats(total.width)
 
     def emit(builder: Any, sums: Any, number: Any, values: Any) -> Any:
@@ -111,7 +112,7 @@ def add_scaled(_: Any, total: Any, factor: float, vector: Any) -> Any:
 
 @intrinsic  # type: ignore[untyped-decorator]
 def nonzero_bits(_: Any, pointer: Pointer) -> Any:
-    """A bit for each of the next `MASK_BITS` numbers. NaN is not zero."""
+    """Returns a mask whose bits say which of the next `MASK_BITS` numbers are not zero. NaN is not zero."""
 
     def emit(builder: Any, start: Any) -> Any:
         flags = builder.fcmp_unordered("!=", _read(builder, start, MASK_BITS), _floats(MASK_BITS)(None))
@@ -127,12 +128,13 @@ def count_bits(_: Any, bits: int) -> Any:
 
 @intrinsic  # type: ignore[untyped-decorator]
 def lowest_bit(_: Any, bits: int) -> Any:
+    """Returns the position of the lowest bit that is set."""
     return _emitting(types.int64(types.uint64), lambda builder, value: builder.cttz(value, cgutils.true_bit))
 
 
 @intrinsic  # type: ignore[untyped-decorator]
 def transpose_block(_: Any, target: Pointer, target_stride: int, source: Pointer, source_stride: int) -> Any:
-    """A square of `LANES`. Interleaving its upper rows with its lower ones, log2(LANES) times, transposes it."""
+    """Transposes a square block of side `LANES`, by interleaving its upper and lower rows log2(LANES) times."""
     half = LANES // 2
     zipped = [lane + row * LANES for lane in range(LANES) for row in range(2)]
 
@@ -154,10 +156,10 @@ def transpose_block(_: Any, target: Pointer, target_stride: int, source: Pointer
 
 
 CACHE_LINE = 16
-"""The numbers in a line of the cache."""
+"""The number of float32 values in a line of the processor's cache."""
 
 
 def new_memory(size: int) -> Array:
-    """It begins at a line of the cache, and so do the buffers in it."""
+    """Returns an array of float32 zeros that begins at a line of the processor's cache."""
     memory = np.zeros(size + CACHE_LINE, np.float32)
     return memory[-memory.ctypes.data // memory.itemsize % CACHE_LINE :][:size]

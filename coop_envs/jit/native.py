@@ -4,7 +4,6 @@ They share a record: a NamedTuple of ints and floats, in which an array is its a
 keeps its arrays alive, and never copies or stores it.
 """
 
-import contextlib
 import re
 import struct
 from collections.abc import Callable
@@ -18,13 +17,13 @@ from numba.core.errors import NumbaError, UnsupportedBytecodeError
 from numba.extending import intrinsic
 
 from coop_envs.core.arrays import Array
-from coop_envs.jit.kernels import LabelledCache
+from coop_envs.jit.kernels import cached_by_label
 
 COMPILE_ERRORS = (NumbaError, UnsupportedBytecodeError)
 
 
 def pack(record: Any) -> Array:
-    """The record in memory, for `unpack`."""
+    """Lays a NamedTuple of ints and floats out in an array, from whose address `unpack` reads it."""
     codes = ["d" if kind is float else "q" for kind in type(record).__annotations__.values()]
     return np.frombuffer(struct.pack("".join(codes), *record), np.int64).copy()
 
@@ -34,25 +33,20 @@ def address(array: Array) -> int:
 
 
 def entry_point(function: Callable[..., Any], signature: Any, label: str | None = None) -> Any:
-    """Compiles a function that `call` reaches by its `.address`. No exception can leave it.
+    """Compiles a function with a numba signature, so that `call` reaches it by its `.address`.
 
-    Args:
-        function: It may be a closure.
-        signature: numba's.
-        label: A name that stands for all that the function reads. With one, it is cached between processes.
+    No exception can leave it. It is cached between processes if it has a `label` that stands for all that it reads.
     """
-    if label:
-        function.__qualname__ = label
-    compiled: Any = CFunc(function, (signature.args, signature.return_type), {}, {"error_model": "numpy"})
-    if label:
-        with contextlib.suppress(RuntimeError):  # there is no folder to write to
-            compiled._cache = LabelledCache(function)
+    types = (signature.args, signature.return_type)
+    compiled = cached_by_label(
+        function, label, lambda plain: CFunc(plain, types, {}, {"error_model": "numpy"})
+    )
     compiled.compile()
     return compiled
 
 
 def first_cause(error: Exception) -> str:
-    """The line of numba's long message that says what is wrong."""
+    """Returns the line of numba's long message that says what is wrong."""
     uncoloured = re.sub(r"\x1b\[\d*m", "", str(error))
     lines = (line.strip() for line in uncoloured.splitlines())
     return next(line for line in lines if line and not line.startswith("Failed in"))
@@ -60,7 +54,7 @@ def first_cause(error: Exception) -> str:
 
 @intrinsic  # type: ignore[untyped-decorator]
 def at(typing_context: Any, place: Any, dtype: Any) -> tuple[Any, Any]:
-    """In compiled code, `at(address, np.uint8)[index]`. Nothing checks the index."""
+    """In compiled code, turns an address into a pointer, as in `at(address, np.uint8)[index]`. No index is checked."""
     pointer = numba.types.CPointer(dtype.instance_type)
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
@@ -71,7 +65,7 @@ def at(typing_context: Any, place: Any, dtype: Any) -> tuple[Any, Any]:
 
 @intrinsic  # type: ignore[untyped-decorator]
 def unpack(typing_context: Any, place: Any, record: Any) -> tuple[Any, Any]:
-    """In compiled code, `unpack(address, RecordClass)`. Only the fields that are used are read."""
+    """In compiled code, `unpack(address, RecordClass)` reads a packed NamedTuple. Unused fields cost nothing."""
     kinds = record.instance_class.__annotations__.values()
     fields = [numba.float64 if kind is float else numba.int64 for kind in kinds]
     result = numba.types.BaseTuple.from_types(fields, record.instance_class)
@@ -87,7 +81,7 @@ def unpack(typing_context: Any, place: Any, record: Any) -> tuple[Any, Any]:
 
 @intrinsic  # type: ignore[untyped-decorator]
 def call(typing_context: Any, place: Any, arguments: Any) -> tuple[Any, Any]:
-    """In compiled code, `call(address, (a, b, ...))`, where the arguments and the result have one type."""
+    """In compiled code, `call(address, (a, b, ...))` calls an entry point whose arguments and result have one type."""
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         number = context.get_value_type(arguments.dtype)

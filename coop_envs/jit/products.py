@@ -28,7 +28,7 @@ from coop_envs.jit.lanes import (
 MARGIN = 256
 """A product touches up to this many numbers past the end of a matrix, on any CPU."""
 _TILE = LANES * LANES
-"""The sums that the registers hold."""
+"""The number of running sums that the vector registers hold at once."""
 _QUARTER = _TILE // 4
 _MASKS = 4
 _DEPTH = _MASKS * MASK_BITS
@@ -37,9 +37,11 @@ _ONE = np.uint64(1)
 
 
 class Matrix(NamedTuple):
+    """A float32 matrix in memory, without its shape."""
+
     first: Pointer
     stride: int
-    """From row to row. A row's numbers are adjacent."""
+    """The distance from one row to the next. A row's numbers are adjacent."""
 
 
 @inlined
@@ -49,12 +51,13 @@ def _at(matrix: Matrix, row: int, column: int) -> Pointer:
 
 @inlined
 def _from(matrix: Matrix, row: int, column: int) -> Matrix:
+    """Returns the part of the matrix that starts at this row and column."""
     return Matrix(_at(matrix, row, column), matrix.stride)
 
 
 @inlined
 def _mask(left: Matrix, row: int, index: int, depth: int) -> np.uint64:
-    """Which of the row's next `MASK_BITS` numbers are not zero, up to `depth`."""
+    """Returns bits that say which numbers in a row's `index`-th group of `MASK_BITS` are not zero, up to `depth`."""
     beyond = max((index + 1) * MASK_BITS - depth, 0)
     if beyond >= MASK_BITS:
         return np.uint64(0)
@@ -63,6 +66,7 @@ def _mask(left: Matrix, row: int, index: int, depth: int) -> np.uint64:
 
 @inlined
 def _one_row(out: Matrix, start: Matrix, left: Matrix, right: Matrix, columns: int, depth: int) -> None:
+    """Computes the first row of `out = start + left @ right` over `depth` inner indices, and skips zeros of `left`."""
     for column in range(0, columns, _TILE):
         total = load(_at(start, 0, column), _TILE)
         for index in range(_MASKS):
@@ -75,6 +79,8 @@ def _one_row(out: Matrix, start: Matrix, left: Matrix, right: Matrix, columns: i
 
 
 def _four_rows(width: int) -> Callable[..., None]:
+    """Returns a function that computes four rows of a product at once, in tiles of `width` columns."""
+
     @inlined
     def tiles(out: Matrix, start: Matrix, left: Matrix, right: Matrix, columns: int, masks: Array) -> None:
         for column in range(0, columns, width):
@@ -106,7 +112,10 @@ _four_narrow_rows = _four_rows(LANES)
 
 @inlined
 def _are_better_together(left: Matrix, columns: int, depth: int, masks: Array) -> bool:
-    """Four rows share each load, but then skip only the zeros that all have. It leaves their common `masks`."""
+    """Whether four rows are faster at once, when they share each load but skip only the zeros that all four have.
+
+    It also fills `masks` with the places at which any of the rows is not zero.
+    """
     apart = 0
     together = 0
     for index in range(_MASKS):
@@ -124,7 +133,7 @@ def _are_better_together(left: Matrix, columns: int, depth: int, masks: Array) -
 def multiply(
     out: Matrix, start: Matrix, left: Matrix, right: Matrix, rows: int, columns: int, inner_size: int
 ) -> None:
-    """`out = start + left @ right`, where `out` has these rows and columns."""
+    """Computes `out = start + left @ right`, where `out` has these rows and columns."""
     masks = np.empty(_MASKS, np.uint64)
     for inner in range(0, inner_size, _DEPTH):
         depth = min(inner_size - inner, _DEPTH)
@@ -135,14 +144,9 @@ def multiply(
             base = _from(so_far, row, 0)
             factors = _from(left, row, inner)
             if row + 4 > rows or not _are_better_together(factors, columns, depth, masks):
-                for own in range(min(rows - row, 4)):
+                for i in range(min(rows - row, 4)):
                     _one_row(
-                        _from(target, own, 0),
-                        _from(base, own, 0),
-                        _from(factors, own, 0),
-                        panel,
-                        columns,
-                        depth,
+                        _from(target, i, 0), _from(base, i, 0), _from(factors, i, 0), panel, columns, depth
                     )
             elif columns <= LANES:
                 _four_narrow_rows(target, base, factors, panel, columns, masks)
@@ -152,7 +156,7 @@ def multiply(
 
 @inlined
 def transpose(out: Matrix, source: Matrix, rows: int, columns: int) -> None:
-    """`out` has these rows and columns."""
+    """Writes the transpose of `source` to `out`, which has these rows and columns."""
     if min(rows, columns) < LANES:
         for row in range(rows):
             for column in range(columns):

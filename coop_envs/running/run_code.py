@@ -63,7 +63,7 @@ def fresh_code(run: Run) -> Iterator[RunCode]:
             run = replace(run, task=find_task(run.task.source))
         roots = _users_code(run)
         variables = Variables(roots) if roots else None
-        yield RunCode(run, variables, stack.enter_context(file_reads.recording(in_imports=True)))
+        yield RunCode(run, variables, stack.enter_context(file_reads.watching(in_imports=True)))
 
 
 @contextlib.contextmanager

@@ -18,13 +18,13 @@ from numba.extending import is_jitted
 from coop_envs.user_code.variables import names_read
 
 _LIBRARIES = {"numpy", "numba", "scipy", *sys.stdlib_module_names}
-"""numba has its own versions of their functions."""
+"""The packages whose functions numba implements itself, so that they need no copy."""
 _SEEN: dict[int, Any] = {}
 """Objects that are known by their `id`, kept so that no other gets it."""
 
 
 def content_of(value: Any, names: tuple[str, ...] = (), within: tuple[Any, ...] = ()) -> Hashable:
-    """Equal for two functions only if they compute the same. It holds in this process alone.
+    """Returns a key that is equal for two functions only if they compute the same. It holds in this process alone.
 
     Args:
         value: A function, or something that one reads.
@@ -58,11 +58,11 @@ def content_of(value: Any, names: tuple[str, ...] = (), within: tuple[Any, ...] 
 
 
 def compile_afresh(function: Any, arguments: int) -> Any:
-    """A compiled function that takes one tuple of `arguments` values, and checks its indices.
+    """Compiles a user's function into one that takes its arguments as a tuple, and checks its indices.
 
     Args:
         function: A plain or compiled function, or a `functools.partial` of one.
-        arguments: How many are left to give. The rest come from the partial and the defaults.
+        arguments: The number of values in that tuple. The other arguments come from the partial and the defaults.
     """
     before: tuple[Any, ...] = ()
     keywords: dict[str, Any] = {}
@@ -87,7 +87,7 @@ def compile_afresh(function: Any, arguments: int) -> Any:
 
 
 def _fresh(value: Any, names: tuple[str, ...], copies: dict[int, Any]) -> Any:
-    """`value`, with every user's function in it replaced by a copy that is yet to be compiled."""
+    """Returns `value`, with every user's function in it replaced by a copy that is yet to be compiled."""
     if type(value) is tuple:
         return tuple(_fresh(part, names, copies) for part in value)
     if isinstance(value, np.ndarray):
@@ -115,6 +115,7 @@ def _fresh(value: Any, names: tuple[str, ...], copies: dict[int, Any]) -> Any:
 
 
 def _blank_copy(function: Any) -> Any:
+    """Returns a function with the same code, but with empty globals and an empty closure."""
     cells = tuple(CellType() for _ in function.__closure__ or ())
     namespace = {"__name__": __name__, "__builtins__": function.__builtins__}
     copy = FunctionType(function.__code__, namespace, function.__name__, function.__defaults__, cells)
@@ -123,6 +124,7 @@ def _blank_copy(function: Any) -> Any:
 
 
 def _fill(copy: Any, function: Any, copies: dict[int, Any]) -> None:
+    """Gives a blank copy fresh versions of the globals and the closure that `function` reads."""
     names = names_read(function.__code__)
     for name, value in _read_from(function.__globals__, names).items():
         copy.__globals__[name] = _fresh(value, names, copies)
@@ -131,7 +133,7 @@ def _fill(copy: Any, function: Any, copies: dict[int, Any]) -> None:
 
 
 def _options(function: Any) -> tuple[dict[str, Any], list[Any]]:
-    """How a helper is compiled, and the signatures to which the user has held it."""
+    """Returns numba's options for a helper function, and the signatures to which the user has held it."""
     if not is_jitted(function):
         return {
             "nopython": True,

@@ -23,20 +23,21 @@ _LIBRARIES = {
     "torch",
     *sys.stdlib_module_names,
 }
-"""Their functions and classes are known by name. A run records their versions."""
+"""The packages whose functions and classes are known by name alone, because a run records their versions."""
 
 
 def fingerprint(value: Any) -> str:
-    """Follows the code, and all that it reads: globals, closures, defaults and attributes."""
+    """Returns a digest of an object's code and of all that it reads: globals, closures, defaults and attributes."""
     return digest_of(b"\0".join(_parts(value, [])))
 
 
 def fingerprint_of_variables(roots: list[Any]) -> str:
-    """Follows what `fingerprint` knows by name alone: the variables of users' modules, and of functions."""
+    """Returns a digest of what `fingerprint` knows by name alone: the variables of users' modules, and of functions."""
     return fingerprint([place.get() for place in Reach(roots, installed=False).places])
 
 
 def _parts(value: Any, within: list[Any]) -> Iterator[bytes]:
+    """Yields the bytes that stand for a value. `within` holds the values that led to it, which ends any circle."""
     value = getattr(value, "py_func", value)  # of a function that numba has compiled
     if any(value is outer for outer in within):
         return
@@ -48,7 +49,7 @@ def _parts(value: Any, within: list[Any]) -> Iterator[bytes]:
 
 
 def _content(value: Any) -> list[Any] | None:
-    """What a value is made of, or None for one that stands for itself."""
+    """Returns the objects that a value is made of, or None if it is not to be taken apart."""
     if isinstance(value, Mapping):
         return [part for item in value.items() for part in item]
     if isinstance(value, list | tuple):
@@ -80,10 +81,16 @@ def _content(value: Any) -> list[Any] | None:
         return [value.__code__, read, cells, value.__defaults__, value.__kwdefaults__]
     if isinstance(value, type):
         fields = value.model_fields if issubclass(value, BaseModel) else {}
-        own = {
+        attributes = {
             name: part for name, part in vars(value).items() if not name.startswith(("__", "_abc", "model_"))
         }
-        return [value.__bases__, own, vars(value).get("__init__"), vars(value).get("__call__"), list(fields)]
+        return [
+            value.__bases__,
+            attributes,
+            vars(value).get("__init__"),
+            vars(value).get("__call__"),
+            list(fields),
+        ]
     return [type(value), getattr(value, "__dict__", None)]
 
 
@@ -96,6 +103,7 @@ def _is_from_a_library(value: Any) -> bool:
 
 
 def _plain(value: Any) -> bytes:
+    """Returns the bytes that stand for a value which is not taken apart."""
     if isinstance(value, str | bytes | int | float | None):
         return repr(value).encode()
     if hasattr(value, "__name__"):

@@ -18,9 +18,10 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from coop_envs.core.errors import InputError, failure_text
+from coop_envs.core.errors import InputError
 from coop_envs.user_code import file_reads
-from coop_envs.user_code.file_reads import LOADED_PACKAGE, OUR_PACKAGES, is_loaded_by_us, is_users_module
+from coop_envs.user_code.failures import failure_text
+from coop_envs.user_code.origins import LOADED_PACKAGE, OUR_PACKAGES, is_loaded_by_us, is_users_module
 from coop_envs.user_code.variables import Reach, data_digests
 
 
@@ -37,7 +38,7 @@ class Inputs:
 
     @functools.cached_property
     def digest(self) -> str:
-        """It leaves the paths out, so that the files may move."""
+        """One digest of all the inputs. It leaves their paths out, so that the files may move."""
         return digest_of(repr((sorted(self.files.values()), self.variables)).encode())
 
     def are_current(self) -> bool:
@@ -49,7 +50,7 @@ class Inputs:
 _BESIDE = "_beside"
 """Added to the name of a file's module, it gives the package of the modules beside that file."""
 _INPUTS: dict[str, Inputs] = {}
-"""By the name of the file's module."""
+"""What each loaded file read, by the name of its module."""
 _IMPORTED_ELSEWHERE: set[str] = set()
 """Users' modules on `sys.path` that were first imported by one of their files."""
 
@@ -72,7 +73,7 @@ def forget_all() -> None:
 
 
 def read_unchanged(path: Path, digest: str | None) -> bytes:
-    """The file's content, which must have this digest."""
+    """Returns the file's content, and refuses a file that is gone or has another digest."""
     if not path.exists():
         raise InputError(f"{path} is gone. If it has moved, give its setting again with the new path")
     content = read(path)
@@ -82,7 +83,7 @@ def read_unchanged(path: Path, digest: str | None) -> bytes:
 
 
 def read(path: Path) -> bytes:
-    """The file's content. A file that cannot be read is refused with the cause."""
+    """Returns the file's content. A file that cannot be read is refused with the cause."""
     try:
         return path.read_bytes()
     except OSError as error:
@@ -90,16 +91,17 @@ def read(path: Path) -> bytes:
 
 
 def digest_of(content: bytes) -> str:
-    """Twelve hexadecimal digits that follow from the content."""
+    """Returns the first twelve hexadecimal digits of the content's SHA-256 hash."""
     return hashlib.sha256(content).hexdigest()[:12]
 
 
 def changed(what: str) -> InputError:
-    """The refusal of work whose input has been edited."""
+    """Returns the error that refuses to go on because `what`, an input, has been edited."""
     return InputError(f"{what} has changed since this run began. Put it back as it was, or use a new folder")
 
 
 def _forget(prefix: str) -> None:
+    """Unloads the modules whose names start with `prefix`, and the users' modules that any file imported."""
     for name in [*(name for name in list(sys.modules) if name.startswith(prefix)), *_IMPORTED_ELSEWHERE]:
         sys.modules.pop(name, None)
         _INPUTS.pop(name, None)
@@ -107,13 +109,15 @@ def _forget(prefix: str) -> None:
 
 
 def _file_of(name: str) -> tuple[str, Path, str]:
-    """The module, path and digest of the named file that this module is, or lies beside."""
+    """Returns the module name, path and digest of the named file that this module is, or lies beside."""
     encoded = name.removeprefix(f"{LOADED_PACKAGE}.").partition(".")[0].removesuffix(_BESIDE)
     digest, _, path = encoded.partition("_")
     return f"{LOADED_PACKAGE}.{encoded}", Path(os.fsdecode(bytes.fromhex(path))), digest
 
 
 class _Finder:
+    """Finds users' files for Python's import system, from the paths that their module names encode."""
+
     def find_spec(self, name: str, path: Any = None, target: Any = None) -> ModuleSpec | None:
         if not is_loaded_by_us(name):
             return None
@@ -134,6 +138,8 @@ class _Finder:
 
 
 class _Loader(SourceFileLoader):
+    """Runs a user's module, with an `import` statement that also looks beside the named file."""
+
     def exec_module(self, module: ModuleType) -> None:
         # From the source, because cached bytecode misses an edit within the same second.
         self._run(module, Path(self.path).read_bytes())
@@ -146,11 +152,13 @@ class _Loader(SourceFileLoader):
 
 
 class _NamedFileLoader(_Loader):
+    """Runs a file that was named as `FILE.py:NAME`, and notes its inputs."""
+
     def exec_module(self, module: ModuleType) -> None:
         _, file, digest = _file_of(self.name)
         source = read_unchanged(file, digest)
         importlib.invalidate_caches()  # a helper may be newer than Python's listing of its folder
-        with file_reads.recording(in_imports=False) as reads:
+        with file_reads.watching(in_imports=False) as reads:
             try:
                 self._run(module, source)
             except (Exception, SystemExit) as error:  # the user's own code may raise anything
@@ -192,6 +200,7 @@ def _import(
 
 
 def _lies_in(folder: Path, name: str) -> bool:
+    """Whether `import name` should take a module or package from this folder."""
     if name in OUR_PACKAGES or name in sys.stdlib_module_names:
         return False
     spec = PathFinder.find_spec(name, [str(folder)])

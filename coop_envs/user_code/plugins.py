@@ -1,4 +1,4 @@
-"""A setting that lists built-in names, users' functions and `FILE.py:NAME`. Only `load` runs a user's code."""
+"""A setting that lists built-in names, users' functions and `FILE.py:NAME`."""
 
 import functools
 import inspect
@@ -15,14 +15,17 @@ MAX_PLUGINS = 64
 
 @dataclass(frozen=True)
 class Plugins:
+    """Checks and loads the entries of one such setting, as the lattice's `rules` or the group's `strategies`."""
+
     setting: str
-    """Its name, which is the plural of `noun`."""
+    """The setting's name, which is the plural of `noun`."""
     noun: str
     built_in: Collection[str]
     check: Callable[[Any], Any]
     """Refuses a Python object that is not of this kind, and returns any other."""
 
     def checked(self, value: Any) -> tuple[Any, ...]:
+        """Returns the setting's entries: built-in names, Python objects, and pinned references to files."""
         if isinstance(value, str):
             value = split_list(value)
         elif not isinstance(value, list | tuple):
@@ -36,7 +39,7 @@ class Plugins:
         return plugins
 
     def load(self, plugin: Any) -> Any:
-        """The object of a user's plug-in."""
+        """Returns the checked object that a user's entry is, or names."""
         if not isinstance(plugin, str):
             return plugin
         name = name_of(plugin)
@@ -51,7 +54,7 @@ class Plugins:
             raise InputError(f"the {self.noun} {name}: {error}") from None
 
     def named_again(self, value: Any) -> tuple[str, ...]:
-        """The references with which a stored population may play on."""
+        """Returns the references to files among the entries that a user gives when opening a stored population."""
         named = () if value is None else self.checked(value)
         if not all(isinstance(plugin, str) for plugin in named):
             raise InputError("a function cannot be checked against a stored one. Name it as FILE.py:NAME")
@@ -70,6 +73,7 @@ class Plugins:
 
 
 def as_stored(plugins: tuple[Any, ...]) -> list[str]:
+    """Returns the entries as JSON holds them, where a Python object leaves only its name."""
     return [
         plugin if isinstance(plugin, str) else references.UNSTORED + name
         for plugin, name in zip(plugins, names_of(plugins), strict=True)
@@ -77,18 +81,19 @@ def as_stored(plugins: tuple[Any, ...]) -> list[str]:
 
 
 def names_of(plugins: Sequence[Any]) -> list[str]:
-    """Those that share a name, as closures from one factory do, are `rule`, `rule_2` and so on."""
+    """Returns a unique name for each entry. Entries that share a name become `rule`, `rule_2` and so on."""
     names: list[str] = []
-    for own in map(name_of, plugins):
-        name, count = own, 1
+    for stem in map(name_of, plugins):
+        name, count = stem, 1
         while name in names:
             count += 1
-            name = f"{own}_{count}"
+            name = f"{stem}_{count}"
         names.append(name)
     return names
 
 
 def name_of(plugin: Any) -> str:
+    """Returns the name of an entry, which is a built-in name, a reference, a function or a `Rule`."""
     if isinstance(plugin, str):
         if plugin.startswith(references.UNSTORED):
             return plugin.removeprefix(references.UNSTORED)
@@ -99,7 +104,7 @@ def name_of(plugin: Any) -> str:
 
 
 def is_function_of(plugin: Any, arguments: int) -> bool:
-    """Whether it is a plain or compiled function, or a partial of one, that takes so many."""
+    """Whether the entry is a plain or compiled function, or a partial of one, that takes this number of arguments."""
     function = plugin
     while isinstance(function, functools.partial):
         function = function.func

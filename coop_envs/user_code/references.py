@@ -24,7 +24,7 @@ from coop_envs.user_code import loader
 from coop_envs.user_code.loader import Inputs, changed, digest_of, import_file
 
 UNSTORED = "<function>:"
-"""With its name, what a file holds in place of a Python function."""
+"""A stored setting holds this, and then the function's name, in place of a Python function."""
 _DISARMED = "<stored>"
 _DIGESTS = r"(?P<digest>[0-9a-f]{12})(?P<inputs>[0-9a-f]{12})?"
 _REFERENCE = re.compile(rf"(?P<path>.+?)(?::(?P<name>\w+))?(?:@{_DIGESTS})?", re.DOTALL)
@@ -32,6 +32,8 @@ _MAY_RUN = ContextVar("may_run", default=True)
 
 
 class Reference(NamedTuple):
+    """The parts of `FILE[:NAME][@DIGEST]`."""
+
     path: Path
     name: str | None
     """The name of the object in the file. A file of data has none."""
@@ -46,7 +48,7 @@ class Reference(NamedTuple):
 
 
 def parse(text: str) -> Reference:
-    """The parts of `FILE[:NAME][@DIGEST]`. Any other text is a path with neither."""
+    """Splits `FILE[:NAME][@DIGEST]` into its parts. Any other text is a path with neither."""
     parts = _REFERENCE.fullmatch(text.removeprefix(_DISARMED))
     if not parts:
         return Reference(Path(), None, None)
@@ -54,7 +56,7 @@ def parse(text: str) -> Reference:
 
 
 def pin(text: str) -> str:
-    """The reference with its absolute path and its digests. One that has a digest keeps it.
+    """Returns the reference with its absolute path and its digests. One that has a digest keeps it.
 
     A file of code is run, to see what it reads.
     """
@@ -72,6 +74,7 @@ def pin(text: str) -> str:
 
 
 def _present_inputs(path: Path, digest: str) -> Inputs | None:
+    """Returns what the file reads. It runs again if an input has changed since it last ran, or if it wrote a file."""
     _, inputs = import_file(path, digest)
     if inputs and (inputs.wrote or not inputs.are_current()):
         _, inputs = import_file(path, digest, again=True)
@@ -89,7 +92,7 @@ def without_running() -> Iterator[None]:
 
 
 def load(text: str) -> Any:
-    """The object that `FILE.py:NAME[@DIGEST]` names. It refuses a file that has changed, or whose inputs have.
+    """Returns the object that `FILE.py:NAME[@DIGEST]` names. It refuses a file that has changed, or whose inputs have.
 
     The file's classes and functions can be pickled, for any process that sees the same file.
     """
@@ -111,6 +114,7 @@ def load(text: str) -> Any:
 
 
 def _other_inputs(path: Path, inputs: Inputs, repeated: Inputs) -> InputError:
+    """Returns the error for a file whose inputs are not the pinned ones, given those of two runs of the file."""
     if unsteady := set(inputs.variables) - set(repeated.variables):
         return InputError(
             f"{min(unsteady)[0]} has another value each time that {path} runs, so no seed would repeat a run. "
@@ -121,7 +125,7 @@ def _other_inputs(path: Path, inputs: Inputs, repeated: Inputs) -> InputError:
 
 
 def can_load(value: Any) -> bool:
-    """False for what a result holds in the place of code: a disarmed reference, or a function's name."""
+    """Whether a setting's value can be loaded. A disarmed reference and a stored function's name cannot."""
     return not (isinstance(value, str) and value.startswith((_DISARMED, UNSTORED)))
 
 
@@ -137,7 +141,7 @@ class NotNamed(InputError):
 
 
 def disarm(value: Any) -> Any:
-    """Checked settings, or one value, in which no reference to code will load."""
+    """Marks each reference to code in checked settings, or in one value, so that `load` refuses it."""
     return _map(value, lambda text: _DISARMED + text if _is_live_code(text) else text)
 
 
@@ -147,7 +151,7 @@ def as_named(value: Any) -> Any:
 
 
 def name_again(value: Any, named: Iterable[str]) -> Any:
-    """Disarmed `value`, with each of the `named` references in the place of the one with its content."""
+    """Arms stored settings again: each reference that the user has `named` replaces the one with the same content."""
     for text in map(pin, named):
         if not any(same_content(stored, text) for stored in _texts(value)):
             known = ", ".join(str(parse(stored)) for stored in _texts(value) if stored.startswith(_DISARMED))
@@ -187,12 +191,12 @@ def check_unchanged(value: Any) -> None:
 
 
 def pinned_files(value: Any) -> list[Reference]:
-    """The pinned references in settings, or in one value."""
+    """Returns the references with a digest that stand in settings, or in one value."""
     return [reference for reference in map(parse, dict.fromkeys(_texts(value))) if reference.digest]
 
 
 def read_pinned(reference: Reference) -> bytes:
-    """The file's content, which must be the one that was pinned."""
+    """Returns the file's content, and refuses it if that is not the content that was pinned."""
     return loader.read_unchanged(reference.path, reference.digest)
 
 
@@ -201,6 +205,7 @@ def _is_live_code(text: str) -> bool:
 
 
 def _map(value: Any, change: Callable[[str], str]) -> Any:
+    """Applies `change` to every text in nested dicts and lists."""
     if isinstance(value, dict):
         return {key: _map(part, change) for key, part in value.items()}
     if isinstance(value, list):

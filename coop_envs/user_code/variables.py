@@ -21,7 +21,7 @@ from typing import Any, NamedTuple
 import cloudpickle
 import numpy as np
 
-from coop_envs.user_code.file_reads import OUR_PACKAGES, is_users_module
+from coop_envs.user_code.origins import OUR_PACKAGES, is_users_module
 
 _SCALARS = (bool, int, float, complex, str, bytes, type(None))
 _CONTAINERS = (list, tuple, set, frozenset, dict)
@@ -74,6 +74,7 @@ class Reach:
         return {module.__file__ for module in modules if module and module.__file__}
 
     def _visit(self, value: Any) -> None:
+        """Files an object under `code` or `foreign`, and queues the objects that it leads to."""
         if isinstance(value, _SCALARS) or id(value) in self._seen:
             return
         self._seen[id(value)] = value
@@ -141,6 +142,8 @@ class Reach:
         self._add(lambda: dict(vars(owner)), put)
 
     def _add_settable(self, owner: Any, names: Callable[[], list[str]]) -> None:
+        """Adds a place for attributes that only `setattr` can change: those of a class, a function or a closure."""
+
         def get() -> dict[str, Any]:
             if isinstance(owner, type):
                 return {name: vars(owner)[name] for name in names()}
@@ -173,7 +176,7 @@ def _put(namespace: dict[str, Any], name: str, entry: dict[str, Any]) -> None:
 
 
 def _wrapped_by(value: Any) -> list[Any]:
-    """What a method, a decorator's result or one of our own records, such as a `Task`, holds."""
+    """Returns the objects inside a method, a decorated function or one of our own records, such as a `Task`."""
     kind = type(value)
     if kind.__module__.partition(".")[0] in OUR_PACKAGES and dataclasses.is_dataclass(kind):
         return [getattr(value, field.name) for field in dataclasses.fields(value)]
@@ -186,13 +189,13 @@ def _wrapped_by(value: Any) -> list[Any]:
 
 
 def names_read(code: CodeType) -> tuple[str, ...]:
-    """The globals and attributes that the code, or a function inside it, may read."""
+    """Returns the names of the globals and attributes that the code, or a function inside it, may read."""
     inner = (name for part in code.co_consts if isinstance(part, CodeType) for name in names_read(part))
     return (*code.co_names, *inner)
 
 
 def data_digests(reach: Reach) -> list[tuple[str, str]]:
-    """The name and digest of each variable that holds numbers or text, sorted.
+    """Returns the name and digest of each variable that holds numbers or text, sorted.
 
     Stored runs are checked against these, so they may not depend on the version of any library.
     """
@@ -205,6 +208,7 @@ def data_digests(reach: Reach) -> list[tuple[str, str]]:
 
 
 def _data_in(value: Any, within: set[int]) -> Iterator[bytes]:
+    """Yields the numbers and texts in a value as bytes. `within` holds the ids of the containers around it."""
     if isinstance(value, np.random.Generator):
         value = value.bit_generator.state
     if isinstance(value, np.ndarray | np.generic):
@@ -240,7 +244,7 @@ class Variables:
         self._first = [self._dumps(place.get()) for place in self._places]
 
     def save(self) -> bytes | None:
-        """The variables that have changed, or None if they cannot be saved, as a running generator cannot."""
+        """Returns the changed variables as a pickle, or None if they cannot be saved, as a running generator cannot."""
         if any(map(inspect.isgenerator, self._kept)):
             return None
         changed = {number: self._places[number].get() for number in self._changed()}
@@ -258,6 +262,7 @@ class Variables:
             self._places[number].put(value)
 
     def _changed(self) -> Iterator[int]:
+        """Yields the numbers of the places whose variables no longer have their first values."""
         for number, place in enumerate(self._places):
             with contextlib.suppress(TypeError, pickle.PicklingError):
                 if self._dumps(place.get()) == self._first[number]:

@@ -315,8 +315,9 @@ def main() -> None:
 def _explain(error: BaseException) -> int:
     """Prints the cause, and returns the exit status. A fault of our own keeps its traceback."""
     from coop_analysis.errors import DataError
-    from coop_envs.core.errors import InputError, RunFailed, failure_text, is_from_user_code
+    from coop_envs.core.errors import InputError, RunFailed
     from coop_envs.core.resources import memory_allowance
+    from coop_envs.user_code.failures import failure_text, is_from_user_code
 
     if isinstance(error, KeyboardInterrupt | typer.Abort):
         return 130

@@ -4,8 +4,9 @@ import functools
 from collections.abc import Callable
 from typing import ParamSpec, TypeVar
 
-from coop_envs.core.errors import UserCodeFailed, failure_text, is_stray_exit
+from coop_envs.core.errors import UserCodeFailed
 from coop_envs.user_code import loader
+from coop_envs.user_code.failures import failure_text, is_stray_exit
 
 Arguments = ParamSpec("Arguments")
 Outcome = TypeVar("Outcome")

@@ -10,7 +10,8 @@ from pathlib import Path
 from typing import TextIO
 
 from coop_envs.core import resources
-from coop_envs.core.errors import InputError, RunFailed, failure_text
+from coop_envs.core.errors import InputError, RunFailed
+from coop_envs.user_code.failures import failure_text
 from coop_studies.work import display, signals
 
 _TURN = threading.RLock()

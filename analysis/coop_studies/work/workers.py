@@ -18,9 +18,10 @@ import psutil
 from numpy.typing import NDArray
 
 from coop_envs.core import environment
-from coop_envs.core.errors import InputError, RunFailed, naming_user_code
+from coop_envs.core.errors import InputError, RunFailed
 from coop_envs.core.files import read_tensors, write_tensors
 from coop_envs.core.resources import cores
+from coop_envs.user_code.failures import naming_user_code
 from coop_studies.store import extensions
 from coop_studies.work import display, signals
 from coop_studies.work.ray_session import ray_session

@@ -13,8 +13,8 @@ from ray.rllib.algorithms.algorithm import Algorithm
 from ray.rllib.utils.metrics import ENV_RUNNER_RESULTS
 from ray.tune import Trainable
 
-from coop_envs.core.errors import naming_user_code
 from coop_envs.core.files import write_atomically
+from coop_envs.user_code.failures import naming_user_code
 from coop_training.base.sampling import one_core_per_product
 from coop_training.runtime.cluster import start_ray
 

@@ -12,8 +12,8 @@ from filelock import FileLock
 from ray import tune
 
 import coop_envs
-from coop_envs.core.errors import naming_user_code
 from coop_envs.running.run_code import fresh_code
+from coop_envs.user_code.failures import naming_user_code
 from coop_training.runtime import checkpoints
 
 REPORT_SECONDS = 0.5

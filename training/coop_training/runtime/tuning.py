@@ -12,9 +12,10 @@ import ray
 from ray import tune
 
 from coop_envs.core import environment
-from coop_envs.core.errors import InputError, RunFailed, failure_text, naming_user_code
+from coop_envs.core.errors import InputError, RunFailed
 from coop_envs.learning.plan import Plan
 from coop_envs.running.run import Run
+from coop_envs.user_code.failures import failure_text, naming_user_code
 from coop_training.runtime import private, scheduling
 from coop_training.runtime.trainable import RunTrainable
 
