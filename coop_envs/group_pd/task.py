@@ -16,6 +16,4 @@ TASK = Task(
     scenarios=SCENARIOS,
     recipes=PPO_RECIPES,
     population=Society,
-    report="coop_studies.papers.birk.runs:add_to_report",
-    study="coop_studies.papers.birk.study:run",
 )

@@ -16,6 +16,4 @@ TASK = Task(
     scenarios=SCENARIOS,
     recipes=PPO_RECIPES,
     population=Lattice,
-    report="coop_studies.papers.sheng.runs:add_to_report",
-    study="coop_studies.papers.sheng.study:run",
 )

@@ -46,7 +46,4 @@ TASK = Task(
     pretrained=Path(__file__).with_name("pretrained"),
     recording=Recording,
     long_episode=500,
-    report="coop_studies.papers.jiang.runs:add_to_report",
-    analysis="coop_studies.papers.jiang.analyze:analyze_agents",
-    study="coop_studies.papers.jiang.study:run",
 )

@@ -6,8 +6,8 @@
 import numpy as np
 
 from coop_envs.scoring.intervals import episode_interval
-from coop_studies.reporting.comparison import MOST_HOSTS
-from coop_studies.reporting.comparison_statistics import (
+from coop_studies.measuring.comparison import MOST_HOSTS
+from coop_studies.measuring.comparison_statistics import (
     BLOCKS,
     difference,
     differences,

@@ -12,9 +12,9 @@ from coop_envs.agents.policies import make_player
 from coop_envs.tasks.registry import find_task
 from coop_studies.cli.options import given_methods
 from coop_studies.jobs.entrants import entrant_of
-from coop_studies.reporting.comparison import Comparison, Entrant, score
+from coop_studies.measuring.comparison import Comparison, Entrant, score
+from coop_studies.measuring.comparison_statistics import difference, independent
 from coop_studies.reporting.comparison_report import write_comparison
-from coop_studies.reporting.comparison_statistics import difference, independent
 from tests.helpers import TINY_DILEMMA, assert_refused, coop, sets, snapshot
 
 MATRIX = find_task("matrix-game")

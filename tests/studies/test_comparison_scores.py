@@ -8,10 +8,10 @@ from coop_envs import BatchedGame, GameSettings, InputError, Spaces, Step, Task
 from coop_envs.agents.policies import make_player
 from coop_envs.core.files import write_json
 from coop_envs.tasks.registry import find_task
-from coop_studies.reporting.comparison import Comparison, Entrant, score
+from coop_studies.measuring.comparison import Comparison, Entrant, score
+from coop_studies.measuring.comparison_statistics import independent, league_cell
 from coop_studies.reporting.comparison_figures import by_method
 from coop_studies.reporting.comparison_report import write_comparison
-from coop_studies.reporting.comparison_statistics import independent, league_cell
 from coop_studies.store.methods import make_methods, shared_settings
 from coop_studies.store.seed_groups import seed_groups
 

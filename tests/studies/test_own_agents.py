@@ -13,8 +13,9 @@ from coop_envs import InputError, Player, Step
 from coop_envs.learning.plan import Plan
 from coop_envs.running.recipes import resolve
 from coop_envs.running.run import edited_task_notes
-from coop_studies.reporting.agent_analysis import Subject, analyze_agents
-from coop_studies.reporting.run_report import held_out_return
+from coop_studies.measuring.agent_analysis import Subject, analyze
+from coop_studies.measuring.run_scores import held_out_return
+from coop_studies.reporting.agent_analysis import write_analysis
 from tests.own_tasks import COUNTDOWN, Rounds, with_rules
 
 
@@ -41,7 +42,8 @@ class Tosser(Player):
 
 
 def analysed(task, game, out, plan=None):
-    summary = analyze_agents(Subject(task, "tosser", None, [([Tosser()], game)], plan), out, 0)
+    subject = Subject(task, "tosser", None, [([Tosser()], game)], plan)
+    summary = write_analysis(out, subject, analyze(subject, 0))
     return summary, pd.read_csv(out / "units.csv")
 
 
@@ -51,7 +53,7 @@ def test_units_that_only_mark_the_start_do_not_follow_the_last_reward(tmp_path):
 
 
 def test_a_unit_that_follows_the_action_is_found_in_a_one_shot_game(tmp_path, monkeypatch):
-    monkeypatch.setattr("coop_studies.reporting.agent_analysis.STEPS", 200)
+    monkeypatch.setattr("coop_studies.measuring.agent_analysis.STEPS", 200)
     summary, units = analysed(COUNTDOWN, Rounds(max_cycles=1), tmp_path)
     assert units[units["unit"] == 0]["sign"].tolist() == [1, 1, 1]
     assert "second step" in summary["not_enough_data"]["agent_0's units and last reward"]

@@ -13,6 +13,7 @@ from coop_envs.lattice_pd import q_learning_on
 from coop_envs.running.recipes import resolve
 from coop_envs.running.run import Run
 from coop_envs.running.simulation import simulate
+from coop_studies.papers.hooks import add_to_report
 from coop_studies.reporting.population_report import write_report
 from coop_studies.reporting.report import Report
 from tests.helpers import DATA, assert_refused, coop, sets
@@ -26,7 +27,7 @@ def report_of(folder, task, **settings):
     simulation.save(folder / "agents/population.safetensors")
     pd.DataFrame(simulation.measures).to_csv(folder / "metrics.csv")
     run = Run(TASKS[task], "paper", resolve(task, settings).flat(), 0, folder)
-    write_report(run)
+    write_report(run, add_to_report)
     return (folder / "report.html").read_text()
 
 

@@ -57,14 +57,14 @@ def test_no_fixation_has_a_binomial_interval_and_is_called_extinction(tmp_path):
 
 @pytest.mark.parametrize(("fixed", "seeds"), [(0, 200), (1, 2), (3, 5), (7, 7)])
 def test_outcomes_of_0_and_1_get_the_exact_binomial_interval(fixed, seeds):
-    from coop_studies.reporting.seed_intervals import seed_interval
+    from coop_studies.measuring.seed_intervals import seed_interval
 
     exact = stats.binomtest(fixed, seeds).proportion_ci()
     assert seed_interval(np.arange(seeds) < fixed, COOPERATION) == pytest.approx(tuple(exact))
 
 
 def test_the_interval_covers_the_mean_where_most_runs_die_out():
-    from coop_studies.reporting.seed_intervals import seed_interval
+    from coop_studies.measuring.seed_intervals import seed_interval
 
     rng = np.random.default_rng(0)
     samples = (rng.random((500, 4)) < 0.25) * rng.normal(0.35, 0.03, (500, 4))

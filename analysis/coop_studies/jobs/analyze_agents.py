@@ -20,6 +20,7 @@ from coop_envs.tasks.registry import TaskLike, find_task
 from coop_envs.tasks.scenario import as_list
 from coop_envs.tasks.task import Task
 from coop_studies.jobs.policies import players_of, task_of
+from coop_studies.papers.hooks import find_analysis
 from coop_studies.store import folders
 
 
@@ -27,7 +28,8 @@ def analyze_agents(
     source: Any, out: Path, task: "TaskLike | None", pair: int, seed: int, resume: bool
 ) -> dict[str, Any]:
     """Returns the summary."""
-    from coop_studies.reporting import agent_analysis
+    from coop_studies.measuring import agent_analysis
+    from coop_studies.reporting.agent_analysis import write_analysis
 
     named = None if task is None else find_task(task)
     check_count("--pair", pair, 0, 255)
@@ -39,14 +41,15 @@ def analyze_agents(
     else:
         sources = (source,) if isinstance(source, str) and Path(source).exists() else as_list(source)
         own = task_of(sources, named)
-        plan = None if own.analysis else _scenario_plan(sources)
+        plan = None if find_analysis(own) else _scenario_plan(sources)
         stages = _stages(own, sources, pair, plan)
         subject = agent_analysis.Subject(own, label, None, stages, plan, edited_task_notes(sources, own))
     manifest = {"command": "analyze", "input": label, "seed": seed, "task": subject.task.key}
     with folders.claim(out, {**manifest, "settings": {"pair": pair}}, resume):
-        summary: dict[str, Any] = (subject.task.hook("analysis") or agent_analysis.analyze_agents)(
-            subject, out, seed
-        )
+        if task_analysis := find_analysis(subject.task):
+            summary: dict[str, Any] = task_analysis(subject, out, seed)
+        else:
+            summary = write_analysis(out, subject, agent_analysis.analyze(subject, seed))
         if subject.notes:
             summary["notes"] = list(subject.notes)
         write_json(out / "summary.json", summary)

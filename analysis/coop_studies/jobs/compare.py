@@ -14,6 +14,7 @@ from coop_studies.jobs.arguments import chosen_scenarios, episode_count, seed_ra
 from coop_studies.jobs.boundary import as_job
 from coop_studies.jobs.entrants import compared, definition, entrant_of
 from coop_studies.jobs.result import Result
+from coop_studies.papers.hooks import add_to_report
 from coop_studies.store import folders
 from coop_studies.store.methods import Method, has_trained, make_methods, neural_recipe, shared_settings
 from coop_studies.work.ray_session import require_training_extra
@@ -130,7 +131,14 @@ def _common_game(task: Task, recipe: str, settings: dict[str, Any], methods: lis
 def _train(runs: list[Run], out: Path, address: str | None, workers: int | None) -> dict[Path, str]:
     """Returns why runs failed, by folder. If none has finished, there is nothing to compare, and it raises."""
     errors: dict[Path, Exception] = {}
-    complete_runs(runs, out, address, workers=workers, on_failure=lambda r, e: errors.update({r.folder: e}))
+    complete_runs(
+        runs,
+        out,
+        address,
+        workers=workers,
+        on_failure=lambda r, e: errors.update({r.folder: e}),
+        add_to_report=add_to_report,
+    )
     if not any(run.finished for run in runs):
         raise next(iter(errors.values()))
     return {

@@ -21,7 +21,7 @@ from coop_studies.work import display
 if TYPE_CHECKING:
     import pandas as pd
 
-    from coop_studies.reporting.comparison import Comparison, Entrant
+    from coop_studies.measuring.comparison import Comparison, Entrant
 
 
 class Compared(NamedTuple):
@@ -36,7 +36,7 @@ class Compared(NamedTuple):
 
 
 def entrant_of(task: Task, method: str, seed: int, folder: Path, failure: str | None = None) -> "Entrant":
-    from coop_studies.reporting.comparison import Entrant
+    from coop_studies.measuring.comparison import Entrant
 
     if not (folder / "summary.json").exists():
         return Entrant(method, seed, status=f"failed ({failure})" if failure else "not finished")
@@ -73,7 +73,7 @@ def compared(
     same_luck: bool = True,
 ) -> Compared:
     """Scores the entrants and writes the report."""
-    from coop_studies.reporting.comparison import Comparison, score
+    from coop_studies.measuring.comparison import Comparison, score
     from coop_studies.reporting.comparison_report import mean_table, write_comparison
 
     comparison = Comparison(task, game, entrants, scenarios, episodes, seed, definitions, same_luck)

@@ -25,7 +25,7 @@ from coop_studies.store.methods import MAX_METHODS
 from coop_studies.work import display
 
 if TYPE_CHECKING:
-    from coop_studies.reporting.comparison import Entrant
+    from coop_studies.measuring.comparison import Entrant
 
 MAX_AGENTS = 200
 MOST_SEATS_FOR_CROSS_PLAY = 8
@@ -97,7 +97,7 @@ def evaluate(
     rows = _in_common_seats(players, game)
     notes += scenario_notes(task, game, chosen, {seat for _, seat in rows.values()})
     with folders.claim(out, manifest | {"agents": contents}, resume):
-        from coop_studies.reporting import cross_play as matrix
+        from coop_studies.measuring import cross_play as matrix
         from coop_studies.reporting.evaluation_report import score_table, write_evaluation
 
         meeting = players if cross_play else {}
@@ -109,9 +109,8 @@ def evaluate(
             for label, (player, seat) in rows.items():
                 scores[label] = coop_envs.evaluate(task, player, episodes, seed, chosen, game, seat)
                 show(next(shares))
-            write_evaluation(
-                out, task, game, chosen, meeting, scores, notes, seed, lambda: show(next(shares))
-            )
+            met = matrix.cross_play_matrix(task, meeting, seed, game, episodes, lambda: show(next(shares)))
+            write_evaluation(out, task, game, chosen, scores, met if meeting else None, notes)
             show(1)
     return result_in(out, "results.csv", [score_table(scores)], notes)
 
@@ -164,7 +163,7 @@ def _entrants(
     task: Task, game: Any, sources: list[tuple[str | None, Policy]]
 ) -> tuple[list["Entrant"], dict[str, str]]:
     """A method for each group of seeds, and one of a single seed for each other policy. Also their contents."""
-    from coop_studies.reporting.comparison import Entrant
+    from coop_studies.measuring.comparison import Entrant
 
     methods: dict[str, list[Entrant]] = {}
     contents = {}

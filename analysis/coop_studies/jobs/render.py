@@ -21,7 +21,8 @@ from coop_envs.tasks.task import Task
 from coop_studies.jobs.boundary import as_job
 from coop_studies.jobs.policies import players_of, task_of
 from coop_studies.jobs.result import Result, Shown
-from coop_studies.reporting.animation import episode_frames, gif, png, run_frames
+from coop_studies.measuring.frames import episode_frames, run_frames
+from coop_studies.reporting.animation import gif, png
 
 POPULATION_FRAMES = 120
 

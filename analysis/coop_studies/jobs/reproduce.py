@@ -10,6 +10,7 @@ from coop_envs.tasks.registry import TASKS, TaskLike, built_in_tasks, find_task
 from coop_studies.jobs.arguments import where_to_run
 from coop_studies.jobs.boundary import as_job
 from coop_studies.jobs.result import Result, result_in
+from coop_studies.papers.hooks import find_study, has_study
 from coop_studies.store import folders
 from coop_studies.work.ray_session import require_training_extra
 
@@ -43,7 +44,7 @@ def reproduce(
     where = where_to_run(workers, address)
     name = "all" if task == "all" else find_task(task).key
     tasks = [TASKS[own] for own in built_in_tasks()] if task == "all" else [find_task(task)]
-    studies = [own for own in tasks if own.study]
+    studies = [own for own in tasks if has_study(own)]
     if not studies:
         raise InputError(f"{tasks[0].name} has no study to reproduce")
     stored = folders.stored_manifest(out, resume, "reproduce", name)
@@ -63,7 +64,7 @@ def reproduce(
 
         findings = {}
         for own in studies:
-            run_study = own.hook("study")
+            run_study = find_study(own)
             assert run_study
             if name == "all":
                 with folders.replacing(out / own.name, {**manifest, "task": own.key}) as folder:

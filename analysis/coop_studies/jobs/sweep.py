@@ -15,6 +15,7 @@ from coop_envs.tasks.task import Task
 from coop_studies.jobs.arguments import seed_range, where_to_run
 from coop_studies.jobs.boundary import as_job
 from coop_studies.jobs.result import Result, result_in
+from coop_studies.papers.hooks import add_to_report
 from coop_studies.reporting.sweep_tables import SweepTables
 from coop_studies.store import folders
 from coop_studies.store.axes import as_axes
@@ -175,4 +176,6 @@ def _train(task: Task, recipe: str, out: Path, table: SweepTables, workers: Work
         table.add(indices[run.folder], summary)
         table.write()
 
-    complete_runs(runs, out, workers.address, workers=workers.count, on_summary=add)
+    complete_runs(
+        runs, out, workers.address, workers=workers.count, on_summary=add, add_to_report=add_to_report
+    )

@@ -12,6 +12,7 @@ from coop_envs.tasks.registry import TaskLike, find_task
 from coop_studies.jobs.arguments import seed_range
 from coop_studies.jobs.boundary import as_job
 from coop_studies.jobs.result import Result, result_in
+from coop_studies.papers.hooks import add_to_report
 from coop_studies.reporting.flags import flag_notes
 from coop_studies.store import extensions, folders
 from coop_studies.work.ray_session import require_training_extra
@@ -72,7 +73,7 @@ def train(
     with folders.claim(out, manifest, resume, growable=(length, "seeds")) as work:
         longer = work != out and length in folders.changes(out, manifest)
         runs = [_in_its_place(run, out.resolve(), length, longer) for run in runs]
-        summaries = complete_runs(runs, out, address, checkpoint_every)
+        summaries = complete_runs(runs, out, address, checkpoint_every, add_to_report=add_to_report)
         if several:
             from coop_studies.reporting.overview import write_overview
 

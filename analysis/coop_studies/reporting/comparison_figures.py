@@ -14,8 +14,8 @@ from matplotlib.lines import Line2D
 from matplotlib.ticker import EngFormatter
 
 from coop_envs.tasks.task import Metric
-from coop_studies.reporting.comparison import Comparison, Tables
-from coop_studies.reporting.comparison_statistics import Sample
+from coop_studies.measuring.comparison import Comparison, Tables
+from coop_studies.measuring.comparison_statistics import Sample
 from coop_studies.reporting.plots import COLOURS, GREY, curve, heat_map, literal, no_data, panels
 
 CURVE_POINTS = 100

@@ -9,15 +9,15 @@ import pandas as pd
 
 from coop_envs.core.files import write_json
 from coop_envs.tasks.task import Metric
-from coop_studies.reporting import comparison_figures as figures
-from coop_studies.reporting.comparison import (
+from coop_studies.measuring.comparison import (
     FINISHED,
     MOST_AGENTS,
     MOST_HOSTS,
     Comparison,
     Tables,
 )
-from coop_studies.reporting.comparison_statistics import LEAST_SEEDS, LEAST_SEEDS_AS_PARTNERS, Sample
+from coop_studies.measuring.comparison_statistics import LEAST_SEEDS, LEAST_SEEDS_AS_PARTNERS, Sample
+from coop_studies.reporting import comparison_figures as figures
 from coop_studies.reporting.report import Report, number_text
 from coop_studies.reporting.tables import write_csv
 

@@ -1,7 +1,7 @@
 """The tables and the report of `coop evaluate`."""
 
 import itertools
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypeVar
@@ -11,10 +11,10 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from coop_envs.core.files import write_json
-from coop_envs.game.players import Player
 from coop_envs.scoring.evaluation import ScenarioScore
 from coop_envs.tasks.scenario import Scenario
 from coop_envs.tasks.task import Task
+from coop_studies.measuring.cross_play import CrossPlay
 from coop_studies.reporting.cross_play import add_cross_play
 from coop_studies.reporting.plots import BLACK, BLUE, GREY, literal, panels
 from coop_studies.reporting.report import Report, interval_text, number_text
@@ -30,13 +30,11 @@ def write_evaluation(
     task: Task,
     game: Any,
     scenarios: Sequence[Scenario],
-    agents: dict[str, Player],
     scores: Scores,
+    cross_play: CrossPlay | None,
     notes: list[str],
-    seed: int,
-    on_row: Callable[[], None],
 ) -> None:
-    """Writes the tables and the report. `agents` play the cross-play matrix, after each row of which `on_row` runs."""
+    """Writes `results.csv`, `summary.json` and the report into `out`."""
     scripted = f" The scripted baseline is {next(iter(task.players))}." if task.players else ""
     episodes = len(_first(_first(scores)).returns)
     by_name = {scenario.name: scenario for scenario in scenarios}
@@ -78,8 +76,8 @@ def write_evaluation(
             for s in scenarios
         )
         report.settings(game.as_json())
-        if agents:
-            add_cross_play(report, task, agents, seed, game, episodes, on_row)
+        if cross_play:
+            add_cross_play(report, cross_play)
     write_json(out / "summary.json", {"scores": _means(scores), "notes": notes})
 
 

@@ -4,18 +4,20 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from coop_analysis import mean_interval
 from coop_envs.core.files import write_json
 from coop_envs.running.run import Run
-from coop_envs.tasks.task import Task
+from coop_envs.tasks.task import Metric, Task
+from coop_studies.measuring.run_scores import EPISODES
+from coop_studies.measuring.seed_intervals import absorbed_counts, seed_interval
 from coop_studies.reporting import flags
 from coop_studies.reporting.plots import literal, panels
 from coop_studies.reporting.population_report import late_part
-from coop_studies.reporting.report import Report
-from coop_studies.reporting.run_report import EPISODES
-from coop_studies.reporting.seed_intervals import METHOD, absorbed_notes, seed_interval_text
+from coop_studies.reporting.report import Report, interval_text
 from coop_studies.reporting.tables import write_csv
 
 
@@ -59,3 +61,26 @@ def write_overview(out: Path, runs: Sequence[Run], summaries: Sequence[dict[str,
         report.table(results.to_dict("records"))
         report.settings(runs[0].settings)
     write_json(out / "summary.json", {name: estimate.value for name, estimate in estimates.items()})
+
+
+METHOD = (
+    "Intervals are Student's. Where a seed lies at a bound, or seeds are over a quarter of the range apart, they "
+    "are Gaffke's for bounded values, which for outcomes of 0 and 1 is the exact binomial interval."
+)
+
+
+def seed_interval_text(values: ArrayLike, metric: Metric) -> str:
+    """Returns `seed_interval` for a table."""
+    interval = seed_interval(values, metric)
+    return "all seeds agree" if interval is None and np.size(values) > 1 else interval_text(interval)
+
+
+def absorbed_notes(cooperation: ArrayLike) -> list[str]:
+    """Returns a note on the runs that ended in all or nothing, if any did."""
+    extinct, fixed = absorbed_counts(cooperation)
+    runs = np.size(cooperation)
+    note = (
+        f"Cooperation was extinct in {extinct} of {runs} runs ({extinct / runs:.1%}), and complete in {fixed} "
+        f"({fixed / runs:.1%}), throughout the late window. Means over seeds include these runs."
+    )
+    return [note] if extinct or fixed else []

@@ -11,13 +11,13 @@ from coop_envs.population.settling import is_level
 from coop_envs.running.run import Run
 from coop_envs.running.simulation import Simulation
 from coop_studies.reporting.flags import flag_notes
-from coop_studies.reporting.report import Report
+from coop_studies.reporting.report import AddToReport, Report
 
 _PARTS = {0.2: "fifth", 0.1: "tenth"}
 
 
-def write_report(run: Run) -> dict[str, Any]:
-    """Returns the summary. The task's own `report` draws the figures."""
+def write_report(run: Run, add_to_report: AddToReport) -> dict[str, Any]:
+    """Writes the report into the run's folder, and returns the summary. `add_to_report` draws the task's figures."""
     assert run.task.population
     simulation = Simulation.load(run.task.population, run.folder)
     population = simulation.population
@@ -28,8 +28,7 @@ def write_report(run: Run) -> dict[str, Any]:
             report.text(" ".join(played))
         idle = population.idle_settings(population.players)
         report.warnings([*population.game.warnings(), *idle, *flag_notes(run.task, [summary])])
-        if add_own_parts := run.task.hook("report"):
-            add_own_parts(report, run, simulation)
+        add_to_report(report, run, simulation)
         report.table(({"Measure": name, "Value": value} for name, value in summary.items()), folded="Summary")
         report.settings(run.settings)
     return {**summary, "notes": idle} if idle else summary

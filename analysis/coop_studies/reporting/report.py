@@ -4,7 +4,7 @@ import base64
 import contextlib
 import io
 import threading
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Any, Self
 
@@ -76,6 +76,10 @@ class Report:
         write_atomically(self.folder / name, content)
         source = f"data:image/{Path(name).suffix[1:]};base64,{base64.b64encode(content).decode()}"
         self._blocks.append({"kind": "image", "source": source, "text": caption, "width": width})
+
+
+AddToReport = Callable[[Report, Any, Any], dict[str, Any] | None]
+"""Takes a report, its run and what was trained. It adds a task's parts, and may return more of the summary."""
 
 
 def titled(row: Mapping[str, Any]) -> dict[str, Any]:

@@ -8,6 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.patheffects import withStroke
 
 from coop_envs.tasks.task import Metric
+from coop_studies.measuring.seed_intervals import seed_interval
 from coop_studies.reporting.plots import (
     BLACK,
     axis_order,
@@ -17,7 +18,6 @@ from coop_studies.reporting.plots import (
     panels,
 )
 from coop_studies.reporting.report import Report
-from coop_studies.reporting.seed_intervals import seed_interval
 
 UNSETTLED_KEY = "Rings: a seed or more had not settled"
 MOST_FIGURES = 24

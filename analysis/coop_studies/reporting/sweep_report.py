@@ -7,10 +7,10 @@ import numpy as np
 import pandas as pd
 
 from coop_envs.population.population import Population
+from coop_studies.measuring.seed_intervals import absorbed_counts
 from coop_studies.reporting import flags
-from coop_studies.reporting.overview import measured_how
+from coop_studies.reporting.overview import METHOD, absorbed_notes, measured_how, seed_interval_text
 from coop_studies.reporting.report import Report
-from coop_studies.reporting.seed_intervals import METHOD, absorbed_counts, absorbed_notes, seed_interval_text
 from coop_studies.reporting.sweep_figures import add_figures
 from coop_studies.store.grids import Grid
 

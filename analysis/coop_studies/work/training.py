@@ -26,10 +26,13 @@ def complete_runs(
     workers: int | None = None,
     on_summary: Callable[[Run, dict[str, Any]], None] = lambda *_: None,
     on_failure: Callable[[Run, Exception], None] | None = None,
+    *,
+    add_to_report: Callable[..., Any],
 ) -> list[dict[str, Any]]:
     """Trains and reports the runs that are unfinished, and returns the summaries of all.
 
     The first failure is raised when the other runs have ended. With `on_failure`, it and its summary are left out.
+    `add_to_report(report, run, trained)` adds the task's own parts to each report.
     """
     for run in runs:
         folders.check(run.folder, run.manifest(), resume=True, growable=[run.resolved().training.length])
@@ -54,11 +57,11 @@ def complete_runs(
                 show(sum(progress.values()) / len(progress))
                 if done >= 1:
                     with code_left_as_it_was(run):
-                        summary = _reporter(run)(run)
+                        summary = _reporter(run, add_to_report)(run)
                     write_json(run.folder / "summary.json", summary)  # last, as it marks the run as finished
                     on_summary(run, summary)
 
-            load_reporter = partial(_reporter, unfinished[0])
+            load_reporter = partial(_reporter, unfinished[0], add_to_report)
             failures = train_runs(
                 unfinished, out / ".tune", on_progress, checkpoint_seconds, workers, load_reporter
             )
@@ -70,7 +73,11 @@ def complete_runs(
     return [read_json(run.folder / "summary.json") for run in runs if run.finished]
 
 
-def _reporter(run: Run) -> Callable[[Run], dict[str, Any]]:
+def _reporter(run: Run, add_to_report: Callable[..., Any]) -> Callable[[Run], dict[str, Any]]:
+    """Imports and returns the function that scores and reports runs like this one, and returns their summary."""
+    from coop_studies.measuring.run_scores import score_run
     from coop_studies.reporting import population_report, run_report
 
-    return population_report.write_report if run.online else run_report.write_report
+    if run.online:
+        return partial(population_report.write_report, add_to_report=add_to_report)
+    return lambda trained: run_report.write_report(trained, score_run(trained), add_to_report)

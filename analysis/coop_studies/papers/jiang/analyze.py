@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from coop_envs.nose_poke import Game, Recording
+from coop_studies.measuring.agent_analysis import Subject
 from coop_studies.papers.jiang import ablation
 from coop_studies.papers.jiang.claims import CLAIMS
 from coop_studies.papers.jiang.figures import all_figures
@@ -14,7 +15,6 @@ from coop_studies.papers.jiang.findings import Findings
 from coop_studies.papers.jiang.measures import Measures, measure
 from coop_studies.papers.jiang.pairs import study_pair, untrained_performance
 from coop_studies.reporting import verdicts
-from coop_studies.reporting.agent_analysis import Subject
 from coop_studies.reporting.report import NO_DATA, Report, titled
 from coop_studies.reporting.tables import write_csv
 

@@ -11,9 +11,10 @@ from coop_envs.nose_poke import load_agents, pretrained_names
 from coop_envs.nose_poke.task import TASK
 from coop_envs.running.recipes import find_recipe, resolve
 from coop_envs.running.run import Run
+from coop_studies.measuring.cross_play import mean_returns
 from coop_studies.papers.jiang import pairs
 from coop_studies.papers.jiang.findings import Findings
-from coop_studies.reporting.cross_play import mean_returns
+from coop_studies.papers.jiang.runs import add_to_report
 from coop_studies.store import extensions
 from coop_studies.store.folders import older_settings
 from coop_studies.work.training import complete_runs
@@ -90,7 +91,11 @@ def trained(out: Path, seed: int, workers: Workers) -> Cohort:
         for group, settings in {"cooperative": {}, **CONTROLS}.items()
     }
     complete_runs(
-        [run for runs in groups.values() for run in runs], out, workers.address, workers=workers.count
+        [run for runs in groups.values() for run in runs],
+        out,
+        workers.address,
+        workers=workers.count,
+        add_to_report=add_to_report,
     )
     stages = {"independent_iterations": None, "cooperative_iterations": None}
     pool = run(
@@ -101,7 +106,7 @@ def trained(out: Path, seed: int, workers: Workers) -> Cohort:
         **stages,
         **POOL,
     )
-    complete_runs([pool], out, workers.address)
+    complete_runs([pool], out, workers.address, add_to_report=add_to_report)
     sources = {group: [str(run.folder) for run in runs] for group, runs in groups.items()}
     for group, runs in groups.items():
         name = "independent" if group == "cooperative" else f"{group}_independent"

@@ -19,8 +19,6 @@ WITHOUT_TABLES = [name for name, rule in RULES.items() if not rule.states]
 
 
 def add_to_report(report: Report, run: Run, simulation: Any) -> None:
-    if not run.online:
-        return
     lattice = simulation.population
     metrics = pd.read_csv(run.folder / "metrics.csv")
     edges = log_bins(len(simulation.cooperation))

@@ -19,7 +19,7 @@ from coop_envs.scoring import league
 from coop_envs.scoring.evaluation import play_beside
 from coop_envs.tasks.scenario import Scenario
 from coop_envs.tasks.task import RETURN_PER_STEP, Metric, Task
-from coop_studies.reporting.comparison_statistics import (
+from coop_studies.measuring.comparison_statistics import (
     BLOCKS,
     Jackknifed,
     Sample,

@@ -8,12 +8,7 @@ from scipy import special
 
 from coop_analysis import mean_interval
 from coop_envs.tasks.task import Metric
-from coop_studies.reporting.report import interval_text
 
-METHOD = (
-    "Intervals are Student's. Where a seed lies at a bound, or seeds are over a quarter of the range apart, they "
-    "are Gaffke's for bounded values, which for outcomes of 0 and 1 is the exact binomial interval."
-)
 WIDEST_SINGLE_OUTCOME = 0.25
 """Seeds that spread over more of the possible range may have ended in different states."""
 
@@ -40,27 +35,10 @@ def seed_interval(values: ArrayLike, metric: Metric) -> tuple[float, float] | No
     return (max(student[0], low), min(student[1], high)) if np.ptp(sample) else None
 
 
-def seed_interval_text(values: ArrayLike, metric: Metric) -> str:
-    """Returns `seed_interval` for a table."""
-    interval = seed_interval(values, metric)
-    return "all seeds agree" if interval is None and np.size(values) > 1 else interval_text(interval)
-
-
 def absorbed_counts(cooperation: ArrayLike) -> tuple[int, int]:
     """Counts the runs in whose late window no one cooperated, and those in which everyone did."""
     means = np.asarray(cooperation)
     return int((means == 0).sum()), int((means == 1).sum())
-
-
-def absorbed_notes(cooperation: ArrayLike) -> list[str]:
-    """Returns a note on the runs that ended in all or nothing, if any did."""
-    extinct, fixed = absorbed_counts(cooperation)
-    runs = np.size(cooperation)
-    note = (
-        f"Cooperation was extinct in {extinct} of {runs} runs ({extinct / runs:.1%}), and complete in {fixed} "
-        f"({fixed / runs:.1%}), throughout the late window. Means over seeds include these runs."
-    )
-    return [note] if extinct or fixed else []
 
 
 def _upper_limit(shares: np.ndarray) -> float:

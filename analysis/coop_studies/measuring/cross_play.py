@@ -1,0 +1,84 @@
+"""The cross-play matrix, which holds each agent's mean return beside each partner."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from coop_envs.core.arrays import Array
+from coop_envs.game.players import Player
+from coop_envs.game.teams import focal_seat, with_teammates
+from coop_envs.scoring.cross_play import cross_play
+from coop_envs.scoring.intervals import episode_interval
+from coop_envs.tasks.task import Task
+
+STEPS_PER_MEETING = 5000
+"""Where no number of episodes is given, a cell has about so many steps, in at least ten episodes."""
+
+
+class CrossPlay(NamedTuple):
+    """Each agent's return beside each of the agents."""
+
+    names: list[str]
+    returns: Array
+    """Indexed [agent, partner, (mean, low, high)], with the ends of the 95% interval. NaN was not played."""
+    game: Any
+    """The game that was played."""
+    episodes: int
+    """The number of episodes that each agent played with each partner."""
+    steps: int
+    """The length of episode to which the returns are scaled."""
+
+
+def cross_play_matrix(
+    task: Task,
+    agents: Mapping[str, Player],
+    seed: int,
+    game: Any,
+    episodes: int | None = None,
+    on_row: Callable[[], None] = lambda: None,
+) -> CrossPlay:
+    """Plays each of the named agents beside each. `on_row` is called when an agent has met all its partners."""
+    rows = []
+    for agent in agents.values():
+        rows.append(_row(task, game, agent, list(agents.values()), episodes, seed))
+        on_row()
+    return CrossPlay(list(agents), np.array(rows), *meeting(task, game, episodes))
+
+
+def mean_returns(
+    task: Task, agents: Sequence[Player], partners: Sequence[Player], seed: int, game: Any = None
+) -> Array:
+    """Per episode, indexed [agent, partner]. A task's long episodes are scaled to its standard length."""
+    played, episodes, steps = meeting(task, game or task.settings())
+    returns = cross_play(task, agents, partners, episodes, played, seed)
+    return np.asarray(returns.mean(axis=2) * steps / played.max_cycles)
+
+
+def meeting(task: Task, game: Any, episodes: int | None = None) -> tuple[Any, int, int]:
+    """Returns the game that a cell plays, its episodes, and the steps for which its returns are given.
+
+    A task's long episodes take the place of its standard ones, but not of a length that the user has set.
+    """
+    steps = game.max_cycles
+    if task.long_episode and steps == task.settings().max_cycles:
+        game = game.changed({"max_cycles": task.long_episode})
+    return game, episodes or max(STEPS_PER_MEETING // game.max_cycles, 10), steps
+
+
+def _row(
+    task: Task, game: Any, agent: Player, partners: Sequence[Player], episodes: int | None, seed: int
+) -> Array:
+    """Returns the mean and the ends of its interval beside each partner, or NaN where a seat would lack its agent."""
+    played, count, steps = meeting(task, game, episodes)
+    seats = task.rules.checked_spaces(game).seats
+    other_seats = set(range(seats)) - {focal_seat(agent, game)}
+    teams = with_teammates(partners, game, seats)
+    whole = [index for index, team in enumerate(teams) if game.symmetric or all(map(team.suits, other_seats))]
+    # Cells that are played apart have the same luck. A pool's are many and small, so they share a batch.
+    batches = [[index] for index in whole] if episodes else [whole]
+    cells = np.full((len(partners), 3), np.nan)
+    for batch in filter(None, batches):
+        (returns,) = cross_play(task, [agent], [teams[index] for index in batch], count, played, seed)
+        cells[batch] = [(cell.mean(), *episode_interval(cell)) for cell in returns]
+    return np.asarray(cells * steps / played.max_cycles)

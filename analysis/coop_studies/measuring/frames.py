@@ -1,0 +1,43 @@
+"""Plays one episode, and keeps a picture of each step."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from coop_envs.agents.agent_file import load_agents
+from coop_envs.core.arrays import Array
+from coop_envs.core.errors import InputError
+from coop_envs.game.players import Player
+from coop_envs.game.seating import Table
+from coop_envs.learning.plan import Plan
+from coop_envs.running.run import Run
+from coop_envs.tasks.task import Task
+
+MAX_FRAMES = 1000
+
+
+def episode_frames(
+    task: Task, game: Any, players: Sequence[Player], seating: Array, seed: int, most: int = MAX_FRAMES
+) -> list[Array]:
+    """The start and each step of one episode, up to `most` steps."""
+    frames = []
+    rng = np.random.default_rng(seed)
+    table = Table(task.rules(game, 1, rng), players, seating[:1], rng.spawn(len(players)))
+    frames.append(table.batch.frame(0))
+    while not table.batch.over and table.batch.cycle < most:
+        table.batch.step_unchecked(table.actions())
+        frames.append(table.batch.frame(0))
+    return frames
+
+
+def run_frames(run: Run, changes: Mapping[str, Any], seed: int, most: int = MAX_FRAMES) -> list[Array]:
+    """A PPO run's first pair in its last game, among the background that it trained with."""
+    plan = Plan(*run.resolved())
+    plan = Plan(plan.last_game.changed(changes), plan.networks, plan.training)
+    background = plan.background()
+    players = [*load_agents(run.folder / "agents", run.task), *background]
+    if len(players) != len(plan.agents) + len(background):
+        raise InputError("these settings change the number of seats, and the run has one agent for each")
+    seating = plan.pair_seating(1, len(background), np.random.default_rng(seed))
+    return episode_frames(run.task, plan.game, players, seating, seed, most)

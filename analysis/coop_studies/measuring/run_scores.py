@@ -1,0 +1,118 @@
+"""The scores of a finished PPO run, from fresh episodes that its saved agents play."""
+
+import math
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from coop_envs.agents.agent_file import load_agents
+from coop_envs.agents.network import Network
+from coop_envs.agents.policies import make_player
+from coop_envs.core.arrays import Array
+from coop_envs.core.errors import InputError
+from coop_envs.game.players import Player
+from coop_envs.learning.plan import Plan
+from coop_envs.running.run import Run
+from coop_envs.scoring.cross_play import cross_play
+from coop_envs.scoring.intervals import episode_interval
+from coop_envs.scoring.rollout import mean_scores, play_totals
+from coop_studies.measuring.cross_play import CrossPlay, cross_play_matrix
+from coop_studies.measuring.frames import run_frames
+
+EPISODES = 200
+
+HELD_OUT_EPISODES = 25
+
+MOST_FRAMES = 200
+
+Scores = dict[str, Any]
+
+
+class RunScores(NamedTuple):
+    """What was measured of a finished PPO run."""
+
+    plan: Plan
+    agents: Sequence[Network]
+    trained: Scores
+    references: dict[str, Scores]
+    """The scores of scripted players in the agents' seats, by name."""
+    held_out: dict[str, float]
+    """A pool's mean return beside the held-out agents, after and before it trained. Other runs have none."""
+    cross_play: CrossPlay | None
+    """Only a run with several pairs has a cross-play matrix."""
+    frames: list[Array]
+    """The pictures of one episode."""
+
+
+def score_run(run: Run) -> RunScores:
+    """Loads the run's saved agents, and plays all the episodes that its summary and report need."""
+    task, seed = run.task, run.seed
+    plan = Plan(*run.resolved())
+    agents = load_agents(run.folder / "agents", task)
+    trained = _evaluate(plan, agents, seed)
+    scripted = list(task.players)[:2] or ["random"]
+    references = {name: _evaluate(plan, [make_player(task, name)], seed) for name in scripted}
+    _check_metrics(run, {"the trained agents": trained, **references})
+    held_out = {}
+    before_pool = run.folder / "agents" / task.stages[-1].name
+    if plan.training.held_out_pairs and before_pool.exists():
+        earlier_agents = load_agents(before_pool, task)
+        held_out["held_out_return"] = held_out_return(plan, agents, agents, seed)
+        held_out["held_out_return_before_pool"] = held_out_return(plan, earlier_agents, agents, seed)
+    matrix = None
+    if plan.pairs > 1:
+        matrix = cross_play_matrix(task, dict(zip(plan.agents, agents, strict=True)), seed, plan.last_game)
+    frames = run_frames(run, {}, seed, MOST_FRAMES)
+    return RunScores(plan, agents, trained, references, held_out, matrix, frames)
+
+
+def _check_metrics(run: Run, scores: dict[str, Scores]) -> None:
+    for players, own in scores.items():
+        for metric in run.task.metrics:
+            if not math.isfinite(own[metric.name]):
+                raise InputError(
+                    f"the metric {metric.name} is {own[metric.name]} for {players}, and must always be a finite "
+                    f"number. The agents are kept in {run.folder / 'agents'}"
+                )
+
+
+def _evaluate(plan: Plan, agents: Sequence[Player], seed: int) -> Scores:
+    """Of the run's agents, or of one player in all the seats of one pair."""
+    background = plan.background()
+    seating = plan.pair_seating(EPISODES, len(background), np.random.default_rng(seed))
+    if len(agents) < len(plan.agents):
+        seating = seating[:: plan.pairs]
+        agents = [*agents] * len(plan.agents)
+    totals = play_totals(
+        plan.task, plan.last_game, [*agents, *background], seating, np.random.default_rng(seed)
+    )
+    learning = {name: values[:, plan.learning_seats] for name, values in totals.items()}
+    returns = totals["return"]
+    scores: Scores = mean_scores(plan.task, learning)
+    scores["return_interval"] = episode_interval(learning["return"].mean(axis=1))
+    seated = [index for index in range(len(plan.agents)) if index in seating]
+    scores["return_by_agent"] = [float(returns[seating == index].mean()) for index in seated]
+    if background:
+        scores["background_return"] = float(returns[seating >= len(plan.agents)].mean())
+    return scores
+
+
+def held_out_return(plan: Plan, scored: Sequence[Player], final: Sequence[Player], seed: int) -> float:
+    """The mean return of the pool's agents among `scored`, beside the held-out agents among `final`."""
+    inside = plan.agents_per_pair * plan.pool_pairs
+    players = [*scored[:inside], *final[inside:]]
+    game = plan.last_game
+    if game.symmetric:
+        return float(
+            cross_play(plan.task, players[:inside], players[inside:], HELD_OUT_EPISODES, game, seed).mean()
+        )
+    # The seats differ, so each agent joins a held-out pair in which all keep their own.
+    rng = np.random.default_rng(seed)
+    pairs = plan.pair_seating(1, 0, rng)
+    returns = []
+    for pair, seat in np.ndindex(plan.pool_pairs, plan.spaces.seats):
+        seating = np.tile(pairs[plan.pool_pairs :], (HELD_OUT_EPISODES, 1))
+        seating[:, seat] = pairs[pair, seat]
+        returns.append(play_totals(plan.task, game, players, seating, rng)["return"][:, seat])
+    return float(np.mean(returns))
