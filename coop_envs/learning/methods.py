@@ -5,18 +5,15 @@ PPO calls ours through the same two hooks as a user's `reward_fn` and `advantage
 
 from collections.abc import Callable
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from coop_envs import user_code
 from coop_envs.core.arrays import Array
 from coop_envs.core.errors import InputError
-from coop_envs.core.settings import is_none
 from coop_envs.game import checks
-
-if TYPE_CHECKING:
-    from coop_envs.learning.settings import PPOTraining
+from coop_envs.learning.settings import PPOTraining
 
 Hook = Callable[[Array], Array]
 
@@ -102,7 +99,7 @@ def _smoothed(values: Array, decay: float) -> Array:
     return smoothed
 
 
-def reward_hook(training: "PPOTraining", lowest_reward: float = 0) -> Hook | None:
+def reward_hook(training: PPOTraining, lowest_reward: float = 0) -> Hook | None:
     """Returns the function from the game's rewards to those that are learned from, or None if they are the same.
 
     Args:
@@ -123,7 +120,7 @@ def reward_hook(training: "PPOTraining", lowest_reward: float = 0) -> Hook | Non
     return _together(hooks | {"reward_fn": training.reward_fn})
 
 
-def _oriented(training: "PPOTraining", lowest_reward: float, rewards: Array) -> Array:
+def _oriented(training: PPOTraining, lowest_reward: float, rewards: Array) -> Array:
     origin = training.svo_origin
     if origin is None:
         origin = min(0, lowest_reward, rewards.min())
@@ -137,7 +134,7 @@ def towards_floor(value: float, floor: float, fallen: float) -> float:
     return value * (1 - fallen * (1 - floor))
 
 
-def advantage_hook(training: "PPOTraining", fallen: float = 0) -> Hook | None:
+def advantage_hook(training: PPOTraining, fallen: float = 0) -> Hook | None:
     """From PPO's advantages to those that it follows, unless they are the same.
 
     `fallen` is how much of the weight's fall to its floor lies behind.
@@ -171,21 +168,3 @@ def _apply(hooks: dict[str, Hook], values: Array) -> Array:
         for name, hook in hooks.items()
     )
     return np.asarray(first + sum(changed - values for changed in more))
-
-
-def as_code(value: Any) -> Any:
-    """A setting that holds a function: the function itself, or `FILE.py:NAME` with the file's digest."""
-    if is_none(value):
-        return None
-    if callable(value):
-        return value
-    if not (isinstance(value, str) and (user_code.parse(value).name or value.startswith(user_code.UNSTORED))):
-        raise ValueError("must be a function, or FILE.py:NAME")
-    return user_code.pin(value.strip())
-
-
-def code_name(value: Any) -> str | None:
-    """What JSON holds for such a setting."""
-    if callable(value):
-        return user_code.UNSTORED + str(getattr(value, "__name__", type(value).__name__))
-    return None if value is None else str(value)

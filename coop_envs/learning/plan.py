@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -15,14 +15,11 @@ from coop_envs.game.batched_game import Spaces
 from coop_envs.game.players import Player
 from coop_envs.game.seating import balanced_draws, checked_focal, seating_with_partners
 from coop_envs.game.teams import with_teammates
+from coop_envs.learning.settings import POOL, Networks, PPOTraining
 from coop_envs.tasks.scenario import Scenario, find_scenario
 from coop_envs.tasks.task import Task
 from coop_envs.tasks.variants import background_changes, variant_of
 
-if TYPE_CHECKING:
-    from coop_envs.learning.settings import Networks, PPOTraining
-
-POOL = "pool"
 MAX_AGENTS = 512
 
 
@@ -31,8 +28,8 @@ class Plan:
     """Agents are numbered from 0, pair after pair. In a seating, the players that do not learn come after them."""
 
     game: Any
-    networks: "Networks"
-    training: "PPOTraining"
+    networks: Networks
+    training: PPOTraining
 
     @property
     def task(self) -> Task:

@@ -1,19 +1,35 @@
 """PPO's settings. They lie beside the games, so that a mistake is refused before torch and Ray are imported."""
 
-from collections.abc import Mapping
 from typing import Annotated, Any, ClassVar, Literal
 
-from pydantic import BeforeValidator, Field, PlainSerializer, create_model, field_serializer, field_validator
+from pydantic import BeforeValidator, Field, PlainSerializer, field_serializer, field_validator
 
 from coop_envs import user_code
 from coop_envs.agents.policies import expand_policies, make_player
-from coop_envs.core.errors import InputError
 from coop_envs.core.settings import Added, Settings, TrainingSettings, is_none, split_list
-from coop_envs.learning import effects
-from coop_envs.learning.methods import as_code, code_name
-from coop_envs.learning.plan import POOL, Plan
 from coop_envs.tasks.task import Task
-from coop_envs.tasks.variants import training_fields
+
+POOL = "pool"
+"""The name of the last stage of a run in which several pairs train with each other."""
+
+
+def as_code(value: Any) -> Any:
+    """A setting that holds a function: the function itself, or `FILE.py:NAME` with the file's digest."""
+    if is_none(value):
+        return None
+    if callable(value):
+        return value
+    if not (isinstance(value, str) and (user_code.parse(value).name or value.startswith(user_code.UNSTORED))):
+        raise ValueError("must be a function, or FILE.py:NAME")
+    return user_code.pin(value.strip())
+
+
+def code_name(value: Any) -> str | None:
+    """What JSON holds for such a setting."""
+    if callable(value):
+        return user_code.UNSTORED + str(getattr(value, "__name__", type(value).__name__))
+    return None if value is None else str(value)
+
 
 Fraction = Annotated[float, Field(ge=0, le=1)]
 Weight = Annotated[float, Field(ge=0)]
@@ -200,69 +216,9 @@ class PPOTraining(TrainingSettings):
     def length(self) -> str:
         return "pool_iterations" if self.has_pool else list(length_settings(self.task).values())[-1]
 
-    def check_with(self, game: Any, players: Any) -> None:
-        Plan(game, players, self).check()
-
-    def without_effect(self, game: Any, players: Any) -> dict[str, str]:
-        return effects.without_effect(Plan(game, players, self))
-
 
 def length_settings(task: Task) -> dict[str, str]:
     """The name of each stage's length."""
     if len(task.stages) == 1:
         return {task.stages[0].name: "iterations"}
     return {stage.name: f"{stage.name}_iterations" for stage in task.stages}
-
-
-def ppo_settings(task: Task, defaults: Mapping[str, Any]) -> tuple[type[Networks], type[PPOTraining]]:
-    """This task's classes of settings: with the lengths of its stages, and its first recipe as their defaults."""
-    taken = {*Networks.model_fields, *PPOTraining.model_fields, *_RESERVED}
-    if clash := task.settings.model_fields.keys() & taken:
-        raise InputError(
-            f"{task.name}'s setting {min(clash)} has the name of one of training's. Give it another"
-        )
-    lengths: dict[str, Any] = {
-        name: (Iterations | None, Field(100, description=f"Iterations of the {stage} stage"))
-        for stage, name in length_settings(task).items()
-    }
-    stages = create_model("Stages", __base__=Settings, **lengths, **training_fields(task, taken))
-    training: Any = type("Training", (PPOTraining, stages), {"__module__": __name__})
-    cycles = defaults.get("max_cycles", task.settings.model_fields["max_cycles"].default)
-    whole_episodes = cycles * -(-PPOTraining.model_fields["train_batch_size"].default // cycles)
-    training = _with_defaults(training, {"train_batch_size": whole_episodes, **defaults})
-    training.task = task
-    training.replaces = {"pool_from": ("pairs", *lengths)}
-    return _with_defaults(Networks, defaults), training
-
-
-_RESERVED = (
-    "seed",
-    "seeds",
-    "recipe",
-    "task",
-    "out",
-    "resume",
-    "address",
-    "workers",
-    "grid",
-    "pair",
-    "episodes",
-    "scenarios",
-    "cross_play",
-    "policies",
-    "methods",
-    "source",
-    "iterations",
-    "partners",
-    "render_mode",
-)
-"""Arguments of the jobs and environments, which take a game's settings beside them."""
-
-
-def _with_defaults(settings: Any, defaults: Mapping[str, Any]) -> Any:
-    fields: dict[str, Any] = {
-        name: (Annotated[info.annotation, info], defaults[name])
-        for name, info in settings.model_fields.items()
-        if name in defaults
-    }
-    return create_model(settings.__name__, __base__=settings, **fields)

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from coop_envs import user_code
 from coop_envs.core.errors import InputError, unknown
 from coop_envs.core.settings import GameSettings, Settings, TrainingSettings
-from coop_envs.learning.settings import ppo_settings
+from coop_envs.learning.task_settings import ppo_settings
 from coop_envs.tasks.registry import TaskLike, find_task
 from coop_envs.tasks.task import Task
 

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from coop_envs import InputError
-from coop_training.runtime import checkpoints
+from coop_training.trials import checkpoints
 from tests.helpers import DATA, TINY, assert_refused, coop, sets, snapshot
 from tests.studies.test_interruptions import numbers
 

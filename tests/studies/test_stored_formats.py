@@ -15,7 +15,7 @@ from coop_envs.nose_poke import Recording, load_agents, play
 from coop_envs.running.run import Run
 from coop_envs.scoring import rollout
 from coop_envs.tasks.recording import Recording as AnyRecording
-from coop_training.runtime import checkpoints
+from coop_training.trials import checkpoints
 from tests.helpers import DATA, coop
 
 STORED = DATA / "format_1"

@@ -12,7 +12,8 @@ import psutil
 import pytest
 
 from coop_envs.running.run import Run
-from coop_training.runtime import janitor, temporary, tuning
+from coop_training.runtime import janitor, temporary
+from coop_training.trials import tuning
 from tests.helpers import python
 
 # On one core and at nice 3, where the first start times out. Its Ray is left to end with the program.

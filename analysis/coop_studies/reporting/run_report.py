@@ -7,7 +7,8 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from coop_envs.learning.plan import POOL, Plan
+from coop_envs.learning.plan import Plan
+from coop_envs.learning.settings import POOL
 from coop_envs.running.run import Run
 from coop_envs.tasks.task import Metric, Task
 from coop_studies.measuring.run_scores import (

@@ -13,7 +13,7 @@ from coop_envs.running.run_code import check_reads, code_left_as_it_was
 from coop_studies.store import folders
 from coop_studies.work import display
 from coop_studies.work.ray_session import ray_session
-from coop_training.runtime import checkpoints
+from coop_training.trials import checkpoints
 
 CHECKPOINT_SECONDS = 15.0
 
@@ -50,7 +50,7 @@ def complete_runs(
     if unfinished:
         bar = display.current().progress(f"Training {runs[0].task.name}")
         with bar as show, ray_session(out / "ray.log", address):
-            from coop_training.runtime.tuning import train_runs
+            from coop_training.trials.tuning import train_runs
 
             def on_progress(run: Run, done: float) -> None:
                 progress[run.folder] = done

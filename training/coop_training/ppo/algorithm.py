@@ -18,16 +18,17 @@ from coop_envs.agents.network import Network
 from coop_envs.agents.policies import make_player
 from coop_envs.core.errors import InputError
 from coop_envs.learning.methods import advantage_hook, reward_hook
-from coop_envs.learning.plan import POOL, Plan
+from coop_envs.learning.plan import Plan
+from coop_envs.learning.settings import POOL
 from coop_envs.scoring.rollout import mean_scores
 from coop_training.base.algorithm import TaskAlgorithm
 from coop_training.base.sampling import Purpose, stream
 from coop_training.ppo import export
-from coop_training.ppo.learning import rewards
 from coop_training.ppo.learning.schedules import Clock, clock, coefficients, fallen
 from coop_training.ppo.learning.sequences import PAST_COLUMNS
 from coop_training.ppo.learning.update import UpdateInputs
 from coop_training.ppo.networks.module_player import SEAT
+from coop_training.ppo.sampling import rewards
 from coop_training.ppo.sampling.batched_runner import sample_batched
 from coop_training.ppo.sampling.past_selves import Weights, seat_past_selves
 from coop_training.ppo.sampling.sample import Order, Sample, further_episodes, joined, joined_samples

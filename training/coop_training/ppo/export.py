@@ -13,7 +13,7 @@ from coop_envs.agents.network import Network
 from coop_envs.core.arrays import Array
 from coop_envs.core.errors import InputError
 from coop_envs.core.files import write_atomically, write_tensors
-from coop_envs.learning.plan import POOL
+from coop_envs.learning.settings import POOL
 from coop_training.ppo.learning.schedules import clock
 from coop_training.ppo.networks.module_player import episode_outputs
 from coop_training.ppo.networks.modules import MODEL_SETTINGS, NETWORKS, Agent

@@ -1,1 +1,1 @@
-"""Starting Ray, and running Tune with checkpoints."""
+"""Starts Ray privately, checks what its cluster can run, and clears it away."""

@@ -14,7 +14,7 @@ from ray import tune
 import coop_envs
 from coop_envs.running.run_code import fresh_code
 from coop_envs.user_code.failures import naming_user_code
-from coop_training.runtime import checkpoints
+from coop_training.trials import checkpoints
 
 REPORT_SECONDS = 0.5
 """A result costs a round trip to Tune's driver, so one step of the trial holds several iterations."""

@@ -17,7 +17,7 @@ from coop_envs.learning.plan import Plan
 from coop_envs.running.run import Run
 from coop_envs.user_code.failures import failure_text, naming_user_code
 from coop_training.runtime import private, scheduling
-from coop_training.runtime.trainable import RunTrainable
+from coop_training.trials.trainable import RunTrainable
 
 BYTES_PER_PROCESS = 800_000_000
 """What a worker holds, with torch and RLlib loaded, in a run of the default size."""

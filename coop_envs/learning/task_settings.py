@@ -1,0 +1,78 @@
+"""Builds the classes of PPO's settings for one task, with its stages and its defaults."""
+
+from collections.abc import Mapping
+from typing import Annotated, Any
+
+from pydantic import Field, create_model
+
+from coop_envs.core.errors import InputError
+from coop_envs.core.settings import Settings
+from coop_envs.learning import effects
+from coop_envs.learning.plan import Plan
+from coop_envs.learning.settings import Iterations, Networks, PPOTraining, length_settings
+from coop_envs.tasks.task import Task
+from coop_envs.tasks.variants import training_fields
+
+
+class _CheckedTraining(PPOTraining):
+    """Adds the checks that need the game's and the networks' settings too."""
+
+    def check_with(self, game: Any, players: Any) -> None:
+        Plan(game, players, self).check()
+
+    def without_effect(self, game: Any, players: Any) -> dict[str, str]:
+        return effects.without_effect(Plan(game, players, self))
+
+
+def ppo_settings(task: Task, defaults: Mapping[str, Any]) -> tuple[type[Networks], type[PPOTraining]]:
+    """This task's classes of settings: with the lengths of its stages, and its first recipe as their defaults."""
+    taken = {*Networks.model_fields, *PPOTraining.model_fields, *_RESERVED}
+    if clash := task.settings.model_fields.keys() & taken:
+        raise InputError(
+            f"{task.name}'s setting {min(clash)} has the name of one of training's. Give it another"
+        )
+    lengths: dict[str, Any] = {
+        name: (Iterations | None, Field(100, description=f"Iterations of the {stage} stage"))
+        for stage, name in length_settings(task).items()
+    }
+    stages = create_model("Stages", __base__=Settings, **lengths, **training_fields(task, taken))
+    training: Any = type("Training", (_CheckedTraining, stages), {"__module__": __name__})
+    cycles = defaults.get("max_cycles", task.settings.model_fields["max_cycles"].default)
+    whole_episodes = cycles * -(-PPOTraining.model_fields["train_batch_size"].default // cycles)
+    training = _with_defaults(training, {"train_batch_size": whole_episodes, **defaults})
+    training.task = task
+    training.replaces = {"pool_from": ("pairs", *lengths)}
+    return _with_defaults(Networks, defaults), training
+
+
+_RESERVED = (
+    "seed",
+    "seeds",
+    "recipe",
+    "task",
+    "out",
+    "resume",
+    "address",
+    "workers",
+    "grid",
+    "pair",
+    "episodes",
+    "scenarios",
+    "cross_play",
+    "policies",
+    "methods",
+    "source",
+    "iterations",
+    "partners",
+    "render_mode",
+)
+"""Arguments of the jobs and environments, which take a game's settings beside them."""
+
+
+def _with_defaults(settings: Any, defaults: Mapping[str, Any]) -> Any:
+    fields: dict[str, Any] = {
+        name: (Annotated[info.annotation, info], defaults[name])
+        for name, info in settings.model_fields.items()
+        if name in defaults
+    }
+    return create_model(settings.__name__, __base__=settings, **fields)
