@@ -87,6 +87,11 @@ def snapshot(folder):
     return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file() and path.name != ".lock"}
 
 
+def job_results(out):
+    """The contents of a folder's finished jobs, whatever their names."""
+    return sorted(snapshot(out / "jobs").values())
+
+
 def nose_poke_network(weights, **notes):
     return Network(weights, Inputs(60), Outputs(5), {"rows": "8", "columns": "4", **notes})
 

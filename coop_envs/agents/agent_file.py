@@ -2,18 +2,15 @@
 
 import dataclasses
 import json
-import re
 from pathlib import Path
 
-import numpy as np
-
+from coop_envs import migrations
 from coop_envs.agents.catalogue import agent_files, agent_name
 from coop_envs.agents.coding import Inputs, Outputs
 from coop_envs.agents.network import Network
-from coop_envs.core.arrays import Array
 from coop_envs.core.errors import InputError
 from coop_envs.core.files import read_tensors, write_tensors
-from coop_envs.tasks.registry import TaskLike, built_in_tasks, find_task
+from coop_envs.tasks.registry import TaskLike, find_task
 
 
 def save_agent(network: Network, path: str | Path) -> None:
@@ -48,7 +45,11 @@ def _read(path: Path, task: "TaskLike | None") -> Network:
             "use coop_training.load_module"
         )
     try:
-        inputs, outputs = _coding(notes) if "inputs" in notes else _first_release(path, weights, notes)
+        if "inputs" in notes:
+            inputs, outputs = _coding(notes)
+        else:
+            _, observation_space, action_space = migrations.first_agent_spaces(path, weights, notes)
+            inputs, outputs = Inputs.of(observation_space), Outputs.of(action_space)
         network = Network(weights, inputs, outputs, notes)
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
@@ -62,15 +63,3 @@ def _coding(notes: dict[str, str]) -> tuple[Inputs, Outputs]:
         return Inputs(**json.loads(notes.pop("inputs"))), Outputs(**json.loads(notes.pop("outputs")))
     except (KeyError, TypeError, ValueError):
         raise InputError("its metadata does not describe its inputs and outputs") from None
-
-
-def _first_release(path: Path, weights: dict[str, Array], notes: dict[str, str]) -> tuple[Inputs, Outputs]:
-    """Those files are all of the first task. Their metadata gives its layout, and their names give their seats."""
-    task = find_task(built_in_tasks()[0])
-    layout = task.settings.layout
-    if not weights or not all(np.char.isdecimal(notes.get(name, "")) for name in layout):
-        raise InputError(f"its metadata does not give the {' and '.join(layout)} of its game")
-    seats, observation, action = task.rules.spaces(task.settings(**{name: notes[name] for name in layout}))
-    if numbered := re.fullmatch(r"agent_(\d+)", path.stem):
-        notes.setdefault("seat", str(int(numbered[1]) % seats))
-    return Inputs.of(observation), Outputs.of(action)

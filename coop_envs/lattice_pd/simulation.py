@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from coop_envs import user_code
+from coop_envs import migrations, user_code
 from coop_envs.core.arrays import Array
 from coop_envs.core.errors import InputError, unknown
 from coop_envs.core.settings import is_default
@@ -280,12 +280,7 @@ class Lattice(Population):
         )
 
     def set_state(self, state: Mapping[str, Array]) -> None:
-        if "tft" in state:  # the first release's, with its two rules
-            renamed = {"modes": "tft", "table_0": "q", "paid": "payoffs"}
-            carried = {new: np.asarray(state.get(old, ())) for new, old in renamed.items()}
-            state = {**self.get_state(), **state, **carried}
-        # Older states lack the last observations.
-        state = {"last_observations": np.asarray(state.get("observations", ())), **state}
+        state = migrations.lattice_state(state, self.get_state)
         layouts = _checked_layouts(state.get("layouts"), len(self.rule_names))
         edges = self.edges
         if (

@@ -9,7 +9,7 @@ import pytest
 from coop_envs import InputError
 from coop_envs.nose_poke import load_agent, save_agent
 from coop_envs.running.recipes import resolve
-from tests.helpers import TINY, assert_refused, coop, random_network, sets, snapshot
+from tests.helpers import TINY, assert_refused, coop, job_results, random_network, sets, snapshot
 
 pytestmark = pytest.mark.usefixtures("undrawn")
 RULE = "def f(level, mean, payoff, progress, chance):\n    return {}\n"
@@ -34,7 +34,7 @@ def test_a_sweep_refuses_an_edited_file_and_follows_a_moved_one(
     out, file = tmp_path / "out", tmp_path / "mine.py"
     file.write_text(content)
     assert sweep(task, options, "mine.py", "--out", out).returncode == 0
-    before, jobs = snapshot(out), snapshot(out / "jobs")
+    before, jobs = snapshot(out), job_results(out)
     numbers = pd.read_csv(out / "results.csv")["cooperation"].tolist()
 
     file.write_text(edited)
@@ -47,10 +47,10 @@ def test_a_sweep_refuses_an_edited_file_and_follows_a_moved_one(
     file.unlink()
     (tmp_path / "moved.py").write_text(content)
     assert sweep(task, options, "moved.py", "--out", out).returncode == 0
-    assert snapshot(out / "jobs") == jobs
+    assert job_results(out) == jobs
     monkeypatch.chdir(out)
     assert sweep(task, options, None, "--seeds", 2, "--out", out).returncode == 0
-    assert len(snapshot(out / "jobs").keys() - jobs.keys()) == 2
+    assert len(job_results(out)) == len(jobs) + 2
     assert pd.read_csv(out / "results.csv")["cooperation"].tolist()[::2] == numbers
 
 

@@ -75,6 +75,7 @@ def compare(
     game = _common_game(task, recipe, stored.get("game", {}) | shared, everyone)
     scored_in = chosen_scenarios(task, scenarios or stored.get("scenarios"))
     episodes = episode_count(stored.get("episodes", EPISODES) if episodes is None else episodes)
+    same_luck = stored.get("same_luck", True)
     require_training_extra()
     manifest = {
         "command": "compare",
@@ -87,9 +88,8 @@ def compare(
         "game": game.as_json(),
         "scenarios": [scenario.name for scenario in scored_in],
         "episodes": episodes,
+        "same_luck": same_luck,
     }
-    if same_luck := stored.get("same_luck", not stored):  # An older comparison keeps the scores that it had.
-        manifest["same_luck"] = same_luck
     runs = [
         Run.of(task, method.recipe, method.resolved, run_seed, _run_folder(out, method, run_seed))
         for run_seed in chosen

@@ -16,6 +16,7 @@ from coop_envs.tasks.scenario import Scenario
 from coop_envs.tasks.task import Task
 from coop_studies.jobs.policies import players_of
 from coop_studies.jobs.result import Result, result_in
+from coop_studies.store import migrations
 from coop_studies.work import display
 
 if TYPE_CHECKING:
@@ -44,9 +45,7 @@ def entrant_of(task: Task, method: str, seed: int, folder: Path, failure: str | 
     players = list(players_of(task, folder).values())
     if held_out := settings.get("held_out_pairs"):  # they lie with the pool's agents, but never trained in it
         players = [player for team in group_by_seat(players)[:-held_out] for player in team]
-    for player in players if settings.get("scenario") else ():
-        if player.notes.get("shared") == "true":  # Older files do not list the seats that a network shared.
-            player.notes = {"seats": as_typed(settings["focal"]), **player.notes}
+    migrations.add_shared_seats(players, settings)
     return Entrant(method, seed, players, folder, settings=settings)
 
 

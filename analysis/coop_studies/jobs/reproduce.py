@@ -5,13 +5,12 @@ from typing import Any
 
 from coop_envs.core.errors import InputError
 from coop_envs.core.settings import check_seed
-from coop_envs.running.recipes import added_settings
 from coop_envs.tasks.registry import TASKS, TaskLike, built_in_tasks, find_task
 from coop_studies.jobs.arguments import where_to_run
 from coop_studies.jobs.boundary import as_job
 from coop_studies.jobs.result import Result, result_in
 from coop_studies.papers.hooks import find_study, has_study
-from coop_studies.store import folders
+from coop_studies.store import folders, migrations
 from coop_studies.work.ray_session import require_training_extra
 
 
@@ -53,9 +52,11 @@ def reproduce(
     if address or (full and not all(own.population for own in studies)):
         require_training_extra()
     manifest = {"command": "reproduce", "task": name, "full": full, "seed": seed}
-    # A study gives few settings, so it notes which were there when it began: see `older_settings`.
-    known = {own.name: added_settings(own) for own in studies}
-    manifest["added_settings"] = stored.get("added_settings", {}) if stored else known
+    # A study gives few settings itself, so it keeps its recipes as they are when it begins.
+    manifest["recipes"] = {
+        studied.name: migrations.study_recipes(stored, out / studied.name if name == "all" else out, studied)
+        for studied in studies
+    }
     with folders.claim(out, manifest, resume) as work:
         import pandas as pd
 

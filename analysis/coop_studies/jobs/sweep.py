@@ -3,11 +3,10 @@
 import itertools
 import math
 from collections.abc import Iterable, Mapping
-from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
-from coop_envs.core.errors import InputError
 from coop_envs.core.files import read_json
 from coop_envs.running.run import Run, python_code
 from coop_envs.tasks.registry import TaskLike, find_task
@@ -17,10 +16,11 @@ from coop_studies.jobs.boundary import as_job
 from coop_studies.jobs.result import Result, result_in
 from coop_studies.papers.hooks import add_to_report
 from coop_studies.reporting.sweep_tables import SweepTables
-from coop_studies.store import folders
+from coop_studies.store import folders, migrations
 from coop_studies.store.axes import as_axes
-from coop_studies.store.grids import Grid, Point, make_grid
+from coop_studies.store.grids import Grid, make_grid
 from coop_studies.work.ray_session import require_training_extra
+from coop_studies.work.simulations import outcome_job
 from coop_studies.work.training import complete_runs
 from coop_studies.work.workers import Job, JobStore, Workers
 
@@ -67,8 +67,8 @@ def sweep(
     chosen = seed_range(seed, seeds, stored)
     axes = as_axes(grid or {})
     points = make_grid(task, axes, settings, recipe, len(chosen), stored)
-    if stored and not points.holds(stored) and (finished := read_json(out / "run.json")) != stored:
-        stored = finished  # the user goes back on a larger grid that was never finished
+    if stored and not points.holds(stored):  # The user may go back on a larger grid that was never finished.
+        stored = migrations.up_to_date(read_json(out / "run.json"), task.key)
         points = make_grid(task, axes, settings, recipe, len(chosen), stored)
     if stored:
         points.check_against(stored, out)
@@ -85,12 +85,17 @@ def sweep(
     manifest |= points.manifest() | python_code(task, objects)
     folders.check(out, manifest, resume, growable=GROWABLE)
     runs = list(itertools.product(points.points, chosen))
-    jobs = _jobs(points, runs, objects, JobStore(out)) if online else []
-    if stored and points.files and "grid_files" not in stored:
-        _check_by_job_names(out, jobs, stored)
+    jobs = [
+        outcome_job(task, run_seed, point.settings, objects, point.resolved, detailed=True)
+        for point, run_seed in runs
+        if online
+    ]
+    new_names = migrations.outdated_jobs(out, points, {job.name: job.arguments for job in jobs})
     if online:
         _check_code(points, stored)
-    with folders.claim(out, manifest, resume, growable=GROWABLE) as work:
+    with folders.claim(
+        out, manifest, resume, GROWABLE, partial(migrations.rename_jobs, out, new_names)
+    ) as work:
         table = SweepTables(work, points, runs)
         if online:
             _simulate(task, jobs, out, table, where)
@@ -108,18 +113,6 @@ def sweep(
     return result_in(out, results, lines, sweep_notes(points, results), summary)
 
 
-def _jobs(grid: Grid, runs: list[tuple[Point, int]], objects: dict[str, Any], store: JobStore) -> list[Job]:
-    from coop_studies.work.simulations import outcome_job
-
-    jobs = []
-    for point, seed in runs:
-        job = outcome_job(grid.task, seed, point.settings, objects, point.resolved, detailed=True)
-        if grid.began_with and job not in store:
-            job = replace(job, began_as=job.arguments | {"settings": grid.as_begun(point)})
-        jobs.append(job)
-    return jobs
-
-
 def _check_code(grid: Grid, stored: dict[str, Any]) -> None:
     """Checks the new points, before the folder records a file that must then be mended."""
     assert grid.task.population
@@ -127,18 +120,6 @@ def _check_code(grid: Grid, stored: dict[str, Any]) -> None:
     for point in grid.points:
         if point.number >= stored_points:
             grid.task.population.check_code(point.resolved.players)
-
-
-def _check_by_job_names(out: Path, jobs: list[Job], stored: dict[str, Any]) -> None:
-    """The first release kept no digests of a grid's files, but its jobs' names follow from them."""
-    seeds = range(stored["seed"], stored["seed"] + stored["seeds"])
-    expected = {job.name for job in jobs if job.arguments["seed"] in seeds}
-    found = {path.stem for path in out.glob("jobs/*.safetensors")}
-    if found - expected and expected - found:
-        raise InputError(
-            f"cannot resume {out}: a file on its grid has changed or moved since the sweep began. "
-            "Put it back as it was, or use a new folder"
-        )
 
 
 def _simulate(task: Task, jobs: list[Job], out: Path, table: SweepTables, workers: Workers) -> None:

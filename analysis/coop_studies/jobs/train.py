@@ -6,7 +6,7 @@ from typing import Any
 
 from coop_envs import user_code
 from coop_envs.core.errors import InputError
-from coop_envs.running.recipes import check_effects, completed, resolve
+from coop_envs.running.recipes import check_effects, resolve
 from coop_envs.running.run import Run
 from coop_envs.tasks.registry import TaskLike, find_task
 from coop_studies.jobs.arguments import seed_range
@@ -54,8 +54,7 @@ def train(
         raise InputError(f"checkpoint_every must be 0 or more seconds, not {checkpoint_every}")
     stored = folders.stored_manifest(out, resume, "train", task.key)
     recipe = folders.same_recipe(out, stored, task, recipe)
-    held = completed(task, stored["settings"], recipe) if stored else {}
-    resolved = resolve(task, {**held, **settings}, recipe)
+    resolved = resolve(task, stored.get("settings", {}) | settings, recipe)
     if not stored:
         check_effects(task, settings, [(recipe, resolved)])
         if task.population and task.learns_online(recipe):

@@ -7,39 +7,31 @@ import logging
 import math
 import platform
 import shutil
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from filelock import FileLock, Timeout
 
 import coop_envs
 from coop_envs.core.errors import InputError, RunFailed, UserCodeFailed
 from coop_envs.core.files import read_json, write_json
-from coop_envs.running.recipes import added_settings, completed
+from coop_envs.running.recipes import resolve
 from coop_envs.running.run_code import check_reads
+from coop_envs.tasks.registry import find_task
+from coop_envs.tasks.task import Task
 from coop_envs.user_code.references import check_unchanged, pinned_files, same_content
-from coop_studies.store import extensions
-
-if TYPE_CHECKING:
-    from coop_envs.tasks.task import Task
+from coop_studies.store import extensions, migrations
 
 LOG = logging.getLogger(__name__)
 BOOKKEEPING = ("run.json", "ray.log", ".lock", "events.out.tfevents")
 PACKAGES = ("numpy", "numba", "pettingzoo", "gymnasium", "torch", "ray")
-NOT_COMPARED = (
-    "settings",
-    "versions",
-    "resumed_with",
-    "grid",
-    "grid_files",
-    "began_with",
-    "earlier_shapes",
-    "added_settings",
-)
+NOT_COMPARED = ("settings", "versions", "resumed_with", "grid", "grid_files", "earlier_shapes", "recipes")
 """Parts of a manifest that are history, or that are compared on their own."""
 REVISABLE = ("methods", "game", "scenarios", "episodes")
 """Parts of a comparison's manifest whose change gives a new report. Its methods are checked on their own."""
+STARTED_AGAIN = ("analyze", "evaluate")
+"""The commands whose interrupted work starts from the beginning on resuming."""
 
 
 def stored_manifest(folder: Path, resume: bool, command: str, task: str) -> dict[str, Any]:
@@ -52,7 +44,7 @@ def stored_manifest(folder: Path, resume: bool, command: str, task: str) -> dict
     if stored.get("command") != command or not same_content(stored.get("task"), task):
         held = f"coop {stored.get('command')} {stored.get('task')}"
         raise InputError(f"cannot resume {folder}: it holds {held}, not coop {command} {task}")
-    return stored
+    return migrations.up_to_date(stored, task)
 
 
 def _is_edited(stored: Any, given: Any) -> bool:
@@ -61,7 +53,7 @@ def _is_edited(stored: Any, given: Any) -> bool:
     return any(old[:2] == new[:2] and not same_content(str(old), str(new)) for old, new in pairs)
 
 
-def same_recipe(folder: Path, stored: dict[str, Any], task: "Task", recipe: str | None) -> str:
+def same_recipe(folder: Path, stored: dict[str, Any], task: Task, recipe: str | None) -> str:
     """The name of the recipe that is given, or stored, or the default. A folder resumes with its own alone."""
     name = task.recipe_name(recipe or stored.get("recipe"))
     if stored.get("recipe", name) != name:
@@ -71,16 +63,21 @@ def same_recipe(folder: Path, stored: dict[str, Any], task: "Task", recipe: str 
     return name
 
 
-def older_settings(folder: Path, task: str) -> dict[str, Any]:
-    """The task's settings that were added after the study in `folder` began, with their old behaviour."""
-    known = read_json(folder / "run.json").get("added_settings", {}).get(task, ())
-    before = completed(task, {})
-    return {name: before[name] for name in added_settings(task) if name not in known}
+def changed_since_study_began(folder: Path, task_name: str) -> dict[str, Any]:
+    """Returns the old value of each setting of the task's default recipe that has changed since this study began."""
+    task = find_task(task_name)
+    begun = migrations.study_recipes(read_json(folder / "run.json"), folder, task)[task.recipe_name(None)]
+    today = resolve(task, {}).flat()
+    return {name: begun[name] for name in today if not same_content(begun[name], today[name])}
 
 
 @contextlib.contextmanager
 def claim(
-    folder: Path, manifest: dict[str, Any], resume: bool, growable: Collection[str] = ()
+    folder: Path,
+    manifest: dict[str, Any],
+    resume: bool,
+    growable: Collection[str] = (),
+    migrate: Callable[[], None] = lambda: None,
 ) -> Iterator[Path]:
     """Holds `folder` for the work that `manifest` describes. On resuming, `growable` values may be higher.
 
@@ -106,6 +103,7 @@ def claim(
         if new and resume:
             LOG.warning("%s holds nothing to resume, so this starts afresh.", folder)
         _note_other_versions(folder)
+        migrate()
         try:
             with replacing(folder, manifest) as work:
                 yield work
@@ -188,9 +186,7 @@ def record(folder: Path, manifest: dict[str, Any]) -> None:
 
 def _note_other_versions(folder: Path) -> None:
     path = folder / "run.json"
-    first = read_json(path).get("versions", {}) if path.exists() else {}
-    if first.get("coop-envs") == "0.1.0":  # which the second release recorded too
-        first["coop-envs"] = "0.1.0 or 0.2.0"
+    first = migrations.first_versions(read_json(path)) if path.exists() else {}
     changed = [
         f"{name} ({first[name]}, now {version})"
         for name, version in _versions().items()
@@ -219,7 +215,7 @@ def check(folder: Path, manifest: dict[str, Any], resume: bool, growable: Collec
         raise InputError(
             f"{folder} already holds a run. Choose another folder, or add --resume to go on with it"
         )
-    if manifest["command"] in ("analyze", "evaluate") and (folder / "summary.json").exists():
+    if manifest["command"] in STARTED_AGAIN and (folder / "summary.json").exists():
         raise InputError(
             f"the work in {folder} is finished, and its inputs may have changed. Choose a new folder"
         )
@@ -237,21 +233,21 @@ def check(folder: Path, manifest: dict[str, Any], resume: bool, growable: Collec
 
 def _differences(stored: dict[str, Any], manifest: dict[str, Any]) -> dict[str, tuple[Any, Any]]:
     settings = manifest.get("settings", {})
-    held = stored.get("settings", {})
-    if manifest["command"] in ("train", "sweep") and same_content(stored.get("task"), manifest["task"]):
-        older = completed(manifest["task"], held, manifest["recipe"])
-    elif manifest["command"] == "compare":  # it stores the settings that were given, and no others
-        older = {}
-    else:  # such work starts again, so a setting that it lacked has no old behaviour to keep
-        older = settings
-    old = {name: older.get(name) for name in settings} | held | _compared(stored)
+    if stored.get("command") == manifest["command"] and same_content(
+        stored.get("task"), manifest.get("task")
+    ):
+        stored = migrations.up_to_date(stored, manifest.get("task", ""))
+    old = stored.get("settings", {}) | _compared(stored)
+    if manifest["command"] in STARTED_AGAIN:  # A setting that such work lacked has no old behaviour to keep.
+        old = settings | old
     new = settings | _compared(manifest)
     pairs = {name: (old.get(name), new.get(name)) for name in old | new}
     return {name: pair for name, pair in pairs.items() if not same_content(*pair)}
 
 
 def _compared(manifest: dict[str, Any]) -> dict[str, Any]:
-    compared = {name: value for name, value in manifest.items() if name not in NOT_COMPARED}
+    ignored = (*NOT_COMPARED, *migrations.RETIRED_KEYS)
+    compared = {name: value for name, value in manifest.items() if name not in ignored}
     if "grid" in manifest:
         compared["points"] = math.prod(map(len, manifest["grid"].values()))
     return compared

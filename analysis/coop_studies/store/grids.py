@@ -13,14 +13,7 @@ import numpy as np
 from coop_envs import user_code
 from coop_envs.core.errors import InputError
 from coop_envs.population.settings import PopulationTraining, without_rllib
-from coop_envs.running.recipes import (
-    TaskSettings,
-    added_settings,
-    check_effects,
-    completed,
-    find_recipe,
-    resolve,
-)
+from coop_envs.running.recipes import TaskSettings, check_effects, find_recipe, resolve
 from coop_envs.running.simulation import resolve_simulated
 from coop_envs.tasks.task import Task
 from coop_envs.user_code import loader
@@ -51,17 +44,11 @@ class Grid:
     """The settings that all points share."""
     files: dict[str, list[Any]]
     """For each axis that names files, its values as they hold from any folder, with their digests."""
-    began_with: dict[str, Any]
-    """`fixed` and `files` as the folder first had them, if a file has moved or a setting was added since."""
     earlier_shapes: list[list[int]]
     """The lengths of the axes before each time that they grew."""
 
     def manifest(self) -> dict[str, Any]:
-        optional = {
-            "grid_files": self.files,
-            "began_with": self.began_with,
-            "earlier_shapes": self.earlier_shapes,
-        }
+        optional = {"grid_files": self.files, "earlier_shapes": self.earlier_shapes}
         own = {"grid": self.axes, "settings": self.fixed}
         return own | {name: value for name, value in optional.items() if value}
 
@@ -97,24 +84,6 @@ class Grid:
             if not (key in old and key in new and user_code.same_content(old[key], new[key][: len(old[key])]))
         ]
 
-    def as_begun(self, point: Point) -> dict[str, Any]:
-        """The point's settings as the folder first had them, by which its jobs are named."""
-        settings = {name: point.settings[name] for name in self._varying} | self.began_with["settings"]
-        for key, values in self.began_with["grid_files"].items():
-            # None fits a value that was added since, or a graph, which is there as its edges.
-            settings[key] = next(
-                (old for old in values if user_code.same_content(old, settings[key])), settings[key]
-            )
-        return dict(settings)
-
-    @cached_property
-    def _varying(self) -> set[str]:
-        """The settings that were never among the shared ones."""
-        replaced = find_recipe(self.task, self.recipe).replaced_by(self.axes) - set(
-            added_settings(self.task, self.recipe)
-        )
-        return self.axes.keys() | replaced
-
 
 def make_grid(
     task: Task,
@@ -143,7 +112,7 @@ def make_grid(
     values = dict(shown)
     if not typed:
         values |= {key: list(map(_source, files)) for key, files in stored.get("grid_files", {}).items()}
-    points = _points(task, shown, values, _held(task, stored) | given, recipe, seeds)
+    points = _points(task, shown, values, stored.get("settings", {}) | given, recipe, seeds)
     if not stored:
         check_effects(task, [*given, *shown], [(recipe, point.resolved) for point in points])
     axes = {key: list(dict.fromkeys(point.labels[key] for point in points)) for key in shown}
@@ -164,13 +133,11 @@ def make_grid(
     varying = axes.keys() | find_recipe(task, recipe).replaced_by(axes)
     fixed = {name: value for name, value in points[0].settings.items() if name not in varying}
     user_code.check_unchanged([fixed, *(list(map(_source, own)) for own in files.values())])
-    now = {"settings": fixed, "grid_files": files}
-    first = stored.get("began_with") or {name: stored.get(name, value) for name, value in now.items()}
     shapes = stored.get("earlier_shapes", [])
     if stored and _shape(stored["grid"]) != _shape(axes):
         shapes = [*shapes, _shape(stored["grid"])]
     points = _numbered(points, [*shapes, _shape(axes)])
-    return Grid(task, recipe, axes, points, fixed, files, {} if first == now else first, shapes)
+    return Grid(task, recipe, axes, points, fixed, files, shapes)
 
 
 def _shape(axes: dict[str, list[Any]]) -> list[int]:
@@ -202,19 +169,6 @@ def _numbered(points: list[Point], shapes: list[list[int]]) -> list[Point]:
         replace(point, number=number_at[place])
         for point, place in zip(points, np.ndindex(*shapes[-1]), strict=True)
     ]
-
-
-def _held(task: Task, stored: dict[str, Any]) -> dict[str, Any]:
-    """The shared settings of the sweep to resume."""
-    if not stored:
-        return {}
-    settings = completed(task, stored["settings"], stored["recipe"])
-    recipe = find_recipe(task, stored["recipe"])
-    replaced = recipe.replaced_by(stored["grid"]) - stored["settings"].keys()
-    settings = {
-        name: value for name, value in settings.items() if name not in replaced | stored["grid"].keys()
-    }
-    return without_rllib(settings) if recipe.online else settings
 
 
 def _points(

@@ -10,7 +10,7 @@ from coop_envs import user_code
 from coop_envs.core.errors import InputError
 from coop_envs.core.settings import check_count
 from coop_envs.learning.methods import advantage_hook, reward_hook
-from coop_envs.running.recipes import TaskSettings, check_effects, completed, resolve
+from coop_envs.running.recipes import TaskSettings, check_effects, resolve
 from coop_envs.running.run import python_code
 from coop_envs.tasks.task import Task
 
@@ -118,7 +118,7 @@ def _method(
     held = {}
     if stored:
         recipe = stored["recipe"]
-        held = completed(task, stored["settings"], recipe)
+        held = stored["settings"]
         own = {key: held[key] for key in stored["own"]} | own
     elif name in task.recipe_names:
         recipe = name
@@ -151,7 +151,7 @@ def _definition(task: Task, method: Method) -> dict[str, Any]:
 
 
 def _check_unchanged(task: Task, method: Method, stored: dict[str, Any]) -> None:
-    old = stored | completed(task, stored["settings"], stored["recipe"])
+    old = stored | stored["settings"]
     for key, value in ({"recipe": method.recipe} | _definition(task, method)).items():
         if not user_code.same_content(old.get(key), value):
             raise InputError(

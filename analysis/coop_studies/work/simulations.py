@@ -65,16 +65,11 @@ def outcome_job(
     return Job(outcome, arguments, _moves(resolved), objects=more, isolated=has_user_code)
 
 
-def as_the_study_began(jobs: Sequence[Job], store: JobStore, task: str) -> list[Job]:
-    """The same jobs by name, with the old behaviour for each setting that was added since."""
-    older = folders.older_settings(store.out, task)
+def with_stored_recipe(jobs: Sequence[Job], store: JobStore, task: str) -> list[Job]:
+    """Returns a study's jobs under the same names, set to run with the task's recipe as it was when the study began."""
+    begun = folders.changed_since_study_began(store.out, task)
     return [
-        replace(
-            job,
-            arguments=job.arguments | {"settings": older | job.arguments["settings"]},
-            began_as=job.arguments,
-        )
-        for job in jobs
+        replace(job, objects=job.objects | {"settings": begun | job.arguments["settings"]}) for job in jobs
     ]
 
 

@@ -1,8 +1,6 @@
 """Independent jobs on this machine's cores or on a Ray cluster. Each result is stored as it comes."""
 
 import contextlib
-import hashlib
-import json
 import os
 import signal
 import threading
@@ -23,6 +21,7 @@ from coop_envs.core.files import read_tensors, write_tensors
 from coop_envs.core.resources import cores
 from coop_envs.user_code.failures import naming_user_code
 from coop_studies.store import extensions
+from coop_studies.store.job_files import job_name, job_path
 from coop_studies.work import display, signals
 from coop_studies.work.ray_session import ray_session
 
@@ -40,20 +39,19 @@ class Job:
     function: Callable[..., Result]
     arguments: dict[str, Any]
     cost: float = 1
-    began_as: dict[str, Any] | None = None
-    """The same arguments as the folder first had them, before a file moved or a setting was added."""
+    depends_on: dict[str, Any] = field(default_factory=dict)
+    """Other values that decide the result, such as the digest of a file. They name the job, but are not passed."""
     objects: dict[str, Any] = field(default_factory=dict)
-    """More arguments, which JSON cannot hold. They are no part of its name, so the folder must vouch for them."""
+    """Arguments that are no part of the job's name, such as Python objects. The folder's manifest vouches for them."""
     isolated: bool = False
     """Whether it needs a process of its own even with one worker. Nothing else can stop compiled code that loops."""
 
     @cached_property
     def name(self) -> str:
-        text = json.dumps([self.function.__name__, self.began_as or self.arguments], sort_keys=True)
-        return hashlib.sha256(text.encode()).hexdigest()[:24]
+        return job_name(self.function.__name__, self.arguments | self.depends_on)
 
     def __call__(self) -> Result:
-        return self.function(**self.arguments, **self.objects)
+        return self.function(**self.arguments | self.objects)
 
 
 @dataclass(frozen=True)
@@ -109,7 +107,7 @@ class JobStore:
                     on_result(job)
 
     def _path(self, job: Job) -> Path:
-        return self.out / "jobs" / f"{job.name}.safetensors"
+        return job_path(self.out, job.name)
 
 
 def run_here(jobs: Sequence[Job], processes: int) -> Generator[tuple[Job, Result], None, None]:

@@ -68,7 +68,8 @@ def test_a_new_study_trains_fresh_seeds_and_one_that_has_begun_keeps_its_own(tmp
     seed = experiments.first_training_seed(tmp_path, released["seed"])
     assert seed == released["seed"]
     assert not experiments.Cohort({}, [], [], first_seed=seed).fresh
-    resumed = resolve("nose-poke", experiments.recipe_values(tmp_path)).flat()
+    write_json(tmp_path / "run.json", {"command": "reproduce", "task": "nose-poke"})
+    resumed = resolve("nose-poke", experiments.changed_since_study_began(tmp_path, "nose-poke")).flat()
     assert (resumed["lr"], resumed["lambda_"], resumed["minibatch_size"]) == (0.0045, 0.6, 50)
 
 

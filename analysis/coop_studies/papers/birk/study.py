@@ -9,7 +9,7 @@ from coop_studies.papers.birk.claims import CLAIMS
 from coop_studies.papers.birk.figures import all_figures
 from coop_studies.papers.claims import METHOD, tally, write_claims
 from coop_studies.reporting.report import Report, interval_text, number_text
-from coop_studies.work.simulations import announce_estimate, as_the_study_began
+from coop_studies.work.simulations import announce_estimate, with_stored_recipe
 from coop_studies.work.workers import JobStore, Workers
 
 CONSTANTS = (
@@ -26,7 +26,7 @@ CONSTANTS = (
 def run(out: Path, full: bool, seed: int, workers: Workers) -> list[dict[str, Any]]:
     store, scale = JobStore(out), experiments.FULL if full else experiments.DEFAULT
     variants = [experiments.Experiments(variant, scale, seed, store) for variant in experiments.VARIANTS]
-    jobs = as_the_study_began([job for data in variants for job in data.jobs()], store, "group-pd")
+    jobs = with_stored_recipe([job for data in variants for job in data.jobs()], store, "group-pd")
     announce_estimate("group-pd", {"sharpness": "inf"}, jobs, store, workers)
     store.complete(jobs, workers, "Reproducing group-pd")
     plain, sharp, product = columns = [[claim.judge(data) for claim in CLAIMS] for data in variants]

@@ -9,14 +9,14 @@ from coop_envs.core.files import read_json
 from coop_envs.core.settings import MAX_SEED, check_count
 from coop_envs.nose_poke import load_agents, pretrained_names
 from coop_envs.nose_poke.task import TASK
-from coop_envs.running.recipes import find_recipe, resolve
+from coop_envs.running.recipes import resolve
 from coop_envs.running.run import Run
 from coop_studies.measuring.cross_play import mean_returns
 from coop_studies.papers.jiang import pairs
 from coop_studies.papers.jiang.findings import Findings
 from coop_studies.papers.jiang.runs import add_to_report
 from coop_studies.store import extensions
-from coop_studies.store.folders import older_settings
+from coop_studies.store.folders import changed_since_study_began
 from coop_studies.work.training import complete_runs
 from coop_studies.work.workers import Job, JobStore, Workers
 
@@ -61,26 +61,15 @@ def shipped() -> Cohort:
 
 def first_training_seed(out: Path, seed: int) -> int:
     """A study that has begun keeps its seeds, which in release 0.1.0 were counted from 0."""
-    if begun := _first_run(out):
-        return int(begun["seed"])
+    if (first_run := out / "runs/cooperative_0/run.json").exists():
+        return int(read_json(first_run)["seed"])
     return FRESH_SEED + check_count("seed", seed, 0, MAX_SEED - FRESH_SEED - PAIRS)
-
-
-def recipe_values(out: Path) -> dict[str, Any]:
-    """A study that has begun also keeps recipe `fast` as it was then."""
-    stored = _first_run(out).get("settings", {})
-    return {name: stored[name] for name in find_recipe(TASK, "fast").values if name in stored}
-
-
-def _first_run(out: Path) -> dict[str, Any]:
-    path = out / "runs" / "cooperative_0" / "run.json"
-    return read_json(path) if path.exists() else {}
 
 
 def trained(out: Path, seed: int, workers: Workers) -> Cohort:
     out = extensions.home(out)
     first_seed = first_training_seed(out, seed)
-    begun = older_settings(out, "nose-poke") | recipe_values(out)
+    begun = changed_since_study_began(out, "nose-poke")
 
     def run(name: str, own_seed: int, **settings: Any) -> Run:
         flat = resolve("nose-poke", {**begun, **TRAINING, **settings}).flat()
@@ -143,8 +132,8 @@ def pair_job(group: str, source: str, seed: int) -> Job:
         **(FIRST_STAGE if "independent" in group else {}),
     }
     arguments = {"source": source, "game": game, "seed": seed}
-    # A kept result is found by this name, and must come from these analyses of these very weights.
-    name = arguments | {"revision": pairs.REVISION, "agents": [a.identity for a in load_agents(source)]}
+    # A kept result must come from these analyses of these very weights.
+    contents = {"revision": pairs.REVISION, "agents": [a.identity for a in load_agents(source)]}
     if group in ("cooperative", "independent"):
-        return Job(pairs.pair_job, arguments, cost=10, began_as=name)
-    return Job(pairs.performance_job, arguments, began_as=name)
+        return Job(pairs.pair_job, arguments, cost=10, depends_on=contents)
+    return Job(pairs.performance_job, arguments, depends_on=contents)

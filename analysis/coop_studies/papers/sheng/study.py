@@ -8,7 +8,7 @@ from coop_studies.papers.sheng import experiments
 from coop_studies.papers.sheng.claims import AT_THE_PAPERS_SHARES, CLAIMS
 from coop_studies.papers.sheng.figures import all_figures
 from coop_studies.reporting.report import Report
-from coop_studies.work.simulations import announce_estimate, as_the_study_began
+from coop_studies.work.simulations import announce_estimate, with_stored_recipe
 from coop_studies.work.workers import JobStore, Workers
 
 INFERRED = "Inferred from the same group's code for a sister paper"
@@ -24,7 +24,7 @@ CONSTANTS = (
 def run(out: Path, full: bool, seed: int, workers: Workers) -> list[dict[str, Any]]:
     store, scale = JobStore(out), experiments.FULL if full else experiments.DEFAULT
     data = experiments.Experiments(scale, seed, store)
-    jobs = as_the_study_began(data.jobs(), store, "lattice-pd")
+    jobs = with_stored_recipe(data.jobs(), store, "lattice-pd")
     announce_estimate("lattice-pd", {"size": scale.size, "mixing": "adaptive"}, jobs, store, workers)
     store.complete(jobs, workers, "Reproducing lattice-pd")
     claims = (*AT_THE_PAPERS_SHARES, *CLAIMS) if scale.has_papers_shares else CLAIMS
