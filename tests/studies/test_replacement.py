@@ -19,7 +19,7 @@ SWEEP = ("sweep", "lattice-pd", "--grid", "b=0,0.2", *sets(TINY["lattice-pd"]), 
 
 
 def cohort(folder, monkeypatch):
-    monkeypatch.setattr("coop_studies.animals.cohort.figures.draw", lambda _: report.Figure())
+    monkeypatch.setattr("coop_studies.animals.groups.figures.draw", lambda _: report.Figure())
     return "analyze", write_crossover(folder, pairs=2, days=1), "--workers", 1
 
 

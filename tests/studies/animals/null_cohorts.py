@@ -5,9 +5,9 @@ import itertools
 import numpy as np
 import pandas as pd
 
-from coop_studies.animals.cohort import names
 from coop_studies.animals.cohort.findings import group_findings
 from coop_studies.animals.cohort.tables import Tables
+from coop_studies.animals.groups import names
 from coop_studies.animals.neural_decoding import DECISIONS
 
 COMPARISONS = [["trained", "others"], ["saline", "drug"]]

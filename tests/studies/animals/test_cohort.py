@@ -7,8 +7,8 @@ import pytest
 
 import coop_studies
 from coop_analysis.variance import unique_variance, unrelated_unique_variance
-from coop_studies.animals.cohort import figures
 from coop_studies.animals.cohort.findings import group_findings
+from coop_studies.animals.groups import figures
 from tests.helpers import assert_refused, coop, snapshot
 from tests.studies.animals import cohort_files, null_cohorts
 from tests.studies.animals.cohort_files import write_crossover, write_events

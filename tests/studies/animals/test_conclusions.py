@@ -11,7 +11,7 @@ import pytest
 
 import coop_studies
 from coop_studies.animals import quality
-from coop_studies.animals.cohort import figures, panels
+from coop_studies.animals.groups import figures, panels
 from tests.analysis import simulated_pairs as pairs
 from tests.helpers import assert_refused, coop
 

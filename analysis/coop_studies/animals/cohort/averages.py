@@ -14,7 +14,7 @@ from coop_analysis.errors import Gaps
 from coop_analysis.segments import Array, bouts
 from coop_analysis.tuning import Tuning
 from coop_studies.animals.alignment import Aligned
-from coop_studies.animals.cohort.names import AVERAGE_EDGES, AVERAGE_TIMES
+from coop_studies.animals.groups.names import AVERAGE_EDGES, AVERAGE_TIMES
 from coop_studies.animals.neural import responsive_cells
 
 POKE_RESPONSE = (-0.2, 0.2)

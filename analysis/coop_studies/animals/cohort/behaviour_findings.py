@@ -5,11 +5,11 @@ from collections.abc import Callable, Iterator, Mapping
 
 import pandas as pd
 
-from coop_studies.animals.cohort import names, panels
 from coop_studies.animals.cohort.condition import Condition
 from coop_studies.animals.cohort.neural_trials import matched_measures
-from coop_studies.animals.cohort.panels import Curves, Finding, Panel
 from coop_studies.animals.cohort.tables import Tables
+from coop_studies.animals.groups import names, panels
+from coop_studies.animals.groups.panels import Curves, Finding, Panel
 
 Families = dict[str, dict[str, str]]
 TRIALS = {"trials": names.FAMILIES["trials"]}

@@ -6,8 +6,8 @@ from collections import Counter
 from coop_studies.animals.cohort import behaviour_findings
 from coop_studies.animals.cohort.condition import Condition
 from coop_studies.animals.cohort.neural_findings import NeuralFindings
-from coop_studies.animals.cohort.panels import Finding
 from coop_studies.animals.cohort.tables import Tables
+from coop_studies.animals.groups.panels import Finding
 
 SECTIONS = ("Chance", "Learning", "Conditions", "Epochs", "Stimulation", "Strategies", "Neural activity")
 LONGEST_NAME = 60

@@ -8,13 +8,13 @@ import pandas as pd
 
 from coop_analysis.groups import GroupTest, compare_with_zero
 from coop_analysis.shifts import ALPHA
-from coop_studies.animals.cohort import names, panels
 from coop_studies.animals.cohort.behaviour_findings import with_poke_ratio
 from coop_studies.animals.cohort.cohort_file import Cohort
 from coop_studies.animals.cohort.condition import Condition
 from coop_studies.animals.cohort.neural_trials import matched_measures
-from coop_studies.animals.cohort.panels import Contrast, Dots, Finding, Panel, Venn
 from coop_studies.animals.cohort.tables import Tables
+from coop_studies.animals.groups import names, panels
+from coop_studies.animals.groups.panels import Contrast, Dots, Finding, Panel, Venn
 from coop_studies.animals.neural import OUTCOME
 from coop_studies.animals.neural_decoding import DECISIONS
 from coop_studies.animals.neural_encoding import CONTROLLED, DISTANCE, UNCONTROLLED, WITH_PARTNER

@@ -12,8 +12,8 @@ from coop_analysis.tuning import Tuning
 from coop_analysis.variance import unrelated_unique_variance
 from coop_studies.animals.alignment import Aligned
 from coop_studies.animals.cohort.averages import event_averages
-from coop_studies.animals.cohort.names import SOCIAL, TRIAL_COUNTS, activated_in
 from coop_studies.animals.experiment import Experiment
+from coop_studies.animals.groups.names import SOCIAL, TRIAL_COUNTS, activated_in
 from coop_studies.animals.neural import SignalResults, responsive_cells
 from coop_studies.animals.neural_decoding import matched_score, recorded_events
 from coop_studies.animals.neural_encoding import DISTANCE, UNCONTROLLED

@@ -1,7 +1,7 @@
 """Neural measures at matched numbers of trials, since more trials alone find more cells and decode better."""
 
-from coop_studies.animals.cohort.names import TRIAL_COUNTS, activated_in, of_kind
 from coop_studies.animals.cohort.tables import Tables
+from coop_studies.animals.groups.names import TRIAL_COUNTS, activated_in, of_kind
 
 SHARE_OF_SESSIONS = 0.75
 

@@ -12,8 +12,8 @@ import pandas as pd
 from coop_analysis.cohort import LAST_FOR_CHANCE
 from coop_analysis.readers.events import Session
 from coop_studies.animals.cohort.entries import Entry
-from coop_studies.animals.cohort.names import of_kind
 from coop_studies.animals.cohort.neural_measures import OLDER_NOTE, stored_values
+from coop_studies.animals.groups.names import of_kind
 from coop_studies.animals.tracking import folded
 
 Row = dict[str, Any]

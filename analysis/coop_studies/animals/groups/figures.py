@@ -18,8 +18,8 @@ from scipy import special
 
 from coop_analysis.groups import pair_means
 from coop_analysis.segments import Array
-from coop_studies.animals.cohort.names import AVERAGE_EDGES
-from coop_studies.animals.cohort.panels import Contrast, Curves, Dots, Finding, HeatMap, Scatter, Venn, letter
+from coop_studies.animals.groups.names import AVERAGE_EDGES
+from coop_studies.animals.groups.panels import Contrast, Curves, Dots, Finding, HeatMap, Scatter, Venn, letter
 from coop_studies.reporting.plots import AMBER, BLACK, BLUE, FONTS, GREEN, GREY, ORANGE, PINK, SKY, literal
 from coop_studies.reporting.report import Report, interval_text
 from coop_studies.reporting.verdicts import p_text
