@@ -1,6 +1,6 @@
-"""Games of cooperation, and the players that need no learning framework.
+"""Games of cooperation, and the tools to play, score and record policies in them without a learning framework.
 
-Importing the package registers the tasks and their environments. Each is loaded when it is first used.
+Importing the package registers the tasks and their environments. A task's code is loaded when it is first used.
 """
 
 import lazy_loader

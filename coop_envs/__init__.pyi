@@ -6,6 +6,7 @@ from . import nose_poke as nose_poke
 from .agents.agent_file import load_agent as load_agent
 from .agents.agent_file import load_agents as load_agents
 from .agents.agent_file import save_agent as save_agent
+from .agents.network import Network as Network
 from .agents.policies import make_player as make_player
 from .contract import check_task as check_task
 from .core.errors import InputError as InputError
@@ -15,25 +16,33 @@ from .game.batched_game import BatchedGame as BatchedGame
 from .game.batched_game import Spaces as Spaces
 from .game.batched_game import Step as Step
 from .game.players import Player as Player
+from .game.players import Policy as Policy
 from .game.players import Seats as Seats
 from .jit.kernels import kernel as kernel
 from .learning.methods import align_advantages as align_advantages
 from .learning.methods import inequity_aversion as inequity_aversion
 from .learning.methods import share_rewards as share_rewards
 from .learning.methods import social_value_orientation as social_value_orientation
+from .population.population import Population as Population
 from .scoring.cross_play import cross_play as cross_play
+from .scoring.evaluation import ScenarioScore as ScenarioScore
+from .scoring.evaluation import Score as Score
 from .scoring.evaluation import evaluate as evaluate
 from .scoring.recorder import record as record
+from .scoring.rollout import Rollout as Rollout
 from .scoring.rollout import play as play
 from .tasks.recording import Recording as Recording
 from .tasks.registry import TASKS as TASKS
+from .tasks.registry import TaskLike as TaskLike
 from .tasks.registry import register as register
+from .tasks.scenario import Background as Background
 from .tasks.scenario import Scenario as Scenario
 from .tasks.scenario import scenarios as scenarios
 from .tasks.task import RETURN_PER_STEP as RETURN_PER_STEP
 from .tasks.task import Metric as Metric
 from .tasks.task import Stage as Stage
 from .tasks.task import Task as Task
+from .wrappers.parallel import GameEnv as GameEnv
 from .wrappers.parallel import make_scenario as make_scenario
 
 __version__: str

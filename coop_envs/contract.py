@@ -1,4 +1,4 @@
-"""What every task must do. `check_task` runs all of `CHECKS`, which also suit pytest's `parametrize`."""
+"""The checks that every task must pass. `check_task` runs all of `CHECKS`, which also suit pytest's `parametrize`."""
 
 import contextlib
 import copy
@@ -16,6 +16,7 @@ import pettingzoo
 from coop_envs.agents.policies import make_player
 from coop_envs.core.errors import InputError
 from coop_envs.core.settings import GameSettings
+from coop_envs.game.batched_game import BatchedGame
 from coop_envs.game.players import Random, Seats
 from coop_envs.running.recipes import resolve
 from coop_envs.scoring.recorder import record
@@ -26,11 +27,11 @@ from coop_envs.wrappers.parallel import make_scenario
 
 STEPS = 40
 EPISODES = 7
-"""Unlike the number of seats in most games, so that swapped axes show."""
+"""It differs from the number of seats in most games, so that swapped axes show."""
 
 
 def check_task(task: TaskLike) -> None:
-    """Raises an `InputError` that names the first thing that is wrong with a task.
+    """Plays short games to find common mistakes, and raises an `InputError` that names the first one.
 
     Args:
         task: A task, its name, or `FILE.py:NAME`.
@@ -40,8 +41,8 @@ def check_task(task: TaskLike) -> None:
 
 
 def check_rules_keep_to_their_spaces(task: Task) -> None:
-    """Under the defaults, and with each choice, switch and smallest size."""
-    _play_checked(task, _short(task))
+    """Checks what the rules return under the default settings, and under each of the `_variants`."""
+    _play_checked(task, _short_game(task))
     for change, game in _variants(task):
         try:
             _play_checked(task, game)
@@ -53,7 +54,7 @@ def check_rules_keep_to_their_spaces(task: Task) -> None:
 
 def check_a_seed_repeats_the_game(task: Task) -> None:
     before = pickle.dumps((random.getstate(), np.random.get_state()))
-    first, second = (_history(task.rules(_short(task), EPISODES, 0), 1) for _ in range(2))
+    first, second = (_history(task.rules(_short_game(task), EPISODES, 0), 1) for _ in range(2))
     _require(
         first == second,
         "the same seed gave two games. Take all chance from self.rng, and all state from begin()",
@@ -63,13 +64,14 @@ def check_a_seed_repeats_the_game(task: Task) -> None:
 
 
 def check_episodes_do_not_touch(task: Task) -> None:
-    """As they would with a sum or a mean over the wrong axis."""
+    """Checks that the episodes of a batch are independent, which a sum over the wrong axis would break."""
     for seed in range(8):  # episodes may end after a step or two
         _compare_other_episodes(task, seed)
 
 
 def check_returned_arrays_stay(task: Task) -> None:
-    batch = task.rules(_short(task), EPISODES, 0)
+    """Checks that a step does not overwrite the arrays that an earlier step returned."""
+    batch = task.rules(_short_game(task), EPISODES, 0)
     steps = _random_steps(batch, 0)
     next(steps)
     kept = batch.observations, batch.rewards
@@ -82,7 +84,7 @@ def check_returned_arrays_stay(task: Task) -> None:
 
 
 def check_a_copy_goes_on_alike(task: Task) -> None:
-    batch = task.rules(_short(task), EPISODES, 0)
+    batch = task.rules(_short_game(task), EPISODES, 0)
     next(_random_steps(batch, 0))
     twin = copy.deepcopy(batch)
     _require(
@@ -92,7 +94,7 @@ def check_a_copy_goes_on_alike(task: Task) -> None:
 
 
 def check_pictures(task: Task) -> None:
-    batch = task.rules(_short(task), 2, 0)
+    batch = task.rules(_short_game(task), 2, 0)
     shapes = set()
     for _ in _random_steps(batch, 0):
         frame = batch.frame(1)
@@ -100,17 +102,17 @@ def check_pictures(task: Task) -> None:
         _require(frame.dtype == np.uint8 and frame.shape[2:] == (3,), "frame() must return RGB as uint8")
         shapes.add(frame.shape)
     _require(len(shapes) == 1, f"frame() must keep one size, but gave {sorted(shapes)}")
-    plain = task.rules(_short(task), 2, 0)
+    plain = task.rules(_short_game(task), 2, 0)
     list(_random_steps(plain, 0))
     _require(np.array_equal(plain.observations, batch.observations), "drawing a game changed it")
 
 
 def check_environments(task: Task) -> None:
-    """With PettingZoo's and Gymnasium's own tests."""
+    """Runs PettingZoo's and Gymnasium's own tests on the task's environments."""
     from gymnasium.utils.env_checker import check_env
     from pettingzoo.test import parallel_api_test, parallel_seed_test
 
-    cycles = min(_short(task).max_cycles, 10)
+    cycles = min(_short_game(task).max_cycles, 10)
     with warnings.catch_warnings(), contextlib.redirect_stdout(io.StringIO()):
         warnings.simplefilter("ignore")  # advice on style
         parallel_api_test(pettingzoo.make("parallel", task.env_id, max_cycles=cycles), num_cycles=cycles + 1)
@@ -121,15 +123,16 @@ def check_environments(task: Task) -> None:
 
 
 def check_players_and_metrics(task: Task) -> None:
+    """Checks that each scripted player repeats its play from a seed, and scores within the metrics' bounds."""
     for name in (*task.players, "random"):
         first, second = (
-            play(task, [make_player(task, name)], EPISODES, game=_short(task)).scores() for _ in range(2)
+            play(task, [make_player(task, name)], EPISODES, game=_short_game(task)).scores() for _ in range(2)
         )
         _require(first == second, f"the same seed gave {name} two scores. Take its chance from rng")
         for metric in task.all_metrics:
             low, high = metric.bounds or (-np.inf, np.inf)
             _require(low <= first[metric.name] <= high, f"{name} scored {metric.name}={first[metric.name]}")
-    recording = record(task, ["random"], 2, game=_short(task))
+    recording = record(task, ["random"], 2, game=_short_game(task))
     _require(
         recording.impossible() is None, f"a recording holds impossible values in {recording.impossible()}"
     )
@@ -137,8 +140,8 @@ def check_players_and_metrics(task: Task) -> None:
 
 def check_scenarios(task: Task) -> None:
     for scenario in task.scenarios:
-        env = make_scenario(task, scenario.name, max_cycles=_short(task).max_cycles)
-        first, second = (_episode(env) for _ in range(2))
+        env = make_scenario(task, scenario.name, max_cycles=_short_game(task).max_cycles)
+        first, second = (_seeded_rewards(env) for _ in range(2))
         _require(first == second, f"the same seed gave two episodes of the scenario {scenario.name}")
 
 
@@ -173,12 +176,14 @@ def _require(holds: Any, fault: str) -> None:
         raise InputError(fault)
 
 
-def _short(task: Task) -> GameSettings:
+def _short_game(task: Task) -> GameSettings:
+    """Returns the task's default settings, with episodes cut to at most `STEPS` steps."""
     game = task.settings()
     return game.changed({"max_cycles": min(game.max_cycles, STEPS)})
 
 
 def _play_checked(task: Task, game: GameSettings) -> None:
+    """Plays random actions with the game's checks on, even if its class has turned them off."""
     checked: Any = type(task.rules.__name__, (task.rules,), {"checked": True})
     batch = checked(game, EPISODES, 0)
     states = task.rules.state_space(game)
@@ -187,8 +192,8 @@ def _play_checked(task: Task, game: GameSettings) -> None:
 
 
 def _compare_other_episodes(task: Task, seed: int) -> None:
-    """Plays two batches whose actions differ in the first episode alone."""
-    first, second = (task.rules(_short(task), EPISODES, seed) for _ in range(2))
+    """Plays two batches whose actions differ in the first episode alone, and requires the others to be equal."""
+    first, second = (task.rules(_short_game(task), EPISODES, seed) for _ in range(2))
     rng = np.random.default_rng(seed)
     while not (first.over or second.over):
         actions = _random_actions(first, rng)
@@ -203,8 +208,8 @@ def _compare_other_episodes(task: Task, seed: int) -> None:
 
 
 def _variants(task: Task) -> Iterator[tuple[str, GameSettings]]:
-    """Each game after the change that makes it."""
-    game = _short(task)
+    """Yields short games with one setting changed: each choice, each switch, and each integer at its minimum."""
+    game = _short_game(task)
     for name, field in task.settings.model_fields.items():
         values = list(get_args(field.annotation)) if get_origin(field.annotation) is Literal else []
         if field.annotation is bool:
@@ -216,29 +221,31 @@ def _variants(task: Task) -> Iterator[tuple[str, GameSettings]]:
                 yield f"{name}={value}", game.changed({name: value})
 
 
-def _random_actions(batch: Any, rng: np.random.Generator) -> Any:
+def _random_actions(batch: BatchedGame[Any], rng: np.random.Generator) -> Any:
     actions, _ = Random().act(Seats(batch, np.arange(batch.episodes * batch.seats)), None, rng)
     return actions.reshape(batch.no_actions().shape)
 
 
-def _random_steps(batch: Any, seed: int) -> Iterator[None]:
-    """Yields after each step."""
+def _random_steps(batch: BatchedGame[Any], seed: int) -> Iterator[None]:
+    """Plays the batch to its end with random actions, and yields after each step."""
     rng = np.random.default_rng(seed)
     while not batch.over:
         batch.step(_random_actions(batch, rng))
         yield
 
 
-def _outcome(batch: Any) -> list[Any]:
-    """All that the last step gave, in arrays with the episode first."""
+def _outcome(batch: BatchedGame[Any]) -> list[Any]:
+    """Returns the observations, rewards, terminations and events of the last step, indexed by episode first."""
     return [batch.observations, batch.rewards, batch.terminated, *batch.events.values()]
 
 
-def _history(batch: Any, seed: int) -> list[list[bytes]]:
+def _history(batch: BatchedGame[Any], seed: int) -> list[list[bytes]]:
+    """Plays the batch to its end with random actions, and returns the bytes of every step's outcome."""
     return [[array.tobytes() for array in _outcome(batch)] for _ in _random_steps(batch, seed)]
 
 
-def _episode(env: Any) -> list[float]:
+def _seeded_rewards(env: Any) -> list[float]:
+    """Returns the rewards of one episode of a one-agent environment, with its seed and actions fixed."""
     env.reset(seed=0)
     space = env.action_space("agent_0")
     space.seed(0)

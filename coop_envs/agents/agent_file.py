@@ -14,15 +14,25 @@ from coop_envs.tasks.registry import TaskLike, find_task
 
 
 def save_agent(network: Network, path: str | Path) -> None:
-    """Writes an agent file, which NumPy alone can run."""
+    """Writes a trained agent to a safetensors file, which plays without torch.
+
+    Args:
+        network: The agent, such as `load_agent` returns.
+        path: The file to write.
+    """
     coding = {name: json.dumps(dataclasses.asdict(getattr(network, name))) for name in ("inputs", "outputs")}
     write_tensors(Path(path), network.weights, {**network.notes, **coding})
 
 
-def load_agent(source: str | Path, task: "TaskLike | None" = None) -> Network:
-    """One agent, from its file or by a pretrained name such as `pair_0/agent_1`.
+def load_agent(source: str | Path, task: TaskLike | None = None) -> Network:
+    """Loads one trained agent.
 
-    With `task`, the name is one of that task's, and an agent of another task is refused.
+    Args:
+        source: An agent file, or a pretrained agent's name such as `pair_0/agent_1`.
+        task: The task whose pretrained names are meant. If it is given, an agent of another task is refused.
+
+    Returns:
+        The agent, which is a policy for `play`, `evaluate` and `record`.
     """
     path, *others = agent_files(source, task)
     if others:
@@ -32,12 +42,25 @@ def load_agent(source: str | Path, task: "TaskLike | None" = None) -> Network:
     return _read(path, task)
 
 
-def load_agents(source: str | Path, task: "TaskLike | None" = None) -> list[Network]:
-    """The agents of a run, of a folder, or of a pretrained name such as `pair_0`, in order."""
+def load_agents(source: str | Path, task: TaskLike | None = None) -> list[Network]:
+    """Loads all the agents that trained together.
+
+    Args:
+        source: A run's folder, a folder of agent files, or a pretrained name such as `pair_0`.
+        task: The task whose pretrained names are meant. If it is given, agents of another task are refused.
+
+    Returns:
+        The agents, in the order of their files' numbers.
+
+    Example:
+        >>> import coop_envs
+        >>> [agent.seat for agent in coop_envs.load_agents("pair_0", "nose-poke")]
+        [0, 1]
+    """
     return [_read(path, task) for path in agent_files(source, task)]
 
 
-def _read(path: Path, task: "TaskLike | None") -> Network:
+def _read(path: Path, task: TaskLike | None) -> Network:
     weights, notes = read_tensors(path)
     if "module" in notes:
         raise InputError(
@@ -59,6 +82,7 @@ def _read(path: Path, task: "TaskLike | None") -> Network:
 
 
 def _coding(notes: dict[str, str]) -> tuple[Inputs, Outputs]:
+    """Removes the descriptions of a network's inputs and outputs from its file's metadata, and returns them."""
     try:
         return Inputs(**json.loads(notes.pop("inputs"))), Outputs(**json.loads(notes.pop("outputs")))
     except (KeyError, TypeError, ValueError):

@@ -1,4 +1,4 @@
-"""Where agents' files are, and the names by which users call them. It loads none of them."""
+"""Finds agent files from the names by which users call them, without loading them."""
 
 import re
 from pathlib import Path
@@ -10,25 +10,25 @@ from coop_envs.tasks.registry import TASKS, TaskLike, built_in_tasks, find_task
 
 SUFFIX = ".safetensors"
 NOT_EXPORTED = "not_exported.txt"
-"""Stands in place of agent files that would not be the policies that trained, and says why."""
+"""A run writes this file in place of agent files that would not play as its trained policies do. It says why."""
 
 
 def pretrained_names(task: TaskLike) -> list[str]:
-    """The names of the agents that ship with a task."""
+    """Returns the names of the folders of pretrained agents that ship with a task."""
     folder = find_task(task).pretrained
     return sorted(path.name for path in folder.glob("*") if path.is_dir()) if folder else []
 
 
-def _pretrained_folders(task: "TaskLike | None") -> dict[str, Path]:
-    """Without a task, a name that several built-in tasks have is that of the first."""
+def _pretrained_folders(task: TaskLike | None) -> dict[str, Path]:
+    """Returns the task's pretrained folders by name. For None, it is all built-in tasks', and the first wins a tie."""
     tasks = [find_task(task)] if task else [TASKS[name] for name in reversed(built_in_tasks())]
     return {
         name: each.pretrained / name for each in tasks if each.pretrained for name in pretrained_names(each)
     }
 
 
-def agent_files(source: str | Path, task: "TaskLike | None" = None) -> list[Path]:
-    """The files of a run, of a folder of agents, of one agent, or of a pretrained name such as `pair_0/agent_1`."""
+def agent_files(source: str | Path, task: TaskLike | None = None) -> list[Path]:
+    """Returns the agent files of a run, a folder, a single file, or a pretrained name such as `pair_0/agent_1`."""
     if is_pinned(str(source)):
         reference = user_code.parse(str(source))
         user_code.read_pinned(reference)
@@ -60,12 +60,13 @@ def agent_files(source: str | Path, task: "TaskLike | None" = None) -> list[Path
     return [path / f"agent_{index}{SUFFIX}" for index in range(count)]
 
 
-def agent_name(path: Path, task: "TaskLike | None" = None) -> str:
-    """What calls this file from any folder."""
+def agent_name(path: Path, task: TaskLike | None = None) -> str:
+    """Returns a name for an agent file that works from any folder: its pretrained name, or its absolute path."""
     if _pretrained_folders(task).get(path.parent.name) == path.parent:
         return f"{path.parent.name}/{path.stem}"
     return str(path.resolve())
 
 
 def is_pinned(source: str) -> bool:
+    """Whether this is a file's path with a digest of its content appended, as a stored run names its inputs."""
     return user_code.parse(source).digest is not None and not Path(source).exists()

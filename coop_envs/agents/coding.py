@@ -1,4 +1,4 @@
-"""How a network meets a game's spaces: observations as inputs, and outputs as actions."""
+"""The encoding of a game's observations as a network's inputs, and the decoding of its outputs as actions."""
 
 import math
 from dataclasses import dataclass
@@ -12,15 +12,16 @@ from coop_envs.core.arrays import Array
 
 @dataclass(frozen=True)
 class Inputs:
-    """A `Discrete` becomes one-hot. A `Box` is laid flat, and bounded numbers are shrunk into [-1, 1]."""
+    """The encoding of observations: a `Discrete` is one-hot, and a `Box` is flattened and shrunk into [-1, 1]."""
 
     size: int
     one_hot: bool = False
     scale: list[float] | None = None
-    """The factor of each input, unless all are 1."""
+    """The factor by which each input is multiplied, or None if all are 1."""
 
     @classmethod
     def of(cls, space: Any) -> Self:
+        """Returns the encoding for an observation space. Unbounded numbers keep their size."""
         if isinstance(space, Discrete):
             return cls(int(space.n), one_hot=True)
         bounds = np.abs(np.array([space.low, space.high], float)).max(axis=0).ravel()
@@ -29,7 +30,7 @@ class Inputs:
         return cls(math.prod(space.shape), scale=scale.tolist() if (scale != 1).any() else None)
 
     def encode(self, observations: Array) -> Array:
-        """One float32 row for each observation."""
+        """Returns a float32 row of network inputs for each observation."""
         if self.one_hot:
             rows = np.zeros((len(observations), self.size), np.float32)
             rows[np.arange(len(rows)), observations] = 1
@@ -40,10 +41,10 @@ class Inputs:
 
 @dataclass(frozen=True)
 class Outputs:
-    """For a `Discrete`, logits. For a `Box`, a Gaussian's means and log deviations, where -1 and 1 are its bounds."""
+    """A policy's outputs: logits for a `Discrete`, and for a `Box` a Gaussian in which -1 and 1 are the bounds."""
 
     size: int
-    """Of the policy head."""
+    """The width of the policy head."""
     low: list[float] | None = None
     high: list[float] | None = None
 
@@ -58,14 +59,14 @@ class Outputs:
         return self.low is not None
 
     def sample(self, outputs: Array, rng: np.random.Generator) -> Array:
-        """A draw for each row, as the learner sees it. `actions` makes it the game's."""
+        """Samples once from each row of logits, or of means and log deviations. `actions` rescales the draws."""
         if not self.continuous:  # the Gumbel-max trick
             return np.asarray((outputs + rng.gumbel(size=outputs.shape)).argmax(axis=1))
         means, log_deviations = np.split(outputs, 2, axis=1)
         return np.asarray(means + np.exp(log_deviations) * rng.standard_normal(means.shape), np.float32)
 
     def actions(self, draws: Array) -> Array:
-        """As RLlib's `normalize_actions` does."""
+        """Returns draws as actions. For a `Box` it maps [-1, 1] to the bounds and clips, as RLlib does."""
         if not self.continuous:
             return draws
         low, high = np.array([self.low, self.high], np.float32)

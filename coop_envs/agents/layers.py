@@ -1,4 +1,4 @@
-"""One step of each kind of network, without a learning framework. Tensors have torch's names and layout."""
+"""One step of each network's core, without a learning framework. Tensors have torch's names and layout."""
 
 from collections.abc import Mapping
 from functools import cached_property
@@ -12,17 +12,17 @@ from coop_envs.jit.dense import Dense
 from coop_envs.jit.kernels import kernel
 
 State = dict[str, Array]
-"""By name, each indexed [seat, unit]."""
+"""A core's recurrent state: named arrays, each indexed [seat, unit]."""
 
 
-class Cell:
-    """Two layers: one from the inputs, and one from the units."""
+class Core:
+    """The part of a network before its heads. It has a layer that reads the inputs, and one that reads the units."""
 
     gates: ClassVar[int] = 1
     second_layer: ClassVar[str] = "recurrent"
     state_names: ClassVar[tuple[str, ...]] = ("hidden",)
     driving_layers: ClassVar[tuple[str, ...]] = ("input", "recurrent")
-    """A unit whose rows are zero in these is silent."""
+    """A unit is silenced by setting its rows to zero in these layers."""
 
     def __init__(self, weights: Mapping[str, Array]) -> None:
         layers = ("input", self.second_layer)
@@ -30,66 +30,66 @@ class Cell:
         self._biases = [weights[f"{layer}.bias"] for layer in layers]
 
     @cached_property
-    def _apart(self) -> list[Dense]:
+    def _separate_layers(self) -> list[Dense]:
         return list(map(Dense, self._weights, self._biases))
 
     @cached_property
-    def _together(self) -> Dense:
-        """The sum of both layers."""
+    def _summed_layers(self) -> Dense:
+        """One layer that takes the inputs and the units, and gives the sum of both layers' outputs."""
         return Dense(np.hstack(self._weights), np.add(*self._biases))
 
     def __call__(self, inputs: Array, state: State) -> tuple[Array, State]:
-        """The units' activity, and the next state."""
+        """Returns the units' activity, indexed [seat, unit], and the next state."""
         raise NotImplementedError
 
 
-class RNN(Cell):
-    """`h = relu(W_in x + b_in + W_rec h + b_rec)` (Jiang et al.)."""
+class RNN(Core):
+    """The plain recurrent network of Jiang et al.: `h = relu(W_in x + b_in + W_rec h + b_rec)`."""
 
     def __call__(self, inputs: Array, state: State) -> tuple[Array, State]:
-        hidden = _relu(self._together(inputs, state["hidden"]))
+        hidden = _relu(self._summed_layers(inputs, state["hidden"]))
         return hidden, {"hidden": hidden}
 
 
-class GRU(Cell):
-    """Cho et al. (2014), with torch's order of gates: reset, update, new."""
+class GRU(Core):
+    """The gated recurrent unit of Cho et al. (2014), with torch's order of gates: reset, update, new."""
 
     gates = 3
 
     def __call__(self, inputs: Array, state: State) -> tuple[Array, State]:
         before = state["hidden"]
-        from_inputs, from_units = self._apart
+        from_inputs, from_units = self._separate_layers
         hidden = _gated(from_inputs(inputs), from_units(before), before)
         return hidden, {"hidden": hidden}
 
 
-class LSTM(Cell):
-    """Hochreiter and Schmidhuber (1997), with torch's order of gates: input, forget, cell, output."""
+class LSTM(Core):
+    """The LSTM of Hochreiter and Schmidhuber (1997), with torch's order of gates: input, forget, cell, output."""
 
     gates = 4
     state_names = ("hidden", "cell")
 
     def __call__(self, inputs: Array, state: State) -> tuple[Array, State]:
-        drive = self._together(inputs, state["hidden"])
+        drive = self._summed_layers(inputs, state["hidden"])
         admit, forget, new, output = np.split(drive, 4, axis=1)
         cell = _sigmoid(forget) * state["cell"] + _sigmoid(admit) * np.tanh(new)
         hidden = _sigmoid(output) * np.tanh(cell)
         return hidden, {"hidden": hidden, "cell": cell}
 
 
-class MLP(Cell):
-    """Two tanh layers and no memory. Its units are those of the second."""
+class MLP(Core):
+    """A network of two tanh layers, without memory. Its units are those of the second layer."""
 
     second_layer = "hidden"
     state_names = ()
     driving_layers = ("hidden",)
 
     def __call__(self, inputs: Array, state: State) -> tuple[Array, State]:
-        first, second = self._apart
+        first, second = self._separate_layers
         return np.tanh(second(np.tanh(first(inputs)))), {}
 
 
-CORES: dict[str, type[Cell]] = {"rnn": RNN, "gru": GRU, "lstm": LSTM, "mlp": MLP}
+CORES: dict[str, type[Core]] = {"rnn": RNN, "gru": GRU, "lstm": LSTM, "mlp": MLP}
 
 
 def _sigmoid(values: Array) -> Array:
@@ -106,6 +106,7 @@ def _relu(drive: Array) -> Array:
 
 @kernel
 def _gated(drive: Array, feedback: Array, before: Array) -> Array:
+    """Returns a GRU's next hidden state, given its input layer's output, its recurrent layer's, and the last state."""
     seats, units = before.shape
     hidden = np.empty((seats, units), np.float32)
     for seat in range(seats):

@@ -18,10 +18,11 @@ from coop_envs.tasks.registry import built_in_tasks, find_task
 
 
 def weight_shapes(kind: str, inputs: Inputs, units: int, outputs: Outputs) -> dict[str, tuple[int, ...]]:
-    cell = CORES[kind]
+    """Returns the shape of each tensor in an agent file, for a `kind` of network such as `gru` with this many units."""
+    core = CORES[kind]
     layers = {
-        "input": (cell.gates * units, inputs.size),
-        cell.second_layer: (cell.gates * units, units),
+        "input": (core.gates * units, inputs.size),
+        core.second_layer: (core.gates * units, units),
         "policy": (outputs.size, units),
         "value": (1, units),
     }
@@ -33,23 +34,23 @@ def weight_shapes(kind: str, inputs: Inputs, units: int, outputs: Outputs) -> di
 
 
 class Computed(NamedTuple):
-    """What a network made of one step. Each array has a row for each seat."""
+    """The results of one step of a network. Each array has a row for each seat."""
 
     outputs: Array
-    """The logits, or the means and then the log deviations."""
+    """The policy's logits or, for continuous actions, its means and then its log standard deviations."""
     values: Array
     activity: Array
     state: State
 
 
 class Network(Player):
-    """A cell with linear policy and value heads. It samples its actions, as in training.
+    """A trained agent: a core with linear policy and value heads. It samples its actions, as in training.
 
     Args:
-        weights: The tensors, under the names of an agent file.
-        inputs: How it reads observations.
+        weights: The tensors, under their names in an agent file.
+        inputs: How it encodes observations.
         outputs: How its policy head gives actions.
-        notes: The file's metadata. `network` names the cell, and is `rnn` if it is not there.
+        notes: The file's metadata. `network` names the core: `rnn` (the default), `gru`, `lstm` or `mlp`.
     """
 
     def __init__(
@@ -67,13 +68,14 @@ class Network(Player):
             raise unknown("network", self.kind, CORES)
         self.units = int(np.size(weights.get("value.weight", ())))
         self.weights = self._checked(weights)
-        self._cell = CORES[self.kind](self.weights)
+        self._core = CORES[self.kind](self.weights)
         self._heads = Dense(
             np.vstack([self.weights["policy.weight"], self.weights["value.weight"]]),
             np.concatenate([self.weights["policy.bias"], self.weights["value.bias"]]),
         )
 
     def _checked(self, weights: Mapping[str, Array]) -> dict[str, Array]:
+        """Returns float32 copies of the tensors, and refuses any that are missing, extra, misshapen or not finite."""
         shapes = weight_shapes(self.kind, self.inputs, self.units, self.outputs)
         if odd := shapes.keys() ^ weights.keys():
             name = min(odd)
@@ -94,7 +96,7 @@ class Network(Player):
 
     @property
     def game(self) -> Any:
-        """The settings of the game in which it trained, if its notes say."""
+        """The settings of the game in which it trained, or None if its metadata does not give them."""
         if "game" not in self.notes:
             return None
         settings = find_task(self.task_name).settings
@@ -105,19 +107,21 @@ class Network(Player):
 
     @functools.cached_property
     def seat(self) -> int | None:  # type: ignore[override]
-        """The seat in which it trained, or the first of them."""
+        """The seat in which it trained, or the first of them if there were several."""
         return int(self.notes["seat"]) if "seat" in self.notes else None
 
     def training_game(self) -> GameSettings | None:
-        game: GameSettings | None = self.game
-        return game
+        return self.game  # type: ignore[no-any-return]
+
+    def unit_count(self) -> int:
+        return self.units
 
     def suits(self, seat: int) -> bool:
         return self._trained_seats is None or seat in self._trained_seats
 
     @functools.cached_property
     def _trained_seats(self) -> set[int] | None:
-        """The seats that it has learned to play. None stands for all."""
+        """The seats that it has learned to play, or None if it suits them all."""
         if self.seat is None or (self.game and self.game.symmetric):
             return None
         if "seats" in self.notes:
@@ -133,30 +137,31 @@ class Network(Player):
         return hashlib.sha256(content).hexdigest()[:16]
 
     def with_weights(self, changed: Mapping[str, Array]) -> "Network":
-        """A copy with other values for some tensors."""
+        """Returns a copy in which the `changed` tensors replace those of the same names. It keeps its `identity`."""
         notes = {**self.notes, "identity": self.identity}
         return Network({**self.weights, **changed}, self.inputs, self.outputs, notes)
 
     def silenced(self, units: Sequence[int] | Array) -> "Network":
-        """A copy in which these units are always zero, in the recurrence as at the heads."""
+        """Returns a copy in which the units with these indices are always zero, in the recurrence and at the heads."""
         chosen = np.array([check_count("a unit to silence", unit, 0, self.units - 1) for unit in units], int)
-        rows = (chosen + self.units * np.arange(self._cell.gates)[:, None]).ravel()
-        names = [f"{layer}.{part}" for layer in self._cell.driving_layers for part in ("weight", "bias")]
+        rows = (chosen + self.units * np.arange(self._core.gates)[:, None]).ravel()
+        names = [f"{layer}.{role}" for layer in self._core.driving_layers for role in ("weight", "bias")]
         changed = {name: self.weights[name].copy() for name in names}
         for tensor in changed.values():
             tensor[rows] = 0
         return self.with_weights(changed)
 
     def first_state(self, count: int) -> State:
-        return {name: np.zeros((count, self.units), np.float32) for name in self._cell.state_names}
+        """Returns the recurrent state, all zeros, with which `count` seats begin an episode."""
+        return {name: np.zeros((count, self.units), np.float32) for name in self._core.state_names}
 
     def forward(self, observations: Array, state: State) -> Computed:
-        """One step for a batch of observations, from `first_state` or the last step's."""
+        """Computes one step for a row of `observations` per seat, from `first_state` or the last step's `state`."""
         inputs = self.inputs.encode(observations)
         wanted = (len(inputs), self.units)
-        if inputs.shape[1] != self.inputs.size or any(part.shape != wanted for part in state.values()):
+        if inputs.shape[1] != self.inputs.size or any(array.shape != wanted for array in state.values()):
             raise InputError(f"this agent takes {self.inputs.size} inputs, and states of shape {wanted}")
-        activity, state = self._cell(inputs, state)
+        activity, state = self._core(inputs, state)
         heads = self._heads(activity)
         outputs = heads[:, :-1]
         if self.outputs.continuous:
@@ -168,9 +173,8 @@ class Network(Player):
         trained = {name: self.notes[name] for name in game.layout if name in self.notes}
         played = {name: str(getattr(game, name)) for name in trained}
         if trained != played:
-            before, now = (
-                ", ".join(f"{name}={value}" for name, value in own.items()) for own in (trained, played)
-            )
+            before = ", ".join(f"{name}={value}" for name, value in trained.items())
+            now = ", ".join(f"{name}={value}" for name, value in played.items())
             raise InputError(f"this agent was trained with {before}, and cannot play with {now}")
         inputs = Inputs.of(observation_space)
         same_inputs = (inputs.size, inputs.one_hot) == (self.inputs.size, self.inputs.one_hot)

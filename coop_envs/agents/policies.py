@@ -1,4 +1,4 @@
-"""From whatever a user gives as a policy to a `Player`."""
+"""Turns whatever a user gives as a policy into a `Player`."""
 
 import functools
 import importlib.metadata
@@ -22,13 +22,16 @@ _FLAW = re.compile(r"(?P<flaw>idle|erratic)=(?P<chance>0?\.\d+|[01](?:\.0*)?)")
 
 
 def make_player(task: TaskLike, policy: Policy) -> Player:
-    """Any policy as a player of this task.
+    """Turns any policy into a player of a task.
 
     Args:
         task: A task, its name, or `FILE.py:NAME`.
         policy: A `Player` or its class; a callable `(observation, state)`; an RLModule; a scripted player's
             name, which may end in `:idle=P` or `:erratic=P`; an agent's file or pretrained name; or
             `FILE.py:NAME` for any of those objects.
+
+    Returns:
+        The player. A `Player` that was given is returned as it is.
     """
     task = find_task(task)
     if isinstance(policy, str) and is_scripted(task, policy):
@@ -57,7 +60,7 @@ def make_player(task: TaskLike, policy: Policy) -> Player:
 
 @functools.cache
 def _adapters() -> importlib.metadata.EntryPoints:
-    """The installed plug-ins that turn another framework's policy into a player.
+    """Returns the installed plug-ins that turn another framework's policy into a player.
 
     Each is named for a method that marks such a policy. `coop_training` provides the one for RLModules.
     """
@@ -79,28 +82,31 @@ def is_scripted(task: Task, name: str) -> bool:
 
 
 def is_code(name: str) -> bool:
+    """Whether a policy's name refers to a user's Python object, as `FILE.py:NAME` does."""
     return name.startswith(user_code.UNSTORED) or ".py:" in name
 
 
 def _scripted(task: Task, name: str) -> Player:
-    kind, colon, rest = name.partition(":")
-    player = make_player(task, task.players.get(kind, Random()))
+    """Returns the scripted player of this name, with the flaw that a suffix such as `:idle=0.25` asks for."""
+    script, colon, suffix = name.partition(":")
+    player = make_player(task, task.players.get(script, Random()))
     if not colon:
         return player
-    flaw = _FLAW.fullmatch(rest)
+    flaw = _FLAW.fullmatch(suffix)
     if not flaw:
-        raise InputError(f"{name!r} should read like {kind}:idle=0.25 or {kind}:erratic=0.1")
+        raise InputError(f"{name!r} should read like {script}:idle=0.25 or {script}:erratic=0.1")
     if flaw["flaw"] == "idle" and task.rules.idle_action is None:
-        raise InputError(f"{task.name} has no action that does nothing, so {kind} cannot idle")
+        raise InputError(f"{task.name} has no action that does nothing, so {script} cannot idle")
     return Unsteady(player, **{flaw["flaw"]: float(flaw["chance"])})
 
 
 def expand_policies(task: Task, value: Any) -> tuple[Policy, ...]:
-    """A list of policies with one entry for each player, so that a run gives several. Files are pinned."""
-    return tuple(policy for entry in as_list(value) for policy in _settled(task, entry))
+    """Returns a setting's list of policies with one entry for each player, so that a run's folder gives several."""
+    return tuple(policy for entry in as_list(value) for policy in _expanded(task, entry))
 
 
-def _settled(task: Task, entry: Policy) -> list[Policy]:
+def _expanded(task: Task, entry: Policy) -> list[Policy]:
+    """Returns the policies that one entry stands for. A file's name gains its digest, so a run notices a change."""
     if not isinstance(entry, str | Path):
         make_player(task, entry)
         return [entry]
@@ -118,14 +124,11 @@ def _settled(task: Task, entry: Policy) -> list[Policy]:
 
 
 def trained_game(task: Task, players: Sequence[Player], max_cycles: int | None = None) -> GameSettings:
-    """The game in which the agents among these players trained, or else the standard one."""
-    games = [game for player in players if (game := player.training_game())]
-    games = [
-        game.changed({"max_cycles": max_cycles} if max_cycles else {}) for game in games or [task.settings()]
-    ]
+    """Returns the settings that these players trained in, or else the task's defaults, with `max_cycles` if given."""
+    games = [game for player in players if (game := player.training_game())] or [task.settings()]
+    games = [game.changed({"max_cycles": max_cycles} if max_cycles else {}) for game in games]
     if differing := [name for name, value in games[0] if any(getattr(game, name) != value for game in games)]:
         raise InputError(
             f"these agents trained with different values of {', '.join(differing)}. Choose with game="
         )
-    first: GameSettings = games[0]
-    return first
+    return games[0]

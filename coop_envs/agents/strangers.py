@@ -1,4 +1,4 @@
-"""Who is a stranger to an agent. Agents are told by their weights, whatever their names and files."""
+"""Finds the partners that an agent has never trained with. Agents are known by their weights, not their names."""
 
 import functools
 import re
@@ -15,11 +15,7 @@ def strangers(
 ) -> tuple[int, ...]:
     """Returns the indices of the partners that this agent neither is nor has trained with.
 
-    Args:
-        task: The task, whose pretrained agents are known by their runs.
-        agent: The focal player.
-        partners: The players of a background.
-        seats: The seats that a partner holds. Of a team, only the members in these count.
+    A partner holds the `seats`. If it is a team, only its members in those seats count.
     """
     identities = [partner.identities(seats) for partner in partners]
     known = _acquaintances(task, agent) if agent.identity and any(identities) else set()
@@ -27,7 +23,8 @@ def strangers(
 
 
 def _acquaintances(task: Task, agent: Player) -> set[str | None]:
-    shipped = _shipped(task)
+    """Returns the identities of this agent and of all the agents that it has trained with."""
+    shipped = _pretrained_agents(task)
     known = {agent.identity, *agent.notes.get("met", "").split(",")}
     same_runs = {command for identity, command in shipped.values() if identity == agent.identity}
     # Files without the note `met` name their pool in the command alone.
@@ -39,8 +36,8 @@ def _acquaintances(task: Task, agent: Player) -> set[str | None]:
 
 
 @functools.cache
-def _shipped(task: Task) -> dict[str, tuple[str, str]]:
-    """Each pretrained agent's identity, and its run: the command, or else its folder."""
+def _pretrained_agents(task: Task) -> dict[str, tuple[str, str]]:
+    """Returns each pretrained agent's identity and run by its name. A run is its command, or else its folder."""
     shipped = {}
     for folder in pretrained_names(task):
         for path in agent_files(folder, task):

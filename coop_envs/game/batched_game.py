@@ -19,11 +19,17 @@ READ_ONLY = (
     *("episodes", "seats", "rng", "cycle", "last_actions"),
     *("observations", "rewards", "events", "terminated", "any_terminated"),
 )
-"""The attributes that `BatchedGame` keeps for the rules."""
+"""The attributes of a `BatchedGame` that a subclass's rules may read, but not write to."""
 
 
 class Spaces(NamedTuple):
-    """How many seats a game has, and the spaces that they share. Each is a `Discrete` or a `Box`."""
+    """The number of seats in a game, and the observation and action spaces of every seat.
+
+    Args:
+        seats: The number of players in an episode.
+        observation: One seat's observation space: a `Box`, or a `Discrete` that starts at 0.
+        action: One seat's action space: a bounded vector `Box`, or a `Discrete` that starts at 0.
+    """
 
     seats: int
     observation: Space[Any]
@@ -31,32 +37,43 @@ class Spaces(NamedTuple):
 
 
 class Step(NamedTuple):
-    """What one step brought."""
+    """The outcome of one step, which `BatchedGame.advance` returns.
+
+    Args:
+        rewards: The rewards, indexed [episode, seat].
+        events: For each of the game's `event_names`, a count or a flag, indexed [episode, seat].
+        terminated: Whether each episode has ended by the rules. An episode ends for all its seats at once.
+    """
 
     rewards: ArrayLike
-    """Indexed [episode, seat]."""
     events: Mapping[str, ArrayLike] = {}
-    """For each of the game's `event_names`, a count or a flag, indexed [episode, seat]."""
     terminated: ArrayLike | None = None
-    """Whether each episode has ended by the rules. An episode ends for all its seats at once."""
 
 
 class BatchedGame(ABC, Generic[GameT]):
-    """Episodes that start together and step together. Write `spaces`, `begin`, `advance` and `observe`.
+    """A game's rules, over many episodes at once. A subclass writes `spaces`, `begin`, `advance` and `observe`.
 
     All episodes are truncated after `game.max_cycles` steps. One that terminates earlier is still passed to
     `advance`, but from then on its rewards and events count as 0 and its observations stand still.
     The rules may read the attributes that this class keeps, such as `cycle` and `terminated`, but not write to them.
 
     Args:
-        game: The settings.
-        episodes: How many to play at once.
-        seed: For `self.rng`, which must be the source of all the game's chance.
-        options: Those of PettingZoo's `reset`, for `begin` to read from `self.options`.
+        game: The game's settings.
+        episodes: The number of episodes, which start together and step together.
+        seed: The seed of `self.rng`, from which the rules must draw all their random numbers.
+        options: The options of PettingZoo's `reset`, which `begin` reads from `self.options`.
+
+    Example:
+        >>> import coop_envs
+        >>> task = coop_envs.TASKS["matrix-game"]
+        >>> batch = task.rules(task.settings(), episodes=3, seed=0)
+        >>> batch.step([[0, 0], [0, 1], [1, 1]])
+        >>> batch.rewards.shape
+        (3, 2)
     """
 
     event_names: ClassVar[tuple[str, ...]] = ()
-    """What the game counts beside the rewards. Events are in the infos, the metrics and the scores."""
+    """The names of what the game counts beside the rewards. Events appear in infos, metrics and scores."""
     reset_options: ClassVar[tuple[str, ...]] = ()
     idle_action: ClassVar[int | None] = None
     """The action that does nothing, if there is one."""
@@ -74,13 +91,13 @@ class BatchedGame(ABC, Generic[GameT]):
         self.__game = game
         self.episodes = check_count("episodes", episodes, 1, MAX_EPISODES)
         self.options = options or {}
-        if strange := self.options.keys() - {*self.reset_options}:
+        if unknown_options := self.options.keys() - {*self.reset_options}:
             known = ", ".join(self.reset_options) or "none"
-            raise InputError(f"unknown reset option {min(strange)!r}. This game has {known}")
+            raise InputError(f"unknown reset option {min(unknown_options)!r}. This game has {known}")
         self.seats, self.observation_space, self.action_space = self.checked_spaces(game)
         self.rng = np.random.default_rng(seed)
         self.cycle = 0
-        """The steps so far."""
+        """The number of steps played so far."""
         shape = (self.episodes, self.seats)
         self.rewards: Array = np.zeros(shape)
         self.events: Mapping[str, Array] = {name: np.zeros(shape, np.uint8) for name in self.event_names}
@@ -89,17 +106,17 @@ class BatchedGame(ABC, Generic[GameT]):
         self.last_actions: Array | None = None
         self._last_returned: Array | None = None
         if self.checked:
-            self._watched(self.begin)
+            self._call_guarded(self.begin)
             self._check_methods_are_not_hidden()
         else:
             self.begin()
         self.observations: Array = self._observed()
-        """A new array at each step, as are `rewards`."""
+        """Each step makes a new array of observations and of rewards, so a caller may keep them."""
 
     @staticmethod
     @abstractmethod
     def spaces(game: Any) -> Spaces:
-        """The seats and spaces under these settings."""
+        """Returns the number of seats and their spaces under the settings `game`."""
 
     @abstractmethod
     def begin(self) -> None:
@@ -107,31 +124,31 @@ class BatchedGame(ABC, Generic[GameT]):
 
     @abstractmethod
     def advance(self, actions: Array) -> Step:
-        """Plays one step. `actions` are indexed [episode, seat], with a `Box`'s axes after those."""
+        """Plays one step and returns its outcome. `actions` are indexed [episode, seat], and then by a `Box`'s axis."""
 
     @abstractmethod
     def observe(self) -> ArrayLike:
-        """What each seat sees now, indexed [episode, seat, ...]."""
+        """Returns what each seat sees now, indexed [episode, seat, ...]."""
 
     @classmethod
     def state_space(cls, game: Any) -> Space[Any]:
-        """The space of `state`."""
+        """Returns the space of `state` under the settings `game`."""
         seats, observation, _ = cls.spaces(game)
         flat: Any = flatten_space(observation)
         low, high = np.tile(np.array([flat.low, flat.high], np.float32), seats)
         return Box(low, high)
 
     def state(self, episode: int) -> Array:
-        """One episode's state, for a central critic. By default, all that its seats see."""
-        parts = [flatten(self.observation_space, seen) for seen in self.observations[episode]]
-        return np.concatenate(parts, dtype=np.float32)  # type: ignore[arg-type]
+        """Returns one episode's global state, for a central critic. By default it joins all seats' observations."""
+        flattened = [flatten(self.observation_space, seen) for seen in self.observations[episode]]
+        return np.concatenate(flattened, dtype=np.float32)  # type: ignore[arg-type]
 
     def snapshot(self) -> dict[str, Array]:
-        """What a recording keeps of the state before a step, indexed [episode, seat, ...]."""
+        """Returns the named arrays, indexed [episode, seat, ...], that a recording keeps of the state before a step."""
         return {"observation": self.observations}
 
     def text(self, episode: int) -> str:
-        """One episode in text. By default, each seat's last action and reward."""
+        """Returns one episode's present state as text. By default it shows each seat's last action and reward."""
         lines = [f"step {self.cycle}"]
         for seat in range(self.seats):
             played = "-" if self.last_actions is None else np.round(self.last_actions[episode, seat], 2)
@@ -139,18 +156,19 @@ class BatchedGame(ABC, Generic[GameT]):
         return "\n".join(lines)
 
     def frame(self, episode: int) -> Array:
-        """One episode as an RGB picture, of the same size at every step. By default, its text."""
+        """Returns one episode's present state as an RGB picture of a fixed size. By default it shows the `text`."""
         from coop_envs.game.drawing import text_picture
 
         return text_picture(self.text(episode))
 
     @classmethod
     def checked_spaces(cls, game: Any) -> Spaces:
+        """Returns the `spaces` under these settings, and refuses any that the engine does not support."""
         return Spaces(*checks.spaces(f"{cls.__name__}.spaces()", cls.spaces(game)))
 
     @property
     def game(self) -> GameT:
-        """The settings. They cannot be replaced, since the rules may have read them in `begin`."""
+        """The game's settings. They cannot be replaced, since the rules may have read them in `begin`."""
         return self.__game
 
     @game.setter
@@ -166,13 +184,13 @@ class BatchedGame(ABC, Generic[GameT]):
         return self.cycle >= self.game.max_cycles or (self.any_terminated and bool(self.terminated.all()))
 
     def no_actions(self) -> Array:
-        """An array for all seats' actions, of the shape and type that `advance` gets."""
+        """Returns zeros of the shape and type of the actions that `advance` gets, for the caller to fill in."""
         if isinstance(self.action_space, Discrete):
             return np.zeros((self.episodes, self.seats), np.int64)
         return np.zeros((self.episodes, self.seats, *(self.action_space.shape or ())))
 
     def step(self, actions: ArrayLike) -> None:
-        """Plays one step of every episode. A call that is refused changes nothing."""
+        """Plays `actions`, indexed [episode, seat], in every episode. A call that is refused changes nothing."""
         if self.over:
             raise InputError(
                 f"these episodes ended after {self.cycle} steps, of max_cycles={self.game.max_cycles}"
@@ -182,20 +200,20 @@ class BatchedGame(ABC, Generic[GameT]):
         )
 
     def step_unchecked(self, actions: Array) -> None:
-        """For callers that have checked the actions themselves."""
+        """Plays one step as `step` does, for callers that have checked the actions themselves."""
         self.last_actions = actions
         actions = actions.copy()  # which the rules may keep or change
-        step = self._watched(self.advance, actions) if self.checked else self.advance(actions)
+        step = self._call_guarded(self.advance, actions) if self.checked else self.advance(actions)
         if self.checked or self.any_terminated or step.terminated is not None:
-            self._take(step)
+            self._store_step(step)
             return
         self.rewards = np.array(step.rewards, float)
         self.events = step.events  # type: ignore[assignment]
         self.cycle += 1
         self.observations = self._observed()
 
-    def _watched(self, method: Callable[..., Any], *arguments: Any) -> Any:
-        """Calls one of the rules' methods, and refuses it if it writes to what this class keeps."""
+    def _call_guarded(self, method: Callable[..., Any], *arguments: Any) -> Any:
+        """Calls one of the rules' methods, and raises an error if it writes to a `READ_ONLY` attribute."""
         before = {name: vars(self).get(name) for name in READ_ONLY}
         contents = {name: value.tobytes() for name, value in before.items() if isinstance(value, np.ndarray)}
         result = method(*arguments)
@@ -215,8 +233,8 @@ class BatchedGame(ABC, Generic[GameT]):
                     "Give your own another name"
                 )
 
-    def _take(self, step: Step) -> None:
-        """Checks a step, and keeps it from the episodes that had ended before."""
+    def _store_step(self, step: Step) -> None:
+        """Checks and stores a step's outcome, but leaves the episodes that had ended before as they were."""
         where = f"{type(self).__name__}.advance()"
         if not isinstance(step, Step):
             raise InputError(f"{where} must return a coop_envs.Step, not {type(step).__name__}")
@@ -245,15 +263,16 @@ class BatchedGame(ABC, Generic[GameT]):
             self.any_terminated = bool(self.terminated.any())
 
     def _observed(self) -> Array:
+        """Returns the rules' observations in the space's type, as an array that no later step overwrites."""
         if not self.checked:
             return self._unshared(np.asarray(self.observe(), self.observation_space.dtype))
         where = f"{type(self).__name__}.observe() gave observations"
         shape = (self.episodes, self.seats)
-        seen = self._watched(self.observe)
+        seen = self._call_guarded(self.observe)
         return checks.observations(where, seen, shape, self.observation_space, self.terminated)
 
     def _unshared(self, observations: Array) -> Array:
-        """A copy if the rules fill one array again at every step. Otherwise they are too large to copy."""
+        """Copies the observations only if the rules may reuse their array, since they can be large."""
         last = self._last_returned
         self._last_returned = observations
         if last is None or self.any_terminated or np.may_share_memory(observations, last):

@@ -1,4 +1,4 @@
-"""Checks of the arrays that rules and players return. Each error names who gave what."""
+"""Checks of the arrays that rules and players return. `what`, `where` or `who` names their source in an error."""
 
 from typing import Any
 
@@ -10,17 +10,16 @@ from coop_envs.core.errors import InputError
 from coop_envs.core.settings import check_count
 
 
-def _is_discrete(space: Any) -> bool:
-    return isinstance(space, Discrete)
-
-
-def spaces(where: str, given: Any) -> tuple[int, Space[Any], Space[Any]]:
-    if not isinstance(given, tuple) or len(given) != 3:
-        raise InputError(f"{where} must return coop_envs.Spaces(seats, observation, action), not {given!r}")
-    seats, observation, action = given
-    for kind, space in (("observation", observation), ("action", action)):
+def spaces(where: str, declared: Any) -> tuple[int, Space[Any], Space[Any]]:
+    """Returns the seats, observation space and action space that a game declared, if they are supported."""
+    if not isinstance(declared, tuple) or len(declared) != 3:
+        raise InputError(
+            f"{where} must return coop_envs.Spaces(seats, observation, action), not {declared!r}"
+        )
+    seats, observation, action = declared
+    for role, space in (("observation", observation), ("action", action)):
         if not (isinstance(space, Box) or (isinstance(space, Discrete) and space.start == 0)):
-            raise InputError(f"{where} gave the {kind} space {space}. It must be a Box, or a Discrete from 0")
+            raise InputError(f"{where} gave the {role} space {space}. It must be a Box, or a Discrete from 0")
     if isinstance(action, Box) and not (
         len(action.shape) == 1 and action.is_bounded() and action.low.dtype.kind == "f"
     ):
@@ -31,30 +30,30 @@ def spaces(where: str, given: Any) -> tuple[int, Space[Any], Space[Any]]:
 
 
 def actions(what: str, values: Any, shape: tuple[int, ...], space: Any) -> Array:
-    """Actions as the rules take them: int64, or float64 with the Box's axis last."""
-    given = _array(what, values)
-    if _is_discrete(space):
-        if given.shape != shape or given.dtype.kind not in "iub":
+    """Returns actions of this shape that lie in the space: as int64, or as float64 with the Box's axis last."""
+    array = _array(what, values)
+    if isinstance(space, Discrete):
+        if array.shape != shape or array.dtype.kind not in "iub":
             raise InputError(
-                f"{what} must be whole numbers of shape {shape}, not {given.dtype} of shape {given.shape}"
+                f"{what} must be whole numbers of shape {shape}, not {array.dtype} of shape {array.shape}"
             )
-        if given.min() < 0 or given.max() >= space.n:
+        if array.min() < 0 or array.max() >= space.n:
             raise InputError(
-                f"{what} must be from 0 to {space.n - 1}, but run from {given.min()} to {given.max()}"
+                f"{what} must be from 0 to {space.n - 1}, but run from {array.min()} to {array.max()}"
             )
-        return np.ascontiguousarray(given, np.int64)
-    if space.shape == (1,) and given.shape == shape:
-        given = given[..., None]
-    if given.shape != (*shape, *space.shape):
-        raise InputError(f"{what} must have the shape {(*shape, *space.shape)}, not {given.shape}")
-    if not _plainly_inside(given, space):
-        _refuse(f"{what} must lie in {space}, but are", given, _outside(given, space))
-    return np.ascontiguousarray(given, float)
+        return np.ascontiguousarray(array, np.int64)
+    if space.shape == (1,) and array.shape == shape:
+        array = array[..., None]
+    if array.shape != (*shape, *space.shape):
+        raise InputError(f"{what} must have the shape {(*shape, *space.shape)}, not {array.shape}")
+    if (outside := _outside(array, space)).any():  # writing out a space is slow
+        _refuse(f"{what} must lie in {space}, but are", array, outside)
+    return np.ascontiguousarray(array, float)
 
 
 def action(who: str, value: Any, space: Any) -> Any:
-    """One action as a plain number, or as a vector of floats."""
-    if _is_discrete(space):
+    """Returns one action that lies in the space: as an int, or as a vector of floats."""
+    if isinstance(space, Discrete):
         number = value.item() if isinstance(value, np.generic | np.ndarray) and value.size == 1 else value
         if isinstance(number, int) and 0 <= number < space.n:
             return int(number)
@@ -70,62 +69,58 @@ def action(who: str, value: Any, space: Any) -> Any:
 
 
 def numbers(what: str, values: Any, shape: tuple[int, ...], ended: Array) -> Array:
-    """A copy of finite numbers, which are 0 in the episodes that have `ended`."""
-    given = _shaped(what, values, shape)
-    given = given.astype(np.uint8 if given.dtype == bool else given.dtype)
-    given[ended] = 0
-    _refuse(f"{what} that are not finite:", given, ~np.isfinite(given))
-    return given
+    """Returns a copy of finite rewards or events of this shape, with zeros in the episodes that have `ended`."""
+    array = _shaped(what, values, shape)
+    array = array.astype(np.uint8 if array.dtype == bool else array.dtype)
+    array[ended] = 0
+    _refuse(f"{what} that are not finite:", array, ~np.isfinite(array))
+    return array
 
 
 def observations(what: str, values: Any, shape: tuple[int, ...], space: Any, ended: Array) -> Array:
-    """A copy in the space's type. The episodes that have `ended` are not checked."""
-    given = _shaped(what, values, (*shape, *space.shape))
-    outside = _outside(given, space)
+    """Returns a copy of observations in the space's type. Episodes that have `ended` may lie outside the space."""
+    array = _shaped(what, values, (*shape, *space.shape))
+    outside = _outside(array, space)
     outside[ended] = False
-    _refuse(f"{what} outside {space}:", given, outside)
+    if outside.any():
+        _refuse(f"{what} outside {space}:", array, outside)
     with np.errstate(invalid="ignore"):
-        return given.astype(space.dtype)
+        return array.astype(space.dtype)
 
 
 def terminations(what: str, values: Any, shape: tuple[int, int]) -> Array:
-    given = _array(what, values)
-    if given.dtype != bool or given.shape not in (shape, shape[:1]):
+    """Returns whether each episode has terminated, from flags indexed [episode] or [episode, seat]."""
+    array = _array(what, values)
+    if array.dtype != bool or array.shape not in (shape, shape[:1]):
         raise InputError(
-            f"{what} as {given.dtype} of shape {given.shape}. It must be bool of shape {shape[:1]}"
+            f"{what} as {array.dtype} of shape {array.shape}. It must be bool of shape {shape[:1]}"
         )
-    if given.shape == shape[:1]:
-        return given
-    _refuse(f"{what} for some seats alone, but an episode ends for all:", given, given != given[:, :1])
-    return given[:, 0]
+    if array.shape == shape[:1]:
+        return array
+    _refuse(f"{what} for some seats alone, but an episode ends for all:", array, array != array[:, :1])
+    return array[:, 0]
 
 
 def _array(what: str, values: Any) -> Array:
     try:
-        given = np.asarray(values)
+        array = np.asarray(values)
     except ValueError:  # rows of unequal length
         raise InputError(f"{what}: the rows differ in length") from None
-    if given.dtype.kind not in "fiub":
+    if array.dtype.kind not in "fiub":
         raise InputError(f"{what}: {str(values)[:40]} is no array of numbers")
-    return given
+    return array
 
 
 def _shaped(what: str, values: Any, shape: tuple[int, ...]) -> Array:
-    given = _array(what, values)
-    if given.shape != shape:
-        raise InputError(f"{what} of shape {given.shape}, not {shape}")
-    return given
-
-
-def _plainly_inside(values: Array, space: Any) -> bool:
-    """A quick test for one bounded float, which a NaN fails."""
-    if space.shape != (1,) or not values.size:
-        return False
-    return bool(space.low.item() <= values.min().item() and values.max().item() <= space.high.item())
+    array = _array(what, values)
+    if array.shape != shape:
+        raise InputError(f"{what} of shape {array.shape}, not {shape}")
+    return array
 
 
 def _outside(values: Array, space: Any) -> Array:
-    low, high = (0, space.n - 1) if _is_discrete(space) else (space.low, space.high)
+    """Returns a mask of the values that do not belong to the space."""
+    low, high = (0, space.n - 1) if isinstance(space, Discrete) else (space.low, space.high)
     inside: Any
     if space.dtype.kind == "f":  # at the space's own precision, in which its bounds were rounded
         with np.errstate(over="ignore"):
@@ -137,6 +132,7 @@ def _outside(values: Array, space: Any) -> Array:
 
 
 def _refuse(what: str, values: Array, wrong: Array) -> None:
+    """Raises an error that shows the first of the values that the mask `wrong` marks, if it marks any."""
     if wrong.any():
         index = np.argwhere(wrong)[0].tolist()
         raise InputError(f"{what} {values[tuple(index)]} at index {index}")

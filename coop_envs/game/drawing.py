@@ -1,4 +1,4 @@
-"""What the tasks' pictures share."""
+"""The captions, text and font that the tasks' pictures share."""
 
 import functools
 
@@ -10,7 +10,7 @@ HEADER, MARGIN, INK = 28, 12, "#333333"
 
 
 def captioned(width: int, height: int, left: str, right: str, colour: str = INK) -> Image.Image:
-    """A white picture with a line of text above `height` free pixels."""
+    """Returns a white picture with `height` free pixels below a caption, whose `right` end is in `colour`."""
     image = Image.new("RGB", (width, HEADER + height), "white")
     draw = ImageDraw.Draw(image)
     draw.text((MARGIN, 6), left, INK, font())
@@ -19,7 +19,7 @@ def captioned(width: int, height: int, left: str, right: str, colour: str = INK)
 
 
 def text_picture(text: str, columns: int = 44, lines: int = 16) -> NDArray[np.uint8]:
-    """The first lines of a text, with its characters in columns."""
+    """Returns an RGB picture of the first lines of a text, with its characters aligned in columns."""
     width, height = 10, 18
     image = Image.new("RGB", (2 * MARGIN + columns * width, 2 * MARGIN + lines * height), "white")
     draw = ImageDraw.Draw(image)
@@ -33,5 +33,5 @@ def text_picture(text: str, columns: int = 44, lines: int = 16) -> NDArray[np.ui
 
 @functools.cache
 def font() -> ImageFont.FreeTypeFont | ImageFont.ImageFont:
-    """That of the captions, for any other text in a picture."""
+    """Returns the font of all text in the pictures."""
     return ImageFont.load_default(14)

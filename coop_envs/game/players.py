@@ -1,4 +1,4 @@
-"""What a player is, and the players that suit any game."""
+"""The interface of a player, and the simple players that suit any game."""
 
 import inspect
 from abc import ABC, abstractmethod
@@ -18,20 +18,23 @@ from coop_envs.game.batched_game import BatchedGame
 
 
 class Seats:
-    """The seats of a batch that one player holds. All its arrays have one row for each of them."""
+    """The seats that one player holds in a batch. Its arrays, such as `episode` and `seat`, have a row for each.
+
+    Args:
+        batch: The whole game. A scripted player may read its true state.
+        places: The index of each held seat in the batch's [episode, seat], flattened.
+    """
 
     def __init__(self, batch: BatchedGame[Any], places: Array) -> None:
         self.batch: Any = batch
-        """The whole game. A scripted player may read its true state."""
         self.places = places
-        """Indices into the batch's [episode, seat], laid flat."""
         self.episode, self.seat = np.divmod(places, batch.seats)
 
     def __len__(self) -> int:
         return len(self.places)
 
     def take(self, array: Array) -> Array:
-        """These seats' rows of an array that is indexed [episode, seat, ...]."""
+        """Returns these seats' rows of an array that is indexed [episode, seat, ...]."""
         return array.reshape(-1, *array.shape[2:]).take(self.places, axis=0)
 
     @property
@@ -40,7 +43,7 @@ class Seats:
 
     @property
     def rewards(self) -> Array:
-        """Those of the last step."""
+        """The reward that each of these seats received in the last step."""
         return self.take(self.batch.rewards)
 
 
@@ -57,38 +60,50 @@ class _Default:
 
 
 class Player(ABC):
-    """Plays many seats at once. Only `act` must be written.
+    """A policy that plays many seats and episodes in one call. A subclass must write only `act`.
 
-    The caller holds the memory and passes the generator, so one player can sit in many games, and a seed
-    repeats its play.
+    The caller holds the memory and passes the random generator `rng`, so one player can sit in many games, and a
+    seed repeats its play. `seats` holds the observations and rewards, with a row for each seat that it plays.
+
+    Example:
+        >>> import coop_envs
+        >>> class Coin(coop_envs.Player):
+        ...     def act(self, seats, memory, rng):
+        ...         return rng.integers(2, size=len(seats)), memory
+        >>> round(coop_envs.play("matrix-game", [Coin()]).scores()["cooperation"], 1)
+        0.5
     """
 
     seat: int | None = cast(Any, _Default(None))
     """The seat that it trained in, and keeps in a game whose seats differ. With None, it suits any seat."""
     identity: str | None = cast(Any, _Default(None))
-    """A digest of what it has learned, by which others know whether they have trained with it."""
+    """A digest of its trained weights, by which other agents know whether they have trained with it."""
     notes: Mapping[str, str] = cast(Any, _Default({}))
     """The metadata of its agent file, if it has one."""
 
     def start(self, seats: Seats, rng: np.random.Generator) -> Any:
-        """The memory with which these seats begin."""
+        """Returns the memory with which these seats begin an episode."""
         return None
 
     @abstractmethod
     def act(self, seats: Seats, memory: Any, rng: np.random.Generator) -> tuple[Array, Any]:
-        """One action for each seat, and the next memory."""
+        """Returns an array with one action for each of the seats, and the memory for the next step."""
 
     def restart(self, seats: Seats, memory: Any, rng: np.random.Generator) -> Any:
-        """The memory for an environment's next episode, given that of its last. By default, a new one."""
+        """Returns the memory for an environment's next episode, given that of its last. By default it starts anew."""
         return self.start(seats, rng)
 
     def activity(self, memory: Any) -> Array | None:
-        """The units' activity behind the last actions, indexed [seat, unit], for recordings and analyses."""
+        """Returns the units' activity behind the last actions, indexed [seat, unit], or None if it has no units."""
         return None
 
     def values(self, memory: Any) -> Array | None:
-        """Each seat's estimate of its value, when it chose its last action."""
+        """Returns each seat's value estimate at its last action, or None if it estimates none."""
         return None
+
+    def unit_count(self) -> int:
+        """Returns the width of its `activity`, if that is known before it plays, to check a recording's memory."""
+        return 1
 
     def suits(self, seat: int) -> bool:
         """Whether it may be given this seat in a game whose seats differ."""
@@ -107,7 +122,7 @@ class Player(ABC):
         return
 
     def silenced(self, units: Sequence[int] | Array) -> "Player":
-        """A copy in which these units are always zero, for ablations."""
+        """Returns a copy in which the units with these indices are always zero, for ablations."""
         raise InputError(f"{self.label} has no method silenced(), so its units cannot be silenced")
 
     @property
@@ -116,11 +131,11 @@ class Player(ABC):
 
     @property
     def label(self) -> str:
-        """What messages call it."""
+        """The name by which error messages refer to this player."""
         return type(self).__name__
 
     def actions(self, env: Any) -> dict[str, Any]:
-        """The action of a player without memory for each agent of a PettingZoo environment."""
+        """Returns an action for each agent of a task's PettingZoo environment. The player must have no memory."""
         inner = env.unwrapped
         seats = Seats(inner.batch, np.array(inner.focal))
         chosen, memory = self.act(seats, self.start(seats, inner.np_random), inner.np_random)
@@ -142,7 +157,7 @@ Policy: TypeAlias = Player | type[Player] | Callable[..., Any] | Module | str | 
 
 
 class CallablePlayer(Player):
-    """`action, state = policy(observation, state)`, where the state is None at the start of an episode.
+    """Plays a function `action, state = policy(observation, state)`, whose state is None as an episode starts.
 
     A policy with a parameter `rng` gets the generator. Calls for different episodes take turns, so all of
     its memory must be in `state`.
@@ -162,7 +177,9 @@ class CallablePlayer(Player):
     def act(self, seats: Seats, memory: list[Any], rng: np.random.Generator) -> tuple[Array, list[Any]]:
         extra = {"rng": rng} if self._takes_rng else {}
         actions = seats.take(seats.batch.no_actions())
-        actions[:] = getattr(seats.batch.action_space, "low", 0)
+        actions[:] = getattr(
+            seats.batch.action_space, "low", 0
+        )  # a valid action for episodes that have ended
         observations = seats.observations
         for row in np.flatnonzero(~seats.batch.terminated[seats.episode]).tolist():
             answer = self.policy(observations[row], memory[row], **extra)
@@ -195,7 +212,7 @@ class Constant(Player):
 
 @dataclass(frozen=True)
 class Unsteady(Player):
-    """Plays as `player`, but on a share `idle` of its steps does nothing, and on a share `erratic` acts at random."""
+    """Plays as `player`, but does nothing with probability `idle`, and acts at random with probability `erratic`."""
 
     player: Player
     idle: float = 0
@@ -221,6 +238,7 @@ class Unsteady(Player):
 
 
 def checked_actions(player: Player, actions: Any, seats: Seats) -> Array:
+    """Returns the actions that a player chose for these seats, and refuses any outside the action space."""
     return checks.actions(
         f"the actions from {player.label}.act()", actions, (len(seats),), seats.batch.action_space
     )

@@ -1,8 +1,9 @@
 """Who sits where. A seating is indexed [episode, seat], and holds each seat's index into a list of players."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -12,18 +13,13 @@ from coop_envs.core.settings import check_count
 from coop_envs.game.batched_game import BatchedGame
 from coop_envs.game.players import Player, Seats, checked_actions
 
-if TYPE_CHECKING:
-    pass
-if TYPE_CHECKING:
-    pass
-
 OPEN = -1
-"""A seat whose actions come from outside."""
+"""In a seating, this marks a seat that no player holds, so its actions come from the caller."""
 
 
 @dataclass
 class Sitter:
-    """One player at its seats."""
+    """One player at a table, with the seats that it holds, its generator and its present memory."""
 
     player: Player
     seats: Seats
@@ -32,7 +28,11 @@ class Sitter:
 
 
 class Table:
-    """Players at their seats of one batch, with their memories and generators."""
+    """Players at their seats of one batch, with their memories and generators.
+
+    `seating` holds an index into `players` for each [episode, seat], and `rngs` a generator for each player.
+    With `last`, the table of an environment's previous episode, players may keep what they have learned.
+    """
 
     def __init__(
         self,
@@ -42,7 +42,6 @@ class Table:
         rngs: Sequence[np.random.Generator],
         last: "Table | None" = None,
     ) -> None:
-        """With `last`, the table of an environment's last episode, players may keep what they have learned."""
         self.batch = batch
         self.sitters: dict[int, Sitter] = {}
         for index, (player, rng) in enumerate(zip(players, rngs, strict=True)):
@@ -56,7 +55,7 @@ class Table:
             self.sitters[index] = Sitter(player, seats, rng, memory)
 
     def actions(self) -> Array:
-        """Every player's checked actions, indexed [episode, seat]. Those of open seats are 0."""
+        """Lets every player act, and returns the checked actions, indexed [episode, seat]. Open seats get 0."""
         actions = self.batch.no_actions()
         width = actions[0, 0].size
         flat = actions.reshape(-1) if width == 1 else actions.reshape(-1, width)  # one axis is indexed faster
@@ -71,19 +70,20 @@ class Table:
 
 
 def seating_with_partners(partners: Array, seats: int, focal: Sequence[int], focal_players: Any) -> Array:
-    """`focal_players` in the `focal` seats, and each episode's one partner in all the others."""
+    """Returns a seating with `focal_players` in the `focal` seats, and `partners[episode]` in all the others."""
     seating = np.repeat(partners[:, None], seats, axis=1)
     seating[:, list(focal)] = focal_players
     return seating
 
 
 def balanced_draws(choices: int, count: int, rng: np.random.Generator) -> Array:
-    """`count` draws in which all choices come equally often, within one."""
-    rounds = [rng.permutation(choices) for _ in range(-(-count // choices))]
+    """Returns `count` shuffled integers below `choices`, in which all come equally often, within one."""
+    rounds = [rng.permutation(choices) for _ in range(math.ceil(count / choices))]
     return np.array(rounds, int).ravel()[:count]
 
 
 def checked_focal(focal: Sequence[int], seats: int) -> list[int]:
+    """Returns the focal seats as a list, and refuses repeats and seats that the game does not have."""
     chosen = [check_count("a focal seat", seat, 0, seats - 1) for seat in focal]
     if not chosen or len(set(chosen)) < len(chosen):
         raise InputError(f"focal must list one or more different seats, not {chosen}")

@@ -3,7 +3,6 @@
 import functools
 import logging
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -11,7 +10,8 @@ from gymnasium.spaces import Space
 
 from coop_envs.core.arrays import Array
 from coop_envs.core.settings import GameSettings, check_count
-from coop_envs.game.players import Player, Seats, checked_actions
+from coop_envs.game.players import Player, Seats
+from coop_envs.game.seating import OPEN, Table
 
 LOG = logging.getLogger(__name__)
 
@@ -67,22 +67,10 @@ def _warn_once(message: str) -> None:
     LOG.warning(message)
 
 
-@dataclass
-class _Share:
-    """One member's part of the team's seats."""
-
-    member: Player
-    rows: Array
-    seats: Seats
-    memory: Any
-
-
 class Team(Player):
-    """Hands each of its seats to the member that trained in it.
+    """Plays several seats as one player, by handing each to the one of its `members` that trained in it.
 
-    Args:
-        partner: The member that was drawn. It stands in where no member suits a seat.
-        members: The partner and its teammates.
+    `partner` is the member that was drawn for the episode. It stands in where no member suits a seat.
     """
 
     def __init__(self, partner: Player, members: Sequence[Player]) -> None:
@@ -102,44 +90,32 @@ class Team(Player):
         for member in self.members:
             member.check_fits(game, observation_space, action_space)
 
-    def start(self, seats: Seats, rng: np.random.Generator) -> list[_Share]:
-        return self.restart(seats, [], rng)
+    def start(self, seats: Seats, rng: np.random.Generator) -> Table:
+        return self.restart(seats, None, rng)
 
-    def restart(self, seats: Seats, memory: list[_Share], rng: np.random.Generator) -> list[_Share]:
-        earlier = {id(share.member): share.memory for share in memory}
-        shares = []
-        held = np.unique(seats.seat).tolist()
-        for member in self.members:
-            if not (taken := [seat for seat in held if self._member(seat) is member]):
-                continue
+    def restart(self, seats: Seats, memory: Table | None, rng: np.random.Generator) -> Table:
+        """Returns a table at which the members hold the team's seats. It is the team's memory."""
+        seating = np.full(seats.batch.rewards.size, OPEN)
+        team_seats = np.unique(seats.seat).tolist()
+        for index, member in enumerate(self.members):
+            taken = [seat for seat in team_seats if self._member(seat) is member]
             warn_of_other_seats(member, taken)
-            rows = np.flatnonzero(np.isin(seats.seat, taken))
-            part = Seats(seats.batch, seats.places[rows])
-            if id(member) in earlier:
-                first_memory = member.restart(part, earlier[id(member)], rng)
-            else:
-                first_memory = member.start(part, rng)
-            shares.append(_Share(member, rows, part, first_memory))
-        return shares
+            seating[seats.places[np.isin(seats.seat, taken)]] = index
+        return Table(seats.batch, self.members, seating, [rng] * len(self.members), memory)
 
-    def act(self, seats: Seats, memory: list[_Share], rng: np.random.Generator) -> tuple[Array, list[_Share]]:
-        actions = seats.take(seats.batch.no_actions())
-        for share in memory:
-            chosen, share.memory = share.member.act(share.seats, share.memory, rng)
-            checked = checked_actions(share.member, chosen, share.seats)
-            actions[share.rows] = checked.reshape(-1, *actions.shape[1:])
-        return actions, memory
+    def act(self, seats: Seats, memory: Table, rng: np.random.Generator) -> tuple[Array, Table]:
+        return seats.take(memory.actions()), memory
 
-    def activity(self, memory: list[_Share]) -> Array | None:
-        return _joined(memory, [share.member.activity(share.memory) for share in memory])
+    def activity(self, memory: Table) -> Array | None:
+        return _joined(memory, [sitter.player.activity(sitter.memory) for sitter in memory.sitters.values()])
 
-    def values(self, memory: list[_Share]) -> Array | None:
-        return _joined(memory, [share.member.values(share.memory) for share in memory])
+    def values(self, memory: Table) -> Array | None:
+        return _joined(memory, [sitter.player.values(sitter.memory) for sitter in memory.sitters.values()])
 
 
-def _joined(shares: list[_Share], parts: list[Any]) -> Array | None:
+def _joined(table: Table, arrays: list[Any]) -> Array | None:
     """Returns the members' arrays as one, in the order of the team's seats, if all have one of the same width."""
-    if any(part is None for part in parts) or len({np.shape(part)[1:] for part in parts}) > 1:
+    if any(array is None for array in arrays) or len({np.shape(array)[1:] for array in arrays}) > 1:
         return None
-    order = np.argsort(np.concatenate([share.rows for share in shares]))
-    return np.asarray(np.concatenate(parts)[order])
+    order = np.argsort(np.concatenate([sitter.seats.places for sitter in table.sitters.values()]))
+    return np.asarray(np.concatenate(arrays)[order])

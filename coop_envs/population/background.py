@@ -1,4 +1,4 @@
-"""A population as a scenario's background."""
+"""A population that learns online, as the player of a scenario's background seats."""
 
 from collections import OrderedDict
 from collections.abc import Hashable
@@ -14,21 +14,22 @@ from coop_envs.population.population import Crowd, Population
 
 MOST_KEPT_BYTES = 64 * 2**20
 _WARMED: OrderedDict[Hashable, dict[str, Array]] = OrderedDict()
-"""The latest states after a warm-up. An evaluation's policies and baselines all meet the same ones."""
+"""A cache of the latest states after a warm-up, since an evaluation's policies and baselines all meet the same ones."""
 
 
 @dataclass
 class _Memory:
     crowd: Crowd
-    """Each population holds a player for every seat, and those of the focal seats are overruled."""
+    """It holds a population for each episode, with a player for every seat. Those of the focal seats are overruled."""
     episodes: Array | slice
     places: Array
-    """Of the background's seats, among those of its own episodes."""
+    """The background's seats, as flat indices into [episode, seat] of these `episodes` alone."""
     batch: Any
     learned: int = 0
-    """The steps of `batch` that they have learned from."""
+    """The number of steps of `batch` that the populations have learned from."""
 
     def catch_up(self) -> None:
+        """Lets the populations learn from the batch's last step, unless they have already."""
         if self.learned < self.batch.cycle:
             self.crowd.learn(self.batch.observations[self.episodes], self.batch.rewards[self.episodes])
             self.learned = self.batch.cycle
@@ -38,13 +39,14 @@ class _Memory:
 class PopulationPlayer(Player):
     """In each episode, a population that first plays `warm_up` steps by itself, and then learns from the real game."""
 
-    kind: type[Population]
+    population_class: type[Population]
     settings: Any
     warm_up: int
 
     def start(self, seats: Seats, rng: np.random.Generator) -> _Memory:
         seeds = [int(rng.integers(MAX_SEED)) for _ in np.unique(seats.episode)]
-        return self._begun(self.kind.crowd([self._warmed(seats.batch.game, seed) for seed in seeds]), seats)
+        populations = [self._warmed(seats.batch.game, seed) for seed in seeds]
+        return self._begun(self.population_class.crowd(populations), seats)
 
     def restart(self, seats: Seats, memory: _Memory, rng: np.random.Generator) -> _Memory:
         memory.catch_up()
@@ -56,17 +58,19 @@ class PopulationPlayer(Player):
         return actions.reshape(-1, *actions.shape[2:]).take(memory.places, axis=0), memory
 
     def _begun(self, crowd: Crowd, seats: Seats) -> _Memory:
-        own, rows = np.unique(seats.episode, return_inverse=True)
-        episodes = slice(None) if len(own) == seats.batch.episodes else own
+        """Shows the crowd the first observations of its episodes, and returns the memory that holds it."""
+        indices, rows = np.unique(seats.episode, return_inverse=True)
+        episodes = slice(None) if len(indices) == seats.batch.episodes else indices
         crowd.begin(seats.batch.observations[episodes])
         return _Memory(crowd, episodes, rows * seats.batch.seats + seats.seat, seats.batch)
 
     def _warmed(self, game: Any, seed: int) -> Population:
-        population = self.kind(game, self.settings, seed)
+        """Returns the population of this seed after its warm-up, from the cache if it is there."""
+        population = self.population_class(game, self.settings, seed)
         if not self.warm_up:
             return population
         settings = game.model_dump_json(), self.settings.model_dump_json()
-        key = self.kind, settings, self.warm_up, seed, population.code_key()
+        key = self.population_class, settings, self.warm_up, seed, population.code_key()
         if key in _WARMED:
             population.set_state(_WARMED[key])
             return population

@@ -1,4 +1,4 @@
-"""What the tasks whose players learn online share."""
+"""The base class of populations whose players learn online, as they play."""
 
 import math
 from abc import ABC, abstractmethod
@@ -17,10 +17,10 @@ MOVES_PER_CALL = 10**7
 
 
 class Flag(NamedTuple):
-    """A state in which a run's cooperation does not mean what it seems to. Tables and figures mark it."""
+    """A degenerate state, in which a run's cooperation does not mean what it seems to. Tables and figures mark it."""
 
     name: str
-    """As in "this run ended as ..."."""
+    """It completes the sentence "This run ended as ..."."""
     measure: str
     threshold: float
     """The run is flagged if the measure is above this after the last step."""
@@ -28,10 +28,10 @@ class Flag(NamedTuple):
 
 
 class Crowd:
-    """Populations of one kind and settings that play side by side, each in an episode of its own.
+    """Populations of one class and settings that play side by side, each in its own episode of a batched game.
 
-    The arguments are those of a `Population`'s methods, indexed by population first, and come from the game itself.
-    A subclass does in one compiled call what this does in a loop.
+    Its methods are those of a `Population`, with arrays indexed by population first. They come from the game, and
+    need no check. A subclass does in one compiled call what this class does in a loop.
     """
 
     def __init__(self, populations: Sequence[Any]) -> None:
@@ -61,9 +61,9 @@ class Population(ABC):
     training_settings: ClassVar[type[PopulationTraining]]
     recipes: ClassVar[Mapping[str, Mapping[str, Any]]]
     late_share: ClassVar[float]
-    """The last part of a run, over which its cooperation is averaged."""
+    """The fraction of a run, at its end, over which its cooperation is averaged."""
     most_steps_per_iteration: ClassVar[int]
-    """Under RLlib: few enough for the rows of the metrics to show how the population changes."""
+    """The longest iteration under RLlib, short enough for the metrics to show how the population changes."""
     flag: ClassVar[Flag | None] = None
     crowd: ClassVar[type[Crowd]] = Crowd
 
@@ -77,7 +77,7 @@ class Population(ABC):
         self._players_rng = np.random.default_rng(np.random.SeedSequence(seed, spawn_key=(0,)))
 
     def __setattr__(self, name: str, value: Any) -> None:
-        """The players' arrays were built from the settings and the seed, and would not follow new ones."""
+        """Refuses new settings or a new seed, since the players' arrays were built from the old ones."""
         if name in ("game", "players", "seed", "size") and name in vars(self):
             raise AttributeError(
                 f"a population's {name} cannot change. Make a new one, and give it this one's get_state() "
@@ -87,16 +87,16 @@ class Population(ABC):
 
     @classmethod  # noqa: B027
     def check_code(cls, players: Any) -> None:
-        """Loads the users' code that these settings name, and refuses what is wrong with it short of compiling it."""
+        """Loads the user's code that the players' settings name, and refuses the faults that show without compiling."""
 
     @classmethod
     def idle_settings(cls, players: Any) -> list[str]:
-        """A sentence for each setting that has no effect on these players, and yet is not refused."""
+        """Returns a warning for each of the players' settings that has no effect, and yet is not refused."""
         return []
 
     @classmethod
     def how_played(cls, players: Any) -> list[str]:
-        """Sentences for a report on the choices of method that a reader needs to compare the results with others."""
+        """Returns sentences for a report on the choices of method that matter when results are compared."""
         return []
 
     @property
@@ -105,23 +105,25 @@ class Population(ABC):
 
     @property
     def moves_per_step(self) -> int:
+        """The number of actions that all the players together take in one step."""
         return int(self.size * self.game.rounds_per_step)
 
     def advance(self, steps: int) -> Array:
-        """Plays on, and returns the mean cooperation in each step."""
+        """Plays this many more steps, and returns the mean cooperation in each."""
         cooperation = np.empty(check_count("steps", steps, 0, MAX_STEPS))
         self.advance_into(cooperation)
         return cooperation
 
     def advance_into(self, cooperation: Array) -> None:
+        """Plays one step for each element of `cooperation`, and writes the step's mean cooperation there."""
         stride = max(MOVES_PER_CALL // self.moves_per_step, 1)
         for start in range(0, len(cooperation), stride):
-            part = cooperation[start : start + stride]
-            self._advance(part)
-            self.rounds += len(part) * self.game.rounds_per_step
+            chunk = cooperation[start : start + stride]
+            self._advance(chunk)
+            self.rounds += len(chunk) * self.game.rounds_per_step
 
     def advance_measuring(self, cooperation: Array, every: int) -> list[dict[str, float]]:
-        """As `advance_into`. Returns the step and the measures after each `every` steps, and after the last."""
+        """Plays as `advance_into`, and returns a row of `measures` after each `every` steps and after the last."""
         rows = []
         for start in range(0, len(cooperation), every):
             self.advance_into(cooperation[start : start + every])
@@ -129,30 +131,32 @@ class Population(ABC):
         return rows
 
     def played(self, actions: Array, observations: Array) -> Array:
-        """The actions as they were really played, given those that were chosen and the observations that followed."""
+        """Returns the actions that were really played, given the chosen ones and the observations that followed."""
         return actions
 
     def learned_values(self) -> float:
-        """The sum of the values that the players estimate, if any. It goes on changing for as long as they learn."""
+        """Returns the sum of the players' value estimates, if any. It changes for as long as they learn."""
         return 0.0
 
     def frames_of_run(self, count: int) -> list[Array]:
-        """Up to `count` pictures of a finished run. By default they show the play that follows it."""
+        """Returns up to `count` pictures of a finished run. By default they show the play that follows it."""
         return self.frames(0, count)
 
     def code_key(self) -> Hashable:
-        """Differs whenever users' code among the players computes something else."""
+        """Returns a cache key that changes whenever a user's rule or strategy among the players does."""
         return None
 
     def get_state(self) -> dict[str, Array]:
+        """Returns a copy of all that has changed with play, as named arrays."""
         return {"rounds": np.array(self.rounds), **{name: a.copy() for name, a in self._arrays().items()}}
 
     def set_state(self, state: Mapping[str, Array]) -> None:
+        """Restores a state from `get_state`. A state that is refused changes nothing."""
         arrays = self._arrays()
         for name, array in {**arrays, "rounds": np.array(0)}.items():
-            given = np.asarray(state.get(name, math.nan))
-            valid = ~np.isnan(given) if name in self._unbounded() else np.isfinite(given)
-            if given.shape != array.shape or not valid.all():
+            stored = np.asarray(state.get(name, math.nan))
+            valid = ~np.isnan(stored) if name in self._unbounded() else np.isfinite(stored)
+            if stored.shape != array.shape or not valid.all():
                 raise InputError(
                     f"the population's {name} must hold finite numbers in the shape {array.shape}"
                 )
@@ -162,7 +166,7 @@ class Population(ABC):
         self.rounds = int(state["rounds"])
 
     def _unbounded(self) -> set[str]:
-        """Those of `_arrays` that may hold infinities."""
+        """Returns the names of the `_arrays` that may hold infinities."""
         return set()
 
     @abstractmethod
@@ -171,30 +175,31 @@ class Population(ABC):
 
     @abstractmethod
     def act(self) -> Array:
-        """Every player's next action."""
+        """Returns every player's next action."""
 
     @abstractmethod
     def learn(self, observations: Array, rewards: Array) -> None:
-        """Takes what the round brought every player."""
+        """Updates every player from the observation and reward that the last round gave it."""
 
     @abstractmethod
     def measures(self) -> dict[str, float]:
-        """A few numbers on the players as they are now."""
+        """Returns named statistics of the players as they are now, for a row of the metrics."""
 
     @abstractmethod
     def frames(self, steps: int, count: int) -> list[Array]:
-        """About `count` pictures of play, for players that still have `steps` to learn for."""
+        """Lets the players learn for `steps` more steps, and returns about `count` pictures of their play."""
 
     @abstractmethod
-    def _advance(self, cooperation: Array) -> None: ...
+    def _advance(self, cooperation: Array) -> None:
+        """Plays one step for each element of `cooperation` in one compiled call, and fills it in."""
 
     @abstractmethod
     def _arrays(self) -> dict[str, Array]:
-        """The arrays that change with play. The rest follows from the settings and the seed."""
+        """Returns the live arrays that change with play. The rest follows from the settings and the seed."""
 
     @abstractmethod
     def _check_state(self, state: Mapping[str, Array]) -> None:
-        """Refuses values that compiled code could not take."""
+        """Refuses a state with values that compiled code could not safely take."""
 
 
 def read_only(copy: Array) -> Array:

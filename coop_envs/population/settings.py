@@ -13,23 +13,30 @@ RLLIB_ONLY = ("runner", "steps_per_iteration", "max_cycles")
 
 
 class PopulationTraining(TrainingSettings):
-    """For the tasks whose players learn online."""
+    """The length of a population's run, and how RLlib steps through it."""
 
-    steps: int = Field(100_000, ge=1, le=MAX_STEPS, description="Length of the run")
+    steps: int = Field(100_000, ge=1, le=MAX_STEPS, description="Length of the run, in steps")
     steps_per_iteration: int | None = Field(
-        None, ge=1, le=MAX_STEPS, description="Steps in a row of metrics.csv; none fits it to the population"
+        None,
+        ge=1,
+        le=MAX_STEPS,
+        description="Steps per iteration, which is one row of metrics.csv. With none, it suits the population's size.",
     )
-    runner: Literal["batched", "stock"] = Field("batched", description="The fast path, or RLlib's own runner")
+    runner: Literal["batched", "stock"] = Field(
+        "batched",
+        description="How the game is played: batched is the fast compiled loop, and stock is RLlib's own runner.",
+    )
 
     def check_with(self, game: Any, players: Any) -> None:
+        """Refuses a run that is too long for memory, or whose lengths do not suit its runner."""
         check_memory(f"a series of steps={self.steps}", 8 * self.steps)
-        episode, rest = divmod(game.max_cycles, game.rounds_per_step)
+        episode_steps, leftover_rounds = divmod(game.max_cycles, game.rounds_per_step)
         if self.runner == "batched":
             if not is_default(game, "max_cycles"):
                 raise InputError(
                     'only runner="stock" has episodes, and so max_cycles. Set steps for the length'
                 )
-        elif rest or self.steps % episode:
+        elif leftover_rounds or self.steps % episode_steps:
             raise InputError(
                 f"the stock runner plays whole episodes of max_cycles={game.max_cycles} rounds, "
                 f"and steps={self.steps} is no whole number of them"
@@ -41,5 +48,5 @@ class PopulationTraining(TrainingSettings):
 
 
 def without_rllib(values: Mapping[str, Any]) -> dict[str, Any]:
-    """The settings that also hold outside RLlib."""
+    """Returns these settings without those that only a run under RLlib has."""
     return {name: value for name, value in values.items() if name not in RLLIB_ONLY}

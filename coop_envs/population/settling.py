@@ -17,7 +17,7 @@ STANDARD_ERRORS = 3
 MOST_TREND = 0.02
 """Cooperation that changes by less than this for each tenfold of time counts as level."""
 MOST_VALUE_TREND = 0.1
-"""The same for the players' learned values, as a share of how far they have moved since the start."""
+"""Learned values count as level if each tenfold of time moves them by less than this share of their total change."""
 
 
 class Trend(NamedTuple):
@@ -27,6 +27,7 @@ class Trend(NamedTuple):
     error: float
 
     def is_level(self, tolerance: float) -> bool:
+        """Whether the slope is within the tolerance, or too noisy to tell from zero."""
         return abs(self.slope) <= max(tolerance, STANDARD_ERRORS * self.error)
 
 
@@ -37,7 +38,7 @@ def block_edges(steps: int, doublings: int) -> Array:
 
 
 def cooperation_trend(cooperation: Array, doublings: int = 1) -> Trend:
-    """Returns the trend of the blocks' means over the last half of a run or, with 2, its last three quarters."""
+    """Returns the trend of cooperation over the last half of a run or, with 2 doublings, its last three quarters."""
     edges = block_edges(len(cooperation), doublings)
     return _fit(edges[1:], np.add.reduceat(cooperation, edges[:-1]) / np.diff(edges))
 
@@ -59,6 +60,7 @@ def is_level(cooperation: Array, window: int) -> bool:
 
 
 def _fit(steps: Array, values: Array) -> Trend:
+    """Returns the least-squares trend of the values against log10 of the steps."""
     if len(steps) < LEAST_BLOCKS:
         return Trend(math.nan, math.nan)
     (slope, _), covariance = np.polyfit(np.log10(steps), values, 1, cov=True)

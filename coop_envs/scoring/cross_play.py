@@ -1,4 +1,4 @@
-"""Each agent beside each partner."""
+"""Cross-play: the return of each agent beside each partner."""
 
 from collections.abc import Sequence
 
@@ -22,23 +22,31 @@ def cross_play(
     game: GameSettings | None = None,
     seed: int = 0,
 ) -> Array:
-    """Each agent's return beside each partner, indexed [agent, partner, episode].
+    """Plays each agent beside each partner, who takes all the other seats.
 
-    The partner takes all the other seats. Where the seats differ, everyone keeps the seat that it trained in: the
-    agent joins the partner's team, which is made of the partner's neighbours in the list.
+    Where the seats differ, everyone keeps the seat that it trained in: the agent joins the partner's team, which is
+    made of the partner's neighbours in the list.
 
     Args:
         task: A task, its name, or `FILE.py:NAME`.
-        agents: Anything that `make_player` takes.
-        partners: By default, the agents themselves.
-        episodes: For each meeting.
-        game: The settings. By default, those that the agents trained in, with the task's long episodes.
-        seed: It repeats the matrix.
+        agents: The policies to score, in any form that `make_player` takes.
+        partners: The policies that they meet. By default, the agents themselves.
+        episodes: The number of episodes for each agent and partner.
+        game: The game's settings. By default, those that the agents trained in, with the task's long episodes.
+        seed: The seed of the games and the players.
+
+    Returns:
+        The agents' returns, indexed [agent, partner, episode].
+
+    Example:
+        >>> import coop_envs
+        >>> coop_envs.cross_play("matrix-game", ["tit_for_tat", "defector"], episodes=3).shape
+        (2, 2, 3)
     """
     task = find_task(task)
     focal = [make_player(task, agent) for agent in agents]
     others = focal if partners is None else [make_player(task, partner) for partner in partners]
-    chosen = np.arange(len(others)).repeat(check_count("episodes", episodes, 1, 100_000))
+    partner_of_episode = np.arange(len(others)).repeat(check_count("episodes", episodes, 1, 100_000))
     game = game or trained_game(task, [*focal, *others], task.long_episode)
     seats = task.rules.checked_spaces(game).seats
     others = with_teammates(others, game, seats)
@@ -46,8 +54,6 @@ def cross_play(
     returns = []
     for agent in focal:
         seat = check_count("an agent's seat", focal_seat(agent, game), 0, seats - 1)
-        totals = play_totals(
-            task, game, [agent, *others], seating_with_partners(1 + chosen, seats, [seat], 0), rng
-        )
-        returns.append(totals["return"][:, seat])
+        seating = seating_with_partners(1 + partner_of_episode, seats, [seat], 0)
+        returns.append(play_totals(task, game, [agent, *others], seating, rng)["return"][:, seat])
     return np.reshape(returns, (len(focal), len(others), episodes))

@@ -26,6 +26,8 @@ MAX_EPISODES = 100_000
 
 @dataclass(frozen=True)
 class Score:
+    """A player's results in the focal seat, over several episodes: its `mean` return and more."""
+
     returns: Array = field(repr=False, compare=False)
     """The focal seat's return in each episode."""
     mean: float
@@ -39,8 +41,10 @@ class Score:
 
 @dataclass(frozen=True)
 class ScenarioScore(Score):
+    """A policy's `Score` in one scenario, with the scores of a scripted and a `random` baseline in its place."""
+
     scripted: Score | None
-    """That of the task's first scripted player, if it has any."""
+    """The score of the task's first scripted player, or None if it has none."""
     random: Score
     version: int
     held_out: bool
@@ -57,21 +61,27 @@ def evaluate(
     game: GameSettings | None = None,
     seat: int | None = None,
 ) -> dict[str, ScenarioScore]:
-    """A policy's scores by scenario, as in `evaluate("nose-poke", "pool_varied")["waiter"].mean`.
+    """Scores a policy in a task's scenarios, over independent episodes.
 
-    Episodes are independent. The baselines play from the same seed, in the same seat and beside the same partners.
+    A scripted and a random baseline play from the same seed, in the same seat and beside the same partners.
 
     Args:
         task: A task, its name, or `FILE.py:NAME`.
-        policy: Anything that `make_player` takes.
-        episodes: For each scenario.
-        seed: It repeats the scores.
-        scenarios: Their names. By default, all.
-        game: Other settings than the standard ones. The scores are then those of variants of your own.
+        policy: The policy to score, in any form that `make_player` takes.
+        episodes: The number of episodes in each scenario.
+        seed: The seed of the games and the players.
+        scenarios: The scenarios or their names. By default, all of the task's.
+        game: Settings other than the game's defaults. The scores are then those of your own variants.
         seat: The focal seat. By default the first, or where the seats differ, the one that the policy trained in.
 
     Returns:
-        A score for each scenario's name.
+        The score in each scenario, by the scenario's name.
+
+    Example:
+        >>> import coop_envs
+        >>> score = coop_envs.evaluate("matrix-game", "tit_for_tat", 10, scenarios=["cooperator"])["cooperator"]
+        >>> score.events["cooperation"]
+        1.0
     """
     task = find_task(task)
     episodes = check_count("episodes", episodes, 2, MAX_EPISODES)
@@ -96,10 +106,10 @@ def evaluate(
             raise InputError(
                 f"this agent has trained with everyone in {scenario.name}. Choose other scenarios"
             )
-        score = _score(task, game, player, seat, [everyone[index] for index in met], episodes, seed)
+        totals = play_beside(task, game, player, seat, [everyone[index] for index in met], episodes, seed)
         scripted, random = _baselines(task, game.model_dump_json(), scenario, seat, met, episodes, seed)
         scores[scenario.name] = ScenarioScore(
-            **vars(score),
+            **vars(_score(task, totals, seat)),
             scripted=scripted,
             random=random,
             version=scenario.version,
@@ -113,13 +123,17 @@ def evaluate(
 def _baselines(
     task: Task, settings: str, scenario: Scenario, seat: int, met: tuple[int, ...], episodes: int, seed: int
 ) -> tuple[Score | None, Score]:
-    """The game's `settings` are JSON, which can be a key of the cache whatever they hold."""
+    """Returns the scripted and the random player's scores beside the partners with the indices `met`.
+
+    The game's `settings` are JSON, which can be a key of the cache whatever they hold.
+    """
     game = task.settings(**json.loads(settings))
     everyone = background_players(scenario.background, task, game)
+    partners = [everyone[index] for index in met]
 
     def score(name: str) -> Score:
         return _score(
-            task, game, make_player(task, name), seat, [everyone[index] for index in met], episodes, seed
+            task, play_beside(task, game, make_player(task, name), seat, partners, episodes, seed), seat
         )
 
     return score(next(iter(task.players))) if task.players else None, score("random")
@@ -140,16 +154,8 @@ def play_beside(
     return play_totals(task, game, [player, *partners], seating, np.random.default_rng(seed))
 
 
-def _score(
-    task: Task,
-    game: GameSettings,
-    player: Player,
-    seat: int,
-    partners: Sequence[Player],
-    episodes: int,
-    seed: int,
-) -> Score:
-    totals = play_beside(task, game, player, seat, partners, episodes, seed)
+def _score(task: Task, totals: Totals, seat: int) -> Score:
+    """Returns the score of one seat, given every seat's totals in each episode."""
     returns = totals["return"][:, seat]
     others = np.delete(totals["return"], seat, axis=1)
     events = mean_scores(task, {name: values[:, seat] for name, values in totals.items()})

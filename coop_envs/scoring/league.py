@@ -1,4 +1,4 @@
-"""Teams by themselves and beside each other. A team is a player for every seat, as a pair that trained together."""
+"""Plays teams by themselves, and with a visitor in one seat. A team has a player for every seat of the game."""
 
 import math
 from collections.abc import Sequence
@@ -43,13 +43,13 @@ def whole_teams(players: Sequence[Player], seats: int, symmetric: bool) -> Array
 def play_within_teams(
     task: Task, game: GameSettings, players: Sequence[Player], episodes: int, rng: np.random.Generator
 ) -> Totals:
-    """Returns the totals of each of these players' whole teams by itself, in turn."""
+    """Plays the whole teams that these players form in turn, without strangers, and returns each episode's totals."""
     formed = whole_teams(players, task.rules.checked_spaces(game).seats, game.symmetric)
     return play_totals(task, game, players, formed[np.arange(episodes) % len(formed)], rng)
 
 
 def in_whole_rounds(episodes: int, per_round: int) -> int:
-    """Returns the episodes, rounded up to two or more whole rounds."""
+    """Returns the number of episodes, rounded up to two or more whole rounds of `per_round` episodes."""
     return per_round * max(math.ceil(episodes / per_round), 2)
 
 
@@ -63,30 +63,23 @@ def visit(
     seating_rng: np.random.Generator,
     game_rng: np.random.Generator,
 ) -> dict[int, dict[str, Array]]:
-    """Plays episodes in each of which one visitor takes its seat in a team of one of the hosts.
+    """Plays episodes in each of which one of the `visitors` takes one of the `seats` in a team of one of the `hosts`.
 
-    Args:
-        task: The task.
-        game: Its settings.
-        visitors: The players that are scored.
-        hosts: Each is a list of players that form whole teams.
-        seats: The seats that the visitors take, in turn.
-        episodes: How many. Where the seats differ, they are rounded up to two or more rounds of all `seats`.
-        seating_rng: Draws who sits where.
-        game_rng: Gives the luck of the episodes.
+    Each host is a list of players that form whole teams. `seating_rng` draws who sits where, and `game_rng` the rest.
+    Where the seats differ, the episodes are rounded up to two or more rounds, each with a visit to every seat.
 
     Returns:
         By the index of each host that was met: the visitor's `return`, the mean return of the `others`, and the
-        `steps`, for each episode. Where the seats differ, each entry is the mean over a round of the seats.
+        `steps`, for each episode. Where the seats differ, each entry is the mean over a round.
     """
-    count = task.rules.checked_spaces(game).seats
+    seat_count = task.rules.checked_spaces(game).seats
     everyone = list(visitors)
     host_teams = []
     for host in hosts:
-        host_teams.append(len(everyone) + whole_teams(host, count, game.symmetric))
+        host_teams.append(len(everyone) + whole_teams(host, seat_count, game.symmetric))
         everyone += host
     host_of_team = np.repeat(np.arange(len(hosts)), list(map(len, host_teams)))
-    visiting_teams = teams(visitors, count, game.symmetric)
+    visiting_teams = teams(visitors, seat_count, game.symmetric)
     visiting_teams = visiting_teams[(visiting_teams[:, seats] != OPEN).all(axis=1)]
 
     per_round = 1 if game.symmetric else len(seats)
@@ -98,14 +91,15 @@ def visit(
 
     totals = play_totals(task, game, everyone, seating, game_rng)
     returns = totals["return"][rows, seat]
-    others = (totals["return"].sum(axis=1) - returns) / (count - 1)
+    others = (totals["return"].sum(axis=1) - returns) / (seat_count - 1)
     scores = {"return": returns, "others": others, "steps": totals["steps"][rows, seat]}
-    met = host_of_team[team]
+    host_of_episode = host_of_team[team]
     return {
         index: {
-            name: values[met == index].reshape(-1, per_round).mean(axis=1) for name, values in scores.items()
+            name: values[host_of_episode == index].reshape(-1, per_round).mean(axis=1)
+            for name, values in scores.items()
         }
-        for index in np.unique(met).tolist()
+        for index in np.unique(host_of_episode).tolist()
     }
 
 

@@ -1,4 +1,4 @@
-"""Whole episodes between players, in one batch."""
+"""Plays whole episodes between players, in one batch."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -21,34 +21,38 @@ from coop_envs.tasks.task import Task
 Totals = dict[str, Array]
 """The return, the steps, and the count of each event, indexed [episode, seat]."""
 SEATS_AT_ONCE = 4000
-"""Longer jobs are played in parts of about this many seats, so that their memory does not grow."""
+"""Many episodes are played in batches of about this many seats, so that memory does not grow with their number."""
 
 
 @dataclass(frozen=True)
 class Rollout:
-    """Arrays are indexed [step, episode, seat]. After an episode's end, its rewards and events are 0."""
+    """The episodes that `play` played, in arrays indexed [step, episode, seat].
+
+    After an episode's end, its rewards and events are 0.
+    """
 
     task: Task
     actions: Array
     rewards: Array
     events: dict[str, Array]
     lengths: Array
-    """The steps of each episode."""
+    """The number of steps in each episode."""
     table: Table
     """The game and the players' memories at the end."""
 
     def totals(self) -> Totals:
-        """The return, the steps, and the count of each event, indexed [episode, seat]."""
+        """Returns each episode's `return`, `steps` and count of each event, as arrays indexed [episode, seat]."""
         counts = {name: values.sum(axis=0, dtype=float) for name, values in self.events.items()}
         steps = np.broadcast_to(self.lengths[:, None], self.rewards.shape[1:]).astype(float)
         return {"return": self.rewards.sum(axis=0), "steps": steps, **counts}
 
     def scores(self) -> dict[str, float]:
-        """Means per agent and episode, and the task's metrics."""
+        """Returns the mean return and event counts per agent and episode, and the task's metrics, by name."""
         return mean_scores(self.task, self.totals())
 
 
 def mean_scores(task: Task, totals: Mapping[str, Array]) -> dict[str, float]:
+    """Returns the task's scores from the means of these totals over all their episodes and seats."""
     return task.scores({name: float(values.mean()) for name, values in totals.items()})
 
 
@@ -61,15 +65,23 @@ def play(
     seed: int | np.random.Generator = 0,
     options: Mapping[str, Any] | None = None,
 ) -> Rollout:
-    """Plays episodes, as in `play("matrix-game", ["tit_for_tat", "defector"]).scores()`.
+    """Plays episodes of a task between the given policies.
 
     Args:
         task: A task, its name, or `FILE.py:NAME`.
-        players: A policy for each seat, or one for all.
-        episodes: How many.
-        game: The settings. By default, those that the agents among the players trained in.
-        seed: For the game and the players.
-        options: Those of the environment's `reset`.
+        players: A policy for each seat, or one for all, in any form that `make_player` takes.
+        episodes: The number of episodes.
+        game: The game's settings. By default, those that the agents among the players trained in.
+        seed: The seed of the game and the players.
+        options: The options of the environment's `reset`.
+
+    Returns:
+        The actions, rewards and events of every step. Its `scores()` and `totals()` sum them up.
+
+    Example:
+        >>> import coop_envs
+        >>> coop_envs.play("matrix-game", ["cooperator", "defector"], episodes=10).scores()["cooperation"]
+        0.5
     """
     task = find_task(task)
     seated = [make_player(task, player) for player in players]
@@ -79,7 +91,7 @@ def play(
 
 
 def seat_as_listed(task: Task, game: GameSettings, players: Sequence[Player], episodes: int) -> Array:
-    """Returns the seating `seating_in_order`, and warns of each agent that it takes out of its seat."""
+    """Returns the seating with player k in seat k, and warns of each agent that did not train in its seat."""
     seating = seating_in_order(task, game, len(players), episodes)
     for index, player in enumerate(() if game.symmetric else players):
         warn_of_other_seats(player, np.flatnonzero(seating[0] == index).tolist())
@@ -87,7 +99,7 @@ def seat_as_listed(task: Task, game: GameSettings, players: Sequence[Player], ep
 
 
 def seating_in_order(task: Task, game: GameSettings, players: int, episodes: int) -> Array:
-    """The seating with player k in seat k, or with a lone player in every seat."""
+    """Returns the seating, indexed [episode, seat], with player k in seat k or a lone player in every seat."""
     seats = task.rules.checked_spaces(game).seats
     if players not in (1, seats):
         raise InputError(f"an episode takes {seats} players, or one for all seats, not {players}")
@@ -103,7 +115,10 @@ def play_seated(
     options: Mapping[str, Any] | None = None,
     before_step: Callable[[Table], None] | None = None,
 ) -> Rollout:
-    """Plays one episode for each row of `seating`. `before_step` is called once the players have chosen."""
+    """Plays one episode for each row of `seating`, which holds an index into `players` for each seat.
+
+    `before_step` is called at each step, after the players have chosen and before the game advances.
+    """
     if not isinstance(game, task.settings):
         raise InputError(f"game must be {task.name}'s settings, not {type(game).__name__}")
     bytes_per_move = 32 + 8 * len(task.rules.event_names)
@@ -130,8 +145,8 @@ def play_seated(
 def play_totals(
     task: Task, game: GameSettings, players: Sequence[Player], seating: Array, rng: np.random.Generator
 ) -> Totals:
-    """The totals of any number of episodes, in bounded memory."""
+    """Plays an episode for each row of `seating`, a batch at a time to bound memory, and returns their totals."""
     at_once = max(SEATS_AT_ONCE // seating.shape[1], 1)
-    parts = np.split(seating, range(at_once, len(seating), at_once))
-    totals = [play_seated(task, game, players, part, rng).totals() for part in parts]
-    return {name: np.concatenate([part[name] for part in totals]) for name in totals[0]}
+    seatings = np.split(seating, range(at_once, len(seating), at_once))
+    totals = [play_seated(task, game, players, rows, rng).totals() for rows in seatings]
+    return {name: np.concatenate([batch[name] for batch in totals]) for name in totals[0]}

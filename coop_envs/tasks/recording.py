@@ -19,15 +19,21 @@ if TYPE_CHECKING:
 
 KIND = " recording"
 RESERVED_NAMES = ("episode", "step", "agent", "activity", "value", "action", "reward", "played", "game")
-"""The arrays and columns that a recording has in any game."""
+"""The names of the arrays and columns that a recording has in any game, which no event may take."""
 
 
 class Recording:
-    """Arrays indexed [episode, step, agent], which are also its attributes.
+    """Recorded episodes, as arrays indexed [episode, step, agent] that are also its attributes. `record` makes one.
 
-    A step holds what the agent faced (the game's `snapshot`), what it computed from that (`activity` and
+    A step holds the state that the agent met (the game's `snapshot`), what it computed from that (`activity` and
     `value`), its `action`, and what the action brought (`reward` and the events). `value` is NaN for a player
     that gives none. If episodes ended early, `played` marks their real steps.
+
+    Args:
+        task: The task that was played.
+        game: The game's settings.
+        arrays: The recorded arrays, by name.
+        units: How many columns of `activity` each agent fills. The rest are 0. By default, each fills all.
     """
 
     def __init__(
@@ -37,7 +43,6 @@ class Recording:
         self.game = game
         self._arrays = dict(arrays)
         self.units = list(units or [self.activity.shape[-1]] * self.activity.shape[2])
-        """How many of the columns of `activity` each agent has. The rest are 0."""
 
     def __getattr__(self, name: str) -> Array:
         if name.startswith("_") or name not in self._arrays:
@@ -45,35 +50,35 @@ class Recording:
         return self._arrays[name]
 
     def arrays(self) -> dict[str, Array]:
+        """Returns all the recorded arrays, by name."""
         return dict(self._arrays)
 
     @property
     def _real_steps(self) -> Array:
-        """Indexed [episode, step]."""
+        """Whether each [episode, step] was played, and is not padding after an early end."""
         return self.played[..., 0] if "played" in self._arrays else np.ones(self.reward.shape[:2], bool)
 
     @property
     def bounds(self) -> Array:
-        """Where the episodes begin and end when they are laid end to end, as `flat` lays them."""
+        """The times at which the episodes begin, and the last one ends, in the arrays that `flat` returns."""
         return np.concatenate([[0], self._real_steps.sum(axis=1).cumsum()])
 
     def flat(self, name: str) -> Array:
-        """An array indexed [time, agent], as the analyses take it."""
+        """Returns the named array with its episodes laid end to end, indexed [time, agent], for the analyses."""
         # An event may share its name with a method, such as `save`.
         array: Array = self._arrays[name] if name in self._arrays else getattr(self, name)
-        return (
-            array[self._real_steps]
-            if "played" in self._arrays
-            else array.reshape(self.bounds[-1], *array.shape[2:])
-        )
+        if "played" in self._arrays:
+            return array[self._real_steps]
+        return array.reshape(self.bounds[-1], *array.shape[2:])
 
     def save(self, path: str | Path) -> None:
+        """Writes the recording to a safetensors file at `path`, which `Recording.load` reads."""
         notes = {"kind": self.task.name + KIND, "game": json.dumps(self.game.as_json()), "units": self.units}
         write_tensors(Path(path), self._arrays, notes)
 
     @staticmethod
     def load(path: str | Path) -> "Recording":
-        """A recording of any registered task."""
+        """Returns the recording that `save` wrote to `path`. Its task must be registered."""
         arrays, notes = read_tensors(Path(path))
         name = notes.get("kind", "").removesuffix(KIND)
         if not notes.get("kind", "").endswith(KIND) or "game" not in notes:
@@ -89,14 +94,14 @@ class Recording:
         return recording
 
     def impossible(self) -> str | None:
-        """The name of an array whose values no game could have given."""
+        """Returns the name of an array whose values no game could have given, or None if there is none."""
         for name, array in self._arrays.items():
             if np.isinf(array).any() or (name != "value" and np.isnan(array).any()):
                 return name
         return None
 
     def to_matlab(self, path: str | Path) -> None:
-        """A .mat file of the same arrays. Everything still counts from 0."""
+        """Writes the arrays and the game's settings to a .mat file at `path`. Indices still count from 0."""
         from scipy.io import savemat
 
         game = {name: "none" if value is None else value for name, value in self.game.as_json().items()}
@@ -105,7 +110,7 @@ class Recording:
         write_atomically(Path(path), buffer.getvalue())
 
     def to_table(self, activity: bool = False) -> Any:
-        """A pandas table with one row for each episode, step and agent, and with `activity` a column for each unit."""
+        """Returns a DataFrame with a row for each episode, step and agent, and with `activity` a column per unit."""
         import pandas as pd
 
         shape = self.reward.shape
@@ -114,19 +119,20 @@ class Recording:
             if array.ndim == 3:
                 columns[name] = array
             elif name != "activity":
-                parts = np.moveaxis(array.reshape(*shape, -1), -1, 0)
-                columns |= {self.column_name(name, index): part for index, part in enumerate(parts)}
+                components = np.moveaxis(array.reshape(*shape, -1), -1, 0)
+                columns |= {self.column_name(name, i): values for i, values in enumerate(components)}
         columns.pop("played", None)
         if activity:
-            columns |= {f"unit_{unit}": part for unit, part in enumerate(np.moveaxis(self.activity, -1, 0))}
+            columns |= {f"unit_{unit}": self.activity[..., unit] for unit in range(self.activity.shape[-1])}
         return pd.DataFrame({name: array[self._real_steps].ravel() for name, array in columns.items()})
 
     def column_name(self, array: str, index: int) -> str:
-        """In `to_table`, for one number of an array that has several at each step."""
+        """Returns the name of the `to_table` column for one component of an array that holds vectors."""
         return f"{array}_{index}"
 
 
 def _check_arrays(path: str | Path, task: "Task", game: GameSettings, arrays: Mapping[str, Array]) -> None:
+    """Refuses a file that lacks one of the arrays that this game's recordings have, or holds it in another shape."""
     batch = task.rules(game, 1, 0)
     axes = {name: array.ndim + 1 for name, array in batch.snapshot().items()}
     axes |= {"activity": 4, "action": batch.no_actions().ndim + 1}

@@ -4,7 +4,7 @@ import dataclasses
 import importlib.metadata
 import pkgutil
 from collections.abc import Callable, Iterator, Mapping
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias, Union
 
 from coop_envs import user_code
 from coop_envs.core.errors import InputError, unknown
@@ -12,20 +12,22 @@ from coop_envs.core.errors import InputError, unknown
 if TYPE_CHECKING:
     from coop_envs.tasks.task import Task
 
-TaskLike: TypeAlias = "str | Task"
+TaskLike: TypeAlias = Union[str, "Task"]
 """A task, its name, or `FILE.py:NAME`."""
 ENTRY_POINT_GROUP = "coop_envs.tasks"
 
 _ENTRY_POINTS: dict[str, str] = {}
 _LOADED: dict[str, "Task"] = {}
 _FROM_FILES: dict[str, tuple["Task", "Task"]] = {}
-"""By reference, the task as its file last declared it, and its copy that knows its source."""
+"""For each pinned reference, the task as its file last declared it, and a copy whose `source` is that reference."""
 _BUILT_IN: list[str] = []
 LISTENERS: list[Callable[[str, str], None]] = []
-"""Each is called with the name and the environment id of every task that becomes known."""
+"""Each function here is called with the name and the environment id of every task that becomes known."""
 
 
 class _Tasks(Mapping[str, "Task"]):
+    """A read-only mapping of names to tasks, which imports a task when it is first looked up."""
+
     def __getitem__(self, name: str) -> "Task":
         if name not in self:
             raise KeyError(name)
@@ -46,9 +48,13 @@ TASKS = _Tasks()
 
 
 def register(task: "Task") -> "Task":
-    """Makes a task known by its name, and its environments by its `env_id`. Returns the task.
+    """Makes a task known by its name, and registers its PettingZoo and Gymnasium environments under its `env_id`.
 
-    It takes the place of an earlier task of that name, as when a notebook's cell runs again.
+    Args:
+        task: The task. It replaces an earlier one of the same name, as when a notebook is run again.
+
+    Returns:
+        The same task.
     """
     if _LOADED.get(task.name) is task:
         return task
@@ -60,7 +66,7 @@ def register(task: "Task") -> "Task":
 
 
 def register_built_in(tasks: Mapping[str, tuple[str, str]]) -> None:
-    """`tasks` gives each name's environment id and entry point."""
+    """Registers the built-in tasks without importing them, from each name's environment id and entry point."""
     for name, (env_id, entry_point) in tasks.items():
         _BUILT_IN.append(name)
         _ENTRY_POINTS[name] = entry_point
@@ -76,7 +82,7 @@ def register_installed() -> None:
 
 
 def built_in_tasks() -> list[str]:
-    """The first is the task of an agent file or a command that names none."""
+    """Returns the built-in tasks' names. The first is the default for an agent file or a command that names none."""
     return list(_BUILT_IN)
 
 
@@ -85,7 +91,7 @@ def is_built_in(task: "Task") -> bool:
 
 
 def is_importable(task: "Task") -> bool:
-    """Whether another process finds this very task from its key."""
+    """Whether another process would find this very task from its `key`, so that it can be pickled by name."""
     return bool(task.source) or (task.name in _ENTRY_POINTS and task is _imported(task.name))
 
 
@@ -94,7 +100,7 @@ def default_env_id(name: str) -> str:
 
 
 def find_task(task: TaskLike) -> "Task":
-    """The task itself. A task that is given as an object or from a file becomes registered."""
+    """Returns the task that a name, a `FILE.py:NAME` or a `Task` stands for, and registers it if it is new."""
     if not isinstance(task, str):
         return register(_checked(task, "the task"))
     if task in _LOADED:
@@ -109,6 +115,7 @@ def find_task(task: TaskLike) -> "Task":
 
 
 def _imported(name: str) -> "Task":
+    """Imports and returns the task that a built-in or installed entry point of this name leads to."""
     entry_point = _ENTRY_POINTS[name]
     task = _checked(pkgutil.resolve_name(entry_point), entry_point)
     if task.name != name:
@@ -117,6 +124,7 @@ def _imported(name: str) -> "Task":
 
 
 def _from_file(reference: str) -> "Task":
+    """Loads the task at `FILE.py:NAME`, and returns it with its `source` set to that reference and its digest."""
     pinned = user_code.pin(reference)
     if not user_code.can_load(pinned):
         # A stored reference loads nothing, but this user may have named the same code already.

@@ -14,7 +14,7 @@ from coop_envs.tasks.registry import TaskLike, find_task
 
 
 def as_list(value: Any) -> tuple[Policy, ...]:
-    """The entries of a setting that lists policies. In text, commas or plus signs part them."""
+    """Returns the entries of a setting that lists policies. In text, commas or plus signs separate them."""
     if isinstance(value, str):
         value = split_list(value)
     entries = tuple(value) if isinstance(value, list | tuple) else (value,)
@@ -24,16 +24,18 @@ def as_list(value: Any) -> tuple[Policy, ...]:
 
 
 class Background(Settings):
-    """Who plays the seats that are not focal."""
+    """The settings of the players in the seats that are not focal. A subclass adds its fields and `players`."""
 
     def players(self, game: Any) -> list[Player]:
-        """Returns the players of which one is drawn for each episode, and takes all those seats."""
+        """Returns the players for this game, of which one is drawn for each episode and takes all those seats."""
         raise NotImplementedError
 
 
 class Partners(Background):
+    """A background of fixed policies."""
+
     partners: Annotated[tuple[Any, ...], BeforeValidator(as_list)] = Field(
-        description="One of these is drawn for each episode"
+        description="The policies of the other seats. One of them is drawn for each episode."
     )
 
 
@@ -43,16 +45,21 @@ class Clones(Partners):
 
 @dataclass(frozen=True, eq=False)
 class Scenario:
-    """A background with a name, as in `Scenario("noisy", partners="tit_for_tat:erratic=0.1")`.
+    """A named test of a focal player: who plays the other seats beside it.
 
     Args:
-        name: In lower case, with underscores.
-        description: One line on the background.
+        name: Its name, in lower case with underscores.
+        description: One line that says how the other seats play.
         partners: Policies, of which one is drawn for each episode and takes all the other seats. Where the
             seats differ, a trained agent comes with its teammates among them, and each keeps its seat.
         background: In place of `partners`, a background with settings of its own.
         held_out: Whether no agent that ships with the task has met this background in training.
-        version: Raise it with any change that can move a score.
+        version: A number to raise with any change that can move a score.
+
+    Example:
+        >>> import coop_envs
+        >>> coop_envs.Scenario("noisy", partners="tit_for_tat:erratic=0.1").label
+        'noisy-v0'
     """
 
     name: str
@@ -87,12 +94,12 @@ class Scenario:
 
 
 def scenarios(task: TaskLike) -> tuple[Scenario, ...]:
-    """A task's scenarios, with the default first."""
+    """Returns the scenarios of `task` (a task, its name, or `FILE.py:NAME`), with the default first."""
     return tuple(find_task(task).scenarios)
 
 
 def find_scenario(task: TaskLike, name: str | Scenario | None) -> Scenario:
-    """By its name, with or without its version. None is the task's default, and a variant is itself."""
+    """Returns the task's scenario of this name or label, or its default for None. A `Scenario` is returned as is."""
     if isinstance(name, Scenario):
         return name
     for scenario in scenarios(task):

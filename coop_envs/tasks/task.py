@@ -26,13 +26,13 @@ Hook = str | Callable[..., Any]
 
 @dataclass(frozen=True)
 class Metric:
-    """A number that tables and figures show.
+    """A score that tables and figures show.
 
     Args:
         name: `return`, one of the game's events, or a new name.
-        label: For axes and headers.
+        label: The text for axes and column headers.
         bounds: The lowest and highest possible values, past which no interval is drawn.
-        from_means: For a new name, its value from an episode's means: `return`, `steps`, and each event's count.
+        from_means: For a new name, a function of the means per episode: `return`, `steps`, and each event's count.
         headline: Whether commands print it, and sweeps draw it.
     """
 
@@ -57,15 +57,15 @@ TAKEN_NAMES = {
     "a run's summary": ("format_version", "episodes", "references", "return_interval", "return_by_agent"),
     "a table of results": ("seed", "scenario", "held_out", "low", "high", "background_return"),
 }
-"""Events and metrics share tables with these, whose places they would take."""
+"""The names that no event or metric may have, by the table in which it would overwrite something."""
 
 
 @dataclass(frozen=True)
 class Stage:
-    """A part of the curriculum. With several, each has the setting `NAME_iterations`, and otherwise it is `iterations`.
+    """A stage of a training curriculum. Its length is the setting `NAME_iterations`, or `iterations` if it is alone.
 
     Args:
-        name: For the metrics and the folder of its agents.
+        name: Its name in the metrics, and that of the folder of its agents.
         game: The game's settings that differ in this stage. The seats and spaces must stay the same.
     """
 
@@ -75,22 +75,22 @@ class Stage:
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Task:
-    """A game, with all that belongs to it. Only `name`, `settings` and `rules` are needed.
+    """A game with its players, scenarios, metrics and recipes. Only `name`, `settings` and `rules` are needed.
 
     Args:
-        name: In lower case, with hyphens.
-        settings: The game's settings.
-        rules: The batched game.
-        summary: One line, for `coop list`.
-        env_id: For PettingZoo and Gymnasium. `my-game` has `coop/MyGame-v0` if none is given.
+        name: Its name in commands, in lower case with hyphens.
+        settings: The subclass of `GameSettings` that holds the game's settings.
+        rules: The subclass of `BatchedGame` that holds the game's rules.
+        summary: One line that describes it in `coop list`.
+        env_id: Its id in PettingZoo and Gymnasium. By default, `my-game` has `coop/MyGame-v0`.
         players: Scripted players by name. The first is the scripted baseline. `random` is always there.
         defector: The scripted player beside which `compare` measures a method's loss.
-        scenarios: The default comes first. If none are given, each scripted player makes one.
-        metrics: What is shown beside the return.
+        scenarios: The tests of a focal player, with the default first. Without any, each scripted player makes one.
+        metrics: The scores that are shown beside the return.
         recipes: Settings for PPO, by name. The first gives the defaults, which the others change.
         stages: The curriculum. Each stage has a setting for its length.
-        population: For a game whose own players learn online. Its recipes come before PPO's.
-        pretrained: A folder with a folder of agent files for each name.
+        population: The population's class, for a game whose own players learn online. Its recipes come before PPO's.
+        pretrained: A folder of pretrained agents, with a subfolder of agent files for each name.
         recording: The class of this task's recordings.
         long_episode: The steps of an episode in recordings and cross-play, if they are more than usual.
         report: `report(page, run, trained)` adds to a run's report, and may return more of its summary.
@@ -98,6 +98,12 @@ class Task:
         analysis: `analysis(subject, out, seed)` takes the place of the general analysis of agents.
         study: A paper's experiments and claims, for `coop reproduce`.
         source: The pinned `FILE.py:NAME` that it came from. The loader sets it.
+
+    Example:
+        >>> import coop_envs
+        >>> matrix = coop_envs.TASKS["matrix-game"]
+        >>> coop_envs.Task(name="my-game", settings=matrix.settings, rules=matrix.rules).env_id
+        'coop/MyGame-v0'
     """
 
     name: str
@@ -130,12 +136,12 @@ class Task:
 
     @property
     def key(self) -> str:
-        """What names it in a command and in `run.json`."""
+        """The text that identifies this task in a command and in `run.json`: its source file, or else its name."""
         return self.source or self.name
 
     @property
     def recipe_names(self) -> list[str]:
-        """The default comes first."""
+        """The names of all its recipes, with the default first."""
         return [*(self.population.recipes if self.population else ()), *self.recipes]
 
     def recipe_name(self, name: str | None = None) -> str:
@@ -149,21 +155,21 @@ class Task:
         return self.recipe_name(recipe) not in self.recipes
 
     def headline(self, recipe: str | None = None) -> list[Metric]:
-        """The few numbers that sum up a run of this recipe."""
+        """Returns the few metrics that sum up a run of this recipe."""
         if self.learns_online(recipe):
             return [COOPERATION]
         return [metric for metric in self.all_metrics if metric.headline]
 
     @property
     def all_metrics(self) -> list[Metric]:
-        """The return, the declared metrics, and the game's other events."""
+        """The metrics of this task: the return, those that it declares, and one for each of the game's other events."""
         metrics = {RETURN.name: RETURN} | {metric.name: metric for metric in self.metrics}
         for event in self.rules.event_names:
             metrics.setdefault(event, Metric(event, event.replace("_", " ").capitalize(), headline=False))
         return list(metrics.values())
 
     def scores(self, means: Mapping[str, float]) -> dict[str, float]:
-        """The mean return and the events' mean counts, with the metrics that follow from them and `steps`."""
+        """Returns the mean return, each event's mean count and the derived metrics, given the means per episode."""
         derived = {
             metric.name: float(metric.from_means(means)) for metric in self.metrics if metric.from_means
         }
@@ -192,6 +198,7 @@ class Task:
             raise InputError(f"two of {self.name}'s scenarios have the same name")
 
     def _check_metrics(self) -> None:
+        """Refuses a metric that cannot be computed, and an event or metric whose name is taken."""
         events = self.rules.event_names
         if isinstance(events, str):
             raise InputError(f"{self.rules.__name__}.event_names must be a tuple, such as ({events!r},)")
@@ -205,9 +212,9 @@ class Task:
                 raise InputError(f"the metric {metric.name} has from_means, so it needs a name of its own")
         names = {*events, *(metric.name for metric in self.metrics if metric.from_means)}
         for owner, taken in TAKEN_NAMES.items():
-            if both := names & {*taken}:
-                kind = "an event" if min(both) in events else "a metric"
-                raise InputError(f"{kind} cannot be named {min(both)}, which {owner} has already")
+            if clashes := names & {*taken}:
+                noun = "an event" if min(clashes) in events else "a metric"
+                raise InputError(f"{noun} cannot be named {min(clashes)}, which {owner} has already")
 
     def __repr__(self) -> str:
         return f"Task({self.key!r})"
@@ -216,11 +223,12 @@ class Task:
         return self
 
     def __reduce__(self) -> tuple[Any, ...]:
-        """By name where another process can find it, and otherwise whole."""
+        """Pickles the task by its key where another process can find it so, and otherwise field by field."""
         if registry.is_importable(self):
             return registry.find_task, (self.key,)
-        return _rebuilt, ({part.name: getattr(self, part.name) for part in dataclasses.fields(self)},)
+        return _rebuilt, ({item.name: getattr(self, item.name) for item in dataclasses.fields(self)},)
 
 
 def _rebuilt(fields: dict[str, Any]) -> Task:
+    """Returns and registers a task that was pickled field by field."""
     return registry.register(Task(**fields))

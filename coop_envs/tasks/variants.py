@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 from pydantic import Field, WrapValidator
 
@@ -10,12 +10,10 @@ from coop_envs import user_code
 from coop_envs.core.errors import InputError
 from coop_envs.core.settings import Added, Settings, as_typed, is_default, is_none
 from coop_envs.tasks.scenario import Partners, Scenario
-
-if TYPE_CHECKING:
-    from coop_envs.tasks.task import Task
+from coop_envs.tasks.task import Task
 
 PREFIX = "background_"
-"""It goes before a background's setting that has the name of one of PPO's, as `gamma` does."""
+"""This goes before the name of a background's setting if PPO has a setting of the same name, such as `gamma`."""
 
 
 def variant_of(scenario: Scenario, changes: Mapping[str, Any]) -> Scenario:
@@ -34,18 +32,12 @@ def variant_of(scenario: Scenario, changes: Mapping[str, Any]) -> Scenario:
 
 
 def split_variants(
-    task: "Task", named: Sequence[Scenario] | None, settings: Mapping[str, Any]
+    task: Task, named: Sequence[Scenario] | None, settings: Mapping[str, Any]
 ) -> tuple[list[Scenario], dict[str, Any]]:
-    """Applies the backgrounds' settings to the scenarios in which policies are scored.
+    """Applies the backgrounds' settings among `settings` to scenarios, and returns those and the game's settings.
 
-    Args:
-        task: The task whose scenarios are played.
-        named: The scenarios that the user chose. Without any, those of the task that can take the settings and
-            still be what their names say.
-        settings: The settings of the game and of the backgrounds, by their flat names.
-
-    Returns:
-        The scenarios to play, and the settings that are left for the game.
+    The scenarios are the `named` ones that the user chose. Without any, they are those of the task that can take
+    the settings and still be what their names say.
     """
     changes = {name: value for name, value in settings.items() if name in _background_fields(task)}
     for_game = {name: value for name, value in settings.items() if name not in changes}
@@ -64,12 +56,10 @@ def split_variants(
     return fitting or list(variants.values()), for_game
 
 
-def training_fields(task: "Task", taken: Collection[str]) -> dict[str, Any]:
-    """Returns the backgrounds' settings as pydantic fields for PPO, in which None keeps the scenario's value.
+def training_fields(task: Task, taken: Collection[str]) -> dict[str, Any]:
+    """Returns the backgrounds' settings as pydantic fields for a PPO run, in which None keeps the scenario's value.
 
-    Args:
-        task: The task whose scenarios have the backgrounds.
-        taken: The names of PPO's own settings.
+    A name that is `taken` by one of PPO's own settings gets the `PREFIX`.
     """
     fields = {}
     for name, info in _background_fields(task).items():
@@ -80,19 +70,17 @@ def training_fields(task: "Task", taken: Collection[str]) -> dict[str, Any]:
     return fields
 
 
-def background_changes(task: "Task", training: Settings) -> dict[str, Any]:
-    """Returns the values that a PPO run's settings give to the `training_fields`, by the background's names."""
-    given = dict(training)
-    values = {name: given.get(PREFIX + name, given.get(name)) for name in _background_fields(task)}
+def background_changes(task: Task, training: Settings) -> dict[str, Any]:
+    """Returns the backgrounds' settings that a PPO run's `training` settings change, without their prefix."""
+    by_name = dict(training)
+    values = {name: by_name.get(PREFIX + name, by_name.get(name)) for name in _background_fields(task)}
     return {name: value for name, value in values.items() if value is not None}
 
 
-def _background_fields(task: "Task") -> dict[str, Any]:
-    """Partners are left out: other partners make another scenario, and no variant."""
-    kinds = [type(scenario.background) for scenario in task.scenarios]
-    fields = {
-        name: info for kind in kinds if kind is not Partners for name, info in kind.model_fields.items()
-    }
+def _background_fields(task: Task) -> dict[str, Any]:
+    """Returns the pydantic fields of the task's backgrounds, but not `partners`, which make another scenario."""
+    classes = [type(scenario.background) for scenario in task.scenarios]
+    fields = {name: info for cls in classes if cls is not Partners for name, info in cls.model_fields.items()}
     return {name: info for name, info in fields.items() if name not in task.settings.model_fields}
 
 
@@ -104,4 +92,5 @@ def _keeps_its_nature(scenario: Scenario, variant: Scenario) -> bool:
 
 
 def _unless_none(value: Any, check: Any) -> Any:
+    """Validates a field's value with `check`, unless it stands for None."""
     return None if is_none(value) else check(value)

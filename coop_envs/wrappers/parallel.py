@@ -14,25 +14,24 @@ from pettingzoo.utils import parallel_to_aec
 from coop_envs.core.arrays import Array
 from coop_envs.core.errors import InputError
 from coop_envs.game import checks
-from coop_envs.tasks.registry import TaskLike, find_task
-from coop_envs.tasks.scenario import Background, Scenario, find_scenario
+from coop_envs.tasks.registry import TaskLike
+from coop_envs.tasks.scenario import Scenario, find_scenario
 from coop_envs.wrappers.substrate import Substrate, checked_render_mode
 
 ByAgent = dict[str, Any]
-MAX_AGENTS = 250_000
 ACCOUNT = "game_account"
 _ACCOUNTING = contextvars.ContextVar("accounting", default=False)
 
 
 class Account(NamedTuple):
-    """A step as the game itself had it, whatever a wrapper then made of it."""
+    """One agent's step as the game itself had it, before any wrapper changed its observation, action or reward."""
 
     observation: Any
     action: Any
     totals: dict[str, float]
-    """The return and the events' counts so far."""
+    """The agent's return, steps and counts of events so far in the episode."""
     rewards: Array
-    """Every seat's in this step, the background's too."""
+    """Every seat's reward in this step, the background's too."""
 
 
 @contextlib.contextmanager
@@ -46,7 +45,10 @@ def accounting() -> Iterator[None]:
 
 
 class GameEnv(ParallelEnv):
-    """The focal seats, which become `agent_0`, `agent_1` and so on. A call that is refused changes nothing."""
+    """A task's PettingZoo parallel environment, which `pettingzoo.make` and `make_scenario` return.
+
+    Its agents `agent_0`, `agent_1` and so on are the game's focal seats. A call that is refused changes nothing.
+    """
 
     def __init__(self, substrate: Substrate) -> None:
         self.substrate = substrate
@@ -106,7 +108,7 @@ class GameEnv(ParallelEnv):
 
     @property
     def np_random(self) -> np.random.Generator:
-        """The source of the next episodes. To set it is to seed them."""
+        """The generator from which the next episodes are drawn. Setting it seeds them."""
         if self._rng is None:
             self._rng = np.random.default_rng()
         return self._rng
@@ -142,8 +144,7 @@ class GameEnv(ParallelEnv):
         )
 
     def state(self) -> Array:
-        state: Array = self.batch.state(0)
-        return state
+        return self.substrate.batch.state(0)
 
     def render(self) -> Array | str | None:
         return self.substrate.render(0)
@@ -152,6 +153,7 @@ class GameEnv(ParallelEnv):
         return {agent: by_seat[seat] for agent, seat in self._seats}
 
     def _checked(self, actions: Mapping[str, Any]) -> list[Any]:
+        """Returns the agents' actions in their order, and refuses any that is missing, extra or outside the space."""
         if not isinstance(actions, dict | Mapping):
             raise InputError(f"actions must be a dict with one entry per agent, not {type(actions).__name__}")
         space = self.substrate.spaces.action
@@ -166,6 +168,7 @@ class GameEnv(ParallelEnv):
         return checked
 
     def _infos(self) -> ByAgent:
+        """Returns each agent's info, which holds its events of the last step."""
         events = self.batch.events.items()
         infos: ByAgent = {}
         for agent, seat in self._seats:
@@ -175,19 +178,21 @@ class GameEnv(ParallelEnv):
         return infos
 
     def _add_accounts(self, infos: ByAgent) -> None:
+        """Adds the last step to the episode's totals, and puts an `Account` into each agent's info."""
         batch = self.batch
         for name, values in {"return": batch.rewards, **batch.events}.items():
             self._totals[name] = self._totals.get(name, 0.0) + values[0].astype(float)
-        for info, seat in zip(infos.values(), self.focal, strict=True):
+        for agent, seat in self._seats:
             action = None if batch.last_actions is None else batch.last_actions[0, seat]
             totals = {name: float(values[seat]) for name, values in self._totals.items()}
             totals["steps"] = float(batch.cycle)
-            info[ACCOUNT] = Account(np.array(batch.observations[0, seat]), action, totals, batch.rewards[0])
+            observation = np.array(batch.observations[0, seat])
+            infos[agent][ACCOUNT] = Account(observation, action, totals, batch.rewards[0])
 
 
 def parallel_env(task: TaskLike, render_mode: str | None = None, **settings: Any) -> GameEnv:
-    """The environment of all seats."""
-    return GameEnv(_substrate(task, settings, None, None, render_mode))
+    """Returns the task's PettingZoo parallel environment, with an agent in every seat."""
+    return GameEnv(Substrate(find_task(task), settings, None, None, render_mode))
 
 
 def aec_env(task: TaskLike, **settings: Any) -> AECEnv:
@@ -202,32 +207,25 @@ def make_scenario(
     render_mode: str | None = None,
     **settings: Any,
 ) -> GameEnv:
-    """A PettingZoo parallel environment of the focal seats alone.
+    """Makes a PettingZoo parallel environment in which you play the focal seats, and a scenario plays the others.
 
     A background that learns goes on from one episode to the next, and starts afresh when `reset` gets a seed.
 
     Args:
         task: A task, its name, or `FILE.py:NAME`.
-        name: One of its scenarios. By default, the first.
-        focal: Your seats.
+        name: One of the task's scenarios, or its name. By default, the first.
+        focal: The seats that you play. They become `agent_0`, `agent_1` and so on.
         render_mode: `rgb_array` or `ansi`.
-        settings: They change the game or the background, which makes a variant of your own.
+        settings: Settings of the game or of the background, which make your own variant of the scenario.
+
+    Returns:
+        The environment.
+
+    Example:
+        >>> import coop_envs
+        >>> coop_envs.make_scenario("matrix-game", "tit_for_tat", max_cycles=10).possible_agents
+        ['agent_0']
     """
     background = find_scenario(task, name).background
-    own = {key: settings.pop(key) for key in list(settings) if key in type(background).model_fields}
-    return GameEnv(_substrate(task, settings, focal, background.changed(own), render_mode))
-
-
-def _substrate(
-    task: TaskLike,
-    settings: Mapping[str, Any],
-    focal: Sequence[int] | None,
-    background: Background | None,
-    render_mode: str | None,
-) -> Substrate:
-    task = find_task(task)
-    game = task.settings(**settings)
-    seats = task.rules.checked_spaces(game).seats
-    if seats > MAX_AGENTS:
-        raise InputError(f"an environment holds at most {MAX_AGENTS:,} agents, not {seats:,}. Use simulate()")
-    return Substrate(task, game, focal, background, render_mode)
+    changes = {key: settings.pop(key) for key in list(settings) if key in type(background).model_fields}
+    return GameEnv(Substrate(find_task(task), settings, focal, background.changed(changes), render_mode))

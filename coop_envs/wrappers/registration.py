@@ -2,13 +2,9 @@
 
 import functools
 import warnings
-from typing import TYPE_CHECKING
 
 import gymnasium
 import pettingzoo
-
-if TYPE_CHECKING:
-    pass
 
 
 @functools.cache
@@ -16,10 +12,8 @@ def register_environments(name: str, env_id: str) -> None:
     """Registers the parallel, AEC, single-agent and vector environments of the task with this name."""
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # about an id that is registered again
-        for kind in ("parallel", "aec"):
-            pettingzoo.register(
-                kind, env_id, f"coop_envs.wrappers.parallel:{kind}_env", kwargs={"task": name}
-            )
+        for api in ("parallel", "aec"):
+            pettingzoo.register(api, env_id, f"coop_envs.wrappers.parallel:{api}_env", kwargs={"task": name})
         gymnasium.register(
             env_id,
             "coop_envs.wrappers.seat:SeatEnv",

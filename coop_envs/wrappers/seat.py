@@ -1,4 +1,4 @@
-"""The Gymnasium view of a task: one focal seat in a scenario."""
+"""The Gymnasium environment of a task: one focal seat in a scenario."""
 
 from typing import Any
 
@@ -13,6 +13,7 @@ from coop_envs.wrappers.substrate import RENDER_MODES
 def one_seat(
     task: TaskLike, scenario: str | None, render_mode: str | None, settings: dict[str, Any]
 ) -> GameEnv:
+    """Returns the scenario's parallel environment, and refuses settings that give it several focal seats."""
     env = make_scenario(task, scenario, render_mode=render_mode, **settings)
     if len(env.focal) != 1:
         raise InputError("a Gymnasium environment has one focal seat. For more, use coop_envs.make_scenario")
@@ -20,6 +21,8 @@ def one_seat(
 
 
 class SeatEnv(gymnasium.Env[Any, Any]):
+    """A Gymnasium environment in which the agent plays one seat, and a scenario plays the others."""
+
     metadata = {"render_modes": list(RENDER_MODES)}  # noqa: RUF012
 
     def __init__(
@@ -42,8 +45,8 @@ class SeatEnv(gymnasium.Env[Any, Any]):
         return observations["agent_0"], infos["agent_0"]
 
     def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
-        parts = self.parallel.step({"agent_0": action})
-        observation, reward, terminated, truncated, info = (part["agent_0"] for part in parts)
+        results = self.parallel.step({"agent_0": action})
+        observation, reward, terminated, truncated, info = (by_agent["agent_0"] for by_agent in results)
         return observation, reward, terminated, truncated, info
 
     def render(self) -> Any:

@@ -1,4 +1,4 @@
-"""What the environments share: a game whose background plays by itself, and whose focal seats are open."""
+"""The state behind every environment: a game whose background plays by itself, and whose focal seats are open."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -15,6 +15,7 @@ from coop_envs.game.seating import OPEN, Table, checked_focal, seating_with_part
 from coop_envs.tasks.scenario import Background
 from coop_envs.tasks.task import Task
 
+MAX_AGENTS = 250_000
 RENDER_MODES = ("rgb_array", "ansi")
 
 
@@ -25,25 +26,31 @@ def checked_render_mode(mode: str | None) -> str | None:
 
 
 class Substrate:
-    """Without a background, every seat is focal."""
+    """A task's game in which the caller plays the `focal` seats, and a `background` plays the others.
+
+    `settings` are the game's. Without a background, every seat is focal.
+    """
 
     def __init__(
         self,
         task: Task,
-        game: GameSettings,
+        settings: Mapping[str, Any],
         focal: Sequence[int] | None,
         background: Background | None,
         render_mode: str | None,
     ) -> None:
         self.task = task
-        self.game = game
+        self.game = task.settings(**settings)
         self.render_mode = checked_render_mode(render_mode)
-        self.spaces = task.rules.checked_spaces(game)
-        self.focal = (
-            list(range(self.spaces.seats)) if focal is None else checked_focal(focal, self.spaces.seats)
-        )
+        self.spaces = task.rules.checked_spaces(self.game)
+        seats = self.spaces.seats
+        if seats > MAX_AGENTS:
+            raise InputError(
+                f"an environment holds at most {MAX_AGENTS:,} agents, not {seats:,}. Use simulate()"
+            )
+        self.focal = list(range(seats)) if focal is None else checked_focal(focal, seats)
         self._background = background
-        self.players = self._players_for(game)
+        self.players = self._players_for(self.game)
         self.metadata = {
             "name": task.env_id.rpartition("/")[2],
             "render_modes": list(RENDER_MODES),
@@ -70,9 +77,8 @@ class Substrate:
             raise InputError(
                 f"game must be {self.task.name}'s settings, such as env.game.changed({{...}}) gives"
             )
-        if rules.checked_spaces(game) != self.spaces or rules.state_space(game) != rules.state_space(
-            self.game
-        ):
+        same_state_space = rules.state_space(game) == rules.state_space(self.game)
+        if rules.checked_spaces(game) != self.spaces or not same_state_space:
             raise InputError(
                 "these settings change the environment's seats or spaces. Make a new one with them"
             )
@@ -82,16 +88,17 @@ class Substrate:
         self.game = game
 
     def _players_for(self, game: GameSettings) -> list[Player]:
+        """Returns the background's players for these settings, and refuses any that does not fit the game."""
         players = background_players(self._background, self.task, game) if self._background else []
         for player in players:
             player.check_fits(game, self.spaces.observation, self.spaces.action)
         return players
 
     def begin(self, episodes: int, rng: np.random.Generator, options: Mapping[str, Any] | None) -> None:
-        """With the generator of the last episodes, the background goes on from what it has learned."""
+        """Starts a batch of episodes. If `rng` is that of the last batch, the background keeps what it has learned."""
         # PettingZoo's own test of the interface passes an option named "options".
-        own = {name: value for name, value in (options or {}).items() if name != "options"}
-        batch = self.task.rules(self.game, episodes, rng, own)
+        game_options = {name: value for name, value in (options or {}).items() if name != "options"}
+        batch = self.task.rules(self.game, episodes, rng, game_options)
         if self.players:
             drawn = rng.integers(len(self.players), size=episodes)
             seating = seating_with_partners(drawn, batch.seats, self.focal, OPEN)
@@ -101,7 +108,7 @@ class Substrate:
         self._rng = rng
 
     def step(self, actions: Array) -> BatchedGame[Any]:
-        """Plays the focal seats' checked actions, which are indexed [episode, focal seat]."""
+        """Plays the focal seats' checked actions, indexed [episode, focal seat], and returns the stepped game."""
         batch = self.batch
         if self._table is not None:
             everyone = self._table.actions()

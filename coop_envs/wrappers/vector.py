@@ -19,20 +19,20 @@ from coop_envs.wrappers.substrate import Substrate
 
 
 @dataclass
-class _Cohort:
-    """Episodes that began together."""
+class _Group:
+    """Episodes that began together, and so share one batch."""
 
     substrate: Substrate
     envs: Array
-    """The environment of each episode."""
+    """The index of the sub-environment to which each episode belongs."""
     live: Array
-    """Which episodes are still their environment's."""
+    """Whether each episode is still its sub-environment's current one."""
 
 
 class SeatVectorEnv(VectorEnv[Any, Any, Any]):
-    """The focal seats of many episodes. One that ends starts again at the next step.
+    """A Gymnasium vector environment of one focal seat in many episodes. One that ends restarts at the next step.
 
-    Episodes that begin together share a batch. So it is fastest where all are truncated together.
+    Episodes that begin together share a batch, so it is fastest where all are truncated together.
     """
 
     def __init__(
@@ -53,7 +53,7 @@ class SeatVectorEnv(VectorEnv[Any, Any, Any]):
         self.action_space = batch_space(self.single_action_space, self.num_envs)
         self._blank = single.substrate
         self._seat = single.focal[0]
-        self._cohorts: list[_Cohort] = []
+        self._groups: list[_Group] = []
         self._ended: Array = np.zeros(self.num_envs, bool)
 
     def reset(
@@ -73,9 +73,9 @@ class SeatVectorEnv(VectorEnv[Any, Any, Any]):
         self._require_reset()
         checked = checks.actions("actions", actions, (self.num_envs,), self.single_action_space)
         restarting = self._ended.any()
-        for cohort in self._cohorts:
-            if not restarting or (cohort.live & ~self._ended[cohort.envs]).any():
-                cohort.substrate.step(checked[cohort.envs, None])
+        for group in self._groups:
+            if not restarting or (group.live & ~self._ended[group.envs]).any():
+                group.substrate.step(checked[group.envs, None])
         if restarting:
             self._begin(self._ended, None)
         observations, rewards, terminated, truncated, infos = self._outcome()
@@ -87,35 +87,37 @@ class SeatVectorEnv(VectorEnv[Any, Any, Any]):
             return None
         self._require_reset()
         pictures = {
-            cohort.envs[episode]: cohort.substrate.render(episode)
-            for cohort in self._cohorts
-            for episode in np.flatnonzero(cohort.live).tolist()
+            group.envs[episode]: group.substrate.render(episode)
+            for group in self._groups
+            for episode in np.flatnonzero(group.live).tolist()
         }
         return tuple(pictures[env] for env in range(self.num_envs))
 
     def _require_reset(self) -> None:
-        if not self._cohorts:
+        if not self._groups:
             raise InputError("call reset() first")
 
     def _begin(self, starting: Array, options: dict[str, Any] | None) -> None:
+        """Starts new episodes, as one group, in the sub-environments that the mask `starting` marks."""
         envs = np.flatnonzero(starting)
         # The same environments again keep their substrate, so that a background goes on learning.
-        same = [cohort.substrate for cohort in self._cohorts if np.array_equal(cohort.envs, envs)]
+        same = [group.substrate for group in self._groups if np.array_equal(group.envs, envs)]
         substrate = same[0] if same else copy.copy(self._blank)
         substrate.begin(len(envs), self.np_random, options)
-        for cohort in self._cohorts:
-            cohort.live &= ~starting[cohort.envs]
-        self._cohorts = [cohort for cohort in self._cohorts if cohort.live.any()]
-        self._cohorts.append(_Cohort(substrate, envs, np.ones(len(envs), bool)))
+        for group in self._groups:
+            group.live &= ~starting[group.envs]
+        self._groups = [group for group in self._groups if group.live.any()]
+        self._groups.append(_Group(substrate, envs, np.ones(len(envs), bool)))
 
     def _outcome(self) -> tuple[Array, Array, Array, Array, dict[str, Any]]:
-        parts = [self._columns(cohort) for cohort in self._cohorts]
-        columns = parts[0]
-        if len(parts) > 1:
-            live = np.concatenate([cohort.live for cohort in self._cohorts])
-            envs = np.concatenate([cohort.envs for cohort in self._cohorts])
+        """Returns what `step` returns, gathered from all the groups in the order of the sub-environments."""
+        by_group = [self._columns(group) for group in self._groups]
+        columns = by_group[0]
+        if len(by_group) > 1:
+            live = np.concatenate([group.live for group in self._groups])
+            envs = np.concatenate([group.envs for group in self._groups])
             rows = np.flatnonzero(live)[np.argsort(envs[live])]
-            columns = [np.concatenate(column)[rows] for column in zip(*parts, strict=True)]
+            columns = [np.concatenate(column)[rows] for column in zip(*by_group, strict=True)]
         observations, rewards, terminated, truncated, *events = columns
         infos = {}
         for name, values in zip(self._blank.task.rules.event_names, events, strict=True):
@@ -123,10 +125,11 @@ class SeatVectorEnv(VectorEnv[Any, Any, Any]):
             infos[f"_{name}"] = np.ones(self.num_envs, bool)
         return observations, rewards, terminated, truncated, infos
 
-    def _columns(self, cohort: _Cohort) -> list[Array]:
-        batch = cohort.substrate.batch
+    def _columns(self, group: _Group) -> list[Array]:
+        """Returns the focal seat's observations, rewards, terminations, truncations and events in one group."""
+        batch = group.substrate.batch
         truncated = ~batch.terminated & (batch.cycle >= batch.game.max_cycles)
-        events = [batch.events[name][:, self._seat] for name in batch.event_names]
-        # Copies, or a caller who keeps them would keep every other seat's too.
-        seen = batch.observations[:, self._seat].copy()
-        return [seen, batch.rewards[:, self._seat].copy(), batch.terminated.copy(), truncated, *events]
+        by_seat = [batch.observations, batch.rewards, *(batch.events[name] for name in batch.event_names)]
+        # These are copies, or a caller who keeps them would keep every other seat's too.
+        observations, rewards, *events = (array[:, self._seat].copy() for array in by_seat)
+        return [observations, rewards, batch.terminated.copy(), truncated, *events]
