@@ -39,7 +39,7 @@ def actions(what: str, values: Any, shape: tuple[int, ...], space: Any) -> Array
             )
         if array.min() < 0 or array.max() >= space.n:
             raise InputError(
-                f"{what} must be from 0 to {space.n - 1}, but run from {array.min()} to {array.max()}"
+                f"{what} must be from 0 to {int(space.n) - 1}, but run from {array.min()} to {array.max()}"
             )
         return np.ascontiguousarray(array, np.int64)
     if space.shape == (1,) and array.shape == shape:
@@ -55,7 +55,7 @@ def action(who: str, value: Any, space: Any) -> Any:
     """Returns one action that lies in the space: as an int, or as a vector of floats."""
     if isinstance(space, Discrete):
         number = value.item() if isinstance(value, np.generic | np.ndarray) and value.size == 1 else value
-        if isinstance(number, int) and 0 <= number < space.n:
+        if isinstance(number, int) and 0 <= number < int(space.n):
             return int(number)
         raise InputError(f"{who}'s action {value!r} is not a whole number from 0 to {int(space.n) - 1}")
     vector = np.asarray(value)
@@ -120,7 +120,7 @@ def _shaped(what: str, values: Any, shape: tuple[int, ...]) -> Array:
 
 def _outside(values: Array, space: Any) -> Array:
     """Returns a mask of the values that do not belong to the space."""
-    low, high = (0, space.n - 1) if isinstance(space, Discrete) else (space.low, space.high)
+    low, high = (0, int(space.n) - 1) if isinstance(space, Discrete) else (space.low, space.high)
     inside: Any
     if space.dtype.kind == "f":  # at the space's own precision, in which its bounds were rounded
         with np.errstate(over="ignore"):

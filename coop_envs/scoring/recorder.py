@@ -46,7 +46,7 @@ def record(
     Example:
         >>> import coop_envs
         >>> coop_envs.record("matrix-game", ["tit_for_tat", "defector"], episodes=1).action[0, :2].tolist()
-        [[0, 1], [1, 1]]
+        [[1, 0], [0, 0]]
     """
     task = find_task(task)
     seated = [make_player(task, player) for player in players]

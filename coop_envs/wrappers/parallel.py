@@ -14,7 +14,7 @@ from pettingzoo.utils import parallel_to_aec
 from coop_envs.core.arrays import Array
 from coop_envs.core.errors import InputError
 from coop_envs.game import checks
-from coop_envs.tasks.registry import TaskLike
+from coop_envs.tasks.registry import TaskLike, find_task
 from coop_envs.tasks.scenario import Scenario, find_scenario
 from coop_envs.wrappers.substrate import Substrate, checked_render_mode
 
