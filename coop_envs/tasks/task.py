@@ -6,7 +6,7 @@ import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from coop_envs.core.errors import InputError, unknown
 from coop_envs.core.settings import GameSettings
@@ -16,9 +16,6 @@ from coop_envs.population.population import Population
 from coop_envs.tasks import registry
 from coop_envs.tasks.recording import RESERVED_NAMES, Recording
 from coop_envs.tasks.scenario import Scenario
-
-if TYPE_CHECKING:
-    pass
 
 Hook = str | Callable[..., Any]
 """A function, or `module:function` for one that is imported when it is needed."""
@@ -176,7 +173,7 @@ class Task:
         return {name: mean for name, mean in means.items() if name != "steps"} | derived
 
     def hook(self, name: str) -> Callable[..., Any] | None:
-        """The function behind `report`, `analysis` or `study`."""
+        """Returns the function that the field `report`, `analysis` or `study` gives, or None if the task has none."""
         hook: Hook | None = getattr(self, name)
         return pkgutil.resolve_name(hook) if isinstance(hook, str) else hook
 

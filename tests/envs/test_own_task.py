@@ -193,7 +193,7 @@ def test_the_contract_names_the_setting_with_which_the_rules_fail_and_prints_not
 )
 def test_an_event_or_metric_cannot_take_the_place_of_another_column(name):
     with pytest.raises(InputError, match=f"named {name}|{name} names both"):
-        with_rules(event_names=(name,)).recipe()
+        find_recipe(with_rules(event_names=(name,)))
     with pytest.raises(InputError, match=f"named {name}|{name} names both"):
         find_recipe(dataclasses.replace(COUNTDOWN, metrics=[coop_envs.Metric(name, "Any", from_means=len)]))
 
