@@ -4,7 +4,7 @@ from sklearn.metrics import homogeneity_score
 
 import coop_analysis as ca
 from coop_analysis.segments import bouts
-from coop_studies.animals.example import FPS, simulate_session
+from coop_studies.animals.examples.session import FPS, simulate_session
 
 ARENA = ca.Arena(
     np.array([[100, 0], [100, 300]]), np.array([[50, 10], [150, 10]]), np.array([[50, 290], [150, 290]])

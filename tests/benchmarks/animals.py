@@ -1,7 +1,7 @@
 import shutil
 
-from coop_studies.animals.cohort.example import write_cohort
-from coop_studies.animals.example import simulate_session, write_session
+from coop_studies.animals.examples.cohort import write_cohort
+from coop_studies.animals.examples.session import simulate_session, write_session
 from tests.benchmarks.measure import command, row
 from tests.studies.animals import cohort_files, null_cohorts
 

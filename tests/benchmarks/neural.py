@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from coop_studies.animals import simulation
+from coop_studies.animals.examples import simulation
 from coop_studies.animals.results import analyze_session
 from tests.benchmarks.measure import row
 from tests.studies.animals import self_tuned

@@ -44,8 +44,8 @@ def test_a_page_s_code_runs(page, tmp_path, monkeypatch, request, undrawn):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr("coop_studies.jobs.reproduce.reproduce", lambda *_, **__: None)
     monkeypatch.setattr("coop_studies.papers.jiang.ablation.MOST_UNITS", 2)
-    monkeypatch.setattr("coop_studies.animals.cohort.example.TRAINED_PAIRS", 1)
-    monkeypatch.setattr("coop_studies.animals.cohort.example.UNTRAINED_PAIRS", 1)
+    monkeypatch.setattr("coop_studies.animals.examples.cohort.TRAINED_PAIRS", 1)
+    monkeypatch.setattr("coop_studies.animals.examples.cohort.UNTRAINED_PAIRS", 1)
     names = {"__name__": "manual"}
     for language, file, code in BLOCK.findall(page.read_text()):
         if any(word in code for word in ("coop train", "start_ray", "studies.train", "coop compare")):

@@ -6,16 +6,16 @@ from typing import Any
 import pandas as pd
 
 from coop_analysis.segments import FEWEST_EVENTS
-from coop_studies.animals import beside
-from coop_studies.animals.description import Description
-from coop_studies.animals.events_report import event_findings, event_methods, report_events
-from coop_studies.animals.events_results import EventResults
-from coop_studies.animals.experiment import Experiment
-from coop_studies.animals.neural_report import report_signal, signal_findings, signal_methods
-from coop_studies.animals.pose_report import report_poses
-from coop_studies.animals.quality import report_quality
+from coop_studies.animals.behaviour.events_results import EventResults
+from coop_studies.animals.loading.description import Description
+from coop_studies.animals.loading.experiment import Experiment
+from coop_studies.animals.reports import beside
+from coop_studies.animals.reports.events_report import event_findings, event_methods, report_events
+from coop_studies.animals.reports.neural_report import report_signal, signal_findings, signal_methods
+from coop_studies.animals.reports.pose_report import report_poses
+from coop_studies.animals.reports.quality import report_quality
+from coop_studies.animals.reports.sentences import report_opening
 from coop_studies.animals.results import SessionResults, analyze_session
-from coop_studies.animals.sentences import report_opening
 from coop_studies.reporting.report import Report
 from coop_studies.reporting.tables import write_csv
 from coop_studies.work import display

@@ -7,9 +7,9 @@ from typing import Any
 
 import pandas as pd
 
-from coop_studies.animals.experiment import Experiment
-from coop_studies.animals.neural import SignalResults, analyze_signal
-from coop_studies.animals.pose_results import PoseResults, analyze_poses
+from coop_studies.animals.behaviour.pose_results import PoseResults, analyze_poses
+from coop_studies.animals.loading.experiment import Experiment
+from coop_studies.animals.neural.responses import SignalResults, analyze_signal
 
 Progress = Callable[[str], contextlib.AbstractContextManager[Callable[[float], None]]]
 """Takes a description, and yields a function that takes the share of that work which is done."""

@@ -9,7 +9,7 @@ from coop_envs.core.files import read_json, write_json
 from coop_envs.core.settings import check_seed
 from coop_envs.tasks.registry import TaskLike
 from coop_studies.animals.cohort.settings import is_cohort_file
-from coop_studies.animals.description import Description, describe
+from coop_studies.animals.loading.description import Description, describe
 from coop_studies.jobs.analyze_agents import analyze_agents
 from coop_studies.jobs.arguments import where_to_run
 from coop_studies.jobs.boundary import as_job
@@ -18,7 +18,7 @@ from coop_studies.reporting.analysis_lines import summary_lines
 from coop_studies.store import folders
 
 if TYPE_CHECKING:
-    from coop_studies.animals.beside import Agents
+    from coop_studies.animals.reports.beside import Agents
 
 ANIMAL_FILES = (".toml", ".csv", ".tsv", ".txt", ".xlsx", ".xlsm", ".nwb")
 
@@ -95,7 +95,7 @@ class _Beside(NamedTuple):
             if any(settings.agent_event or settings.step_seconds for settings in descriptions):
                 raise InputError("agent_event and step_seconds describe agents. Name those with --agents")
             return None
-        from coop_studies.animals.beside import Agents
+        from coop_studies.animals.reports.beside import Agents
         from coop_studies.jobs.agent_pairs import record_pairs
 
         if (
@@ -173,8 +173,8 @@ def _analyze_session(
 def example(out: Path, seed: int, cohort: bool = False) -> Path:
     """Writes a simulated session or cohort, and returns the path of its TOML file."""
     with folders.claim(out, {"command": "example", "seed": check_seed(seed)}, resume=False):
-        from coop_studies.animals.cohort.example import write_cohort
-        from coop_studies.animals.example import simulate_session, write_session
+        from coop_studies.animals.examples.cohort import write_cohort
+        from coop_studies.animals.examples.session import simulate_session, write_session
 
         if cohort:
             return write_cohort(out, seed)

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from coop_studies.animals.cohort import example
 from coop_studies.animals.cohort.cohort_file import read_cohort
 from coop_studies.animals.cohort.sessions import Sessions
 from coop_studies.animals.cohort.tables import Gatherer
+from coop_studies.animals.examples import cohort as example
 from coop_studies.work.workers import Workers
 
 

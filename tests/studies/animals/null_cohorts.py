@@ -8,7 +8,7 @@ import pandas as pd
 from coop_studies.animals.cohort.findings import group_findings
 from coop_studies.animals.cohort.tables import Tables
 from coop_studies.animals.groups import names
-from coop_studies.animals.neural_decoding import DECISIONS
+from coop_studies.animals.neural.decoders import DECISIONS
 
 COMPARISONS = [["trained", "others"], ["saline", "drug"]]
 PERIODS = [("clear", "clear 1"), ("opaque", "opaque"), ("clear", "clear 2")]

@@ -4,10 +4,10 @@ import numpy as np
 from scipy import ndimage, signal
 
 from coop_analysis.pose import near
-from coop_studies.animals import simulation
-from coop_studies.animals.description import describe
-from coop_studies.animals.example import simulate_session, write_session
-from coop_studies.animals.experiment import Experiment
+from coop_studies.animals.examples import simulation
+from coop_studies.animals.examples.session import simulate_session, write_session
+from coop_studies.animals.loading.description import describe
+from coop_studies.animals.loading.experiment import Experiment
 
 FPS = 10
 PAIRS = ("trials", "together", "roaming together")

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from coop_analysis import cooperation_index
-from coop_studies.animals.example import PLANTED, simulate_session, write_session
+from coop_studies.animals.examples.session import PLANTED, simulate_session, write_session
 from tests.analysis.synthetic import renewal
 from tests.helpers import assert_refused, coop
 

@@ -10,8 +10,8 @@ import pandas as pd
 import pytest
 
 import coop_studies
-from coop_studies.animals import quality
 from coop_studies.animals.groups import figures, panels
+from coop_studies.animals.reports import quality
 from tests.analysis import simulated_pairs as pairs
 from tests.helpers import assert_refused, coop
 

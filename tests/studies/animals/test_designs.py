@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from coop_studies.animals.description import describe
-from coop_studies.animals.experiment import Experiment
+from coop_studies.animals.loading.description import describe
+from coop_studies.animals.loading.experiment import Experiment
 from tests.helpers import assert_refused, coop
 
 pytestmark = pytest.mark.usefixtures("undrawn")

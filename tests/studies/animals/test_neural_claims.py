@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 from coop_analysis.pose import near
-from coop_studies.animals import simulation
 from coop_studies.animals.cohort.findings import group_findings
-from coop_studies.animals.example import simulate_session, write_session
+from coop_studies.animals.examples import simulation
+from coop_studies.animals.examples.session import simulate_session, write_session
 from coop_studies.animals.groups.panels import Venn
 from coop_studies.animals.results import analyze_session
 from tests.helpers import coop

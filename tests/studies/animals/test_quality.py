@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 
 from coop_analysis import Arena, DataError, pose_features, social_behaviour
-from coop_studies.animals.description import describe
-from coop_studies.animals.example import simulate_session, write_session
-from coop_studies.animals.experiment import Experiment
+from coop_studies.animals.examples.session import simulate_session, write_session
+from coop_studies.animals.loading.description import describe
+from coop_studies.animals.loading.experiment import Experiment
 from tests.analysis.lab_files import still_poses
 from tests.helpers import coop
 

@@ -7,9 +7,9 @@ import pandas as pd
 import pytest
 
 from coop_analysis import DataError
-from coop_studies.animals.description import describe
-from coop_studies.animals.example import FPS, simulate_session, write_session
-from coop_studies.animals.experiment import Experiment
+from coop_studies.animals.examples.session import FPS, simulate_session, write_session
+from coop_studies.animals.loading.description import describe
+from coop_studies.animals.loading.experiment import Experiment
 from coop_studies.animals.results import analyze_session
 from tests.analysis.lab_files import ANIMALS, dlc_table, still_poses, write_nwb_poses
 from tests.helpers import assert_refused, coop

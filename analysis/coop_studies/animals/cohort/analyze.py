@@ -13,8 +13,8 @@ from coop_studies.store import extensions, folders
 from coop_studies.work.workers import Workers
 
 if TYPE_CHECKING:
-    from coop_studies.animals.beside import Agents, Comparison
     from coop_studies.animals.cohort.tables import Tables
+    from coop_studies.animals.reports.beside import Agents, Comparison
 
 LISTING = "cohort.json"
 UNLISTED_FILES = re.compile(r"beside_agents\.(csv|png|pdf)|quality(_\d+)*\.(png|pdf)")
@@ -49,10 +49,10 @@ def _write_results(
     sessions: Sessions, out: Path, notes: list[str], agents: "Agents | None"
 ) -> tuple[dict[str, Any], list[str]]:
     """Returns the summary, and the findings that are printed too."""
+    from coop_studies.animals.behaviour.events_results import class_rows
     from coop_studies.animals.cohort import neural_findings, report
     from coop_studies.animals.cohort.findings import group_findings
     from coop_studies.animals.cohort.tables import Gatherer
-    from coop_studies.animals.events_results import class_rows
 
     cohort = sessions.cohort
     seed = sessions.seed
@@ -100,7 +100,7 @@ def _write_results(
 
 def _beside(tables: "Tables", last_days: int, agents: "Agents", seed: int) -> "Comparison":
     """The animals stand there as in the tests: by the first epochs of their last days in each condition."""
-    from coop_studies.animals import beside
+    from coop_studies.animals.reports import beside
 
     labels = ["pair", "condition"]
     periods = tables.periods[tables.periods["first_epoch"]]

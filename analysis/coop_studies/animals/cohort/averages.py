@@ -13,9 +13,9 @@ from coop_analysis.decoding import GUARD_SECONDS
 from coop_analysis.errors import Gaps
 from coop_analysis.segments import Array, bouts
 from coop_analysis.tuning import Tuning
-from coop_studies.animals.alignment import Aligned
 from coop_studies.animals.groups.names import AVERAGE_EDGES, AVERAGE_TIMES
-from coop_studies.animals.neural import responsive_cells
+from coop_studies.animals.neural.alignment import Aligned
+from coop_studies.animals.neural.responses import responsive_cells
 
 POKE_RESPONSE = (-0.2, 0.2)
 SOCIAL_RESPONSE = (0, 1)

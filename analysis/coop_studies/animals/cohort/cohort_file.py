@@ -13,7 +13,7 @@ from coop_studies.animals.cohort.entries import Entry, Labels, Resolver
 from coop_studies.animals.cohort.faults import Faults
 from coop_studies.animals.cohort.listing import SESSION_KEYS, Listed, list_sessions
 from coop_studies.animals.cohort.settings import CohortSettings
-from coop_studies.animals.tracking import folded
+from coop_studies.animals.loading.tracking import folded
 
 MOST_SESSIONS = 20_000
 

@@ -8,7 +8,7 @@ from coop_envs.core.errors import unknown
 from coop_studies.animals.cohort import layers
 from coop_studies.animals.cohort.entries import Entry
 from coop_studies.animals.cohort.faults import Faults, few
-from coop_studies.animals.tracking import folded
+from coop_studies.animals.loading.tracking import folded
 
 Loaded = list[tuple[Entry, dict[str, Any]]]
 """Each session with its `animals`, the `types` of its other events, and any `labels` in its event table."""

@@ -12,8 +12,8 @@ from coop_studies.animals.cohort.faults import Faults, few
 from coop_studies.animals.cohort.layers import Table
 from coop_studies.animals.cohort.listing import PLACEHOLDER, Listed
 from coop_studies.animals.cohort.settings import CohortSettings
-from coop_studies.animals.description import Description
-from coop_studies.animals.tracking import folded
+from coop_studies.animals.loading.description import Description
+from coop_studies.animals.loading.tracking import folded
 
 
 @dataclass(frozen=True)

@@ -10,8 +10,8 @@ from coop_analysis.readers.tables.names import name_key
 from coop_envs.core.errors import InputError
 from coop_envs.core.files import read_toml
 from coop_studies.animals.cohort.listing import PLACEHOLDER
-from coop_studies.animals.description import EVENT_KEYS
-from coop_studies.animals.tracking import folded
+from coop_studies.animals.loading.description import EVENT_KEYS
+from coop_studies.animals.loading.tracking import folded
 
 Table = dict[str, Any]
 

@@ -14,7 +14,7 @@ from coop_analysis.readers.tables.names import name_key
 from coop_analysis.readers.tables.numbers import is_number, read_numbers
 from coop_analysis.readers.tables.rows import iter_rows
 from coop_studies.animals.cohort.settings import CohortSettings
-from coop_studies.animals.description import EVENT_KEYS, Description
+from coop_studies.animals.loading.description import EVENT_KEYS, Description
 
 PLACEHOLDER = re.compile(r"\{([^{}:]+)(?::0(\d))?\}")
 """`{day}`, or `{day:02}` for leading zeros."""

@@ -8,11 +8,11 @@ import coop_analysis as ca
 from coop_analysis.pose import seen_at
 from coop_analysis.segments import FEWEST_EVENTS, Array
 from coop_analysis.trials import ROUNDING, Trials
+from coop_studies.animals.behaviour.events_results import LABELS, session_rows, stimulation_rows
+from coop_studies.animals.behaviour.pose_results import PoseResults, share_before, social_masks
 from coop_studies.animals.cohort.neural_measures import measure_signal
-from coop_studies.animals.events_results import LABELS, session_rows, stimulation_rows
-from coop_studies.animals.experiment import Experiment
 from coop_studies.animals.groups.names import INTERVAL_STEPS, INTERVALS
-from coop_studies.animals.pose_results import PoseResults, share_before, social_masks
+from coop_studies.animals.loading.experiment import Experiment
 from coop_studies.animals.results import analyze_session
 
 Row = dict[str, Any]

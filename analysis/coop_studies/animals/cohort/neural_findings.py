@@ -15,11 +15,11 @@ from coop_studies.animals.cohort.neural_trials import matched_measures
 from coop_studies.animals.cohort.tables import Tables
 from coop_studies.animals.groups import names, panels
 from coop_studies.animals.groups.panels import Contrast, Dots, Finding, Panel, Venn
-from coop_studies.animals.neural import OUTCOME
-from coop_studies.animals.neural_decoding import DECISIONS
-from coop_studies.animals.neural_encoding import CONTROLLED, DISTANCE, UNCONTROLLED, WITH_PARTNER
-from coop_studies.animals.neural_positions import WHOLE
-from coop_studies.animals.neural_report import signal_methods
+from coop_studies.animals.neural.decoders import DECISIONS
+from coop_studies.animals.neural.encoders import CONTROLLED, DISTANCE, UNCONTROLLED, WITH_PARTNER
+from coop_studies.animals.neural.positions import WHOLE
+from coop_studies.animals.neural.responses import OUTCOME
+from coop_studies.animals.reports.neural_report import signal_methods
 
 TAIL = ALPHA / 2
 """The share of cells that chance activates."""

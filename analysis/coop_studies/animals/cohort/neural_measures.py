@@ -10,15 +10,15 @@ from coop_analysis.errors import Gaps
 from coop_analysis.segments import Array, bouts
 from coop_analysis.tuning import Tuning
 from coop_analysis.variance import unrelated_unique_variance
-from coop_studies.animals.alignment import Aligned
 from coop_studies.animals.cohort.averages import event_averages
-from coop_studies.animals.experiment import Experiment
 from coop_studies.animals.groups.names import SOCIAL, TRIAL_COUNTS, activated_in
-from coop_studies.animals.neural import SignalResults, responsive_cells
-from coop_studies.animals.neural_decoding import matched_score, recorded_events
-from coop_studies.animals.neural_encoding import DISTANCE, UNCONTROLLED
-from coop_studies.animals.neural_positions import WHOLE, distance_cells, nose_places, variance_periods
-from coop_studies.animals.recording import Recorded
+from coop_studies.animals.loading.experiment import Experiment
+from coop_studies.animals.loading.signals import LoadedSignal
+from coop_studies.animals.neural.alignment import Aligned
+from coop_studies.animals.neural.decoders import matched_score, recorded_events
+from coop_studies.animals.neural.encoders import DISTANCE, UNCONTROLLED
+from coop_studies.animals.neural.positions import WHOLE, distance_cells, nose_places, variance_periods
+from coop_studies.animals.neural.responses import SignalResults, responsive_cells
 
 OLDER_NOTE = (
     "An earlier release measured this session's signals. It has only uncontrolled measures of the partner, and "
@@ -27,7 +27,11 @@ OLDER_NOTE = (
 
 
 def measure_signal(
-    experiment: Experiment, signal: Recorded, results: SignalResults, decoding_bouts: int | None, seed: int
+    experiment: Experiment,
+    signal: LoadedSignal,
+    results: SignalResults,
+    decoding_bouts: int | None,
+    seed: int,
 ) -> dict[str, Any]:
     """The `values` are numbers, and curves over `AVERAGE_TIMES`."""
     aligned = Aligned(experiment, signal, seed)

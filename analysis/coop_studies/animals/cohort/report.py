@@ -9,16 +9,16 @@ from typing import Any
 import pandas as pd
 
 from coop_analysis.readers.events.session_order import natural
-from coop_studies.animals import sentences
-from coop_studies.animals.beside import Comparison
 from coop_studies.animals.cohort.cohort_file import Cohort
 from coop_studies.animals.cohort.entries import Labels
 from coop_studies.animals.cohort.faults import few
 from coop_studies.animals.cohort.tables import Gatherer, Tables
-from coop_studies.animals.events_report import report_classes
 from coop_studies.animals.groups import figures
 from coop_studies.animals.groups.panels import TEST_COLUMNS, Finding
-from coop_studies.animals.quality import report_rasters
+from coop_studies.animals.reports import sentences
+from coop_studies.animals.reports.beside import Comparison
+from coop_studies.animals.reports.events_report import report_classes
+from coop_studies.animals.reports.quality import report_rasters
 from coop_studies.reporting import verdicts
 from coop_studies.reporting.report import Report
 from coop_studies.reporting.tables import write_csv

@@ -15,12 +15,12 @@ from coop_analysis import DataError
 from coop_analysis.groups import FEWEST_PAIRS
 from coop_analysis.readers.signals import companion_files
 from coop_envs.core.errors import InputError
-from coop_studies.animals import lengths
+from coop_studies.animals.behaviour import lengths
 from coop_studies.animals.cohort import consistency, layers
 from coop_studies.animals.cohort.cohort_file import Cohort
 from coop_studies.animals.cohort.entries import Entry
-from coop_studies.animals.description import Description
-from coop_studies.animals.experiment import Experiment
+from coop_studies.animals.loading.description import Description
+from coop_studies.animals.loading.experiment import Experiment
 from coop_studies.work import display
 from coop_studies.work.workers import Job, JobStore, Result, Workers, run_here
 

@@ -7,7 +7,7 @@ from pydantic import Field, model_validator
 
 from coop_envs.core.files import read_toml
 from coop_envs.core.settings import Settings
-from coop_studies.animals.description import Name
+from coop_studies.animals.loading.description import Name
 
 
 class CohortSettings(Settings):

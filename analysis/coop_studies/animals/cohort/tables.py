@@ -14,7 +14,7 @@ from coop_analysis.readers.events import Session
 from coop_studies.animals.cohort.entries import Entry
 from coop_studies.animals.cohort.neural_measures import OLDER_NOTE, stored_values
 from coop_studies.animals.groups.names import of_kind
-from coop_studies.animals.tracking import folded
+from coop_studies.animals.loading.tracking import folded
 
 Row = dict[str, Any]
 ROWS_AT_ONCE = 200

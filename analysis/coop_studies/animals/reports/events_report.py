@@ -8,12 +8,12 @@ import pandas as pd
 
 import coop_analysis as ca
 from coop_analysis.readers.events import Session
-from coop_studies.animals import sentences
-from coop_studies.animals.description import Description
-from coop_studies.animals.events_figures import MOST_CONDITIONS, learning, overview
-from coop_studies.animals.events_results import LABELS, EventResults
+from coop_studies.animals.behaviour.events_results import LABELS, EventResults
+from coop_studies.animals.behaviour.stimulation import find_marks, mark_trials
 from coop_studies.animals.groups.figures import report_finding
-from coop_studies.animals.stimulation import find_marks, mark_trials
+from coop_studies.animals.loading.description import Description
+from coop_studies.animals.reports import sentences
+from coop_studies.animals.reports.events_figures import MOST_CONDITIONS, learning, overview
 from coop_studies.reporting import verdicts
 from coop_studies.reporting.report import NO_DATA, Report, interval_text, titled
 from coop_studies.reporting.tables import write_csv

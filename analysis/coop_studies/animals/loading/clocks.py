@@ -11,7 +11,7 @@ from coop_analysis import DataError
 from coop_analysis.readers.tables.table import read_clock
 from coop_analysis.segments import Array
 from coop_analysis.timeline import before_gap, frame_period
-from coop_studies.animals.description import Stream
+from coop_studies.animals.loading.description import Stream
 
 # How a stream's length may compare with the session's. A recording often stops early, so that side is wider.
 SHORTEST, LONGEST = 0.55, 1.4

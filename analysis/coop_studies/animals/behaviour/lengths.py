@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from coop_analysis.readers.events import Session
-from coop_studies.animals.epochs import Period
+from coop_studies.animals.loading.epochs import Period
 
 UNEQUAL = 1.2
 """The ratio from which two lengths differ."""

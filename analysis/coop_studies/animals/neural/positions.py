@@ -16,8 +16,8 @@ from coop_analysis.pose import Behaviour, near
 from coop_analysis.segments import Array
 from coop_analysis.tuning import Tuning
 from coop_analysis.variance import UniqueVariance, unique_variance_in_samples
-from coop_studies.animals.alignment import Aligned
-from coop_studies.animals.neural_encoding import ALONG, DISTANCE, PLACE, UNCONTROLLED, WITH_PARTNER
+from coop_studies.animals.neural.alignment import Aligned
+from coop_studies.animals.neural.encoders import ALONG, DISTANCE, PLACE, UNCONTROLLED, WITH_PARTNER
 
 PERIOD_SECONDS = 2
 WHOLE = "whole session"

@@ -6,7 +6,7 @@ import numpy as np
 
 from coop_analysis import DataError
 from coop_analysis.segments import Array
-from coop_studies.animals.description import Description
+from coop_studies.animals.loading.description import Description
 
 SHORTEST_OVERHANG = 1800
 """In seconds. Animals may well do nothing in so much of an epoch."""

@@ -16,8 +16,8 @@ from coop_analysis.readers.poses.tracks import Poses, common_frames
 from coop_analysis.segments import Array
 from coop_analysis.timeline import LONGEST_STRAIGHT, filled_in
 from coop_envs.core.errors import unknown
-from coop_studies.animals import clocks
-from coop_studies.animals.description import Description, Pose
+from coop_studies.animals.loading import clocks
+from coop_studies.animals.loading.description import Description, Pose
 
 FEWEST_POKES = 8
 FAR = 1.5

@@ -12,7 +12,7 @@ from coop_analysis.errors import Gaps
 from coop_analysis.pose import Behaviour
 from coop_analysis.segments import FEWEST_EVENTS, Array, bouts
 from coop_analysis.timeline import frame_durations
-from coop_studies.animals.experiment import Experiment
+from coop_studies.animals.loading.experiment import Experiment
 
 BEFORE_POKE = 2
 

@@ -9,8 +9,8 @@ from scipy import signal
 from coop_analysis.pose import near
 from coop_analysis.segments import Array
 from coop_envs.core.files import write_atomically
-from coop_studies.animals import simulation
-from coop_studies.animals.simulation import FPS, Visit
+from coop_studies.animals.examples import simulation
+from coop_studies.animals.examples.simulation import FPS, Visit
 
 PLANTED = ("correct poke", "missed poke", "drink", "waiting", "own place", "partner's place", "nose distance")
 """Cell i follows the planted variable i modulo 10, so three cells in ten follow none."""

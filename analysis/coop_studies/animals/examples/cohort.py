@@ -8,8 +8,8 @@ import numpy as np
 from coop_analysis.pose import near
 from coop_analysis.segments import Array
 from coop_envs.core.files import write_atomically
-from coop_studies.animals import simulation
-from coop_studies.animals.simulation import ANIMALS, Event, Visit
+from coop_studies.animals.examples import simulation
+from coop_studies.animals.examples.simulation import ANIMALS, Event, Visit
 
 FPS = 10
 CELLS = 40

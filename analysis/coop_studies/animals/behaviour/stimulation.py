@@ -7,8 +7,8 @@ import numpy as np
 from coop_analysis.readers.events import Session
 from coop_analysis.segments import FEWEST_EVENTS, Array
 from coop_analysis.trials import Trials
-from coop_studies.animals.description import Stimulation
-from coop_studies.animals.tracking import folded
+from coop_studies.animals.loading.description import Stimulation
+from coop_studies.animals.loading.tracking import folded
 
 KINDS = ("sham", "stimulated")
 TRAIN_SECONDS = 1

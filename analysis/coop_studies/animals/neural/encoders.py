@@ -10,7 +10,7 @@ from coop_analysis.errors import Gaps, NotEnoughData
 from coop_analysis.pose import Behaviour, headings
 from coop_analysis.segments import Array
 from coop_analysis.timeline import frame_period, without_drift
-from coop_studies.animals.alignment import Aligned
+from coop_studies.animals.neural.alignment import Aligned
 
 CONTROLLED, UNCONTROLLED = ", controlled", ", uncontrolled"
 """The endings of a measure's name, which say whether it holds beyond the animal's own behaviour."""

@@ -9,7 +9,7 @@ import pandas as pd
 
 from coop_analysis.groups import count_passes
 from coop_analysis.shifts import ALPHA
-from coop_studies.animals.description import Description
+from coop_studies.animals.loading.description import Description
 from coop_studies.reporting import verdicts
 from coop_studies.reporting.report import Report, number_text
 

@@ -15,9 +15,9 @@ from coop_analysis.errors import Gaps
 from coop_analysis.pose import Behaviour, near
 from coop_analysis.segments import Array
 from coop_analysis.timeline import covered
-from coop_studies.animals.alignment import Aligned
-from coop_studies.animals.neural_encoding import CONTROLLED
-from coop_studies.animals.recording import EVENT_SECONDS
+from coop_studies.animals.loading.signals import EVENT_SECONDS
+from coop_studies.animals.neural.alignment import Aligned
+from coop_studies.animals.neural.encoders import CONTROLLED
 
 DECISION_WINDOW = (-1.5, -0.5)
 DECISIONS = (("hold", "failure to hold"), ("proceed", "failure to proceed"), ("hold", "proceed"))

@@ -11,11 +11,11 @@ from coop_analysis.pose import Behaviour
 from coop_analysis.readers.events import Session, read_events
 from coop_analysis.segments import Array
 from coop_envs.core.errors import unknown
-from coop_studies.animals.clocks import check_clocks
-from coop_studies.animals.description import Description
-from coop_studies.animals.epochs import Period, find_periods
-from coop_studies.animals.recording import Recorded, load_signal
-from coop_studies.animals.tracking import folded, load_poses
+from coop_studies.animals.loading.clocks import check_clocks
+from coop_studies.animals.loading.description import Description
+from coop_studies.animals.loading.epochs import Period, find_periods
+from coop_studies.animals.loading.signals import LoadedSignal, load_signal
+from coop_studies.animals.loading.tracking import folded, load_poses
 
 
 class Experiment:
@@ -38,7 +38,7 @@ class Experiment:
         drink = folded(events.drink or "drink")
         self._drink = next((kind for kind, _ in self.session.others if folded(kind) == drink), "")
         self.behaviour: Behaviour | None = None
-        self.signals: dict[str, Recorded] = {}
+        self.signals: dict[str, LoadedSignal] = {}
         self.missing: list[dict[str, Any]] = []
         """For each animal's pose and each signal, what was bridged and what was left out."""
         self._load_streams(folder)

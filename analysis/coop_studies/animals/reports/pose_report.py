@@ -7,7 +7,7 @@ from coop_analysis.arena import DEFAULT_LENGTHS
 from coop_analysis.behaviour_mapping import BehaviourMap
 from coop_analysis.pose import Behaviour
 from coop_analysis.segments import Array
-from coop_studies.animals.pose_results import BEFORE_POKE, PoseResults, social_masks
+from coop_studies.animals.behaviour.pose_results import BEFORE_POKE, PoseResults, social_masks
 from coop_studies.reporting.plots import BLUE, GREEN, GREY, ORANGE, no_data, panels
 from coop_studies.reporting.report import Report, titled
 from coop_studies.reporting.tables import write_csv

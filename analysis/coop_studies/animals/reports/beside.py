@@ -16,8 +16,8 @@ from coop_analysis.cohort import pooled_index
 from coop_analysis.readers.events import Session
 from coop_analysis.trials import ROUNDING
 from coop_envs.core.errors import InputError, unknown
-from coop_studies.animals.description import Description
-from coop_studies.animals.events_results import rates
+from coop_studies.animals.behaviour.events_results import rates
+from coop_studies.animals.loading.description import Description
 from coop_studies.reporting.plots import BLACK, BLUE, GREY, ORANGE, literal, panels
 from coop_studies.reporting.report import NO_DATA, Report, interval_text, number_text
 from coop_studies.reporting.tables import write_csv

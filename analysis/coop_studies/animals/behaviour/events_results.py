@@ -13,11 +13,11 @@ import coop_analysis as ca
 from coop_analysis.cohort import LAST_FOR_CHANCE, VERDICT, grade_pairs, pooled_index
 from coop_analysis.readers.events import Session
 from coop_analysis.trials import CooperationIndex
-from coop_studies.animals.epochs import Period
-from coop_studies.animals.experiment import Experiment
+from coop_studies.animals.behaviour.lengths import length_of, short_sessions_note, unequal_groups
+from coop_studies.animals.behaviour.stimulation import count_outcomes, find_marks
 from coop_studies.animals.groups import names, panels
-from coop_studies.animals.lengths import length_of, short_sessions_note, unequal_groups
-from coop_studies.animals.stimulation import count_outcomes, find_marks
+from coop_studies.animals.loading.epochs import Period
+from coop_studies.animals.loading.experiment import Experiment
 
 Row = dict[str, Any]
 LABELS = ("pair", "session", "condition")

@@ -11,10 +11,17 @@ from coop_analysis import encoding
 from coop_analysis.lags import IN_PLACE, LagProfile
 from coop_analysis.population import Trajectories
 from coop_analysis.shifts import ALPHA
-from coop_studies.animals.description import Description
-from coop_studies.animals.neural import CLUSTER_EDGES, OUTCOME, POKES, VISITS, Clusters, SignalResults
-from coop_studies.animals.neural_encoding import CONTROLLED, DISTANCE, UNCONTROLLED, WITH_PARTNER
-from coop_studies.animals.recording import EVENT_SECONDS
+from coop_studies.animals.loading.description import Description
+from coop_studies.animals.loading.signals import EVENT_SECONDS
+from coop_studies.animals.neural.encoders import CONTROLLED, DISTANCE, UNCONTROLLED, WITH_PARTNER
+from coop_studies.animals.neural.responses import (
+    CLUSTER_EDGES,
+    OUTCOME,
+    POKES,
+    VISITS,
+    Clusters,
+    SignalResults,
+)
 from coop_studies.reporting.plots import BLUE, GREY, ORANGE, literal, no_data, panels
 from coop_studies.reporting.report import Report, titled
 

@@ -6,15 +6,15 @@ import coop_analysis as ca
 from coop_analysis.pose import Behaviour, clear_misses
 from coop_analysis.segments import Array
 from coop_analysis.timeline import resampled
-from coop_studies.animals.experiment import Experiment
-from coop_studies.animals.pose_results import social_masks
-from coop_studies.animals.recording import Recorded
+from coop_studies.animals.behaviour.pose_results import social_masks
+from coop_studies.animals.loading.experiment import Experiment
+from coop_studies.animals.loading.signals import LoadedSignal
 
 
 class Aligned:
     """The first epoch is the one of interest. The pokes and behaviours of the others are classes of their own."""
 
-    def __init__(self, experiment: Experiment, signal: Recorded, seed: int) -> None:
+    def __init__(self, experiment: Experiment, signal: LoadedSignal, seed: int) -> None:
         self.experiment = experiment
         self.settings = experiment.description
         self.behaviour = experiment.behaviour

@@ -11,17 +11,17 @@ from coop_analysis.readers.events import Session
 from coop_analysis.segments import Array
 from coop_analysis.timeline import bridged, covered, without_drift
 from coop_envs.core.errors import unknown
-from coop_studies.animals import clocks
-from coop_studies.animals.description import Description, Signal
-from coop_studies.animals.epochs import Period
-from coop_studies.animals.tracking import folded
+from coop_studies.animals.loading import clocks
+from coop_studies.animals.loading.description import Description, Signal
+from coop_studies.animals.loading.epochs import Period
+from coop_studies.animals.loading.tracking import folded
 
 EVENT_SECONDS = 0.15
 """On each side of a poke or a drink."""
 
 
 @dataclass(frozen=True)
-class Recorded:
+class LoadedSignal:
     """One animal's cells, in the frames that have values."""
 
     activity: Array
@@ -43,7 +43,7 @@ def load_signal(
     folder: Path,
     session: Session,
     periods: list[Period],
-) -> tuple[Recorded, clocks.Loaded]:
+) -> tuple[LoadedSignal, clocks.Loaded]:
     animals = list(map(folded, session.animals))
     if folded(settings.animal) not in animals:
         raise unknown(f"animal for {settings.file}", settings.animal, session.animals)
@@ -100,7 +100,7 @@ def load_signal(
     for start, end in itertools.pairwise(bounds):
         steady[start:end] = without_drift(values[start:end], times[start:end], description.drift_seconds)
     names = list(itertools.compress(found.cells, cells))
-    return Recorded(values, steady, times, bounds, names, animal, settings.decode), stream
+    return LoadedSignal(values, steady, times, bounds, names, animal, settings.decode), stream
 
 
 def _padding(values: Array) -> Array:

@@ -16,12 +16,13 @@ from coop_analysis.roc import compare_responses
 from coop_analysis.segments import Array, bouts
 from coop_analysis.timeline import frame_period
 from coop_analysis.tuning import Tuning
-from coop_studies.animals import neural_decoding, neural_positions
-from coop_studies.animals.alignment import Aligned
-from coop_studies.animals.experiment import Experiment
-from coop_studies.animals.neural_encoding import CONTROLLED, WITH_PARTNER, epoch_residuals, own_events
-from coop_studies.animals.pose_results import social_masks
-from coop_studies.animals.recording import EVENT_SECONDS, Recorded
+from coop_studies.animals.behaviour.pose_results import social_masks
+from coop_studies.animals.loading.experiment import Experiment
+from coop_studies.animals.loading.signals import EVENT_SECONDS, LoadedSignal
+from coop_studies.animals.neural import decoders
+from coop_studies.animals.neural.alignment import Aligned
+from coop_studies.animals.neural.encoders import CONTROLLED, WITH_PARTNER, epoch_residuals, own_events
+from coop_studies.animals.neural.positions import distance_cells, explained_variance, predicted_positions
 
 CLUSTER_EDGES = np.linspace(-2.5, 2.5, 11)
 POKE_EDGES = np.linspace(-2, 2, 21)
@@ -118,7 +119,7 @@ class SignalResults:
 
 
 def analyze_signal(
-    experiment: Experiment, signal: Recorded, seed: int, show: Callable[[float], None] | None = None
+    experiment: Experiment, signal: LoadedSignal, seed: int, show: Callable[[float], None] | None = None
 ) -> SignalResults:
     """`show` takes the share of the decoding that is done."""
     aligned = Aligned(experiment, signal, seed)
@@ -140,9 +141,9 @@ def analyze_signal(
     variance, positions = [], []
     if behaviour:
         paths |= _trajectories(signal, VISITS, _visits(aligned, behaviour), gaps, baseline_bins=1)
-        tunings |= neural_positions.distance_cells(aligned, behaviour, models, gaps)
-        variance = neural_positions.explained_variance(aligned, behaviour, models, gaps)
-        positions = neural_positions.predicted_positions(aligned, behaviour, models, gaps)
+        tunings |= distance_cells(aligned, behaviour, models, gaps)
+        variance = explained_variance(aligned, behaviour, models, gaps)
+        positions = predicted_positions(aligned, behaviour, models, gaps)
     return SignalResults(
         animal=experiment.session.animals[signal.animal],
         cells=signal.cells,
@@ -154,9 +155,7 @@ def analyze_signal(
         paths=paths,
         variance=variance,
         positions=positions,
-        decoding=neural_decoding.decode(aligned, models.get(aligned.first), gaps, show)
-        if signal.decode
-        else [],
+        decoding=decoders.decode(aligned, models.get(aligned.first), gaps, show) if signal.decode else [],
         decoding_shuffles=aligned.settings.decoding_shuffles,
         misses_left_out=len(aligned.doubtful) if behaviour else None,
         gaps=gaps,
@@ -178,7 +177,7 @@ def _responses(aligned: Aligned, gaps: Gaps) -> dict[str, Tuning]:
 
 def _bout_counts(aligned: Aligned) -> dict[str, int]:
     events = aligned.pokes | {"drink": aligned.drinks}
-    counts = {name: len(neural_decoding.recorded_events(aligned, times)) for name, times in events.items()}
+    counts = {name: len(decoders.recorded_events(aligned, times)) for name, times in events.items()}
     counts[OUTCOME] = counts["correct poke"] + counts["missed poke"]
     for name, mask in (aligned.social(aligned.behaviour) if aligned.behaviour else {}).items():
         for epoch in aligned.experiment.epochs:
@@ -271,7 +270,7 @@ def _clusters(aligned: Aligned, tunings: dict[str, Tuning]) -> Clusters:
 
 
 def _trajectories(
-    signal: Recorded, what: str, edges: dict[str, Array], gaps: Gaps, baseline_bins: int
+    signal: LoadedSignal, what: str, edges: dict[str, Array], gaps: Gaps, baseline_bins: int
 ) -> dict[str, Trajectories]:
     responses = {}
     for name, own in edges.items():

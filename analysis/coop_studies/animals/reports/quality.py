@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 from coop_analysis.readers.events import Session
 from coop_analysis.segments import Array, bouts
 from coop_analysis.timeline import LONGEST_BRIDGE, before_gap
-from coop_studies.animals.experiment import Experiment
+from coop_studies.animals.loading.experiment import Experiment
 from coop_studies.reporting.plots import BLACK, BLUE, GREEN, GREY, ORANGE, PINK, literal, panels
 from coop_studies.reporting.report import Report, titled
 

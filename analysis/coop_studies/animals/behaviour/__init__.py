@@ -1,0 +1,1 @@
+"""Measures a session's trials and social behaviours. Nothing here draws or writes."""

@@ -1,0 +1,1 @@
+"""Simulated sessions and cohorts with planted effects, which `coop example` writes."""

@@ -1,0 +1,1 @@
+"""Analyses a session's neural signals. Nothing here draws or writes."""
