@@ -152,7 +152,8 @@ def check_recipes_and_hooks(task: Task) -> None:
             resolve(task, settings, name).flat() == settings, f"recipe {name} does not come back from JSON"
         )
     for name in ("report", "analysis", "study"):
-        _require(getattr(task, name) is None or callable(task.hook(name)), f"{name} is no function")
+        hook = getattr(task, name)
+        _require(hook is None or callable(hook), f"{name} is no function")
     _require(task.pretrained is None or task.pretrained.is_dir(), f"there is no folder {task.pretrained}")
     _require({*task.settings.layout} <= task.settings.model_fields.keys(), "layout names what is no setting")
 

@@ -1,7 +1,6 @@
 """The record that declares a task. Environments, training, scenarios and reports all follow from it."""
 
 import dataclasses
-import pkgutil
 import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -16,9 +15,6 @@ from coop_envs.population.population import Population
 from coop_envs.tasks import registry
 from coop_envs.tasks.recording import RESERVED_NAMES, Recording
 from coop_envs.tasks.scenario import Scenario
-
-Hook = str | Callable[..., Any]
-"""A function, or `module:function` for one that is imported when it is needed."""
 
 
 @dataclass(frozen=True)
@@ -118,9 +114,9 @@ class Task:
     pretrained: Path | None = None
     recording: type[Recording] = Recording
     long_episode: int | None = None
-    report: Hook | None = None
-    analysis: Hook | None = None
-    study: Hook | None = None
+    report: Callable[..., Any] | None = None
+    analysis: Callable[..., Any] | None = None
+    study: Callable[..., Any] | None = None
     source: str | None = None
 
     def __post_init__(self) -> None:
@@ -171,11 +167,6 @@ class Task:
             metric.name: float(metric.from_means(means)) for metric in self.metrics if metric.from_means
         }
         return {name: mean for name, mean in means.items() if name != "steps"} | derived
-
-    def hook(self, name: str) -> Callable[..., Any] | None:
-        """Returns the function that the field `report`, `analysis` or `study` gives, or None if the task has none."""
-        hook: Hook | None = getattr(self, name)
-        return pkgutil.resolve_name(hook) if isinstance(hook, str) else hook
 
     def _check_fields(self) -> None:
         if not re.fullmatch(r"[a-z][a-z0-9]*(-[a-z0-9]+)*", self.name):

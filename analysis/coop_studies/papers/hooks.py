@@ -17,7 +17,7 @@ def add_to_report(report: Any, run: Run, trained: Any) -> dict[str, Any] | None:
 
     `trained` is the list of agents, or a population's simulation.
     """
-    add = run.task.hook("report")
+    add = run.task.report
     if run.task.name == "nose-poke":
         from coop_studies.papers.jiang.runs import add_to_report as add
     elif run.task.name == "lattice-pd" and run.online:
@@ -29,7 +29,7 @@ def add_to_report(report: Any, run: Run, trained: Any) -> dict[str, Any] | None:
 
 def find_analysis(task: Task) -> Callable[..., Any] | None:
     """Returns `analysis(subject, out, seed)`, or None if the task has only the general analysis of agents."""
-    analysis = task.hook("analysis")
+    analysis = task.analysis
     if task.name == "nose-poke":
         from coop_studies.papers.jiang.analyze import analyze_agents as analysis
     return analysis
@@ -41,7 +41,7 @@ def has_study(task: Task) -> bool:
 
 def find_study(task: Task) -> Callable[..., Any] | None:
     """Returns `study(out, full, seed, workers)`, which runs a paper's experiments and judges its claims."""
-    study = task.hook("study")
+    study = task.study
     if task.name == "nose-poke":
         from coop_studies.papers.jiang.study import run as study
     elif task.name == "lattice-pd":
