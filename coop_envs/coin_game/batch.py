@@ -11,7 +11,10 @@ from coop_envs.jit.streams import draw_keys
 
 
 class CoinBatch(BatchedGame[Game]):
-    """`boards` holds each episode's true state. Do not write to it."""
+    """Many episodes of the Coin Game at once. Its arguments are those of `BatchedGame`.
+
+    `boards` holds each episode's true state. Do not write to it.
+    """
 
     event_names = rules.EVENTS
     checked = False

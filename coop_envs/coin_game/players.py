@@ -6,6 +6,11 @@ from coop_envs.coin_game.rules import NEXT_TILE, SIDE, TILES
 from coop_envs.core.arrays import Array
 from coop_envs.game.players import Player, Seats
 
+_COORDINATES = np.column_stack(np.divmod(np.arange(TILES), SIDE))
+_GAPS = np.abs(_COORDINATES[:, None] - _COORDINATES)
+DISTANCES = np.minimum(_GAPS, SIDE - _GAPS).sum(axis=2)
+"""The number of moves between two tiles of the torus, indexed [tile, tile]."""
+
 
 class Cooperator(Player):
     """Takes a shortest path to a coin of its own, and otherwise the move that ends farthest from the coin.
@@ -39,22 +44,12 @@ class Reciprocator(Player):
         return _move(seats, _owns_coin(seats) | (owed > 0), rng), owed
 
 
-def _distances() -> Array:
-    """The moves from tile to tile, around the torus."""
-    places = np.column_stack(np.divmod(np.arange(TILES), SIDE))
-    apart = np.abs(places[:, None] - places)
-    return np.asarray(np.minimum(apart, SIDE - apart).sum(axis=2))
-
-
-DISTANCES = _distances()
-
-
 def _owns_coin(seats: Seats) -> Array:
     return np.asarray(seats.batch.boards["owner"][seats.episode] == seats.seat)
 
 
 def _move(seats: Seats, wants_coin: Array, rng: np.random.Generator) -> Array:
-    """The move that ends nearest to the coin where it is wanted, and farthest elsewhere."""
+    """Returns each seat's move: the one that ends nearest to the coin if it wants it, and otherwise farthest."""
     boards = seats.batch.boards
     ends = NEXT_TILE[seats.take(boards["tiles"])]
     distances = DISTANCES[ends, boards["coin"][seats.episode, None]]

@@ -9,7 +9,7 @@ from coop_envs.game.drawing import HEADER, MARGIN, captioned, font
 
 TILE = 72
 COLOURS = ("#d1273b", "#0072b2")
-"""Red and blue, as in the papers."""
+"""The agents are red and blue, as in the papers."""
 FLOOR = "#f1f1ee"
 GOLD = "#f2c230"
 PLAYER_RADIUS = 16
@@ -18,7 +18,7 @@ FOOTER = 28
 
 
 def text(board: Record, cycle: int, rewards: Array) -> str:
-    """`R` and `B` are agent_0 and agent_1, `X` is both on one tile, and `r` or `b` is the coin."""
+    """Draws the board as text: `R` is agent_0, `B` agent_1, `X` both on one tile, and `r` or `b` the coin."""
     first, second = board["tiles"]
     marks = np.full(TILES, ".")
     marks[board["coin"]] = "rb"[board["owner"]]

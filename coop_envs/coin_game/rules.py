@@ -9,7 +9,7 @@ from coop_envs.jit.streams import below
 SIDE = 3
 TILES = SIDE * SIDE
 MOVES = ((-1, 0), (0, 1), (1, 0), (0, -1))
-"""Up, right, down and left, in rows and columns."""
+"""The change of row and column for each action: up, right, down and left."""
 ACTIONS = len(MOVES)
 NO_ACTION = -1
 COIN_REWARD = 1.0
@@ -31,7 +31,7 @@ NEXT_TILE = np.array(
     ],
     np.int8,
 )
-"""Indexed [tile, action]."""
+"""The tile that a move leads to, indexed [tile, action]."""
 
 BOARD = np.dtype(
     [
@@ -48,7 +48,7 @@ BOARD = np.dtype(
 
 @kernel
 def _place_coin(board: Record, cycle: int) -> None:
-    """On a uniform tile that holds no player."""
+    """Puts the coin on a uniformly random tile that holds no player. `cycle` selects the random number."""
     low = min(board.tiles[0], board.tiles[1])
     high = max(board.tiles[0], board.tiles[1])
     apart = low != high
@@ -90,6 +90,7 @@ def step(boards: Array, actions: Array, cycle: int) -> tuple[Array, Array]:
 
 @kernel
 def observe(boards: Array) -> Array:
+    """Returns one-hot codes of both players' tiles, the coin and both last actions, indexed [episode, seat, input]."""
     seen = np.zeros((len(boards), 2, OBSERVATION_SIZE), np.float32)
     for episode, board in enumerate(boards):
         for seat in range(2):

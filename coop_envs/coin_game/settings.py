@@ -1,6 +1,6 @@
 """The Coin Game's settings and recipes."""
 
-from typing import Any
+from typing import Any, ClassVar
 
 from pydantic import Field
 
@@ -8,11 +8,11 @@ from coop_envs.core.settings import GameSettings
 
 
 class Game(GameSettings):
-    max_cycles: int = Field(16, ge=1, le=100_000, description="Steps in an episode")
+    """The Coin Game's settings. The only one is the keyword argument `max_cycles`, the steps in an episode."""
 
-    @property
-    def symmetric(self) -> bool:
-        return True
+    symmetric: ClassVar[bool] = True
+
+    max_cycles: int = Field(16, ge=1, le=100_000, description="Steps in an episode")
 
 
 RECIPES: dict[str, dict[str, Any]] = {

@@ -11,10 +11,13 @@ from coop_envs.jit.streams import draw_keys
 
 
 def _observation_bounds(game: Game) -> Array:
+    """Returns a row of the lowest and a row of the highest values of an observation's four numbers."""
     return np.array([[0, 0, -game.cost, 0], [1, 1, game.gain, 1]], np.float32)
 
 
 class GroupBatch(BatchedGame[Game]):
+    """Many episodes of the group dilemma at once. Its arguments are those of `BatchedGame`."""
+
     checked = False
     frames_per_second = 10
 
@@ -27,11 +30,6 @@ class GroupBatch(BatchedGame[Game]):
         bounds = np.column_stack([_observation_bounds(game), [0, game.agents // game.group_size]])
         return Box(*np.tile(bounds.astype(np.float32), game.agents))
 
-    @property
-    def groups(self) -> Array:
-        """The agents' indices as they will play the next game, indexed [episode, group, member]."""
-        return self._seats.reshape(self.episodes, -1, self.game.group_size).astype(int)
-
     def begin(self) -> None:
         self._keys = draw_keys(self.rng, self.episodes)
         self._groups = rules.make_groups(self.game, self._keys[0])
@@ -43,8 +41,7 @@ class GroupBatch(BatchedGame[Game]):
         self._last_levels = self._seen[..., rules.LEVEL].copy()
 
     def advance(self, actions: Array) -> Step:
-        regroups = (self.cycle + 1) % self.game.games == 0
-        self._last_seats = self._seats.copy() if regroups else self._seats
+        self._last_seats = self._seats.copy()
         self._last_levels = actions.reshape(self._seats.shape)
         payoffs = np.empty(self._seats.shape)
         rules.play_episodes(
@@ -66,6 +63,6 @@ class GroupBatch(BatchedGame[Game]):
         return render.frame(self._last_game(episode), self.cycle)
 
     def _last_game(self, episode: int) -> Array:
-        return np.asarray(
-            self._last_levels[episode, self._last_seats[episode]].reshape(-1, self.game.group_size)
-        )
+        """Returns the levels that were played in an episode's last game, indexed [group, member]."""
+        seated_levels: Array = self._last_levels[episode, self._last_seats[episode]]
+        return seated_levels.reshape(-1, self.game.group_size)

@@ -8,7 +8,7 @@ from coop_envs.game.drawing import HEADER, INK, MARGIN, captioned
 
 PIXELS = 320
 MOST_SHOWN = 25
-"""Groups, and members of each."""
+"""A picture shows at most this many groups, and this many members of each."""
 GIVEN, KEPT = "#0072b2", "#f3d9c4"
 
 
@@ -19,7 +19,7 @@ def text(levels: Array) -> str:
 
 
 def frame(levels: Array, game: int) -> Array:
-    """A bar for each agent, blue up to its level, with a line at its group's mean."""
+    """Draws a bar for each agent, blue up to its level, with a line at its group's mean. `game` counts the games."""
     image = captioned(PIXELS, PIXELS, f"game {game:,}", f"mean level {levels.mean():.2f}")
     draw = ImageDraw.Draw(image)
     shown = levels[:MOST_SHOWN, :MOST_SHOWN]

@@ -11,11 +11,11 @@ from coop_envs.jit.native import at
 from coop_envs.jit.streams import below
 
 LEVEL, MEAN, PAYOFF, PROGRESS = range(4)
-"""An observation: own last level, the group's last mean, own last payoff, and the share of games played."""
+"""An observation holds the agent's last level, its group's last mean, its last payoff and the share of games played."""
 
 
 class Groups(NamedTuple):
-    """The rules' constants, and who sits with whom."""
+    """The game's settings in the form that the kernels read, and the present division into groups."""
 
     key: np.uint64
     group_size: int
@@ -24,8 +24,7 @@ class Groups(NamedTuple):
     cost: float
     start_level: float
     carry_over: bool
-    seats: Array
-    """The agents, group after group."""
+    seats: Array  # the agents' indices, one group after another
 
 
 def make_groups(game: Game, key: np.uint64) -> Groups:
@@ -41,7 +40,7 @@ def first_observations(game: Game) -> Array:
 
 @kernel
 def regroup(key: np.uint64, seats: Array, time_step: int) -> None:
-    """A Fisher-Yates shuffle that depends on the time step alone."""
+    """Fills `seats` with a random order of the agents, by a Fisher-Yates shuffle of the key and time step alone."""
     for agent in range(len(seats)):
         place = below(key, time_step * len(seats) + agent, agent + 1)
         seats[agent] = seats[place]
@@ -50,26 +49,29 @@ def regroup(key: np.uint64, seats: Array, time_step: int) -> None:
 
 @inlined
 def group_means(size: int, levels: Array, means: Array) -> None:
-    """Each seat's group's mean level. Both arrays are in the order of the seats."""
-    given = at(levels.ctypes.data, np.float64)
-    shared = at(means.ctypes.data, np.float64)
+    """Writes the mean level of each seat's group into `means`. Each `size` seats in a row form a group."""
+    seat_levels = at(levels.ctypes.data, np.float64)
+    seat_means = at(means.ctypes.data, np.float64)
     for first in range(0, len(levels), size):
         total = 0.0
         for seat in range(first, first + size):
-            total += given[seat]
+            total += seat_levels[seat]
         for seat in range(first, first + size):
-            shared[seat] = total / size
+            seat_means[seat] = total / size
 
 
 @inlined
 def payoff_of(groups: Groups, level: float, mean: float) -> float:
+    """Returns the payoff of an agent who played `level` in a group whose mean level was `mean`."""
     return groups.gain * mean - groups.cost * level
 
 
 @inlined
-def part(groups: Groups, observations: Array) -> None:
-    """What the agents see when their groups have played their last game."""
-    for agent in range(0 if groups.carry_over else len(observations)):
+def reset_observations(groups: Groups, observations: Array) -> None:
+    """Resets the observations to those before a group's first game, unless the last game is carried over."""
+    if groups.carry_over:
+        return
+    for agent in range(len(observations)):
         observations[agent, LEVEL] = observations[agent, MEAN] = groups.start_level
         observations[agent, PAYOFF] = 0
 
@@ -78,10 +80,9 @@ def part(groups: Groups, observations: Array) -> None:
 def play_episodes(
     groups: Groups, keys: Array, seats: Array, round_: int, levels: Array, observations: Array, payoffs: Array
 ) -> None:
-    """One game in every group of each episode, which has its own key and seats.
+    """Plays one game in every group of each episode, and writes the agents' observations and payoffs.
 
-    The arrays are indexed by episode first. After a group's last game, the seats and observations are those
-    of the next groups.
+    The arrays are indexed by episode first. After a group's last game, the episode's `seats` are shuffled anew.
     """
     played = (round_ + 1) % groups.games
     progress = played / groups.games
@@ -101,4 +102,4 @@ def play_episodes(
             seen[4 * agent + PROGRESS] = progress
         if played == 0:
             regroup(keys[episode], seats[episode], (round_ + 1) // groups.games)
-            part(groups, observations[episode])
+            reset_observations(groups, observations[episode])

@@ -16,7 +16,7 @@ SNOB_STEP = Players().snob_step
 
 
 class Snob(Player):
-    """Justified snobism: a little above the group's last mean, or at it after a loss."""
+    """Plays justified snobism: it gives a little more than the group's last mean, or that mean after a loss."""
 
     def act(self, seats: Seats, memory: None, rng: np.random.Generator) -> tuple[Array, None]:
         seen = seats.observations
@@ -27,6 +27,8 @@ PLAYERS = {"snob": Snob(), "free_rider": Constant(0.0)}
 
 
 class Members(Players, Background):
+    """The settings of a scenario's background, which is a society that learns as it plays."""
+
     warm_up: int = Field(
         0, ge=0, le=MAX_STEPS, description="Time steps that the society first plays by itself"
     )

@@ -1,11 +1,12 @@
 """The group dilemma's settings."""
 
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import BeforeValidator, Field, PlainSerializer, model_validator
 
 from coop_envs.core.settings import MAX_STEPS, Added, GameSettings, Settings
-from coop_envs.group_pd.repertoire import STRATEGIES, STRATEGY_PLUGINS
+from coop_envs.group_pd.custom import STRATEGY_PLUGINS
+from coop_envs.group_pd.strategies import STRATEGIES
 from coop_envs.population.settings import PopulationTraining
 from coop_envs.user_code.plugins import as_stored
 
@@ -21,15 +22,17 @@ MAX_MOVES_PER_STEP = 10**8
 
 
 class Game(GameSettings):
-    agents: int = Field(100, ge=1, le=1_000_000, description="Size of the society")
-    group_size: int = Field(10, ge=1, le=1_000_000, description="Agents in a group")
+    """The group dilemma's settings. Each is a keyword argument, which its field's description explains."""
+
+    symmetric: ClassVar[bool] = True
+
+    agents: int = Field(100, ge=1, le=1_000_000, description="Number of agents in the society")
+    group_size: int = Field(10, ge=1, le=1_000_000, description="Number of agents in a group")
     games: int = Field(50, ge=1, le=1_000_000, description="Games that a group plays in one time step")
     gain: Amount = Field(100.0, description="What each member gets per unit of the group's mean level")
     cost: Amount = Field(75.0, description="What a member pays per unit of its own level")
-    start_level: Level = Field(
-        0.0, description="The level and mean that are seen before a group's first game"
-    )
-    carry_over: bool = Field(False, description="In a new group, see the last game of the old one")
+    start_level: Level = Field(0.0, description="Level and mean observed before a group's first game")
+    carry_over: bool = Field(False, description="Whether a new group observes the old one's last game")
     max_cycles: int = Field(500, ge=1, le=10**9, description="Games in an environment's episode")
 
     @model_validator(mode="after")
@@ -50,52 +53,51 @@ class Game(GameSettings):
     def rounds_per_step(self) -> int:
         return self.games
 
-    @property
-    def symmetric(self) -> bool:
-        return True
-
     def warnings(self) -> list[str]:
-        reason = self.why_no_dilemma()
-        where = f"gain={self.gain:g}, cost={self.cost:g} and group_size={self.group_size}"
-        return [f"With {where}, this game is no dilemma: {reason}."] if reason else []
-
-    def why_no_dilemma(self) -> str | None:
         if self.cost <= self.gain / self.group_size:
-            return "an agent's own share of the gain covers its cost, so nothing tempts it to defect"
-        if self.cost >= self.gain:
-            return "the cost is not below the gain, so a group is no better off when all cooperate"
-        return None
+            reason = "an agent's own share of the gain covers its cost, so nothing tempts it to defect"
+        elif self.cost >= self.gain:
+            reason = "the cost is not below the gain, so a group is no better off when all cooperate"
+        else:
+            return []
+        where = f"gain={self.gain:g}, cost={self.cost:g} and group_size={self.group_size}"
+        return [f"With {where}, this game is no dilemma: {reason}."]
 
 
 class Players(Settings):
+    """The settings of Birk's learners: their strategies, and how they learn preferences among them."""
+
     strategies: Repertoire = Field(
-        STRATEGIES, description="What agents hold: names, and functions or FILE.py:NAME"
+        STRATEGIES,
+        description="Strategies that agents choose among: built-in names, functions, or FILE.py:NAME",
     )
     sharpness: float = Field(
         1.0,
         ge=0,
         allow_inf_nan=True,
-        description="The wheel's weights are preference ** sharpness; may be inf",
+        description="A strategy is drawn with a chance in proportion to preference ** sharpness. It may be inf",
     )
     reading: Annotated[Literal["average", "product"], Added(before="average")] = Field(
-        "average", description="Of the paper's update: the running average of its prose, or a product"
+        "average",
+        description="How the paper's update of preferences is read: as a running average, or as a product",
     )
-    q: Level = Field(0.2, description="Weight of the old preference in an update")
+    q: Level = Field(0.2, description="Weight of the old preference when a preference is updated")
     non_altruist_share: Level = Field(
-        0.0, description="Share of agents who start with 0.9 of their preference on NA"
+        0.0, description="Share of agents who start with 0.9 of their preference on non-altruism (NA)"
     )
-    first_preference: Amount = Field(100.0, description="First preferences are uniform from 0 to this")
-    snob_step: Level = Field(0.1, description="What JS adds to the mean")
-    hide_step: Level = Field(0.1, description="What HIM takes from the mean")
-    short_change: Level = Field(0.1, description="What OSC-JS now and then takes from JS's level")
-    short_change_rate: Level = Field(0.01, description="OSC-JS's chance of that in a game")
-    cheat_rate: Level = Field(0.01, description="OC-JS's chance of giving nothing in a game")
-    challenge_level: Level = Field(0.5, description="CTM's level when it cooperates")
+    first_preference: Amount = Field(100.0, description="Upper limit of the uniform initial preferences")
+    snob_step: Level = Field(0.1, description="What justified snobism (JS) adds to the group's mean")
+    hide_step: Level = Field(0.1, description="What the strategy HIM subtracts from the group's mean")
+    short_change: Level = Field(0.1, description="How far below JS's level OSC-JS occasionally plays")
+    short_change_rate: Level = Field(0.01, description="Chance per game that OSC-JS plays below JS")
+    cheat_rate: Level = Field(0.01, description="Chance per game that the strategy OC-JS gives nothing")
+    challenge_level: Level = Field(0.5, description="Level that the strategy CTM plays when it cooperates")
     challenge_rule: Literal["formula", "prose"] = Field(
-        "formula", description="Which of the paper's two opposite accounts of CTM to follow"
+        "formula",
+        description="Whether the strategy CTM follows the paper's formula or its prose, which disagree",
     )
-    fixed_level: Level = Field(0.5, description="AWD's level")
-    decay_all: bool = Field(False, description="Also shrink by q the preferences that an update leaves alone")
+    fixed_level: Level = Field(0.5, description="Level that the strategy AWD always plays")
+    decay_all: bool = Field(False, description="Whether preferences that are not raised decay by a factor q")
 
     @model_validator(mode="after")
     def _a_product_can_learn(self) -> Self:
@@ -128,7 +130,7 @@ PRODUCT = {
     "challenge_level": 1.0,
     "fixed_level": 1.0,
 }
-"""The product reading, with the constants that were fitted for it."""
+"""The recipe that reads the paper's update as a product, with the constants that were fitted for that reading."""
 RECIPES: dict[str, dict[str, Any]] = {"paper": {}, "product": PRODUCT}
 PPO_RECIPES: dict[str, dict[str, Any]] = {
     "ppo": {

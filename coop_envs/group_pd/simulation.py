@@ -8,11 +8,11 @@ import numpy as np
 
 from coop_envs.core.arrays import Array
 from coop_envs.core.errors import InputError
-from coop_envs.group_pd import custom, players, rules
+from coop_envs.group_pd import players, rules
 from coop_envs.group_pd.batch import GroupBatch
-from coop_envs.group_pd.repertoire import STRATEGIES, STRATEGY_PLUGINS, check_name
+from coop_envs.group_pd.custom import STRATEGY_PLUGINS, address_of, check_name
 from coop_envs.group_pd.settings import PRODUCT, RECIPES, Game, Players, Training
-from coop_envs.group_pd.strategies import READERS
+from coop_envs.group_pd.strategies import READERS, STRATEGIES
 from coop_envs.jit.streams import draw_keys
 from coop_envs.population.population import Crowd, Population, read_only
 from coop_envs.running import simulation
@@ -22,7 +22,7 @@ from coop_envs.user_code.plugins import names_of
 
 
 class Societies(Crowd):
-    """All their agents in one set of arrays. Strategies' code is taken as it stands when an episode begins."""
+    """Societies that play side by side, in one set of arrays. Users' strategies are read when an episode begins."""
 
     def __init__(self, populations: Sequence["Society"]) -> None:
         super().__init__(populations)
@@ -60,6 +60,14 @@ class Societies(Crowd):
 
 
 class Society(Population):
+    """Birk's learning agents, with their preferences among strategies. `simulate` makes and runs one.
+
+    Args:
+        game: The game's settings.
+        settings: The learners' settings.
+        seed: The random seed.
+    """
+
     task = "group-pd"
     players_settings = Players
     training_settings = Training
@@ -84,7 +92,7 @@ class Society(Population):
 
     @classmethod
     def idle_settings(cls, players: Players) -> list[str]:
-        """They are not refused, since the first release's runs may have them. A recipe's are not the user's."""
+        """Warns of constants that no strategy reads. A refusal would lock out runs of the first release."""
         recipe = PRODUCT if players.reading == "product" else {}
         return [
             f"{name} has no effect without {' or '.join(readers)} among the strategies."
@@ -95,19 +103,19 @@ class Society(Population):
 
     @property
     def preferences(self) -> Array:
-        """Indexed [agent, strategy], in the order of `strategy_names`. In the product reading, it is read-only."""
+        """The preferences, indexed [agent, strategy] as in `strategy_names`. With reading=product they are read-only."""
         preferences = self.arrays.preferences.view()
         preferences.flags.writeable = not self.arrays.product
         return preferences
 
     def favourites(self) -> Array:
-        """Each agent's most preferred strategy. Ties are broken at random, without a trace in the run."""
+        """Returns each agent's most preferred strategy. Ties are broken at random, without affecting the run."""
         rng = np.random.default_rng([self.seed, self.rounds])
         tied = self.preferences == self.preferences.max(axis=1, keepdims=True)
         return read_only((tied + rng.random(tied.shape)).argmax(axis=1))
 
     def measures(self) -> dict[str, float]:
-        """The share of agents who prefer each strategy most."""
+        """Returns the share of agents whose favourite is each strategy, under the name `prefer_STRATEGY`."""
         counts = np.bincount(self.favourites(), minlength=len(self.strategy_names)).tolist()
         return {
             f"prefer_{name}": count / self.size
@@ -129,7 +137,7 @@ class Society(Population):
         self.rounds += 1
 
     def levels(self, arrays: players.PlayerArrays, round_: int, games_played: int) -> Array:
-        """The next levels of these agents, who belong to societies like this one."""
+        """Returns the next level of each agent in `arrays`, whose groups have played `games_played` games."""
         levels = np.empty(len(arrays.active))
         self._refuse_fault(players.act(arrays, round_ * self.size, games_played == 0, levels))
         return levels
@@ -138,7 +146,7 @@ class Society(Population):
         return tuple(self._linked_arrays().addresses.tolist())
 
     def frames(self, steps: int, count: int) -> list[Array]:
-        """The games that follow the learning."""
+        """Learns for `steps` time steps, and returns pictures of the `count` games that follow."""
         self.advance(steps)
         batch = GroupBatch(self.game.changed({"max_cycles": count}), 1, self.seed)
         self.begin(batch.observations[0])
@@ -166,17 +174,18 @@ class Society(Population):
         self.arrays.observations[:] = observations
 
     def _linked_arrays(self) -> players.PlayerArrays:
-        """Addresses hold in one process alone, and a user's code is first run when it has to play."""
+        """Returns the agents' arrays, after compiling users' strategies and noting their addresses in this process."""
         for index, strategy in enumerate(self.players.strategies):
             if strategy not in STRATEGIES:
-                self.arrays.addresses[index] = custom.address_of(strategy)
+                self.arrays.addresses[index] = address_of(strategy)
         return self.arrays
 
     def _refuse_fault(self, strategy: int) -> None:
+        """Raises an error that names the strategy with this index, unless the index is NO_FAULT."""
         if strategy != players.NO_FAULT:
             name = self.strategy_names[strategy]
-            given = self.players.strategies[strategy]
-            where = "" if given in STRATEGIES else where_defined(STRATEGY_PLUGINS.load(given))
+            listed = self.players.strategies[strategy]
+            where = "" if listed in STRATEGIES else where_defined(STRATEGY_PLUGINS.load(listed))
             raise InputError(
                 f"the strategy {name} returned NaN or infinity, or raised an error. It must give a level{where}"
             )
@@ -185,16 +194,33 @@ class Society(Population):
 def simulate(
     steps: int = 10_000, seed: int = 0, *, record_every: int | None = None, **settings: Any
 ) -> Simulation[Society]:
-    """One run of `steps` regroupings, with any setting of the game or the players."""
+    """Runs a society of Birk's learners, without RLlib.
+
+    Args:
+        steps: The number of time steps. The groups are drawn anew for each.
+        seed: The random seed. The same seed gives the same run.
+        record_every: The number of steps between rows of the society's measures. With None, none are kept.
+        settings: Any settings of the game or the learners, such as `group_size` or `sharpness`.
+
+    Returns:
+        The mean level of cooperation in each step, the society at the end, and the measures.
+
+    Example:
+        >>> simulate(100, strategies=["NA"]).final_cooperation
+        0.0
+    """
     return simulation.simulate(Society, seed, record_every, {"steps": steps, **settings})
 
 
 def load(path: str | Path, strategies: str | Sequence[str] | None = None) -> Simulation[Society]:
-    """Reads a run, or what `Simulation.save` wrote. It runs no code.
+    """Reads a stored society. It runs no code of the user's.
 
     Args:
-        path: The run's folder, or the file.
-        strategies: To play on, the society's own strategies as FILE.py:NAME. The files may lie anywhere, and
-            must have the content that it learned with.
+        path: A run's folder, or a file that `Simulation.save` wrote.
+        strategies: The user's strategies as FILE.py:NAME, which are needed only to play on. The files may have moved,
+            but their content must be unchanged.
+
+    Returns:
+        The simulation as it stood when it was stored.
     """
     return Simulation.load(Society, path, STRATEGY_PLUGINS.named_again(strategies))

@@ -1,26 +1,13 @@
-"""Birk's eight strategies (section 3.2), one definition each. Levels are clipped to [0, 1] afterwards.
+"""Birk's eight strategies (section 3.2), which choose an agent's level of cooperation in the next game."""
 
-Each takes the arguments of a user's strategy, and then the constants.
-"""
-
-from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from coop_envs.jit.kernels import inlined
 
-
-class Constants(NamedTuple):
-    """The paper gives none of these."""
-
-    snob_step: float
-    hide_step: float
-    short_change: float
-    short_change_rate: float
-    cheat_rate: float
-    challenge_level: float
-    fixed_level: float
-    challenge_by_formula: bool
-
+STRATEGIES = ("JS", "OSC-JS", "OC-JS", "FTM", "HIM", "CTM", "NA", "AWD")
+SNOBS = STRATEGIES[:3]
+JS, OSC_JS, OC_JS, FTM, HIM, CTM, NA, AWD, CUSTOM = range(len(STRATEGIES) + 1)
+"""A strategy's code is its index in `STRATEGIES`, or CUSTOM for any strategy of a user's."""
 
 READERS = {
     "snob_step": ("JS", "OSC-JS", "OC-JS"),
@@ -32,103 +19,47 @@ READERS = {
     "challenge_rule": ("CTM",),
     "fixed_level": ("AWD",),
 }
-"""For each constant's setting, the strategies that read it."""
-
-Strategy = Callable[[float, float, float, float, float, Constants], float]
-DEFINITIONS: dict[str, Strategy] = {}
+"""Maps the setting of each constant to the strategies that read it."""
 
 
-def _named(name: str) -> Callable[[Strategy], Strategy]:
-    return lambda strategy: DEFINITIONS.setdefault(name, strategy)
+class Constants(NamedTuple):
+    """The strategies' constants, which the settings of the same names explain. The paper gives none of them."""
+
+    snob_step: float
+    hide_step: float
+    short_change: float
+    short_change_rate: float
+    cheat_rate: float
+    challenge_level: float
+    fixed_level: float
+    challenge_by_formula: bool
 
 
-@_named("JS")
 @inlined
-def justified_snobism(
-    level: float, mean: float, payoff: float, progress: float, chance: float, c: Constants
+def _where(condition: bool, if_true: float, if_false: float) -> float:
+    """Picks one of two values that are already computed. That needs no branch, so loops around it are vectorised."""
+    return if_true if condition else if_false
+
+
+@inlined
+def next_level(
+    code: int, level: float, mean: float, payoff: float, chance: float, constants: Constants
 ) -> float:
-    """A little above the group's last mean, or at it after a loss."""
-    return mean + c.snob_step if payoff >= 0 else mean
+    """Returns the level that the strategy `code` plays next, before clipping to [0, 1]. For CUSTOM it is `level`.
 
-
-@_named("OSC-JS")
-@inlined
-def short_changing(
-    level: float, mean: float, payoff: float, progress: float, chance: float, c: Constants
-) -> float:
-    """Occasionally short-changed justified snobism."""
-    snob = justified_snobism(level, mean, payoff, progress, chance, c)
-    return snob - c.short_change if chance < c.short_change_rate else snob
-
-
-@_named("OC-JS")
-@inlined
-def cheating(level: float, mean: float, payoff: float, progress: float, chance: float, c: Constants) -> float:
-    """Occasionally cheating justified snobism."""
-    snob = justified_snobism(level, mean, payoff, progress, chance, c)
-    return 0.0 if chance < c.cheat_rate else snob
-
-
-@_named("FTM")
-@inlined
-def follow_the_masses(
-    level: float, mean: float, payoff: float, progress: float, chance: float, c: Constants
-) -> float:
-    return mean
-
-
-@_named("HIM")
-@inlined
-def hide_in_the_masses(
-    level: float, mean: float, payoff: float, progress: float, chance: float, c: Constants
-) -> float:
-    return mean - c.hide_step
-
-
-@_named("CTM")
-@inlined
-def challenge_the_masses(
-    level: float, mean: float, payoff: float, progress: float, chance: float, c: Constants
-) -> float:
-    """The paper's formula cooperates where its prose does not."""
-    cooperates = level >= mean if c.challenge_by_formula else level <= mean
-    return c.challenge_level if cooperates else 0.0
-
-
-@_named("NA")
-@inlined
-def non_altruism(
-    level: float, mean: float, payoff: float, progress: float, chance: float, c: Constants
-) -> float:
-    return 0.0
-
-
-@_named("AWD")
-@inlined
-def anything_will_do(
-    level: float, mean: float, payoff: float, progress: float, chance: float, c: Constants
-) -> float:
-    return c.fixed_level
-
-
-CUSTOM = len(DEFINITIONS)
-"""The kind of a user's strategy. That of any other is its place in `DEFINITIONS`."""
-
-
-def _chained(kind: int) -> Any:
-    """Works out every strategy from this kind on, and keeps one answer: with no branch, its loop is vectorised."""
-    if kind == CUSTOM:
-        return inlined(lambda wanted, arguments: arguments[0])
-    strategy = list(DEFINITIONS.values())[kind]
-    rest = _chained(kind + 1)
-
-    def level_of(wanted: int, arguments: Any) -> Any:
-        own = strategy(*arguments)
-        other = rest(wanted, arguments)
-        return own if wanted == kind else other
-
-    return inlined(level_of)
-
-
-level_of = _chained(0)
-"""`level_of(kind, arguments)`. For CUSTOM, it is the `level` among the arguments."""
+    The agent's `level` and `payoff`, and its group's `mean`, are those of the last game. `chance` is uniform on [0, 1).
+    """
+    snob = _where(payoff >= 0, mean + constants.snob_step, mean)
+    short_changed = _where(chance < constants.short_change_rate, snob - constants.short_change, snob)
+    cheated = _where(chance < constants.cheat_rate, 0.0, snob)
+    # The paper's formula cooperates where its prose does not.
+    challenges = level >= mean if constants.challenge_by_formula else level <= mean
+    challenged = _where(challenges, constants.challenge_level, 0.0)
+    level = _where(code == JS, snob, level)  # justified snobism
+    level = _where(code == OSC_JS, short_changed, level)  # occasionally short-changed JS
+    level = _where(code == OC_JS, cheated, level)  # occasionally cheating JS
+    level = _where(code == FTM, mean, level)  # follow the masses
+    level = _where(code == HIM, mean - constants.hide_step, level)  # hide in the masses
+    level = _where(code == CTM, challenged, level)  # challenge the masses
+    level = _where(code == NA, 0.0, level)  # non-altruism
+    return _where(code == AWD, constants.fixed_level, level)  # anything will do

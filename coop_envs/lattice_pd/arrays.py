@@ -1,6 +1,5 @@
-"""All that a lattice's players hold, and the record through which compiled code reaches it."""
+"""The arrays that hold the state of a lattice's players, and the record through which compiled code reaches them."""
 
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -20,16 +19,17 @@ from coop_envs.user_code.inspection import where_defined
 from coop_envs.user_code.plugins import names_of
 
 OBSERVATIONS = -1
-"""In a layout, a table with a row for each observation."""
+"""As a layout's number of rows, this means that the table has a row for each observation."""
+STATE_ARRAYS = ("modes", "switching", "observations", "last_observations", "payoffs", "paid", "last_turns")
 
 
 def layout_of(rule: Rule) -> tuple[int, int]:
-    """Its cells of memory and the rows of its table."""
+    """Returns a rule's layout: the number of its cells of memory, and of rows in its table."""
     return len(rule.memory), OBSERVATIONS if rule.states == "observations" else rule.states
 
 
 class RuleArrays:
-    """What the players hold for one rule."""
+    """The memory and the table of values that every player has for one rule."""
 
     def __init__(self, layout: tuple[int, int], degrees: Array, rng: np.random.Generator) -> None:
         self.layout = layout
@@ -50,58 +50,53 @@ class RuleArrays:
         self.memory = np.zeros((cells, count))
 
     def table_of(self, player: int) -> Array:
-        cells = int(self.table_starts[player]) + self.state_stride * np.arange(self.states[player])
-        return np.column_stack([self.table[cells], self.table[cells + 1]])
+        """Returns a copy of one player's table, indexed [state, action]."""
+        entries = int(self.table_starts[player]) + self.state_stride * np.arange(self.states[player])
+        return np.column_stack([self.table[entries], self.table[entries + 1]])
 
     @property
     def tables(self) -> Array:
+        """A writable view of all tables, indexed [player, state, action]."""
         if not self.interleaved:
             raise InputError("on this graph the players' tables differ in size. Use q_table(player)")
         return self.table.reshape(-1, len(self.states), 2).transpose(1, 0, 2)
 
-    def place(self, values: Any) -> None:
-        """One number for all, a pair for the two actions, one table for all, or a table for each player."""
-        given = np.array(values, float)
-        target = self.table.reshape(-1, 2) if given.ndim < 2 else self.tables
+    def fill_tables(self, values: Any) -> None:
+        """Sets the tables from one number, a pair for the two actions, one table for all, or one for each player."""
+        start_q = np.array(values, float)
+        target = self.table.reshape(-1, 2) if start_q.ndim < 2 else self.tables
         try:
-            target[...] = given
+            target[...] = start_q
         except ValueError:
             raise InputError(
-                f"start_q has the shape {given.shape}, which does not fit [player, state, action]: "
+                f"start_q has the shape {start_q.shape}, which does not fit [player, state, action]: "
                 f"({len(self.states)}, {self.states.max()}, 2)"
             ) from None
 
 
 class PlayerArrays:
-    """What the players hold: their modes, what they last saw and got, and each rule's arrays.
-
-    Args:
-        board: Whom they play.
-        settings: The players'.
-        layouts: For each rule, its `layout_of`.
-        rng: For their first modes and values.
-    """
+    """The players' modes (the rules that they play), what they last saw and got, and each rule's arrays."""
 
     def __init__(
         self, board: Board, settings: Players, layouts: list[tuple[int, int]], rng: np.random.Generator
     ) -> None:
         count = len(board.degrees)
         self.key = draw_keys(rng)
-        # A number below the k-th of these stands for a rule after the k-th.
+        # The k-th is the summed share of the rules after the k-th.
         self.later_shares = np.append(np.cumsum(settings.rule_shares[:0:-1])[::-1], 0)
         self.modes = self._first_modes(settings, count, rng).astype(np.uint8)
         self.rules = [RuleArrays(layout, board.degrees, rng) for layout in layouts]
-        self.switching = np.zeros(count, np.uint8)
+        self.switching = np.zeros(count, np.uint8)  # in adaptive mixing, who changes rule at the next update
         self.observations = np.zeros(count, np.uint32)
         self.last_observations = np.zeros(count, np.uint32)
         self.payoffs = np.zeros(count)
-        self.paid = np.zeros(count)
-        """In adaptive mixing, the payoff that each player last compared."""
+        self.paid = np.zeros(count)  # in adaptive mixing, the payoff that each player last compared
         waits = settings.updating == "asynchronous" and settings.learn_at == "next_turn"
         self.last_turns = np.full(count if waits else 0, NO_TURN, np.int64)
         """For each player, the number of the update in which it made the move that it has yet to learn from."""
 
     def _first_modes(self, settings: Players, count: int, rng: np.random.Generator) -> Array:
+        """Returns the index of each player's first rule: as placed by `start_rules`, or else drawn at random."""
         if settings.start_rules is not None:
             return np.array(settings.start_rules)
         if settings.q_learners is not None:
@@ -110,92 +105,89 @@ class PlayerArrays:
         return np.searchsorted(-self.later_shares, -rng.random(count))
 
     def holders(self, settings: Players, rule: int) -> Array:
-        """The players who learn by a rule."""
-        held = self.modes == rule if settings.mixing == "structural" else np.ones(len(self.modes))
-        return np.flatnonzero(held).astype(np.uint32)
+        """Returns the players who learn by a rule: those who play it in structural mixing, and otherwise everyone."""
+        is_holder = self.modes == rule if settings.mixing == "structural" else np.ones(len(self.modes))
+        return np.flatnonzero(is_holder).astype(np.uint32)
 
 
-@dataclass(frozen=True)
 class Link:
-    """A packed `World`. It holds in one process, and for the arrays that it was made from."""
+    """Packs the players' arrays and compiled rules into a `World`, whose `address` is valid in this process alone."""
 
-    place: int
-    names: list[str]
-    rules: list[Rule]
-    kept_alive: list[Any]
+    def __init__(
+        self, board: Board, arrays: PlayerArrays, settings: Players, rules: list[Rule], noise_key: Any
+    ) -> None:
+        self._rules = rules
+        self._names = names_of(settings.rules)
+        self._kept_alive: list[Array] = []
+        keep = self._keep
+        count = len(arrays.modes)
+        slots = [
+            self._pack_slot(number, rule_arrays, arrays.holders(settings, number))
+            for number, rule_arrays in enumerate(arrays.rules)
+        ]
+        keys = [arrays.key, bits(arrays.key, -2), bits(arrays.key, -3), noise_key]
+        key, order_key, extra_key, noise_key = np.array(keys, np.uint64).view(np.int64).tolist()
+        pairwise_payoffs = (board.reward, board.sucker, board.temptation, board.punishment)
+        payoff_scale = board.synergy if board.public_goods else max(map(abs, pairwise_payoffs))
+        state = {name: keep(getattr(arrays, name)) for name in STATE_ARRAYS}
+        learns = settings.mixing == "adaptive" or any(rule.learn for rule in rules)
+        if not (learns and len(arrays.last_turns)):
+            state["last_turns"] = 0
+        world = World(
+            key=key,
+            order_key=order_key,
+            extra_key=extra_key,
+            noise_key=noise_key,
+            mixing=MIXINGS.index(settings.mixing),
+            rules=len(rules),
+            size=count,
+            alpha=settings.alpha,
+            gamma=settings.gamma,
+            epsilon=round(settings.epsilon / GRAIN) * GRAIN,
+            temperature=settings.temperature,
+            tie=1e-14 * payoff_scale * int(board.degrees.max()),
+            degrees=keep(board.degrees),
+            first_edges=keep(board.first_edges),
+            neighbours=keep(board.neighbours),
+            slots=keep(np.array(slots, np.int64)),
+            thresholds=keep(np.round(arrays.later_shares / GRAIN).astype(np.uint64)),
+            everyone=keep(np.arange(count, dtype=np.uint32)),
+            draws=keep(np.zeros(count, np.uint32)),
+            chosen=keep(np.zeros(count, np.uint8)),
+            **state,
+        )
+        self.address = keep(pack(world))
 
-    def refuse(self, fault: int) -> None:
+    def refuse_fault(self, fault: int) -> None:
+        """Raises an error that names the rule at fault, unless the kernel that played returned 0."""
         if fault:
-            rule, kind = divmod(fault, FAULT_KINDS)
-            where = where_defined(self.rules[rule].choose)
-            raise InputError(f"the rule {self.names[rule]} {passes.FAULTS[kind]}{where}")
+            rule, cause = divmod(fault, FAULT_KINDS)
+            where = where_defined(self._rules[rule].choose)
+            raise InputError(f"the rule {self._names[rule]} {passes.FAULTS[cause]}{where}")
 
-
-def link(board: Board, arrays: PlayerArrays, settings: Players, rules: list[Rule], noise_key: Any) -> Link:
-    kept_alive: list[Any] = []
-
-    def kept(array: Array) -> int:
-        kept_alive.append(array)
+    def _keep(self, array: Array) -> int:
+        """Returns an array's address, and keeps the array alive so that the address stays valid."""
+        self._kept_alive.append(array)
         return address(array)
 
-    names = names_of(settings.rules)
-    count = len(arrays.modes)
-    slots = []
-    for number, (rule, own) in enumerate(zip(rules, arrays.rules, strict=True)):
-        if layout_of(rule) != own.layout:
-            raise InputError(f"the rule {names[number]} has another memory or table than the stored players")
-        holders = arrays.holders(settings, number)
-        choose, learn = passes.addresses_of(rule, names[number])
+    def _pack_slot(self, number: int, arrays: RuleArrays, holders: Array) -> int:
+        """Compiles the rule with this index, packs it with its arrays into a `Slot`, and returns the address."""
+        rule, name = self._rules[number], self._names[number]
+        if layout_of(rule) != arrays.layout:
+            raise InputError(f"the rule {name} has another memory or table than the stored players")
+        choose, learn = passes.addresses_of(rule, name)
         slot = Slot(
             number=number,
             choose=choose,
             learn=learn,
-            holders=kept(holders),
+            holders=self._keep(holders),
             holder_count=len(holders),
-            memory=kept(own.memory),
-            cells=len(own.memory),
-            table=kept(own.table),
-            table_starts=kept(own.table_starts),
-            state_stride=own.state_stride,
-            states=kept(own.states),
-            equal_states=int(own.states[0]) if own.interleaved else 0,
+            memory=self._keep(arrays.memory),
+            cells=len(arrays.memory),
+            table=self._keep(arrays.table),
+            table_starts=self._keep(arrays.table_starts),
+            state_stride=arrays.state_stride,
+            states=self._keep(arrays.states),
+            equal_states=int(arrays.states[0]) if arrays.interleaved else 0,
         )
-        slots.append(kept(pack(slot)))
-    keys = [arrays.key, bits(arrays.key, -2), bits(arrays.key, -3), noise_key]
-    key, order_key, extra_key, noise_key = np.array(keys, np.uint64).view(np.int64).tolist()
-    stakes = (
-        (board.synergy,)
-        if board.public_goods
-        else (board.reward, board.sucker, board.temptation, board.punishment)
-    )
-    learns = settings.mixing == "adaptive" or any(rule.learn for rule in rules)
-    world = World(
-        key=key,
-        order_key=order_key,
-        extra_key=extra_key,
-        noise_key=noise_key,
-        mixing=MIXINGS[settings.mixing],
-        rules=len(rules),
-        slots=kept(np.array(slots, np.int64)),
-        thresholds=kept(np.round(arrays.later_shares / GRAIN).astype(np.uint64)),
-        size=count,
-        alpha=settings.alpha,
-        gamma=settings.gamma,
-        epsilon=round(settings.epsilon / GRAIN) * GRAIN,
-        temperature=settings.temperature,
-        tie=1e-14 * max(map(abs, stakes)) * int(board.degrees.max()),
-        degrees=kept(board.degrees),
-        first_edges=kept(board.first_edges),
-        neighbours=kept(board.neighbours),
-        everyone=kept(np.arange(count, dtype=np.uint32)),
-        modes=kept(arrays.modes),
-        switching=kept(arrays.switching),
-        observations=kept(arrays.observations),
-        last_observations=kept(arrays.last_observations),
-        payoffs=kept(arrays.payoffs),
-        paid=kept(arrays.paid),
-        last_turns=kept(arrays.last_turns) if learns and len(arrays.last_turns) else 0,
-        draws=kept(np.zeros(count, np.uint32)),
-        chosen=kept(np.zeros(count, np.uint8)),
-    )
-    return Link(kept(pack(world)), names, rules, kept_alive)
+        return self._keep(pack(slot))

@@ -10,19 +10,21 @@ from coop_envs.lattice_pd.settings import Game
 
 
 class LatticeBatch(BatchedGame[Game]):
+    """Many episodes of the lattice dilemma at once. Its arguments are those of `BatchedGame`."""
+
     checked = False
     frames_per_second = 10
 
     @staticmethod
     def spaces(game: Game) -> Spaces:
-        """Every player has the observation space of the one with the most neighbours that any can have."""
+        """Returns the spaces. All players share the observation space that suits the highest possible degree."""
         if game.graph_varies:
-            most = game.degree if game.graph == "random_regular" else game.nodes - 1
+            max_degree = game.degree if game.graph == "random_regular" else game.nodes - 1
         elif edges := rules.edges_of(game, None):
-            most = int(np.bincount(edges.array.ravel()).max())
+            max_degree = int(np.bincount(edges.array.ravel()).max())
         else:
-            most = 8 if game.neighbourhood == "moore" else 4
-        return Spaces(game.players, Discrete(2 * (most + 1)), Discrete(2))
+            max_degree = 8 if game.neighbourhood == "moore" else 4
+        return Spaces(game.players, Discrete(2 * (max_degree + 1)), Discrete(2))
 
     @classmethod
     def state_space(cls, game: Game) -> Box:
@@ -33,9 +35,8 @@ class LatticeBatch(BatchedGame[Game]):
         self._board = rules.make_board(self.game, self._edges)
         self.degrees = self._board.degrees
         self._seen = np.empty((self.episodes, self.seats), np.uint32)
-        for actions, seen in zip(
-            rules.first_actions(self.game, self.rng, self.episodes), self._seen, strict=True
-        ):
+        first_actions = rules.first_actions(self.game, self.rng, self.episodes)
+        for actions, seen in zip(first_actions, self._seen, strict=True):
             rules.observe(self._board, actions, seen)
         self._noise_keys = rules.noise_keys(self.game, self.rng, self.episodes)
 

@@ -7,6 +7,8 @@ import unicodedata
 from pathlib import PurePath
 from typing import Any
 
+import networkx
+
 from coop_envs.lattice_pd.edge_lists import read_edge_list
 
 LOG = logging.getLogger(__name__)
@@ -16,8 +18,6 @@ _CONVERT = "Save it as GraphML, or as a CSV file of edges under the header sourc
 
 def read(name: str, content: bytes) -> Any:
     """Returns the networkx graph in a file, whose name gives its format. A pair that is listed twice has one edge."""
-    import networkx
-
     suffix = PurePath(name).suffix.lower()
     try:
         if suffix in (".graphml", ".gexf", ".gml"):
@@ -37,7 +37,7 @@ def read(name: str, content: bytes) -> Any:
 
 
 def _warn_of_spellings(name: str, graph: Any) -> None:
-    """They may be meant as two nodes, so they are not joined."""
+    """Warns of two nodes whose names differ only in case or the like. They may be meant as two, so they stay apart."""
     spelt: dict[str, Any] = {}
     for node in graph:
         first = spelt.setdefault(unicodedata.normalize("NFKC", str(node)).casefold().rstrip("."), node)
@@ -49,8 +49,6 @@ def _warn_of_spellings(name: str, graph: Any) -> None:
 
 
 def _through_networkx(suffix: str, content: bytes) -> Any:
-    import networkx
-
     try:
         if suffix == ".graphml":
             return networkx.read_graphml(io.BytesIO(content))
@@ -68,8 +66,6 @@ def _pajek(text: str) -> Any:
 
     networkx's own reader joins vertices of one label, and misreads lists of neighbours and further sections.
     """
-    import networkx
-
     graph = networkx.Graph()
     section = ""
     for number, line in enumerate(text.splitlines(), 1):

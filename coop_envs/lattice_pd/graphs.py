@@ -7,14 +7,13 @@ from typing import Any
 import numpy as np
 
 from coop_envs.core.arrays import Array
-from coop_envs.lattice_pd import graph_files
 
 RANDOM_GRAPHS = ("barabasi_albert", "watts_strogatz", "random_regular", "erdos_renyi")
 PRUNE = "prune_graph=true drops loops and lone nodes"
 
 
 class Edges(tuple[tuple[int, int], ...]):
-    """Sorted pairs that have been checked, and so are not checked again."""
+    """A graph's edges, as sorted pairs of player numbers that `as_edges` has checked."""
 
     @functools.cached_property
     def array(self) -> Array:
@@ -26,7 +25,7 @@ class Edges(tuple[tuple[int, int], ...]):
 
 
 def as_graph(value: Any, prune: bool = False) -> Edges | str | None:
-    """Takes a random graph's name, a networkx graph, a file's path or pairs of player numbers."""
+    """Converts the setting `graph` (a name, path, networkx graph or pairs) to edges, a random graph's name, or None."""
     if isinstance(value, str):
         name = value.lower().replace("-", "_")
         if name in ("none", *RANDOM_GRAPHS):
@@ -44,11 +43,14 @@ def as_graph(value: Any, prune: bool = False) -> Edges | str | None:
 
 @functools.lru_cache(maxsize=8)
 def _from_file(name: str, content: bytes, prune: bool) -> Edges:
-    """A sweep asks for it at every point."""
+    """Returns the edges in a file's content. They are cached, because a sweep asks for them at every point."""
+    from coop_envs.lattice_pd import graph_files  # it imports networkx, which is slow
+
     return as_edges(_numbered(graph_files.read(name, content), prune), prune)
 
 
 def as_edges(pairs: Any, prune: bool = False) -> Edges:
+    """Checks pairs of player numbers, and sorts them without repeats. `prune` drops loops and isolated nodes."""
     try:
         ends = np.array(pairs if isinstance(pairs, np.ndarray) else list(pairs))
     except (TypeError, ValueError):
@@ -59,7 +61,7 @@ def as_edges(pairs: Any, prune: bool = False) -> Edges:
     loops = ends[:, 0] == ends[:, 1]
     if loops.any() and not prune:
         raise ValueError(f"node {ends[loops][0, 0]} is its own neighbour. {PRUNE}")
-    nodes, places = np.unique(ends[~loops], return_inverse=True)
+    nodes, renumbered = np.unique(ends[~loops], return_inverse=True)
     if not len(nodes):
         raise ValueError("has no edges")
     if nodes[0] < 0:
@@ -67,12 +69,12 @@ def as_edges(pairs: Any, prune: bool = False) -> Edges:
     if nodes[-1] >= len(nodes) and not prune:
         lone = np.flatnonzero(nodes != np.arange(len(nodes)))[0]
         raise ValueError(f"node {lone} is isolated: it has no one to play with. {PRUNE}")
-    codes = np.unique(places.reshape(-1, 2) @ [len(nodes), 1])
+    codes = np.unique(renumbered.reshape(-1, 2) @ [len(nodes), 1])
     return Edges(zip((codes // len(nodes)).tolist(), (codes % len(nodes)).tolist(), strict=True))
 
 
 def _numbered(graph: Any, prune: bool) -> list[tuple[int, int]]:
-    """Players take the order of the graph's nodes."""
+    """Returns a networkx graph's edges as pairs of player numbers, which follow the order of its nodes."""
     if graph.is_directed():
         raise ValueError(
             "is directed, but each edge is a game between two. Use graph.to_undirected(), or save it as an edge list"
@@ -90,7 +92,7 @@ def _numbered(graph: Any, prune: bool) -> list[tuple[int, int]]:
 
 @functools.lru_cache(maxsize=4)
 def draw(name: str, nodes: int, degree: int, rewiring: float, seed: int) -> Edges:
-    """One of `RANDOM_GRAPHS`, whose mean degree is about `degree`."""
+    """Draws the random graph `name`, which is one of `RANDOM_GRAPHS`, with a mean degree of about `degree`."""
     import networkx
 
     if name == "barabasi_albert":
@@ -108,17 +110,19 @@ def draw(name: str, nodes: int, degree: int, rewiring: float, seed: int) -> Edge
 
 
 def adjacency(edges: Edges) -> tuple[Array, Array]:
-    """Each player's degree, and all players' neighbours in rising order, one player after another."""
+    """Returns each player's degree, and all players' neighbours in rising order, one player after another."""
     players, others = np.concatenate([edges.array, edges.array[:, ::-1]]).T
     neighbours = others[np.argsort(players * edges.nodes + others)]
     return np.bincount(players).astype(np.uint32), neighbours.astype(np.uint32)
 
 
 def torus(side: int, moore: bool) -> tuple[Array, Array]:
-    """As `adjacency`."""
+    """Returns each player's degree, and all players' neighbours, on a torus with four or (`moore`) eight each."""
     steps = [(-1, 0), (1, 0), (0, -1), (0, 1)] + moore * [(-1, -1), (-1, 1), (1, -1), (1, 1)]
-    places = np.arange(side, dtype=np.int32)
-    columns = [(places[:, None] + down) % side * side + (places + right) % side for down, right in steps]
+    coordinates = np.arange(side, dtype=np.int32)
+    columns = [
+        (coordinates[:, None] + down) % side * side + (coordinates + right) % side for down, right in steps
+    ]
     neighbours = np.stack(columns, axis=-1)
     neighbours.sort()
     return np.full(side**2, len(steps), np.uint32), neighbours.ravel().view(np.uint32)

@@ -9,18 +9,20 @@ import numpy as np
 from coop_envs.core.arrays import Array
 from coop_envs.core.errors import InputError
 from coop_envs.jit.kernels import inlined, kernel
+from coop_envs.jit.native import unpack
 from coop_envs.lattice_pd import players, rules
 from coop_envs.lattice_pd.rules import Board
-from coop_envs.lattice_pd.settings import PAPERS_RULES, ships
+from coop_envs.lattice_pd.settings import PAPERS_RULES, is_built_in
+from coop_envs.lattice_pd.view import World
 from coop_envs.user_code.plugins import name_of, names_of
 
 _SHORT = {"q_learning": "q", "tit_for_tat": "tft"}
 u32 = np.uint32
-"""Sums of this width vectorise, and no graph has more ends of edges."""
+"""Counts are summed in 32 bits, which vectorises well and is enough for the edges of any graph."""
 
 
 def measure_names(rule_names: list[str]) -> list[str | None]:
-    """For each column of `measure`. None is for one that is not reported."""
+    """Returns the name of each number that `measure` writes, or None for one that is not reported."""
     short = [name if _SHORT.get(name) in rule_names else _SHORT.get(name, name) for name in rule_names]
     shares: list[str | None] = [f"{name}_share" for name in short]
     if tuple(rule_names) == PAPERS_RULES:
@@ -31,8 +33,8 @@ def measure_names(rule_names: list[str]) -> list[str | None]:
 
 def check_rule_names(listed: Sequence[Any]) -> None:
     """Refuses a user's rule whose measures would be taken for another rule's, or for another measure."""
-    built_in = {name: rule for rule in filter(ships, listed) for name in (rule, _SHORT.get(rule, rule))}
-    for name in (name_of(rule) for rule in listed if not ships(rule)):
+    built_in = {name: rule for rule in filter(is_built_in, listed) for name in (rule, _SHORT.get(rule, rule))}
+    for name in (name_of(rule) for rule in listed if not is_built_in(rule)):
         if name in built_in:
             raise InputError(
                 f"your rule {name} and the built-in {built_in[name]} would share their measures, such as "
@@ -46,7 +48,7 @@ def check_rule_names(listed: Sequence[Any]) -> None:
 
 @kernel
 def measure(board: Board, modes: Array, observations: Array, rule_count: int, row: Array) -> None:
-    """Shares and cooperation by rule and, for two rules, by kind of pair. One with no member is NaN."""
+    """Fills `row` with the measures that `measure_names` lists. One to which no player belongs is NaN."""
     players_left = u32(len(modes))
     cooperators_left = u32(0)
     unlike = u32(0)
@@ -56,9 +58,9 @@ def measure(board: Board, modes: Array, observations: Array, rule_count: int, ro
         unlike = u32(unlike + (u32(0) if seen & 1 else u32(seen >> 1)))
     row[-1] = 2 * unlike / len(board.neighbours)
     for rule in range(rule_count - 1, -1, -1):
-        members, cooperators = (
-            _members(modes, observations, rule) if rule else (players_left, cooperators_left)
-        )
+        members, cooperators = players_left, cooperators_left  # the first rule has whoever is left
+        if rule:
+            members, cooperators = _members(modes, observations, rule)
         row[rule] = members / len(modes)
         row[rule_count + rule] = cooperators / members
         players_left = u32(players_left - members)
@@ -69,6 +71,7 @@ def measure(board: Board, modes: Array, observations: Array, rule_count: int, ro
 
 @inlined
 def _members(modes: Array, observations: Array, rule: int) -> tuple[np.uint32, np.uint32]:
+    """Returns how many players have this rule as their mode, and how many of those cooperated."""
     members = cooperators = u32(0)
     for player in range(len(modes)):
         member = u32(modes[player] == np.uint8(rule))
@@ -79,22 +82,22 @@ def _members(modes: Array, observations: Array, rule: int) -> tuple[np.uint32, n
 
 @inlined
 def _pairs(board: Board, modes: Array, observations: Array) -> tuple[float, float, float]:
-    """Cooperation in pairs of the first rule, in mixed pairs, and in pairs of the second."""
+    """Returns the cooperation in pairs of neighbours who both follow the first rule, who differ, and who both don't."""
     around = np.empty(len(modes), u32)
     rules.observe(board, modes, around)
     # A pair has two ends. An end counts as mixed or as second, and the rest are first.
     mixed = second = cooperating = cooperating_mixed = cooperating_second = u32(0)
     for player in range(len(modes)):
         degree = board.degrees[player]
-        seconds = u32(around[player] >> 1)
-        own_mixed = u32(degree - seconds) if around[player] & 1 else seconds
-        own_second = seconds if around[player] & 1 else u32(0)
+        second_neighbours = u32(around[player] >> 1)
+        mixed_ends = u32(degree - second_neighbours) if around[player] & 1 else second_neighbours
+        second_ends = second_neighbours if around[player] & 1 else u32(0)
         mask = u32(0 - (observations[player] & 1))
-        mixed = u32(mixed + own_mixed)
-        second = u32(second + own_second)
+        mixed = u32(mixed + mixed_ends)
+        second = u32(second + second_ends)
         cooperating = u32(cooperating + (degree & mask))
-        cooperating_mixed = u32(cooperating_mixed + (own_mixed & mask))
-        cooperating_second = u32(cooperating_second + (own_second & mask))
+        cooperating_mixed = u32(cooperating_mixed + (mixed_ends & mask))
+        cooperating_second = u32(cooperating_second + (second_ends & mask))
     first = len(board.neighbours) - mixed - second
     cooperating_first = cooperating - cooperating_mixed - cooperating_second
     return cooperating_first / first, cooperating_mixed / mixed, cooperating_second / second
@@ -102,19 +105,16 @@ def _pairs(board: Board, modes: Array, observations: Array) -> tuple[float, floa
 
 @kernel
 def advance_measuring(
-    board: Board,
-    place: int,
-    first_round: int,
-    cooperation: Array,
-    every: int,
-    arrays: tuple[Array, Array, int],
-    rows: Array,
+    board: Board, address: int, first_round: int, cooperation: Array, every: int, rows: Array
 ) -> int:
-    """`players.advance`, with a row of `measure(board, *arrays)` after each `every` steps and after the last."""
+    """Plays as `players.advance` does, and measures into the next of `rows` after each `every` steps and the last."""
+    world = unpack(address, World)
+    modes = players.by_player(world, world.modes, np.uint8)
+    observations = players.by_player(world, world.observations, np.uint32)
     for index in range(len(rows)):
         done = index * every
-        fault = players.advance(board, place, first_round + done, cooperation[done : done + every], done)
+        fault = players.advance(board, address, first_round + done, cooperation[done : done + every], done)
         if fault:
             return fault
-        measure(board, arrays[0], arrays[1], arrays[2], rows[index])
+        measure(board, modes, observations, world.rules, rows[index])
     return 0

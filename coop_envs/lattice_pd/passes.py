@@ -1,4 +1,4 @@
-"""Compiles a rule into loops over players. The rules that ship and users' own go through the same ones."""
+"""Compiles a rule into loops over players. Built-in rules and users' rules go through the same loops."""
 
 from collections.abc import Hashable
 from typing import Any
@@ -23,17 +23,17 @@ FAULTS = {
 }
 _SIGNATURE = numba.int64(*[numba.int64] * 6)
 _COMPILED: dict[Hashable, Any] = {}
-"""By content. Kept for good, so that the addresses stay valid."""
+"""Compiled loops by their content. They are never dropped, so that their addresses stay valid."""
 
 
 def addresses_of(rule: Rule, name: str) -> tuple[int, int]:
-    """Of its passes to choose and to learn, with the present values of all that it reads."""
-    ships = rule is RULES.get(name)
+    """Compiles a rule's loops for choosing and for learning, and returns their addresses. One that it lacks is 0."""
+    built_in = rule is RULES.get(name)
     addresses = []
     for make_pass, function in ((_choosing, rule.choose), (_learning, rule.learn)):
-        key = make_pass, function if ships else content_of(function)
+        key = make_pass, function if built_in else content_of(function)
         if function and key not in _COMPILED:
-            label = f"{name}{make_pass.__name__}" if ships else None
+            label = f"{name}{make_pass.__name__}" if built_in else None
             try:
                 compiled = compile_afresh(function, 1)
                 entry = entry_point(_guarded(make_pass(compiled)), _SIGNATURE, label)
@@ -41,9 +41,10 @@ def addresses_of(rule: Rule, name: str) -> tuple[int, int]:
                 raise InputError(
                     f"the rule {name} must return 0 or 1, in code that numba can compile: {first_cause(error)}"
                 ) from None
-            if not ships:
+            if not built_in:
                 refuse_other_randomness(entry, f"the rule {name}", "me.chance and me.random(k)")
-            if make_pass is _learning and _returns_something(compiled):
+            return_types = {signature.return_type for signature in compiled.nopython_signatures}
+            if make_pass is _learning and return_types - {numba.none}:
                 raise InputError(
                     f"the rule {name} returns something from learn, which would be lost. Keep it with me.remember"
                 )
@@ -52,23 +53,19 @@ def addresses_of(rule: Rule, name: str) -> tuple[int, int]:
     return addresses[0], addresses[1]
 
 
-def _returns_something(compiled: Any) -> bool:
-    return any(signature.return_type != numba.none for signature in compiled.nopython_signatures)
-
-
 def alone_one_by_one(rule: Rule, name: str) -> Any:
-    """The asynchronous loop with this one rule compiled into it, since a call by address costs more than an update."""
+    """Returns the asynchronous loop with this one rule inlined, since a call by address costs more than an update."""
     key = addresses_of(rule, name)
     if key not in _COMPILED:
         choose = _asking(compile_afresh(rule.choose, 1))
-        learn = compile_afresh(rule.learn or _learn_nothing, 1)
+        learn = compile_afresh(rule.learn or (lambda me: None), 1)
 
         @inlined
-        def ask(place: int, world: World, slot: Slot, player: int, offset: int) -> int:
+        def ask(address: int, world: World, slot: Slot, player: int, offset: int) -> int:
             return NO_ACTION if choose(world, slot, player, offset, False) else FINE
 
         @inlined
-        def teach(place: int, world: World, slot: Slot, player: int, offset: int) -> int:
+        def teach(address: int, world: World, slot: Slot, player: int, offset: int) -> int:
             learn((look(world, slot, player, offset, False, False),))
             return FINE
 
@@ -86,14 +83,12 @@ def alone_one_by_one(rule: Rule, name: str) -> Any:
     return advance
 
 
-def _learn_nothing(me: Any) -> None:
-    pass
-
-
 def _asking(choose: Any) -> Any:
+    """Returns compiled code that puts the compiled function `choose` to one player."""
+
     @inlined
     def ask(world: World, slot: Slot, player: int, offset: int, just_learned: bool) -> Any:
-        """Whether the answer was no action. It counts only where the rule is the player's mode."""
+        """Notes the player's action if the rule is its mode. Returns whether the answer was neither 0 nor 1."""
         action = choose((look(world, slot, player, offset, just_learned, False),)) + 0
         chosen = at(world.chosen, np.uint8)
         # Without a branch, which would be mispredicted wherever modes are mixed.
@@ -105,6 +100,7 @@ def _asking(choose: Any) -> Any:
 
 
 def _choosing(choose: Any) -> Any:
+    """Returns a loop that calls `choose` for the players from `first` up to `last`, and returns FINE or NO_ACTION."""
     ask = _asking(choose)
 
     @inlined
@@ -122,6 +118,8 @@ def _choosing(choose: Any) -> Any:
 
 
 def _learning(learn: Any) -> Any:
+    """Returns a loop that calls `learn` for the entries `first` up to `last` of the list at the address `players`."""
+
     @inlined
     def run(world: World, slot: Slot, first: int, last: int, offset: int, players: int) -> int:
         # One loop three times over: the less it has to look up, the faster it runs.
@@ -141,9 +139,11 @@ def _learning(learn: Any) -> Any:
 
 
 def _guarded(run: Any) -> Any:
-    def guarded(world: int, slot: int, first: int, last: int, offset: int, more: int) -> int:
+    """Wraps a loop so that it takes its records by address, and returns RAISED in place of raising an error."""
+
+    def guarded(world: int, slot: int, first: int, last: int, offset: int, last_argument: int) -> int:
         try:
-            return int(run(unpack(world, World), unpack(slot, Slot), first, last, offset, more))
+            return int(run(unpack(world, World), unpack(slot, Slot), first, last, offset, last_argument))
         except Exception:  # it cannot cross a C call, where it would become a silent 0
             return RAISED
 

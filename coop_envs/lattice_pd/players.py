@@ -1,7 +1,7 @@
-"""The main loops: how rules are mixed (Sheng et al., section 2), and when players update. A player's mode is
-the rule whose answer it plays.
+"""The compiled main loops, which mix rules (Sheng et al., section 2) and decide when players update.
 
-Each kernel takes the address of a `World`. It returns 0, or a fault as `rule * FAULT_KINDS + kind`.
+A player's mode is the rule whose answer it plays. `address` is that of a packed `World`, and `offset + player` counts
+a player's random draw. Each kernel returns 0, or a rule's fault as `rule * FAULT_KINDS + kind`.
 """
 
 from typing import Any
@@ -18,26 +18,27 @@ from coop_envs.lattice_pd.rules import Board
 from coop_envs.lattice_pd.view import Slot, World
 
 STRUCTURAL, PROBABILISTIC, ADAPTIVE = range(3)
-MIXINGS = {"structural": STRUCTURAL, "probabilistic": PROBABILISTIC, "adaptive": ADAPTIVE}
+MIXINGS = ("structural", "probabilistic", "adaptive")
 FAULT_KINDS = 3
 NO_TURN = -1
 _HALF = np.uint64(32)
 
 
 @inlined
-def _array(world: World, place: int, dtype: Any) -> Any:
-    return numba.carray(at(place, dtype), world.size)
+def by_player(world: World, address: int, dtype: Any) -> Any:
+    """Returns the memory at an address as an array with one element for each player."""
+    return numba.carray(at(address, dtype), world.size)
 
 
 @inlined
-def _pick(number: np.uint64, count: int) -> int:
-    """A whole number below `count`, from the upper half of the bits."""
-    return np.int64(((number >> _HALF) * np.uint64(count)) >> _HALF)  # type: ignore[return-value]
+def _below(random_bits: np.uint64, count: int) -> int:
+    """Returns a uniform whole number below `count`, from the upper half of 64 random bits."""
+    return np.int64(((random_bits >> _HALF) * np.uint64(count)) >> _HALF)  # type: ignore[return-value]
 
 
 @inlined
 def _draw(world: World, first: int, count: int, offset: int) -> None:
-    """Sets these players' modes from the upper half of their bits. The lower half is their `chance`."""
+    """Draws the modes and the `me.chance` of `count` players from `first` on, from the two halves of 64 random bits."""
     key = np.uint64(world.key)
     draws = at(world.draws, np.uint32)
     modes = at(world.modes, np.uint8)
@@ -45,9 +46,9 @@ def _draw(world: World, first: int, count: int, offset: int) -> None:
         thresholds = at(world.thresholds, np.uint64)
         threshold = thresholds[0]
         for player in range(first, first + count):
-            number = bits(key, offset + player)
-            draws[player] = number
-            modes[player] = (number >> _HALF) < threshold
+            random_bits = bits(key, offset + player)
+            draws[player] = random_bits
+            modes[player] = (random_bits >> _HALF) < threshold
         for rule in range(1, world.rules - 1):
             threshold = thresholds[rule]
             for player in range(first, first + count):
@@ -62,29 +63,32 @@ def _draw(world: World, first: int, count: int, offset: int) -> None:
                 modes[player] ^= switching[player]
         else:
             for player in range(first, first + count):
-                onward = 1 + _pick(bits(key, offset + player), world.rules - 1)
+                onward = 1 + _below(bits(key, offset + player), world.rules - 1)
                 modes[player] = (modes[player] + switching[player] * onward) % world.rules
         for player in range(first, first + count):
             switching[player] = 0
 
 
 @inlined
-def _ask(place: int, world: World, rule: int, first: int, last: int, offset: int, just_learned: int) -> int:
+def _ask(address: int, world: World, rule: int, first: int, last: int, offset: int, just_learned: int) -> int:
+    """Lets the players from `first` up to `last` choose by one rule. Returns the rule's fault, or 0."""
     slot = at(world.slots, np.int64)[rule]
-    fault = call(unpack(slot, Slot).choose, (place, slot, first, last, offset, just_learned))
+    fault = call(unpack(slot, Slot).choose, (address, slot, first, last, offset, just_learned))
     return int(fault + rule * FAULT_KINDS if fault else 0)
 
 
 @inlined
-def _teach(place: int, world: World, rule: int, first: int, last: int, offset: int, players: int) -> int:
+def _teach(address: int, world: World, rule: int, first: int, last: int, offset: int, players: int) -> int:
+    """Lets the entries `first` up to `last` of the list at `players` learn by one rule. Returns its fault, or 0."""
     slot = at(world.slots, np.int64)[rule]
     learn = unpack(slot, Slot).learn
-    fault = call(learn, (place, slot, first, last, offset, players)) if learn else 0
+    fault = call(learn, (address, slot, first, last, offset, players)) if learn else 0
     return int(fault + rule * FAULT_KINDS if fault else 0)
 
 
 @inlined
 def _compare_payoffs(world: World, first: int, last: int) -> None:
+    """Marks for a change of rule each of these players whose payoff is below its last one (adaptive mixing)."""
     switching = at(world.switching, np.uint8)
     payoffs = at(world.payoffs, np.float64)
     paid = at(world.paid, np.float64)
@@ -94,8 +98,9 @@ def _compare_payoffs(world: World, first: int, last: int) -> None:
 
 
 @kernel
-def _choose(place: int, round_: int, just_learned: int) -> int:
-    world = unpack(place, World)
+def _choose(address: int, round_: int, just_learned: int) -> int:
+    """Draws every player's mode, and writes its next action into `world.chosen`. Returns a rule's fault, or 0."""
+    world = unpack(address, World)
     offset = round_ * world.size
     _draw(world, 0, world.size, offset)
     chosen = at(world.chosen, np.uint8)
@@ -103,7 +108,7 @@ def _choose(place: int, round_: int, just_learned: int) -> int:
         chosen[player] = 0
     for rule in range(world.rules):
         if unpack(at(world.slots, np.int64)[rule], Slot).holder_count:
-            fault = _ask(place, world, rule, 0, world.size, offset, just_learned)
+            fault = _ask(address, world, rule, 0, world.size, offset, just_learned)
             if fault:
                 return fault
     return 0
@@ -116,11 +121,12 @@ def _keep_observations(world: World) -> None:
 
 
 @kernel
-def _learn(place: int, round_: int) -> int:
-    world = unpack(place, World)
+def _learn(address: int, round_: int) -> int:
+    """Lets every player learn from the round that was just played. Returns a rule's fault, or 0."""
+    world = unpack(address, World)
     for rule in range(world.rules):
         slot = unpack(at(world.slots, np.int64)[rule], Slot)
-        fault = _teach(place, world, rule, 0, slot.holder_count, round_ * world.size, slot.holders)
+        fault = _teach(address, world, rule, 0, slot.holder_count, round_ * world.size, slot.holders)
         if fault:
             return fault
     if world.mixing == ADAPTIVE:
@@ -129,23 +135,23 @@ def _learn(place: int, round_: int) -> int:
 
 
 @kernel
-def advance(board: Board, place: int, first_round: int, cooperation: Array, rounds_just_played: int) -> int:
-    """Plays one round for each element of `cooperation`, in which all update at once.
+def advance(board: Board, address: int, first_round: int, cooperation: Array, rounds_just_played: int) -> int:
+    """Plays one round for each element of `cooperation`, and fills it in. All players update at once.
 
-    `rounds_just_played` is 0 unless it goes on from compiled code, so that no one can have changed the players.
+    `rounds_just_played` counts the rounds since Python, which may have changed the players' tables, last had control.
     """
-    world = unpack(place, World)
-    actions = _array(world, world.chosen, np.uint8)
-    observations = _array(world, world.observations, np.uint32)
-    payoffs = _array(world, world.payoffs, np.float64)
+    world = unpack(address, World)
+    actions = by_player(world, world.chosen, np.uint8)
+    observations = by_player(world, world.observations, np.uint32)
+    payoffs = by_player(world, world.payoffs, np.float64)
     for index in range(len(cooperation)):
         round_ = first_round + index
-        fault = _choose(place, round_, min(rounds_just_played + index, 1))
+        fault = _choose(address, round_, min(rounds_just_played + index, 1))
         if fault:
             return fault
         _keep_observations(world)
         rules.play(board, np.uint64(world.noise_key), round_, actions, observations, payoffs)
-        fault = _learn(place, round_)
+        fault = _learn(address, round_)
         if fault:
             return fault
         cooperators = np.uint32(0)
@@ -157,39 +163,39 @@ def advance(board: Board, place: int, first_round: int, cooperation: Array, roun
 
 @inlined
 def _draw_ahead(world: World, first: int, order: Array, chances: Array) -> None:
-    """The players and chances of the next updates, in one vectorised loop."""
+    """Draws the player and the `me.chance` of each update from number `first` on, in one vectorised loop."""
     for turn in range(len(order)):
-        order[turn] = _pick(bits(np.uint64(world.order_key), first + turn), world.size)
+        order[turn] = _below(bits(np.uint64(world.order_key), first + turn), world.size)
         chances[turn] = bits(np.uint64(world.key), first + turn)
 
 
 def one_by_one(ask: Any, teach: Any) -> Any:
-    """The asynchronous loop, to be compiled. `ask` and `teach` put one player to the rules that it holds."""
+    """Returns the asynchronous loop, to be compiled. `ask` lets one player choose, and `teach` lets it learn."""
 
     @inlined
-    def learn(place: int, world: World, slot: Slot, player: int, counter: int) -> int:
-        """The player learns from the move that it made in update number `counter`."""
+    def learn(address: int, world: World, slot: Slot, player: int, counter: int) -> int:
+        """Lets the player learn from the move that it made in update number `counter`."""
         if world.mixing == ADAPTIVE:
             _compare_payoffs(world, player, player + 1)
-        return int(teach(place, world, slot, player, counter - player))
+        return int(teach(address, world, slot, player, counter - player))
 
     @inlined
-    def learn_from_last_turn(place: int, world: World, slot: Slot, player: int, counter: int) -> int:
-        """By now the neighbours have had their chance to reply, as they have after a synchronous round."""
+    def learn_from_last_turn(address: int, world: World, slot: Slot, player: int, counter: int) -> int:
+        """Lets the player learn from its previous move, now that its neighbours have had a chance to reply."""
         last_turns = at(world.last_turns, np.int64)
         last_turn = last_turns[player]
         last_turns[player] = counter
         if last_turn == NO_TURN:
             return 0
         at(world.draws, np.uint32)[player] = bits(np.uint64(world.key), last_turn)  # that turn's `chance`
-        return learn(place, world, slot, player, last_turn)
+        return learn(address, world, slot, player, last_turn)
 
-    def advance(board: Board, place: int, first_round: int, cooperation: Array) -> int:
-        """For each element of `cooperation`, as many updates of a random player as there are players."""
-        world = unpack(place, World)
+    def advance(board: Board, address: int, first_round: int, cooperation: Array) -> int:
+        """For each element of `cooperation`, updates as many random players as there are players, and fills it in."""
+        world = unpack(address, World)
         slot = unpack(at(world.slots, np.int64)[0], Slot)
-        observations = _array(world, world.observations, np.uint32)
-        payoffs = _array(world, world.payoffs, np.float64)
+        observations = by_player(world, world.observations, np.uint32)
+        payoffs = by_player(world, world.payoffs, np.float64)
         chosen = at(world.chosen, np.uint8)
         order = np.empty(256, np.uint32)
         chances = np.empty(256, np.uint32)
@@ -201,7 +207,7 @@ def one_by_one(ask: Any, teach: Any) -> Any:
                     _draw_ahead(world, counter - turn, order, chances)
                 player = order[turn] + 0
                 offset = counter - player
-                fault = learn_from_last_turn(place, world, slot, player, counter) if world.last_turns else 0
+                fault = learn_from_last_turn(address, world, slot, player, counter) if world.last_turns else 0
                 if fault:
                     return int(fault)
                 if world.mixing == STRUCTURAL:
@@ -209,7 +215,7 @@ def one_by_one(ask: Any, teach: Any) -> Any:
                 else:
                     _draw(world, player, 1, offset)
                 chosen[player] = 0
-                fault = ask(place, world, slot, player, offset)
+                fault = ask(address, world, slot, player, offset)
                 if fault:
                     return int(fault)
                 if board.action_noise:
@@ -218,7 +224,7 @@ def one_by_one(ask: Any, teach: Any) -> Any:
                 at(world.last_observations, np.uint32)[player] = seen
                 if chosen[player] != seen & 1:
                     rules.flip(board, observations, payoffs, order[turn])
-                fault = 0 if world.last_turns else learn(place, world, slot, player, counter)
+                fault = 0 if world.last_turns else learn(address, world, slot, player, counter)
                 if fault:
                     return int(fault)
             cooperators = 0
@@ -231,56 +237,57 @@ def one_by_one(ask: Any, teach: Any) -> Any:
 
 
 @inlined
-def _held(world: World, player: int) -> range:
+def _rules_of(world: World, player: int) -> range:
+    """Returns the rules that are called for a player: its own in structural mixing, and otherwise all."""
     mode = at(world.modes, np.uint8)[player] + 0
     return range(mode, mode + 1) if world.mixing == STRUCTURAL else range(world.rules)
 
 
 @inlined
-def _ask_held(place: int, world: World, first_slot: Slot, player: int, offset: int) -> int:
-    for rule in _held(world, player):
-        fault = _ask(place, world, rule, player, player + 1, offset, 0)
+def _ask_rules_of(address: int, world: World, first_slot: Slot, player: int, offset: int) -> int:
+    for rule in _rules_of(world, player):
+        fault = _ask(address, world, rule, player, player + 1, offset, 0)
         if fault:
             return fault
     return 0
 
 
 @inlined
-def _teach_held(place: int, world: World, first_slot: Slot, player: int, offset: int) -> int:
-    for rule in _held(world, player):
-        fault = _teach(place, world, rule, player, player + 1, offset, world.everyone)
+def _teach_rules_of(address: int, world: World, first_slot: Slot, player: int, offset: int) -> int:
+    for rule in _rules_of(world, player):
+        fault = _teach(address, world, rule, player, player + 1, offset, world.everyone)
         if fault:
             return fault
     return 0
 
 
-advance_one_by_one = labelled_kernel(one_by_one(_ask_held, _teach_held), "mixture_one_by_one")
+advance_one_by_one = labelled_kernel(one_by_one(_ask_rules_of, _teach_rules_of), "mixture_one_by_one")
 
 
 @kernel
-def act(places: Array, round_: int, actions: Array) -> int:
-    """Of several populations in environments. `actions` is indexed [population, player]."""
-    for index, place in enumerate(places):
-        fault = _choose(place, round_, min(index, 0))  # a literal 0 would compile `_choose` a second time
+def act(addresses: Array, round_: int, actions: Array) -> int:
+    """Writes the next actions of several populations in environments into `actions`, indexed [population, player]."""
+    for index, address in enumerate(addresses):
+        fault = _choose(address, round_, min(index, 0))  # a literal 0 would compile `_choose` a second time
         if fault:
             return fault
-        chosen = at(unpack(place, World).chosen, np.uint8)
+        chosen = at(unpack(address, World).chosen, np.uint8)
         for player in range(actions.shape[1]):
             actions[index, player] = chosen[player]
     return 0
 
 
 @kernel
-def learn(places: Array, round_: int, observations: Array, rewards: Array) -> int:
-    """As `act`, from checked observations."""
-    for index, place in enumerate(places):
-        world = unpack(place, World)
+def learn(addresses: Array, round_: int, observations: Array, rewards: Array) -> int:
+    """Lets several populations in environments learn from a round. The arrays are indexed [population, player]."""
+    for index, address in enumerate(addresses):
+        world = unpack(address, World)
         _keep_observations(world)
         for player in range(world.size):
             at(world.observations, np.uint32)[player] = observations[index, player]
         for player in range(world.size):
             at(world.payoffs, np.float64)[player] = rewards[index, player]
-        fault = _learn(place, round_)
+        fault = _learn(address, round_)
         if fault:
             return fault
     return 0

@@ -21,12 +21,10 @@ DEFECT, COOPERATE = 0, 1
 class Board(NamedTuple):
     """Who plays whom, and for what."""
 
-    side: int
-    """Of a torus with four neighbours, or else 0."""
+    side: int  # the side of a torus with four neighbours, or 0 for any other structure
     degrees: Array
-    first_edges: Array
-    neighbours: Array
-    """Player 0's neighbours, then player 1's, and so on. Each player's begin at its `first_edges`."""
+    first_edges: Array  # where each player's neighbours begin in `neighbours`
+    neighbours: Array  # player 0's neighbours, then player 1's, and so on
     reward: float
     sucker: float
     temptation: float
@@ -39,7 +37,7 @@ class Board(NamedTuple):
 
 
 def make_board(game: Game, edges: Edges | None) -> Board:
-    """`edges` are those of `edges_of`."""
+    """Returns the game in the form that the kernels read. `edges` come from `edges_of`, and None means the torus."""
     if edges is None:
         degrees, neighbours = graphs.torus(game.size or 0, game.neighbourhood == "moore")
     else:
@@ -63,7 +61,7 @@ def make_board(game: Game, edges: Edges | None) -> Board:
 
 
 def edges_of(game: Game, rng: np.random.Generator | None) -> Edges | None:
-    """None for the torus. A random graph without a `graph_seed` is drawn from `rng`."""
+    """Returns the game's edges, or None for the torus. A random graph without a `graph_seed` is drawn from `rng`."""
     if not isinstance(game.graph, str):
         return game.graph  # type: ignore[no-any-return]
     seed = game.graph_seed
@@ -74,7 +72,7 @@ def edges_of(game: Game, rng: np.random.Generator | None) -> Edges | None:
 
 
 def first_actions(game: Game, rng: np.random.Generator, episodes: int) -> Array:
-    """Indexed [episode, player]."""
+    """Returns the actions that the setting `start` places before the first round, indexed [episode, player]."""
     shape = (episodes, game.players)
     if game.start == 0.5:
         return rng.integers(2, size=shape, dtype=np.uint8)
@@ -88,26 +86,27 @@ def first_actions(game: Game, rng: np.random.Generator, episodes: int) -> Array:
 
 
 def _single_players(game: Game, rng: np.random.Generator, episodes: int) -> Array | int:
-    """Where the single cooperator or defector stands. The nodes of a graph differ, so each episode draws one."""
+    """Returns where the single cooperator or defector stands. On a graph, each episode may draw its own node."""
     if game.size:
         return (game.size // 2) * (game.size + 1)
     return rng.integers(game.players, size=episodes) if game.start_node is None else game.start_node
 
 
 def noise_keys(game: Game, rng: np.random.Generator, episodes: int) -> Array:
-    """Without noise nothing is drawn, so that all other draws stay where they were."""
+    """Returns each episode's key for action noise. Without noise it draws nothing, so other draws do not shift."""
     return np.asarray(draw_keys(rng, episodes) if game.action_noise else np.zeros(episodes, np.uint64))
 
 
 @inlined
 def _edges(board: Board, player: int) -> range:
-    """Unsigned, so that no index is checked for counting from the end."""
+    """Returns a player's indices into `board.neighbours`. They are unsigned, which spares a check for negative ones."""
     first = np.uint64(board.first_edges[player])
     return range(first, first + np.uint64(board.degrees[player]))
 
 
 @inlined
 def _observe_span(actions: Any, observations: Any, first: int, last: int, up: int, down: int) -> None:
+    """Writes the observations of a run of players on the torus. `up` and `down` are offsets to the adjacent rows."""
     for i in range(first, last):
         around = actions[i + up] + actions[i + down] + actions[i - 1] + actions[i + 1]
         observations[i] = 2 * np.uint8(around) + actions[i]
@@ -123,6 +122,7 @@ def _observe_one(board: Board, actions: Any, observations: Any, player: int) -> 
 
 @kernel
 def observe(board: Board, action_array: Array, observation_array: Array) -> None:
+    """Writes each player's observation, given every player's action."""
     actions = at(action_array.ctypes.data, np.uint8)
     observations = at(observation_array.ctypes.data, np.uint32)
     players = len(action_array)
@@ -147,6 +147,7 @@ def observe(board: Board, action_array: Array, observation_array: Array) -> None
 
 @inlined
 def _pairwise(board: Board, cooperated: int, cooperators: float, games: float) -> float:
+    """Returns a player's summed payoff from `games` two-player games, of which `cooperators` were with a cooperator."""
     with_cooperator = board.reward if cooperated else board.temptation
     with_defector = board.sucker if cooperated else board.punishment
     return cooperators * with_cooperator + (games - cooperators) * with_defector
@@ -154,6 +155,7 @@ def _pairwise(board: Board, cooperated: int, cooperators: float, games: float) -
 
 @inlined
 def _share_of_pot(board: Board, observations: Array, host: int) -> float:
+    """Returns what each member gets from the public goods game of `host` and its neighbours."""
     contributions = (observations[host] >> 1) + (observations[host] & 1)
     return float(board.synergy * contributions / (board.degrees[host] + 1))
 
@@ -175,7 +177,7 @@ def _payoff(board: Board, observations: Array, player: int) -> float:
 
 @inlined
 def _is_plain(board: Board) -> bool:
-    """Whether `_plain_payoff` holds, which is quicker."""
+    """Whether payoffs are plain sums of two-player games, so that the quicker `_plain_payoff` applies."""
     return not (board.public_goods or board.self_play or board.average)
 
 
@@ -204,7 +206,7 @@ def _pay_around(board: Board, observations: Array, payoffs: Array, player: int) 
 
 @inlined
 def flip(board: Board, observations: Array, payoffs: Array, player: int) -> None:
-    """One player changes its action, and every observation and payoff that depends on it follows."""
+    """Changes one player's action, and updates every observation and payoff that depends on it."""
     observations[player] ^= 1
     change = 2 if observations[player] & 1 else -2
     edges = _edges(board, player)
@@ -233,7 +235,7 @@ def slips(board: Board, key: np.uint64, counter: int) -> bool:
 def play(
     board: Board, key: np.uint64, round_: int, actions: Array, observations: Array, payoffs: Array
 ) -> None:
-    """One round. `actions` become those that were really played."""
+    """Plays one round, and writes its observations and payoffs. Noise changes `actions` to those really played."""
     if board.action_noise:
         for player in range(len(actions)):
             actions[player] ^= slips(board, key, round_ * len(actions) + player)
@@ -245,6 +247,6 @@ def play(
 def play_episodes(
     board: Board, keys: Array, round_: int, actions: Array, observations: Array, payoffs: Array
 ) -> None:
-    """One round of each episode. The arrays are indexed [episode, player]."""
+    """Plays one round of each episode. The arrays are indexed [episode, player]."""
     for episode in range(len(actions)):
         play(board, keys[episode], round_, actions[episode], observations[episode], payoffs[episode])

@@ -29,6 +29,8 @@ PLAYERS = {"tit_for_tat": TitForTat(), "defector": Constant(DEFECT), "cooperator
 
 
 class Neighbours(Players, Background):
+    """The settings of a scenario's background, which is the lattice's other players."""
+
     warm_up: int = Field(0, ge=0, le=MAX_STEPS, description="Steps that the background first plays by itself")
     defectors: bool = Field(False, description="Everyone always defects, and no one learns")
 
@@ -40,7 +42,7 @@ class Neighbours(Players, Background):
         return self
 
     def changed(self, values: Mapping[str, Any]) -> Self:
-        """A scenario's `tft_share` divides the default rules, so other rules do not inherit it."""
+        """Returns a copy with these values. New `rules` drop the scenario's `tft_share`, which was for the old ones."""
         return super().changed({"tft_share": None, **values} if "rules" in values else values)
 
     def players(self, game: Game) -> list[Player]:

@@ -19,7 +19,7 @@ MAX_RANDOM_EDGES = 10**7
 PAPERS_RULES = ("q_learning", "tit_for_tat")
 
 
-def ships(rule: Any) -> bool:
+def is_built_in(rule: Any) -> bool:
     return isinstance(rule, str) and rule in RULES
 
 
@@ -44,61 +44,74 @@ def _as_modes(value: Any, info: ValidationInfo) -> Any:
 
 
 def _refuse_unused(settings: Settings, names: tuple[str, ...], when: str) -> None:
+    """Refuses any of these settings that is not at its default. `when` completes "NAME has no effect ..."."""
     for name in names:
         if not is_default(settings, name):
             raise ValueError(f"{name} has no effect {when}")
 
 
 class Game(GameSettings):
+    """The lattice dilemma's settings. Each is a keyword argument, which its field's description explains."""
+
     replaces: ClassVar[dict[str, tuple[str, ...]]] = {"graph": ("size",)}
     rounds_per_step: ClassVar[int] = 1
 
     size: int | None = Field(
-        10, ge=3, le=10_000, description="Side of the torus; an environment's default is 10"
+        10, ge=3, le=10_000, description="Side length of the torus. An environment's default is 10"
     )
     neighbourhood: Annotated[Literal["von_neumann", "moore"], Added(before="von_neumann")] = Field(
-        "von_neumann", description="On the torus, four neighbours or eight"
+        "von_neumann", description="Whether a player on the torus has four neighbours or eight"
     )
     prune_graph: Annotated[bool, Added(before=False)] = Field(
-        False, description="Drop a given graph's loops and lone nodes, in place of refusing it"
+        False, description="Whether a graph's self-loops and isolated nodes are dropped, and not refused"
     )
     graph: Annotated[Any, BeforeValidator(_as_graph)] = Field(
-        None, description="In place of the torus: a random graph's name, a networkx graph or a file"
+        None,
+        description="A graph to play on in place of the torus: a random graph's name, a networkx graph or a file",
     )
-    nodes: Annotated[int, Added(before=1000)] = Field(1000, ge=3, le=10**6, description="Of a random graph")
-    degree: Annotated[int, Added(before=4)] = Field(4, ge=1, description="A random graph's mean degree")
+    nodes: Annotated[int, Added(before=1000)] = Field(
+        1000, ge=3, le=10**6, description="Players in a random graph"
+    )
+    degree: Annotated[int, Added(before=4)] = Field(4, ge=1, description="Mean degree of a random graph")
     rewiring: Annotated[float, Added(before=0.1)] = Field(
-        0.1, ge=0, le=1, description="In watts_strogatz, the chance that an edge is moved"
+        0.1, ge=0, le=1, description="Chance that an edge is moved, with graph=watts_strogatz"
     )
     graph_seed: Annotated[int | None, Added(before=None)] = Field(
-        None, ge=0, le=MAX_SEED, description="Holds a random graph fixed; none draws one for each seed"
+        None,
+        ge=0,
+        le=MAX_SEED,
+        description="Seed of the random graph. With none, each run draws its own graph",
     )
     game: Annotated[Literal["pairwise", "public_goods"], Added(before="pairwise")] = Field(
-        "pairwise", description="A game with each neighbour, or a group around each player"
+        "pairwise", description="A game with each neighbour, or a public goods game around each player"
     )
     b: Payoff = Field(0.1, description="Strength of the dilemma: S = -b and T = 1 + b")
-    reward: Payoff = Field(1.0, description="R, for cooperating with a cooperator")
-    sucker: Payoff | None = Field(None, description="S, for cooperating with a defector, in place of -b")
-    temptation: Payoff | None = Field(None, description="T, for defecting on a cooperator, in place of 1 + b")
-    punishment: Payoff = Field(0.0, description="P, for defecting on a defector")
+    reward: Payoff = Field(1.0, description="Payoff R, for cooperating with a cooperator")
+    sucker: Payoff | None = Field(None, description="Payoff S, for cooperating with a defector; none is -b")
+    temptation: Payoff | None = Field(
+        None, description="Payoff T, for defecting on a cooperator; none is 1 + b"
+    )
+    punishment: Payoff = Field(0.0, description="Payoff P, for defecting on a defector")
     synergy: Annotated[float, Added(before=4.0)] = Field(
-        4.0, ge=0, le=1e6, description="In public_goods, what the pot is multiplied by"
+        4.0, ge=0, le=1e6, description="Factor by which the pot is multiplied, with game=public_goods"
     )
     self_play: Annotated[bool, Added(before=False)] = Field(
-        False, description="Each player also plays itself"
+        False, description="Whether each player also plays against itself"
     )
     average_payoffs: Annotated[bool, Added(before=False)] = Field(
-        False, description="A payoff is the mean over a player's games, and not their sum"
+        False, description="Whether a payoff is the mean over a player's games, and not their sum"
     )
     action_noise: Annotated[float, Added(before=0.0)] = Field(
-        0.0, ge=0, le=1, description="The chance that an action is flipped"
+        0.0, ge=0, le=1, description="Chance that a chosen action is replaced by the other one"
     )
     start: Annotated[Any, BeforeValidator(starts.as_start), Added(before=0.5)] = Field(
         0.5,
-        description="Each player's chance to cooperate first, single_defector, single_cooperator, or an array",
+        description="First actions: a chance of cooperating, single_defector, single_cooperator, or an array",
     )
     start_node: Annotated[int | None, Added(before=0)] = Field(
-        None, ge=0, description="On a graph, the node of the single cooperator or defector; none draws one"
+        None,
+        ge=0,
+        description="Node of a graph that holds the single cooperator or defector. With none, it is drawn",
     )
     max_cycles: int = Field(200, ge=1, le=10**9, description="Rounds in an environment's episode")
 
@@ -161,13 +174,15 @@ class Game(GameSettings):
 
     @property
     def payoffs(self) -> tuple[float, float, float, float]:
-        """R, S, T and P."""
+        """The payoffs R, S, T and P of a two-player game."""
         sucker = -self.b if self.sucker is None else self.sucker
         temptation = 1 + self.b if self.temptation is None else self.temptation
         return self.reward, sucker, temptation, self.punishment
 
 
 class Players(Settings):
+    """The settings of the lattice's own players: their update rules, how those are mixed, and how they learn."""
+
     replaces: ClassVar[dict[str, tuple[str, ...]]] = {
         "q_learners": ("tft_share", "shares"),
         "shares": ("tft_share",),
@@ -179,36 +194,44 @@ class Players(Settings):
         BeforeValidator(RULE_PLUGINS.checked),
         PlainSerializer(as_stored, when_used="json-unless-none"),
         Added(before=PAPERS_RULES),
-    ] = Field(PAPERS_RULES, description="How players pick actions: names, and functions or FILE.py:NAME")
+    ] = Field(
+        PAPERS_RULES,
+        description="Update rules by which players act: built-in names, functions, or FILE.py:NAME",
+    )
     mixing: Literal["structural", "probabilistic", "adaptive"] = Field(
-        "structural", description="How a player comes by its rule"
+        "structural",
+        description="Whether a player's rule is fixed, redrawn at each update, or changed when its payoff falls",
     )
     shares: Annotated[Any, BeforeValidator(starts.as_shares), Added(before=None)] = Field(
         None,
-        description="Each player's chance of each rule; in adaptive, at the start. None makes them equal",
+        description="Each rule's share of the players (in adaptive mixing, at the start). With none, all are equal",
     )
     tft_share: float | None = Field(
-        None, ge=0, le=1, description="Tit-for-Tat's share alone. The other rules part the rest equally"
+        None,
+        ge=0,
+        le=1,
+        description="Tit-for-Tat's share of the players. The other rules divide the rest equally",
     )
     q_learners: int | None = Field(
-        None, ge=0, description="In structural, an exact number in place of a share"
+        None, ge=0, description="Exact number of Q-learners in structural mixing, in place of a share"
     )
     start_rules: Annotated[Any, BeforeValidator(_as_modes), Added(before=None)] = Field(
-        None, description="In place of shares, an array with each player's rule, by name or place in rules"
+        None, description="Array of each player's first rule, by name or index in rules, in place of shares"
     )
     updating: Annotated[Literal["synchronous", "asynchronous"], Added(before="synchronous")] = Field(
-        "synchronous", description="All players at once, or random ones in turn, as in the source of fermi"
+        "synchronous",
+        description="Whether all players update at once, or random ones in turn, as in Szabo and Toke's Fermi rule",
     )
     learn_at: Annotated[Literal["next_turn", "own_move"], Added(before="own_move")] = Field(
         "next_turn",
-        description="When a player learns from its move. They differ in asynchronous updating alone",
+        description="In asynchronous updating, whether a player learns at its next turn or right after its move",
     )
-    temperature: Annotated[float, Added(before=0.1)] = Field(0.1, gt=0, description="Of Fermi imitation")
-    alpha: float = Field(0.1, ge=0, le=1, description="Learning rate")
-    gamma: float = Field(0.9, ge=0, lt=1, description="Discount factor")
-    epsilon: float = Field(0.01, ge=0, le=1, description="Chance that a Q-learner picks at random")
+    temperature: Annotated[float, Added(before=0.1)] = Field(0.1, gt=0, description="Noise of the Fermi rule")
+    alpha: float = Field(0.1, ge=0, le=1, description="Learning rate of Q-learning")
+    gamma: float = Field(0.9, ge=0, lt=1, description="Discount factor of Q-learning")
+    epsilon: float = Field(0.01, ge=0, le=1, description="Chance that a Q-learner acts at random")
     start_q: Annotated[Any, BeforeValidator(starts.as_values), Added(before=None)] = Field(
-        None, description="First Q values: a number, or an array that fits [player, state, action]"
+        None, description="Initial Q values: a number, or an array that fits [player, state, action]"
     )
 
     @model_validator(mode="after")
@@ -223,7 +246,7 @@ class Players(Settings):
             raise ValueError("start_rules has no effect with mixing=probabilistic, which draws them anew")
         if len(self.rules) == 1:
             _refuse_unused(self, ("mixing",), "with one rule")
-        if all(map(ships, self.rules)):  # for a user's, see check_code
+        if all(map(is_built_in, self.rules)):  # for a user's, see check_code
             for name, reader in READERS.items():
                 if reader not in self.rules:
                     _refuse_unused(self, (name,), f"without {reader} among the rules")
@@ -231,6 +254,7 @@ class Players(Settings):
 
     @property
     def rule_shares(self) -> tuple[float, ...]:
+        """Each player's chance of each rule, in the order of `rules`."""
         if self.shares is not None:
             return tuple(self.shares)
         if self.tft_share is None:
@@ -258,7 +282,7 @@ class Training(PopulationTraining):
 
     @staticmethod
     def check_environment(game: Game, players: Players, where: str) -> None:
-        """For players that take part in an environment's episodes."""
+        """Refuses players who cannot play in an environment's episodes. `where` names that use in the message."""
         if players.updating == "asynchronous":
             raise InputError(
                 f"with {where} all act at once. For updating=asynchronous, use simulate, a sweep or the batched runner"

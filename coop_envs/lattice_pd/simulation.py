@@ -13,10 +13,10 @@ from coop_envs.core.arrays import Array
 from coop_envs.core.errors import InputError, unknown
 from coop_envs.core.settings import is_default
 from coop_envs.lattice_pd import passes, players, render, rules
-from coop_envs.lattice_pd.arrays import OBSERVATIONS, Link, PlayerArrays, RuleArrays, layout_of, link
+from coop_envs.lattice_pd.arrays import OBSERVATIONS, STATE_ARRAYS, Link, PlayerArrays, RuleArrays, layout_of
 from coop_envs.lattice_pd.graphs import Edges, as_edges
 from coop_envs.lattice_pd.measures import advance_measuring, check_rule_names, measure, measure_names
-from coop_envs.lattice_pd.settings import RECIPES, RULE_PLUGINS, Game, Players, Training, as_rule, ships
+from coop_envs.lattice_pd.settings import RECIPES, RULE_PLUGINS, Game, Players, Training, as_rule, is_built_in
 from coop_envs.lattice_pd.update_rules import MAX_CELLS, MAX_STATES, READERS, RULES, SOURCE_UPDATING, Rule
 from coop_envs.population.population import MOVES_PER_CALL, Crowd, Flag, Population, read_only
 from coop_envs.running import simulation
@@ -36,7 +36,7 @@ CHEQUERBOARD = Flag(
 
 
 class Lattices(Crowd):
-    """Rules' code is taken as it stands when an episode begins."""
+    """Lattices that play side by side, each in its own episode. Users' rules are read when an episode begins."""
 
     def __init__(self, populations: Sequence["Lattice"]) -> None:
         super().__init__(populations)
@@ -64,13 +64,22 @@ class Lattices(Crowd):
                 lattice.refuse_nan()
 
     def _run(self, kernel: Any, *arrays: Array) -> None:
+        """Calls a kernel on all the lattices at once, and raises an error if a rule was at fault."""
         if not self._links:
             self._links = [lattice.linked() for lattice in self.populations]
-            self._places = np.array([own.place for own in self._links])
-        self._links[0].refuse(kernel(self._places, self._rounds, *arrays))
+            self._addresses = np.array([link.address for link in self._links])
+        self._links[0].refuse_fault(kernel(self._addresses, self._rounds, *arrays))
 
 
 class Lattice(Population):
+    """The players of the lattice dilemma, with all that they have learned. `simulate` makes and runs one.
+
+    Args:
+        game: The game's settings.
+        settings: The players' settings.
+        seed: The random seed.
+    """
+
     task = "lattice-pd"
     players_settings = Players
     training_settings = Training
@@ -85,11 +94,11 @@ class Lattice(Population):
         _refuse_unread_settings(settings)
         self.rule_names = names_of(settings.rules)
         self._measure_names = measure_names(self.rule_names)
-        self._own_rules = [index for index, rule in enumerate(settings.rules) if not ships(rule)]
-        # A rule that cannot be loaded has the layout of the state that is to come.
+        self._user_rules = [index for index, rule in enumerate(settings.rules) if not is_built_in(rule)]
+        # A rule whose code may not run gets its layout later, from `set_state`.
         layouts = [layout_of(_load(rule)) if user_code.can_load(rule) else (0, 0) for rule in settings.rules]
         self._set_up(rules.edges_of(game, self._world_rng), layouts)
-        self._place_first()
+        self._place_start()
 
     @classmethod
     def check_code(cls, players: Players) -> None:
@@ -106,25 +115,26 @@ class Lattice(Population):
         return sentences
 
     def _set_up(self, edges: Edges | None, layouts: list[tuple[int, int]]) -> None:
-        self.edges = edges
-        """The pairs of neighbours, or None on the torus."""
+        """Builds the board and new arrays for the players. `layouts` has each rule's cells of memory and table rows."""
+        self.edges = edges  # the pairs of neighbours, or None on the torus
         self.board = rules.make_board(self.game, edges)
         self.arrays = PlayerArrays(self.board, self.players, layouts, self._players_rng)
         self._link: Link | None = None
         self._linked_code: Hashable = None
 
-    def _place_first(self) -> None:
+    def _place_start(self) -> None:
+        """Gives the players their first actions, their rules' first memory, and the values of `start_q`."""
         observations = np.empty(self.size, np.uint32)
         rules.observe(self.board, rules.first_actions(self.game, self._world_rng, 1)[0], observations)
         (self._noise_key,) = rules.noise_keys(self.game, self._world_rng, 1)
         self.see(observations)
         if not all(map(user_code.can_load, self.players.rules)):
             return
-        for rule, own in zip(self.players.rules, self.arrays.rules, strict=True):
-            own.memory.T[:] = _load(rule).memory
+        for rule, rule_arrays in zip(self.players.rules, self.arrays.rules, strict=True):
+            rule_arrays.memory.T[:] = _load(rule).memory
         if self.players.start_q is not None:
-            for own in self._with_tables():
-                own.place(self.players.start_q)
+            for rule_arrays in self._with_tables():
+                rule_arrays.fill_tables(self.players.start_q)
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"_link": None}
@@ -136,10 +146,7 @@ class Lattice(Population):
 
     @property
     def modes(self) -> Array:
-        """The rule that chose each player's last action, as its place in `rule_names`.
-
-        It is read-only: the setting `start_rules` places rules.
-        """
+        """The index in `rule_names` of the rule behind each player's last action. Set it with `start_rules`."""
         return read_only(self.arrays.modes.astype(int))
 
     @property
@@ -149,42 +156,35 @@ class Lattice(Population):
 
     @property
     def learners(self) -> Array:
-        """The players who update their Q values."""
-        if not any(len(own.table) for own in self.arrays.rules):
-            return np.zeros(0, np.uint32)
-        return read_only(self.arrays.holders(self.players, self.arrays.rules.index(self._learning())))
+        """The players who learn by the first rule that has a table of Q values."""
+        for number, rule in enumerate(self.arrays.rules):
+            if len(rule.table):
+                return read_only(self.arrays.holders(self.players, number))
+        return np.zeros(0, np.uint32)
 
     def q_table(self, player: int) -> Array:
-        """A read-only copy of one player's values, indexed [state, action], for the first rule that has a table."""
-        return read_only(self._learning().table_of(player))
+        """Returns a read-only copy of a player's values for the first rule with a table, indexed [state, action]."""
+        return read_only(self._with_tables()[0].table_of(player))
 
     @property
     def q_tables(self) -> Array:
-        """All of that rule's values, indexed [player, state, action]. What you write to it holds."""
-        return self._learning().tables
+        """A writable view of the values of the first rule with a table, indexed [player, state, action]."""
+        return self._with_tables()[0].tables
 
     def memory(self, rule: str) -> Array:
-        """The players' memory for a rule, indexed [player, cell]. What you write to it holds."""
+        """Returns a writable view of the players' memory for the rule of this name, indexed [player, cell]."""
         if rule not in self.rule_names:
             raise unknown("rule", rule, self.rule_names)
         return self.arrays.rules[self.rule_names.index(rule)].memory.T
 
-    @property
-    def unlike_neighbours(self) -> float:
-        """The share of pairs of neighbours whose last actions differ.
-
-        Where half cooperate, it is 1 on a chequerboard, 0.5 in a random mix, and near 0 in large clusters.
-        """
-        return self.measures()["unlike_neighbours"]
-
     def count_neighbours(self, marked: Array) -> Array:
-        """How many of each player's neighbours are marked."""
+        """Returns how many of each player's neighbours are marked, given a boolean for each player."""
         observations = np.empty(self.size, np.uint32)
         rules.observe(self.board, np.asarray(marked, bool).reshape(self.size).astype(np.uint8), observations)
         return (observations >> 1).astype(int)
 
     def measures(self) -> dict[str, float]:
-        """The rules' shares, cooperation by rule and kind of pair, and `unlike_neighbours`."""
+        """Returns each rule's share, the cooperation by rule and by type of pair, and `unlike_neighbours`."""
         row = np.empty(len(self._measure_names))
         measure(self.board, self.arrays.modes, self.arrays.observations, len(self.rule_names), row)
         return self._named(row.tolist())
@@ -194,6 +194,7 @@ class Lattice(Population):
         return float(sum(table.sum(where=np.isfinite(table)) for table in tables))
 
     def _named(self, row: list[float]) -> dict[str, float]:
+        """Returns a row of measures by name, without those that are NaN because no player belongs to them."""
         pairs = zip(self._measure_names, row, strict=True)
         return {name: value for name, value in pairs if name and not math.isnan(value)}
 
@@ -201,25 +202,24 @@ class Lattice(Population):
         at_once = MOVES_PER_CALL // (self.size * every) * every
         if self.players.updating == "asynchronous" or not at_once:
             return super().advance_measuring(cooperation, every)
-        own = self.linked()
-        arrays = self.arrays.modes, self.arrays.observations, len(self.rule_names)
+        link = self.linked()
         measured = []
         for start in range(0, len(cooperation), at_once):
-            part = cooperation[start : start + at_once]
-            steps = self.rounds + np.append(np.arange(every, len(part), every), len(part))
+            chunk = cooperation[start : start + at_once]
+            steps = self.rounds + np.append(np.arange(every, len(chunk), every), len(chunk))
             rows = np.empty((len(steps), len(self._measure_names)))
-            own.refuse(advance_measuring(self.board, own.place, self.rounds, part, every, arrays, rows))
+            link.refuse_fault(advance_measuring(self.board, link.address, self.rounds, chunk, every, rows))
             self.refuse_nan()
-            self.rounds += len(part)
+            self.rounds += len(chunk)
             pairs = zip(steps.tolist(), rows.tolist(), strict=True)
             measured += [{"step": step, **self._named(row)} for step, row in pairs]
         return measured
 
     def begin(self, observations: Array) -> None:
-        self.see(self._checked(observations))
+        self.see(self._checked_observations(observations))
 
     def see(self, observations: Array) -> None:
-        """`begin`, from observations that the game itself has made."""
+        """Starts an episode as `begin` does, but trusts the observations, which the game itself has made."""
         arrays = self.arrays
         arrays.observations[:] = observations
         arrays.last_observations[:] = observations
@@ -231,7 +231,7 @@ class Lattice(Population):
         return np.asarray(Lattices([self]).act()[0])
 
     def learn(self, observations: Array, rewards: Array) -> None:
-        seen = self._checked(observations).astype(np.int64)
+        seen = self._checked_observations(observations).astype(np.int64)
         Lattices([self]).learn(seen[None], np.array(rewards, float).reshape(1, self.size))
         self.rounds += 1
 
@@ -242,7 +242,7 @@ class Lattice(Population):
         return render.frame(self.edges, self.actions, self.rounds, self.arrays.modes > 0)
 
     def frames(self, steps: int, count: int) -> list[Array]:
-        """The players are shown as they learn, at evenly spaced steps."""
+        """Plays on for `steps` steps, and returns `count` evenly spaced pictures of the players as they learn."""
         pictures = []
         for stride in np.diff(np.unique(np.linspace(0, steps, count + 1).astype(int))):
             self.advance(stride)
@@ -250,7 +250,7 @@ class Lattice(Population):
         return pictures
 
     def frames_of_run(self, count: int) -> list[Array]:
-        """Only the last step is stored, so the earlier ones are played again from the seed."""
+        """Returns `count` pictures of the run so far. Only its last step is stored, so it is played again."""
         if count > 1:
             again = Lattice(self.game, self.players, self.seed)
             pictures = again.frames(self.steps, count)
@@ -260,36 +260,37 @@ class Lattice(Population):
         return [self.frame()]
 
     def code_key(self) -> Hashable:
-        own = ((_load(self.players.rules[index]), self.rule_names[index]) for index in self._own_rules)
-        return tuple((passes.addresses_of(rule, name), *rule.memory, rule.states) for rule, name in own)
+        user_rules = (
+            (_load(self.players.rules[index]), self.rule_names[index]) for index in self._user_rules
+        )
+        return tuple(
+            (passes.addresses_of(rule, name), *rule.memory, rule.states) for rule, name in user_rules
+        )
 
     def linked(self) -> Link:
-        """Addresses hold in one process alone, and a user's code is first compiled when it has to play."""
-        code = self.code_key() if self._own_rules else None
+        """Returns the link through which kernels reach the players. It is made anew if a user's rule has changed."""
+        code = self.code_key() if self._user_rules else None
         if self._link is None or code != self._linked_code:
             loaded = list(map(_load, self.players.rules))
-            self._link = link(self.board, self.arrays, self.players, loaded, self._noise_key)
+            self._link = Link(self.board, self.arrays, self.players, loaded, self._noise_key)
             self._linked_code = code
         return self._link
 
     def get_state(self) -> dict[str, Array]:
-        state = super().get_state() | {"layouts": np.array([own.layout for own in self.arrays.rules])}
-        # Another version of networkx may draw another graph from the same seed.
-        return state | (
-            {"edges": self.edges.array.copy()} if self.edges and isinstance(self.game.graph, str) else {}
-        )
+        state = super().get_state() | {"layouts": np.array([rule.layout for rule in self.arrays.rules])}
+        if self.edges and isinstance(self.game.graph, str):
+            # Another version of networkx may draw another graph from the same seed.
+            state["edges"] = self.edges.array.copy()
+        return state
 
     def set_state(self, state: Mapping[str, Array]) -> None:
         state = migrations.lattice_state(state, self.get_state)
         layouts = _checked_layouts(state.get("layouts"), len(self.rule_names))
         edges = self.edges
-        if (
-            edges
-            and isinstance(self.game.graph, str)
-            and not np.array_equal(state.get("edges", ()), edges.array)
-        ):
-            edges = self._checked_edges(state.get("edges", ()))
-        if edges is not self.edges or layouts != [own.layout for own in self.arrays.rules]:
+        stored_edges = state.get("edges", ())
+        if edges and isinstance(self.game.graph, str) and not np.array_equal(stored_edges, edges.array):
+            edges = self._checked_edges(stored_edges)
+        if edges is not self.edges or layouts != [rule.layout for rule in self.arrays.rules]:
             key = self.arrays.key
             self._set_up(edges, layouts)
             self.arrays.key = key
@@ -299,47 +300,46 @@ class Lattice(Population):
             self._link = None  # it lists each rule's players
 
     def _advance(self, cooperation: Array) -> None:
-        own = self.linked()
-        arguments = self.board, own.place, self.rounds, cooperation
+        link = self.linked()
+        arguments = self.board, link.address, self.rounds, cooperation
         if self.players.updating == "synchronous":
-            own.refuse(players.advance(*arguments, 0))
+            link.refuse_fault(players.advance(*arguments, 0))
         elif len(self.rule_names) == 1:
-            own.refuse(passes.alone_one_by_one(_load(self.players.rules[0]), self.rule_names[0])(*arguments))
+            link.refuse_fault(
+                passes.alone_one_by_one(_load(self.players.rules[0]), self.rule_names[0])(*arguments)
+            )
         else:
-            own.refuse(players.advance_one_by_one(*arguments))
+            link.refuse_fault(players.advance_one_by_one(*arguments))
         self.refuse_nan()
 
     def refuse_nan(self) -> None:
-        """Every comparison with a NaN is quietly false. To look at each write would slow Q-learning by a fifth."""
-        for index in self._own_rules:
-            own = self.arrays.rules[index]
-            if np.isnan(own.memory).any() or np.isnan(own.table).any():
+        """Refuses a user's rule that has stored NaN. To check each write instead would slow Q-learning by a fifth."""
+        for index in self._user_rules:
+            rule_arrays = self.arrays.rules[index]
+            if np.isnan(rule_arrays.memory).any() or np.isnan(rule_arrays.table).any():
                 raise InputError(
                     f"the rule {self.rule_names[index]} has stored NaN, which 0 / 0 and inf - inf give"
                 )
 
-    def _learning(self) -> RuleArrays:
-        return self._with_tables()[0]
-
     def _with_tables(self) -> list[RuleArrays]:
-        found = [own for own in self.arrays.rules if len(own.table)]
+        """Returns the arrays of the rules that have a table, or raises an error if none has."""
+        found = [rule for rule in self.arrays.rules if len(rule.table)]
         if not found:
             raise InputError(f"there are no Q values: none of {', '.join(self.rule_names)} has a table")
         return found
 
     def _arrays(self) -> dict[str, Array]:
-        names = ("modes", "switching", "observations", "last_observations", "payoffs", "paid", "last_turns")
-        arrays = {name: getattr(self.arrays, name) for name in names}
-        for number, own in enumerate(self.arrays.rules):
-            arrays |= {f"table_{number}": own.table, f"memory_{number}": own.memory}
+        arrays = {name: getattr(self.arrays, name) for name in STATE_ARRAYS}
+        for number, rule_arrays in enumerate(self.arrays.rules):
+            arrays |= {f"table_{number}": rule_arrays.table, f"memory_{number}": rule_arrays.memory}
         return {name: array for name, array in arrays.items() if array.size}
 
     def _unbounded(self) -> set[str]:
-        return {f"{kind}_{index}" for kind in ("table", "memory") for index in self._own_rules}
+        return {f"{array}_{index}" for array in ("table", "memory") for index in self._user_rules}
 
     def _check_state(self, state: Mapping[str, Array]) -> None:
-        self._checked(state["observations"])
-        self._checked(state["last_observations"])
+        self._checked_observations(state["observations"])
+        self._checked_observations(state["last_observations"])
         for name, limit in (("modes", len(self.rule_names)), ("switching", 2)):
             if not np.isin(state[name], range(limit)).all():
                 raise InputError(f"the population's {name} must be whole numbers from 0 to {limit - 1}")
@@ -353,7 +353,7 @@ class Lattice(Population):
             raise InputError(f"the population's graph must have {self.size} nodes")
         return edges
 
-    def _checked(self, observations: Array) -> Array:
+    def _checked_observations(self, observations: Array) -> Array:
         seen = np.asarray(observations)
         fits = seen.shape == (self.size,) and seen.dtype.kind in "iu"
         if not fits or (seen < 0).any() or (seen > 2 * self.board.degrees + 1).any():
@@ -364,13 +364,14 @@ class Lattice(Population):
 
 
 def _load(rule: Any) -> Rule:
-    return RULES[rule] if ships(rule) else as_rule(RULE_PLUGINS.load(rule))
+    return RULES[rule] if is_built_in(rule) else as_rule(RULE_PLUGINS.load(rule))
 
 
 def _refuse_unread_settings(settings: Players) -> None:
+    """Refuses a changed `alpha`, `gamma`, `epsilon` or `temperature` that none of the rules reads."""
     if not all(map(user_code.can_load, settings.rules)):
         return
-    users_rules = [_load(rule) for rule in settings.rules if not ships(rule)]
+    users_rules = [_load(rule) for rule in settings.rules if not is_built_in(rule)]
     read = names_in([(rule.choose, rule.learn) for rule in users_rules])
     for name, reader in READERS.items():
         if not is_default(settings, name) and reader not in settings.rules and name not in read:
@@ -378,33 +379,44 @@ def _refuse_unread_settings(settings: Players) -> None:
 
 
 def _checked_layouts(layouts: Any, count: int) -> list[tuple[int, int]]:
-    given = np.asarray(layouts)
-    fits = given.shape == (count, 2) and given.dtype.kind == "i"
-    if not fits or (given < (0, OBSERVATIONS)).any() or (given > (MAX_CELLS, MAX_STATES)).any():
+    """Returns a stored state's cells of memory and table rows for each of `count` rules, if they are valid."""
+    table = np.asarray(layouts)
+    fits = table.shape == (count, 2) and table.dtype.kind == "i"
+    if not fits or (table < (0, OBSERVATIONS)).any() or (table > (MAX_CELLS, MAX_STATES)).any():
         raise InputError(f"the population's layouts must give the cells and states of {count} rules")
-    return [(cells, rows) for cells, rows in given.tolist()]
+    return [(cells, rows) for cells, rows in table.tolist()]
 
 
 def simulate(
     steps: int = 100_000, seed: int = 0, *, record_every: int | None = None, **settings: Any
 ) -> Simulation[Lattice]:
-    """One unbroken run, as in `simulate(5000, rules="fermi", updating="asynchronous").final_cooperation`.
+    """Runs the lattice's players in one unbroken episode, without RLlib.
 
     Args:
-        steps: Its length.
-        seed: It repeats the run, and draws any random graph.
-        record_every: Keep the population's measures after every so many steps.
-        settings: Any of the game or the players. The torus's side is 100 by default.
+        steps: The number of rounds.
+        seed: The random seed, which also draws any random graph. The same seed gives the same run.
+        record_every: The number of steps between rows of the population's measures. With None, none are kept.
+        settings: Any settings of the game or the players, such as `rules` or `size`, which is 100 by default.
+
+    Returns:
+        The share of cooperators in each step, the population at the end, and the measures.
+
+    Example:
+        >>> simulate(100, size=10, mixing="adaptive").cooperation.shape
+        (100,)
     """
     return simulation.simulate(Lattice, seed, record_every, {"steps": steps, **settings})
 
 
 def load(path: str | Path, rules: str | Sequence[str] | None = None) -> Simulation[Lattice]:
-    """Reads a run, or what `Simulation.save` wrote. It runs no code but what `rules` names.
+    """Reads a stored lattice. It runs no code of the user's but what `rules` names.
 
     Args:
-        path: The run's folder, or the file.
-        rules: To play on, the population's own rules as FILE.py:NAME. The files may lie anywhere, and must have
-            the content that it learned with.
+        path: A run's folder, or a file that `Simulation.save` wrote.
+        rules: The user's rules as FILE.py:NAME, which are needed only to play on. The files may have moved, but their
+            content must be unchanged.
+
+    Returns:
+        The simulation as it stood when it was stored.
     """
     return Simulation.load(Lattice, path, RULE_PLUGINS.named_again(rules))

@@ -1,4 +1,4 @@
-"""The settings that say how players start, from the forms in which users give them to the one that is stored."""
+"""Converts the settings that say how players start, from the forms that users give to the form that is stored."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -13,6 +13,7 @@ SINGLES = ("single_defector", "single_cooperator")
 
 
 def as_start(value: Any) -> float | str | tuple[int, ...]:
+    """Returns the setting `start` as a chance of cooperating, one of `SINGLES`, or each player's action."""
     if isinstance(value, str) and value in SINGLES:
         return value
     wanted = f"must be a share from 0 to 1, {' or '.join(SINGLES)}, or an array of 0 and 1"
@@ -35,21 +36,21 @@ def as_shares(value: Any) -> tuple[float, ...] | None:
 
 
 def as_modes(value: Any, rules: Sequence[Any]) -> tuple[int, ...] | None:
-    """Each player's place in `rules`."""
+    """Returns the setting `start_rules` as each player's index in `rules`."""
     if is_none(value):
         return None
     names = names_of(rules)
     wanted = f"must be an array of {', '.join(names)}, or of their places from 0 to {len(names) - 1}"
-    places = {name: place for place, name in enumerate(names)}
-    given = split_list(value) if isinstance(value, str) else np.array(value, object).ravel().tolist()
-    modes = _numbers([places.get(mode, mode) if isinstance(mode, str) else mode for mode in given], wanted)
+    indices = {name: index for index, name in enumerate(names)}
+    entries = split_list(value) if isinstance(value, str) else np.array(value, object).ravel().tolist()
+    modes = _numbers([indices.get(mode, mode) if isinstance(mode, str) else mode for mode in entries], wanted)
     if not np.isin(modes, range(len(names))).all():
         raise ValueError(wanted)
     return tuple(modes.astype(int).tolist())
 
 
 def as_values(value: Any) -> Any:
-    """A number, or nested tuples of them."""
+    """Returns the setting `start_q` as a number, or as nested tuples of numbers."""
     if is_none(value):
         return None
     values = _numbers(value, "must be a number, or an array of finite numbers")
@@ -61,6 +62,7 @@ def _nested(values: Array) -> tuple[Any, ...]:
 
 
 def _numbers(value: Any, wanted: str) -> Array:
+    """Returns the value as an array of finite numbers, or raises an error with the message `wanted`."""
     try:
         numbers = np.array(split_list(value) if isinstance(value, str) else value, float)
     except (TypeError, ValueError):

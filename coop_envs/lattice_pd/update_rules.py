@@ -1,4 +1,4 @@
-"""The update rules that ship. Each is written as a user would write it, and goes through `compile_afresh`."""
+"""The built-in update rules. Each is written as a user would write it, and goes through `compile_afresh`."""
 
 from __future__ import annotations
 
@@ -24,17 +24,17 @@ class Rule:
     """How a player picks its next action. A plain function of `me` stands for `Rule(function)`.
 
     Args:
-        choose: From `me` to an action: 0 or False defects, and 1 or True cooperates.
+        choose: A function from `me`, the player, to its action: 0 or False defects, and 1 or True cooperates.
         learn: Called with `me` after each round or, in asynchronous updating, at the start of the player's next
             turn. It returns nothing.
         memory: The first value of each cell that `me.recall` and `me.remember` reach.
         states: The rows of the table that `me.value` and `me.set_value` reach, whose entries start uniform on
             [0, 1). With "observations", there is one for each value of `me.state`.
-        name: In measures and messages. By default, that of `choose`.
+        name: The rule's name in measures and messages. By default, it is that of `choose`.
     """
 
     holds_users_code: ClassVar[bool] = True
-    """So that a folder knows it by its functions, and not by its class."""
+    """This makes a run's folder identify a rule by its functions, and not by its class."""
 
     choose: Callable[[Me], Any]
     learn: Callable[[Me], None] | None = None
@@ -95,12 +95,12 @@ def win_stay_lose_shift(me: Me) -> int:
 
 
 def cooperate(me: Me) -> int:
-    """A zealot (Masuda 2012)."""
+    """Always cooperates, as the zealots of Masuda (2012) do."""
     return 1
 
 
 def defect(me: Me) -> int:
-    """The one-shot dilemma's equilibrium (Axelrod and Hamilton 1981)."""
+    """Always defects, which is the one-shot dilemma's equilibrium (Axelrod and Hamilton 1981)."""
     return 0
 
 
@@ -109,12 +109,13 @@ def _best_action(me: Me, state: int) -> bool:
 
 
 def _epsilon_greedy(me: Me, best: bool) -> bool:
+    """Returns the action `best`, or with chance `epsilon` a random one."""
     toss = me.chance + 2.0**-32 <= me.epsilon / 2  # below the half, rounded down to the grain of `chance`
     return toss | (best & (me.chance >= me.epsilon))
 
 
 def _update_value(me: Me, before: int, after: int) -> None:
-    """Of the action that was really played, whichever rule chose it."""
+    """Makes the Q-learning update from state `before` to `after`, for the action played, whichever rule chose it."""
     target = me.payoff + me.gamma * max(me.value(after, 0), me.value(after, 1))
     old = me.value(before, me.action)
     me.set_value(before, me.action, old + me.alpha * (target - old))
@@ -126,17 +127,21 @@ def q_learning(me: Me) -> bool:
 
 
 def _q_learn(me: Me) -> None:
+    """Updates the table, and remembers by how much cooperation now leads, which spares `q_learning` a look-up."""
     _update_value(me, me.last_state, me.state)
-    me.remember(0, me.value(me.state, 1) - me.value(me.state, 0))  # the row is at hand now
+    me.remember(0, me.value(me.state, 1) - me.value(me.state, 0))
 
 
 def q_learning_on(state: Callable[[Me], int], states: int, name: str | None = None) -> Rule:
-    """Q-learning on a state of your own, as in `q_learning_on(lambda me: me.action, 2, "own_action")`.
+    """Makes a rule that does epsilon-greedy Q-learning on a state of your own.
 
     Args:
-        state: From `me` to a whole number from 0 to `states - 1`.
-        states: How many there are.
-        name: By default, that of the function.
+        state: A function from `me`, the player, to a whole number from 0 to `states - 1`.
+        states: The number of states.
+        name: The rule's name in measures and messages. By default, it is that of the function.
+
+    Returns:
+        A rule for the setting `rules`, such as `q_learning_on(lambda me: me.action, 2, "last_action")`.
     """
     if not is_function_of(state, 1):
         raise InputError("a state is a plain function of (me)")
@@ -161,6 +166,6 @@ RULES = {
     "defect": Rule(defect, memory=()),
 }
 READERS = {"alpha": "q_learning", "gamma": "q_learning", "epsilon": "q_learning", "temperature": "fermi"}
-"""For each of the rules' settings, the one that ships and reads it."""
+"""Maps each setting that a rule can read to the built-in rule that reads it."""
 SOURCE_UPDATING = {"fermi": "asynchronous", "imitate_best": "synchronous"}
-"""The updating in the source of each rule whose published results are known to depend on it."""
+"""Maps each rule whose published results are known to depend on the updating to the updating of its paper."""

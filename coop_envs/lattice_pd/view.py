@@ -17,18 +17,15 @@ GRAIN = 2.0**-32
 
 
 class World(NamedTuple):
-    """A population as a record of `coop_envs.jit.native`. The arrays have one element for each player."""
+    """A population, as a record that compiled code unpacks. From `degrees` on, each field is an array's address."""
 
-    key: int
-    order_key: int
-    extra_key: int
-    noise_key: int
+    key: int  # the random stream of modes and of `me.chance`
+    order_key: int  # the random stream of the order of asynchronous updates
+    extra_key: int  # the random stream of `me.random`
+    noise_key: int  # the random stream of action noise
     mixing: int
-    rules: int
-    slots: int
-    """The address of each rule's `Slot`."""
-    thresholds: int
-    size: int
+    rules: int  # the number of rules
+    size: int  # the number of players
     alpha: float
     gamma: float
     epsilon: float
@@ -37,38 +34,35 @@ class World(NamedTuple):
     degrees: int
     first_edges: int
     neighbours: int
-    everyone: int
+    slots: int  # the address of each rule's `Slot`
+    thresholds: int  # a 32-bit draw below the k-th of these picks a rule after the k-th
+    everyone: int  # the numbers from 0 to size - 1
     modes: int
     switching: int
     observations: int
     last_observations: int
     payoffs: int
     paid: int
-    last_turns: int
-    """0 unless players learn at their next turn."""
-    draws: int
-    chosen: int
+    last_turns: int  # 0 unless players learn at their next turn
+    draws: int  # each player's `me.chance`, in units of GRAIN
+    chosen: int  # each player's next action
 
 
 class Slot(NamedTuple):
-    """One rule of a population, as such a record."""
+    """One rule of a population, as a record that compiled code unpacks. Functions and arrays are addresses."""
 
-    number: int
+    number: int  # the rule's index in the setting `rules`
     choose: int
-    learn: int
-    """0 if it does not."""
-    holders: int
+    learn: int  # 0 for a rule that does not learn
+    holders: int  # the players who learn by this rule
     holder_count: int
-    memory: int
-    """Indexed [cell, player]."""
+    memory: int  # indexed [cell, player]
     cells: int
-    table: int
-    """Player i's value for state s and action a is at `table_starts[i] + state_stride * s + a`."""
+    table: int  # player i's value for state s and action a is at table_starts[i] + state_stride * s + a
     table_starts: int
     state_stride: int
-    states: int
-    equal_states: int
-    """The rows of each table if all have as many, and else 0. Player i's then starts at 2 * i."""
+    states: int  # the number of rows in each player's table
+    equal_states: int  # that number if it is the same for all, and player i's table starts at 2 * i; else 0
 
 
 class Me(NamedTuple):
@@ -78,11 +72,11 @@ class Me(NamedTuple):
     """Its last action, as it was really played: 0 defects and 1 cooperates."""
     payoff: float
     degree: int
-    """How many neighbours it has."""
+    """The number of its neighbours."""
     cooperators: int
-    """How many of them cooperated."""
+    """The number of its neighbours who cooperated."""
     state: int
-    """`2 * cooperators + action`."""
+    """Its observation, which is `2 * cooperators + action`."""
     last_state: int
     """The state in which it last chose. Before its first choice, `state`."""
     chance: float
@@ -103,36 +97,39 @@ class Me(NamedTuple):
     slot: Slot
 
     def neighbour_action(self, neighbour: int) -> int:
-        """The last action of a neighbour, from 0 to `degree - 1`."""
+        """Returns the last action of the neighbour with this index, from 0 to `degree - 1`."""
         return int(at(self.world.observations, np.uint32)[_neighbour(self, neighbour)] & 1)
 
     def neighbour_payoff(self, neighbour: int) -> float:
+        """Returns the payoff of the neighbour with this index, from 0 to `degree - 1`."""
         return float(at(self.world.payoffs, np.float64)[_neighbour(self, neighbour)])
 
     def random(self, which: int) -> float:
-        """Further uniform numbers for this update: an independent one for each whole number `which`."""
+        """Returns a further uniform number in [0, 1) for this update. Each whole `which` gives an independent one."""
         if _whole(which) != which:
             raise IndexError
         return uniform(bits(np.uint64(self.world.extra_key), which), self.counter)
 
     def recall(self, cell: int) -> float:
-        """A number from the player's own memory for this rule."""
+        """Returns the number in this cell of the player's memory for the rule."""
         return float(at(self.slot.memory, np.float64)[_cell(self, cell)])
 
     def remember(self, cell: int, number: float) -> None:
+        """Stores a number in this cell of the player's memory for the rule."""
         at(self.slot.memory, np.float64)[_cell(self, cell)] = number
 
     def value(self, state: int, action: int) -> float:
-        """An entry of the player's own table for this rule."""
+        """Returns the entry for this state and action in the player's table for the rule."""
         return float(at(self.slot.table, np.float64)[_entry(self, state, action)])
 
     def set_value(self, state: int, action: int, number: float) -> None:
+        """Stores a number for this state and action in the player's table for the rule."""
         at(self.slot.table, np.float64)[_entry(self, state, action)] = number
 
 
 @inlined
 def look(world: World, slot: Slot, player: int, offset: int, just_learned: bool, equal: bool) -> Me:
-    """The compiler leaves out whatever a rule does not read. With `equal`, the slot has `equal_states`."""
+    """Returns what a rule sees of a player. `equal` promises tables of equal size. Unread fields are compiled away."""
     state = _whole(at(world.observations, np.uint32)[player])
     return Me(  # numba takes no call with so many keywords
         state & 1,
@@ -171,21 +168,26 @@ def _checked(index: int, limit: int) -> int:
 
 @inlined
 def _neighbour(me: Me, neighbour: int) -> int:
+    """Returns the player number of the neighbour with this index."""
     edge = _whole(at(me.world.first_edges, np.uint32)[me.player]) + _checked(neighbour, me.degree)
     return int(at(me.world.neighbours, np.uint32)[edge])
 
 
 @inlined
 def _cell(me: Me, cell: int) -> int:
+    """Returns the index of one of the player's cells in the rule's flat memory."""
     return _checked(cell, me.slot.cells) * me.world.size + me.player
 
 
 @inlined
 def _entry(me: Me, state: int, action: int) -> int:
+    """Returns the index of the player's value for a state and action in the rule's flat table."""
     return me.table_start + me.slot.state_stride * _checked(state, me.table_rows) + _checked(action, 2)
 
 
 def _compile_method(method: Any) -> None:
+    """Makes a method of `Me` callable from compiled code."""
+
     @functools.wraps(method)
     def for_me(self: Any, *arguments: Any, **keywords: Any) -> Any:
         return method if self.instance_class is Me else None

@@ -16,7 +16,10 @@ ONE_HOT = np.eye(START + 1, dtype=np.float32)
 
 
 class MatrixBatch(BatchedGame[Game]):
-    """`outcomes` holds the last round as each seat saw it, indexed [episode, seat]. Do not write to it."""
+    """Many episodes of the matrix game at once. Its arguments are those of `BatchedGame`.
+
+    `outcomes` holds the last round as each seat saw it, indexed [episode, seat]. Do not write to it.
+    """
 
     event_names = ("cooperated",)
     checked = False

@@ -16,11 +16,11 @@ class MemoryOne(Player):
     """Cooperates with a chance that depends on the last round alone.
 
     Args:
-        first: The chance in the first round.
-        cc: After both cooperated.
-        cd: After it cooperated and the other defected.
-        dc: After it defected and the other cooperated.
-        dd: After both defected.
+        first: The chance of cooperating in the first round.
+        cc: The chance after both cooperated.
+        cd: The chance after it cooperated and the other defected.
+        dc: The chance after it defected and the other cooperated.
+        dd: The chance after both defected.
     """
 
     first: float
@@ -52,19 +52,10 @@ class Grim(Player):
         return np.where(triggered, DEFECT, COOPERATE), triggered
 
 
-TIT_FOR_TAT = MemoryOne(first=1, cc=1, cd=0, dc=1, dd=0)
-"""Cooperates first, and then does what the other did last (Rapoport, in Axelrod, 1980)."""
-WIN_STAY_LOSE_SHIFT = MemoryOne(first=1, cc=1, cd=0, dc=0, dd=1)
-"""Cooperates first, repeats its action after R or T, and changes it after S or P (Nowak and Sigmund, 1993)."""
-DEFECTOR = Constant(DEFECT)
-"""ALL D (Axelrod and Hamilton, 1981)."""
-COOPERATOR = Constant(COOPERATE)
-"""ALL C (Nowak and Sigmund, 1993)."""
-
 PLAYERS = {
-    "tit_for_tat": TIT_FOR_TAT,
-    "defector": DEFECTOR,
-    "cooperator": COOPERATOR,
+    "tit_for_tat": MemoryOne(first=1, cc=1, cd=0, dc=1, dd=0),  # Rapoport, in Axelrod (1980)
+    "defector": Constant(DEFECT),  # ALL D in Axelrod and Hamilton (1981)
+    "cooperator": Constant(COOPERATE),  # ALL C in Nowak and Sigmund (1993)
     "grim": Grim(),
-    "win_stay_lose_shift": WIN_STAY_LOSE_SHIFT,
+    "win_stay_lose_shift": MemoryOne(first=1, cc=1, cd=0, dc=0, dd=1),  # Nowak and Sigmund (1993)
 }

@@ -1,6 +1,6 @@
 """The matrix game's settings and recipes."""
 
-from typing import Annotated, Any, Literal, NamedTuple, Self
+from typing import Annotated, Any, ClassVar, Literal, NamedTuple, Self
 
 from pydantic import Field, model_validator
 
@@ -25,9 +25,13 @@ GAMES = {
 
 
 class Game(GameSettings):
-    max_cycles: int = Field(16, ge=1, le=100_000, description="Rounds in an episode")
+    """The matrix game's settings. Each is a keyword argument, which its field's description explains."""
+
+    symmetric: ClassVar[bool] = True
+
+    max_cycles: int = Field(16, ge=1, le=100_000, description="Payoff P, for defecting on a defector")
     game: Literal["prisoners_dilemma", "stag_hunt", "chicken"] = Field(
-        "prisoners_dilemma", description="The payoffs that are not given below"
+        "prisoners_dilemma", description="The game that supplies each of the four payoffs that is not set"
     )
     reward: Payoff | None = Field(None, description="R, for cooperating with a cooperator")
     sucker: Payoff | None = Field(None, description="S, for cooperating with a defector")
@@ -42,12 +46,8 @@ class Game(GameSettings):
         return self
 
     @property
-    def symmetric(self) -> bool:
-        return True
-
-    @property
     def payoffs(self) -> Payoffs:
-        """R, S, T and P."""
+        """The payoffs R, S, T and P: those that were set, and the named game's for the rest."""
         return GAMES[self.game]._replace(**self._given_payoffs())
 
     @property

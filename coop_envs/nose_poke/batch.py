@@ -1,4 +1,4 @@
-"""Many nose-poke episodes at once: the checked face of the compiled rules."""
+"""The nose-poke task as a batched game. It checks what users give, and calls the compiled rules."""
 
 from typing import Any
 
@@ -14,11 +14,14 @@ from coop_envs.nose_poke.settings import Game
 
 MAX_PAUSE = 1000
 TILES = {"position": "", "poke_port": "poke_", "water_port": "water_"}
-"""The tiles of a recording, and the prefix of their `row` and `col` in a side."""
+"""Maps each tile that a recording keeps to the prefix of its fields `row` and `col` in `rules.SIDE`."""
 
 
 class NosePokeBatch(BatchedGame[Game]):
-    """`sides` holds the true state and the last step's events, indexed [episode, seat]. Do not write to it."""
+    """Many episodes of the nose-poke task at once. Its arguments are those of `BatchedGame`.
+
+    `sides` holds the true state and the last step's events, indexed [episode, seat]. Do not write to it.
+    """
 
     event_names = rules.EVENTS
     reset_options = ("start", "trials")
@@ -31,8 +34,8 @@ class NosePokeBatch(BatchedGame[Game]):
 
     @classmethod
     def state_space(cls, game: Game) -> Box:
-        side = [*[1] * 3 * (game.rows + game.columns), 1, 1, MAX_PAUSE, max(game.window, 1)]
-        return Box(0, np.array([*side, *side, 1], np.float32))
+        side_limits = [*[1] * game.own_side_inputs, 1, 1, MAX_PAUSE, max(game.window, 1)]
+        return Box(0, np.array([*side_limits, *side_limits, 1], np.float32))
 
     def begin(self) -> None:
         game, options = self.game, self.options
@@ -56,18 +59,18 @@ class NosePokeBatch(BatchedGame[Game]):
         return rules.observe(self._rules, self.sides)
 
     def state(self, episode: int) -> Array:
-        own_tiles = 3 * (self.game.rows + self.game.columns)
-        parts: list[Any] = []
+        features: list[Any] = []
         for side, observation in zip(self.sides[episode], self.observations[episode], strict=True):
             steps_to_answer = 0 if side["poke_age"] == rules.NO_POKE else self.game.window - side["poke_age"]
-            parts += [*observation[:own_tiles], side["water_ready"], side["on_port"]]
-            parts += [side["pause"], steps_to_answer]
-        return np.array([*parts, self.cycle / self.game.max_cycles], np.float32)
+            features += [*observation[: self.game.own_side_inputs], side["water_ready"], side["on_port"]]
+            features += [side["pause"], steps_to_answer]
+        return np.array([*features, self.cycle / self.game.max_cycles], np.float32)
 
     def snapshot(self) -> dict[str, Array]:
         sides = self.sides
         tiles = {
-            name: np.stack([sides[f"{own}row"], sides[f"{own}col"]], axis=-1) for name, own in TILES.items()
+            name: np.stack([sides[f"{prefix}row"], sides[f"{prefix}col"]], -1)
+            for name, prefix in TILES.items()
         }
         return {**tiles, "water_ready": sides["water_ready"], "paused": sides["pause"] > 0}
 
@@ -79,6 +82,7 @@ class NosePokeBatch(BatchedGame[Game]):
 
 
 def _table(name: str, values: Any, width: int, form: str) -> Array:
+    """Returns the reset option `name` as a table of `width` whole numbers a row, or says that it must be `form`."""
     try:
         table = np.asarray(values)
     except ValueError:  # rows of unequal length
@@ -89,6 +93,7 @@ def _table(name: str, values: Any, width: int, form: str) -> Array:
 
 
 def _check_tiles(name: str, game: Game, tiles: Array) -> None:
+    """Refuses any [row, col] in `tiles` that lies outside a side. `name` is the reset option that gave it."""
     outside = ((tiles < 0) | (tiles >= (game.rows, game.columns))).any(axis=1)
     if outside.any():
         grid = f"{game.rows}x{game.columns}"
@@ -105,10 +110,11 @@ def _checked_start(game: Game, start: Any) -> Array:
 
 
 def _checked_trials(game: Game, trials: Any) -> tuple[Array, list[int]]:
+    """Returns the reset option `trials` as an array indexed [seat, trial, 5], and each seat's number of trials."""
     form = "two lists, one for each agent, of [poke_row, poke_col, water_row, water_col, pause]"
     if not isinstance(trials, list | tuple | np.ndarray) or len(trials) != 2:
         raise InputError(f"trials must be {form}")
-    tables = [_table("trials", own, 5, form) for own in trials]
+    tables = [_table("trials", seat_trials, 5, form) for seat_trials in trials]
     padded = np.zeros((2, max(map(len, tables)), 5), np.int64)
     for seat, table in enumerate(tables):
         pokes, waters, pauses = table[:, :2], table[:, 2:4], table[:, 4]

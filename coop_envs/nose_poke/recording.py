@@ -16,18 +16,19 @@ from coop_envs.tasks import recording
 from coop_envs.tasks.registry import find_task
 
 PAUSES = ((0, 2, 1, 3), (3, 0, 2, 1, 1, 2))
-"""Each seat's pauses in turn, where the ports are fixed."""
+"""When the ports are fixed, each seat cycles through these pauses after its drinks."""
 
 
 class Recording(recording.Recording):
-    """It also has `water_ready`, `paused`, and the tiles `position`, `poke_port` and `water_port`."""
+    """A nose-poke recording, which adds `water_ready`, `paused`, `position`, `poke_port` and `water_port`."""
 
     @property
     def distance(self) -> Array:
-        """Steps from each agent to its poke port."""
+        """The number of moves from each agent to its poke port, at each recorded step."""
         return np.asarray(np.abs(self.position.astype(int) - self.poke_port).sum(axis=-1))
 
     def impossible(self) -> str | None:
+        """Returns the name of an array with a value that the game cannot produce, or None if there is none."""
         limits = {"action": ACTIONS, **dict.fromkeys(TILES, (self.game.rows, self.game.columns))}
         for name, limit in limits.items():
             if ((getattr(self, name) < 0) | (getattr(self, name) >= limit)).any():
@@ -52,22 +53,29 @@ def record(
 
     Args:
         agents: A policy for each seat, or one for both.
-        episodes: How many.
-        game: The settings.
-        seed: It repeats the recording.
-        silence: For each agent, the units to silence.
-        hide_partner: Whether the partner's inputs are zero.
-        ports: Fixes both sides' [poke tile, water tile].
+        episodes: The number of episodes to record.
+        game: The game's settings, in place of those that the agents trained with.
+        seed: The random seed. The same seed gives the same recording.
+        silence: For each agent, the indices of the hidden units to hold at zero.
+        hide_partner: Whether to zero the inputs that show the partner.
+        ports: Fixed ports for both sides, as [[poke row, poke col], [water row, water col]].
+
+    Returns:
+        The recording, with the agents' actions, events, positions and hidden activity at every step.
+
+    Example:
+        >>> record(["waiter", "hasty"], episodes=2).game.max_cycles
+        500
     """
     task = find_task(NAME)
     players = [make_player(task, agent) for agent in agents]
-    played = game or trained_game(task, players, task.long_episode)
+    game = game or trained_game(task, players, task.long_episode)
     if hide_partner:
-        played = played.changed({"see_partner": False})
-    options = (
-        {} if ports is None else {"trials": [[[*np.ravel(ports), pause] for pause in own] for own in PAUSES]}
-    )
+        game = game.changed({"see_partner": False})
+    options = {}
+    if ports is not None:
+        options["trials"] = [[[*np.ravel(ports), pause] for pause in pauses] for pauses in PAUSES]
     recorded = recorder.record(
-        task, players, episodes, game=played, seed=seed, silence=silence, options=options
+        task, players, episodes, game=game, seed=seed, silence=silence, options=options
     )
     return cast(Recording, recorded)

@@ -19,13 +19,13 @@ EVENTS = ("poked", "drank", "synchronized", "correct", "missed")
 
 SIDE = np.dtype(
     [
-        ("key", "u8"),  # of the stream that draws this side's start and trials
+        ("key", "u8"),  # the key of the random stream that draws this side's start and trials
         ("reward", "f8"),
         ("trial", "i4"),
         ("steps", "i4"),
         ("pause", "i2"),  # steps left of the pause after a drink
         ("next_pause", "i2"),
-        ("poke_age", "i2"),  # of the pending poke, or NO_POKE
+        ("poke_age", "i2"),  # steps since the poke that awaits the partner's, or NO_POKE
         *((name, "i1") for name in ("row", "col", "poke_row", "poke_col", "water_row", "water_col")),
         ("action", "i1"),
         *((name, "?") for name in ("water_ready", "on_port", *EVENTS)),
@@ -43,7 +43,7 @@ RULES = np.dtype(
 
 
 def pack(game: Game) -> Array:
-    """The settings in the form that the kernels read: an array of one record."""
+    """Returns the settings in the form that the kernels read, which is an array of one `RULES` record."""
     conditions = {"cooperative": COOPERATIVE, "independent": INDEPENDENT, "unilateral": UNILATERAL}
     rules = np.zeros(1, RULES)
     for name, value in game.model_dump(exclude={"max_cycles"}).items():
@@ -53,21 +53,22 @@ def pack(game: Game) -> Array:
 
 @kernel
 def _place_ports(rules: Record, side: Record, seat: int, trials: Array) -> None:
+    """Sets a side's ports and pause for its present trial, from the fixed `trials` if any, or else at random."""
     if rules.fixed_trials[seat]:
         trial = trials[seat, side.trial % rules.fixed_trials[seat]]
         side.poke_row, side.poke_col, side.water_row, side.water_col, side.next_pause = trial
         return
-    half, first = rules.rows // 2, 2 + 5 * side.trial
-    side.poke_row = below(side.key, first, half - 1)
-    side.poke_col = below(side.key, first + 1, rules.columns)
-    side.water_row = half + below(side.key, first + 2, rules.rows - half)
-    side.water_col = below(side.key, first + 3, rules.columns)
-    side.next_pause = below(side.key, first + 4, LONGEST_PAUSE + 1)
+    half, counter = rules.rows // 2, 2 + 5 * side.trial
+    side.poke_row = below(side.key, counter, half - 1)
+    side.poke_col = below(side.key, counter + 1, rules.columns)
+    side.water_row = half + below(side.key, counter + 2, rules.rows - half)
+    side.water_col = below(side.key, counter + 3, rules.columns)
+    side.next_pause = below(side.key, counter + 4, LONGEST_PAUSE + 1)
 
 
 @kernel
 def begin(packed: Array, sides: Array, trials: Array) -> None:
-    """Starts episodes on sides that are zero but for their keys."""
+    """Starts episodes on sides that are all zero except for their random keys. `packed` comes from `pack`."""
     rules = packed[0]
     for episode in range(len(sides)):
         for seat in range(2):
@@ -80,12 +81,14 @@ def begin(packed: Array, sides: Array, trials: Array) -> None:
 
 
 @kernel
-def _at_poke_port(side: Record) -> bool:
-    return bool(side.row == side.poke_row and side.col == side.poke_col)
+def port_distance(side: Record) -> int:
+    """Returns the number of moves from a side's agent to its poke port."""
+    return int(abs(side.row - side.poke_row) + abs(side.col - side.poke_col))
 
 
 @kernel
 def _move(rules: Record, side: Record, seat: int, action: int, trials: Array) -> None:
+    """Moves one side's agent unless it is pausing, and notes whether it pokes or drinks. A drink starts a new trial."""
     side.steps += 1
     side.action = action
     side.poked = side.drank = False
@@ -96,19 +99,19 @@ def _move(rules: Record, side: Record, seat: int, action: int, trials: Array) ->
     side.row = min(max(side.row + (action == DOWN) - (action == UP), 0), rules.rows - 1)
     side.col = min(max(side.col + (action == RIGHT) - (action == LEFT), 0), rules.columns - 1)
     side.reward = rules.step_reward
-    side.poked = _at_poke_port(side) and not side.on_port
+    side.poked = port_distance(side) == 0 and not side.on_port
     if side.water_ready and side.row == side.water_row and side.col == side.water_col:
         side.drank, side.water_ready = True, False
         side.reward = rules.drink_reward
         side.pause = side.next_pause
         side.trial += 1
         _place_ports(rules, side, seat, trials)
-    side.on_port = _at_poke_port(side)
+    side.on_port = port_distance(side) == 0
 
 
 @kernel
 def _match_pokes(rules: Record, first: Record, second: Record) -> tuple[bool, bool]:
-    """Whether this step is synchronized, and whether it is missed."""
+    """Ages both sides' pending pokes. Returns whether they now form a pair, and whether one has expired unanswered."""
     for side in (first, second):
         if side.poke_age != NO_POKE:
             side.poke_age += 1
@@ -123,7 +126,7 @@ def _match_pokes(rules: Record, first: Record, second: Record) -> tuple[bool, bo
 
 @kernel
 def _earn_water(rules: Record, side: Record, earned: bool) -> bool:
-    """Rewards a side that has earned water, unless it still has some waiting."""
+    """Rewards a side that has earned water, unless it still has some waiting. Returns whether it was rewarded."""
     if earned and not side.water_ready:
         side.water_ready, side.reward = True, rules.poke_reward
         return True
@@ -154,6 +157,7 @@ def _reward(rules: Record, first: Record, second: Record, synchronized: bool, mi
 
 @kernel
 def step(packed: Array, sides: Array, actions: Array, trials: Array) -> None:
+    """Plays one step of every episode, in place. `actions` is indexed [episode, seat]."""
     rules = packed[0]
     for episode in range(len(sides)):
         first, second = sides[episode, 0], sides[episode, 1]
@@ -169,21 +173,22 @@ def step(packed: Array, sides: Array, actions: Array, trials: Array) -> None:
 
 @kernel
 def _mark(rules: Record, observation: Array, slot: int, row: int, col: int) -> None:
+    """Writes a tile into an observation as its tile number `slot`: a one-hot row, and then a one-hot column."""
     start = slot * (rules.rows + rules.columns)
     observation[start + row] = observation[start + rules.rows + col] = 1
 
 
 @kernel
 def observe(packed: Array, sides: Array) -> Array:
-    """Five tiles for each agent, each a one-hot row and then a one-hot column."""
+    """Returns each agent's view of five tiles: its own, its two ports, the partner's, and the partner's poke port."""
     rules = packed[0]
     observations = np.zeros((len(sides), 2, 5 * (rules.rows + rules.columns)), np.float32)
     for episode in range(len(sides)):
         for seat in range(2):
-            own, partner, out = sides[episode, seat], sides[episode, 1 - seat], observations[episode, seat]
-            _mark(rules, out, 0, own.row, own.col)
-            _mark(rules, out, 1, own.poke_row, own.poke_col)
-            _mark(rules, out, 2, own.water_row, own.water_col)
+            side, partner, out = sides[episode, seat], sides[episode, 1 - seat], observations[episode, seat]
+            _mark(rules, out, 0, side.row, side.col)
+            _mark(rules, out, 1, side.poke_row, side.poke_col)
+            _mark(rules, out, 2, side.water_row, side.water_col)
             if rules.see_partner:
                 _mark(rules, out, 3, partner.row, partner.col)
                 _mark(rules, out, 4, partner.poke_row, partner.poke_col)

@@ -12,17 +12,19 @@ Reward = Annotated[float, Field(ge=-1e6, le=1e6)]
 
 
 class Game(GameSettings):
+    """The nose-poke task's settings. Each is a keyword argument, which its field's description explains."""
+
     layout: ClassVar[tuple[str, ...]] = ("rows", "columns")
 
     condition: Literal["cooperative", "independent", "unilateral"] = Field(
-        "cooperative", description="What earns water. In training, the second stage's condition"
+        "cooperative", description="Which pokes earn water. In training, this is the second stage's condition"
     )
-    window: int = Field(2, ge=0, le=1000, description="Steps for which a poke waits for the partner's")
+    window: int = Field(2, ge=0, le=1000, description="Steps within which the partner must answer a poke")
     max_cycles: int = Field(200, ge=1, le=100_000, description="Steps in an episode")
     see_partner: bool = Field(True, description="Whether an agent observes its partner's tile and poke port")
     unmotivated: bool = Field(False, description="Replace agent_1's rewards by noise, uniform on [-1, 1)")
-    rows: int = Field(8, ge=4, le=64, description="Rows of each side")
-    columns: int = Field(4, ge=1, le=64, description="Columns of each side")
+    rows: int = Field(8, ge=4, le=64, description="Rows of each agent's side of the arena")
+    columns: int = Field(4, ge=1, le=64, description="Columns of each agent's side of the arena")
     step_reward: Reward = Field(-0.1, description="Reward for a step on which nothing else happens")
     poke_reward: Reward = Field(2.0, description="Reward for a poke that earns water")
     drink_reward: Reward = Field(2.0, description="Reward for drinking")
@@ -33,12 +35,17 @@ class Game(GameSettings):
         return 5 * (self.rows + self.columns)
 
     @property
+    def own_side_inputs(self) -> int:
+        """The number of inputs, at the start of an observation, that show the agent's own tile and ports."""
+        return 3 * (self.rows + self.columns)
+
+    @property
     def symmetric(self) -> bool:
         return self.condition != "unilateral" and not self.unmotivated
 
     @property
     def unseen_inputs(self) -> range:
-        return range(0) if self.see_partner else range(3 * (self.rows + self.columns), self.observation_size)
+        return range(0) if self.see_partner else range(self.own_side_inputs, self.observation_size)
 
     def warnings(self) -> list[str]:
         if self.unmotivated:

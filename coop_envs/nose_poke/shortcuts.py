@@ -1,4 +1,4 @@
-"""The functions that serve every task, with this one filled in."""
+"""Functions that serve every task, with their argument `task` set to nose-poke. The originals explain the rest."""
 
 from functools import partial
 

@@ -12,6 +12,7 @@ from coop_envs.tasks.task import Metric, Stage, Task
 
 
 def correct_ratio(means: Mapping[str, float]) -> float:
+    """Returns the share of trials that were correct, given the mean count of each event in an episode."""
     trials = means["correct"] + means["missed"]
     return means["correct"] / trials if trials else 0.0
 

@@ -5,7 +5,7 @@ import functools
 import numpy as np
 
 from coop_envs.core.arrays import Array
-from coop_envs.group_pd.repertoire import SNOBS, STRATEGIES
+from coop_envs.group_pd.strategies import SNOBS, STRATEGIES
 from coop_studies.papers.birk.experiments import NON_ALTRUIST_SHARES, Experiments, late
 from coop_studies.papers.claims import Claim
 
