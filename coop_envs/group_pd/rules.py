@@ -29,9 +29,7 @@ class Groups(NamedTuple):
 
 def make_groups(game: Game, key: np.uint64) -> Groups:
     constants = (game.group_size, game.games, game.gain, game.cost, game.start_level, game.carry_over)
-    groups = Groups(key, *constants, np.empty(game.agents, np.uint32))
-    regroup(key, groups.seats, 0)
-    return groups
+    return Groups(key, *constants, seats=np.arange(game.agents, dtype=np.uint32))
 
 
 def first_observations(game: Game) -> Array:

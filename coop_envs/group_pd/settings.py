@@ -68,18 +68,16 @@ class Players(Settings):
     """The settings of Birk's learners: their strategies, and how they learn preferences among them."""
 
     strategies: Repertoire = Field(
-        STRATEGIES,
-        description="Strategies that agents choose among: built-in names, functions, or FILE.py:NAME",
+        STRATEGIES, description="Agents' strategies: built-in names, functions, or FILE.py:NAME"
     )
     sharpness: float = Field(
         1.0,
         ge=0,
         allow_inf_nan=True,
-        description="A strategy is drawn with a chance in proportion to preference ** sharpness. It may be inf",
+        description="A strategy's chance is in proportion to preference ** sharpness, which may be inf",
     )
     reading: Annotated[Literal["average", "product"], Added(before="average")] = Field(
-        "average",
-        description="How the paper's update of preferences is read: as a running average, or as a product",
+        "average", description="Whether the paper's update of preferences is read as an average or a product"
     )
     q: Level = Field(0.2, description="Weight of the old preference when a preference is updated")
     non_altruist_share: Level = Field(
@@ -93,8 +91,7 @@ class Players(Settings):
     cheat_rate: Level = Field(0.01, description="Chance per game that the strategy OC-JS gives nothing")
     challenge_level: Level = Field(0.5, description="Level that the strategy CTM plays when it cooperates")
     challenge_rule: Literal["formula", "prose"] = Field(
-        "formula",
-        description="Whether the strategy CTM follows the paper's formula or its prose, which disagree",
+        "formula", description="Whether the strategy CTM follows the paper's formula or its opposite prose"
     )
     fixed_level: Level = Field(0.5, description="Level that the strategy AWD always plays")
     decay_all: bool = Field(False, description="Whether preferences that are not raised decay by a factor q")

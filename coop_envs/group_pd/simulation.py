@@ -103,7 +103,7 @@ class Society(Population):
 
     @property
     def preferences(self) -> Array:
-        """The preferences, indexed [agent, strategy] as in `strategy_names`. With reading=product they are read-only."""
+        """The preferences, indexed [agent, strategy]. With reading=product they are read-only."""
         preferences = self.arrays.preferences.view()
         preferences.flags.writeable = not self.arrays.product
         return preferences
@@ -116,11 +116,8 @@ class Society(Population):
 
     def measures(self) -> dict[str, float]:
         """Returns the share of agents whose favourite is each strategy, under the name `prefer_STRATEGY`."""
-        counts = np.bincount(self.favourites(), minlength=len(self.strategy_names)).tolist()
-        return {
-            f"prefer_{name}": count / self.size
-            for name, count in zip(self.strategy_names, counts, strict=True)
-        }
+        shares = np.bincount(self.favourites(), minlength=len(self.strategy_names)) / self.size
+        return {f"prefer_{name}": float(shares[index]) for index, name in enumerate(self.strategy_names)}
 
     def begin(self, observations: Array) -> None:
         self._observe(observations)

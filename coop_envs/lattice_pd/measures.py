@@ -49,40 +49,26 @@ def check_rule_names(listed: Sequence[Any]) -> None:
 @kernel
 def measure(board: Board, modes: Array, observations: Array, rule_count: int, row: Array) -> None:
     """Fills `row` with the measures that `measure_names` lists. One to which no player belongs is NaN."""
-    players_left = u32(len(modes))
-    cooperators_left = u32(0)
     unlike = u32(0)
     for player in range(len(modes)):
         seen = observations[player]
-        cooperators_left = u32(cooperators_left + u32(seen & 1))
-        unlike = u32(unlike + (u32(0) if seen & 1 else u32(seen >> 1)))
+        unlike = u32(unlike + (u32(0) if seen & 1 else u32(seen >> 1)))  # a defector's cooperating neighbours
     row[-1] = 2 * unlike / len(board.neighbours)
-    for rule in range(rule_count - 1, -1, -1):
-        members, cooperators = players_left, cooperators_left  # the first rule has whoever is left
-        if rule:
-            members, cooperators = _members(modes, observations, rule)
+    for rule in range(rule_count):
+        members = cooperators = u32(0)
+        for player in range(len(modes)):
+            member = u32(modes[player] == np.uint8(rule))
+            members = u32(members + member)
+            cooperators = u32(cooperators + u32(member & observations[player]))
         row[rule] = members / len(modes)
         row[rule_count + rule] = cooperators / members
-        players_left = u32(players_left - members)
-        cooperators_left = u32(cooperators_left - cooperators)
     if rule_count == 2:
         row[4], row[5], row[6] = _pairs(board, modes, observations)
 
 
 @inlined
-def _members(modes: Array, observations: Array, rule: int) -> tuple[np.uint32, np.uint32]:
-    """Returns how many players have this rule as their mode, and how many of those cooperated."""
-    members = cooperators = u32(0)
-    for player in range(len(modes)):
-        member = u32(modes[player] == np.uint8(rule))
-        members = u32(members + member)
-        cooperators = u32(cooperators + u32(member & observations[player]))
-    return members, cooperators
-
-
-@inlined
 def _pairs(board: Board, modes: Array, observations: Array) -> tuple[float, float, float]:
-    """Returns the cooperation in pairs of neighbours who both follow the first rule, who differ, and who both don't."""
+    """Returns the cooperation in pairs of neighbours whose rules are both the first, mixed, and both the second."""
     around = np.empty(len(modes), u32)
     rules.observe(board, modes, around)
     # A pair has two ends. An end counts as mixed or as second, and the rest are first.

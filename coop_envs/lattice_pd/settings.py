@@ -66,8 +66,7 @@ class Game(GameSettings):
         False, description="Whether a graph's self-loops and isolated nodes are dropped, and not refused"
     )
     graph: Annotated[Any, BeforeValidator(_as_graph)] = Field(
-        None,
-        description="A graph to play on in place of the torus: a random graph's name, a networkx graph or a file",
+        None, description="A graph in place of the torus: a random graph's name, a networkx graph or a file"
     )
     nodes: Annotated[int, Added(before=1000)] = Field(
         1000, ge=3, le=10**6, description="Players in a random graph"
@@ -77,10 +76,7 @@ class Game(GameSettings):
         0.1, ge=0, le=1, description="Chance that an edge is moved, with graph=watts_strogatz"
     )
     graph_seed: Annotated[int | None, Added(before=None)] = Field(
-        None,
-        ge=0,
-        le=MAX_SEED,
-        description="Seed of the random graph. With none, each run draws its own graph",
+        None, ge=0, le=MAX_SEED, description="Seed of the random graph; none draws one for each run"
     )
     game: Annotated[Literal["pairwise", "public_goods"], Added(before="pairwise")] = Field(
         "pairwise", description="A game with each neighbour, or a public goods game around each player"
@@ -106,12 +102,10 @@ class Game(GameSettings):
     )
     start: Annotated[Any, BeforeValidator(starts.as_start), Added(before=0.5)] = Field(
         0.5,
-        description="First actions: a chance of cooperating, single_defector, single_cooperator, or an array",
+        description="First actions: a chance to cooperate, single_defector, single_cooperator or an array",
     )
     start_node: Annotated[int | None, Added(before=0)] = Field(
-        None,
-        ge=0,
-        description="Node of a graph that holds the single cooperator or defector. With none, it is drawn",
+        None, ge=0, description="Graph node of the single cooperator or defector; none draws one"
     )
     max_cycles: int = Field(200, ge=1, le=10**9, description="Rounds in an environment's episode")
 
@@ -194,23 +188,16 @@ class Players(Settings):
         BeforeValidator(RULE_PLUGINS.checked),
         PlainSerializer(as_stored, when_used="json-unless-none"),
         Added(before=PAPERS_RULES),
-    ] = Field(
-        PAPERS_RULES,
-        description="Update rules by which players act: built-in names, functions, or FILE.py:NAME",
-    )
+    ] = Field(PAPERS_RULES, description="Players' update rules: built-in names, functions, or FILE.py:NAME")
     mixing: Literal["structural", "probabilistic", "adaptive"] = Field(
         "structural",
-        description="Whether a player's rule is fixed, redrawn at each update, or changed when its payoff falls",
+        description="Whether a player's rule is fixed, always redrawn, or changed when it earns less",
     )
     shares: Annotated[Any, BeforeValidator(starts.as_shares), Added(before=None)] = Field(
-        None,
-        description="Each rule's share of the players (in adaptive mixing, at the start). With none, all are equal",
+        None, description="Each rule's share of players (in adaptive mixing, at first); none makes them equal"
     )
     tft_share: float | None = Field(
-        None,
-        ge=0,
-        le=1,
-        description="Tit-for-Tat's share of the players. The other rules divide the rest equally",
+        None, ge=0, le=1, description="Tit-for-Tat's share of players. Other rules split the rest equally"
     )
     q_learners: int | None = Field(
         None, ge=0, description="Exact number of Q-learners in structural mixing, in place of a share"
@@ -219,12 +206,11 @@ class Players(Settings):
         None, description="Array of each player's first rule, by name or index in rules, in place of shares"
     )
     updating: Annotated[Literal["synchronous", "asynchronous"], Added(before="synchronous")] = Field(
-        "synchronous",
-        description="Whether all players update at once, or random ones in turn, as in Szabo and Toke's Fermi rule",
+        "synchronous", description="Whether all players update at once, or random ones one after another"
     )
     learn_at: Annotated[Literal["next_turn", "own_move"], Added(before="own_move")] = Field(
         "next_turn",
-        description="In asynchronous updating, whether a player learns at its next turn or right after its move",
+        description="In asynchronous updating, whether a player learns at its next turn or at once",
     )
     temperature: Annotated[float, Added(before=0.1)] = Field(0.1, gt=0, description="Noise of the Fermi rule")
     alpha: float = Field(0.1, ge=0, le=1, description="Learning rate of Q-learning")

@@ -260,12 +260,11 @@ class Lattice(Population):
         return [self.frame()]
 
     def code_key(self) -> Hashable:
-        user_rules = (
-            (_load(self.players.rules[index]), self.rule_names[index]) for index in self._user_rules
-        )
-        return tuple(
-            (passes.addresses_of(rule, name), *rule.memory, rule.states) for rule, name in user_rules
-        )
+        keys = []
+        for index in self._user_rules:
+            rule = _load(self.players.rules[index])
+            keys.append((passes.addresses_of(rule, self.rule_names[index]), *rule.memory, rule.states))
+        return tuple(keys)
 
     def linked(self) -> Link:
         """Returns the link through which kernels reach the players. It is made anew if a user's rule has changed."""
@@ -303,13 +302,12 @@ class Lattice(Population):
         link = self.linked()
         arguments = self.board, link.address, self.rounds, cooperation
         if self.players.updating == "synchronous":
-            link.refuse_fault(players.advance(*arguments, 0))
+            fault = players.advance(*arguments, 0)
         elif len(self.rule_names) == 1:
-            link.refuse_fault(
-                passes.alone_one_by_one(_load(self.players.rules[0]), self.rule_names[0])(*arguments)
-            )
+            fault = passes.alone_one_by_one(_load(self.players.rules[0]), self.rule_names[0])(*arguments)
         else:
-            link.refuse_fault(players.advance_one_by_one(*arguments))
+            fault = players.advance_one_by_one(*arguments)
+        link.refuse_fault(fault)
         self.refuse_nan()
 
     def refuse_nan(self) -> None:
