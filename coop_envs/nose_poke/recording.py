@@ -69,13 +69,13 @@ def record(
     """
     task = find_task(NAME)
     players = [make_player(task, agent) for agent in agents]
-    game = game or trained_game(task, players, task.long_episode)
+    played = game or trained_game(task, players, task.long_episode)
     if hide_partner:
-        game = game.changed({"see_partner": False})
+        played = played.changed({"see_partner": False})
     options = {}
     if ports is not None:
         options["trials"] = [[[*np.ravel(ports), pause] for pause in pauses] for pauses in PAUSES]
     recorded = recorder.record(
-        task, players, episodes, game=game, seed=seed, silence=silence, options=options
+        task, players, episodes, game=played, seed=seed, silence=silence, options=options
     )
     return cast(Recording, recorded)
