@@ -1,4 +1,4 @@
-"""What a sweep tells of a run beyond its mean: how the late window varies, drifts and splits by rule."""
+"""Measures the end of a population's run for a sweep: how it varies, drifts and splits by rule."""
 
 import math
 from collections import defaultdict
@@ -16,7 +16,7 @@ SERIES_POINTS = 100
 
 
 def run_in_detail(population: Population, steps: int) -> dict[str, Any]:
-    """Plays a new population, and returns its summary with the late measures and a thinned series."""
+    """Plays a new population, and returns its summary, its mean measures in the late window and a thinned series."""
     cooperation = np.empty(steps)
     window = math.ceil(steps * population.late_share)
     values = {0: population.learned_values()}
@@ -44,7 +44,10 @@ def run_in_detail(population: Population, steps: int) -> dict[str, Any]:
 
 
 def _steadiness(cooperation: Array, window: int, values: dict[int, float]) -> dict[str, float]:
-    """`values` are the population's `learned_values` by step, from step 0."""
+    """Returns how cooperation varies and drifts in its last `window` steps, and whether the run has settled.
+
+    `values` holds the sum of the players' learned values by step, from step 0.
+    """
     late = cooperation[-window:]
     before = cooperation[-2 * window : -window]
     drift = float(late.mean() - before.mean()) if len(before) else math.nan
@@ -64,6 +67,6 @@ def _steadiness(cooperation: Array, window: int, values: dict[int, float]) -> di
 
 
 def _series_edges(steps: int) -> Array:
-    """Half of them even on a logarithmic axis, where the transient shows, and half on a linear one."""
+    """Returns the steps that bound the thinned series' bins: half evenly spaced, half logarithmically for the start."""
     half = SERIES_POINTS // 2
     return np.unique(np.r_[np.geomspace(1, steps, half), np.linspace(0, steps, half + 1)].round().astype(int))

@@ -1,4 +1,4 @@
-"""From a task, a recipe and some values to checked settings."""
+"""Turns a task, a recipe and some values into checked settings."""
 
 import functools
 from collections.abc import Iterable, Mapping
@@ -31,17 +31,17 @@ class Recipe:
 
     @property
     def names(self) -> list[str]:
-        return [name for part in self.classes for name in part.model_fields]
+        return [name for group in self.classes for name in group.model_fields]
 
     def replaced_by(self, values: Mapping[str, Any]) -> set[str]:
-        """The settings whose place these values take."""
-        return {old for part in self.classes for old in part.replaced_by(values)}
+        """Returns the names of the settings whose place these values take."""
+        return {old for group in self.classes for old in group.replaced_by(values)}
 
     def is_usual(self, name: str, value: Any) -> bool:
         """Whether a value is this recipe's, the task's default, or the one that older folders take."""
-        (part,) = (part for part in self.classes if name in part.model_fields)
-        default = part.model_fields[name].default
-        return value in (default, self.values.get(name, default), part.added().get(name, default))
+        (group,) = (group for group in self.classes if name in group.model_fields)
+        default = group.model_fields[name].default
+        return value in (default, self.values.get(name, default), group.added().get(name, default))
 
 
 def find_recipe(task: Task, name: str | None = None) -> Recipe:
@@ -51,6 +51,7 @@ def find_recipe(task: Task, name: str | None = None) -> Recipe:
 
 @functools.lru_cache(maxsize=256)
 def _recipes_of(task: Task) -> dict[str, Recipe]:
+    """Returns a task's recipes by name. Those for PPO all share the game settings of the first."""
     recipes = {}
     if population := task.population:
         for name, values in population.recipes.items():
@@ -58,9 +59,11 @@ def _recipes_of(task: Task) -> dict[str, Recipe]:
             recipes[name] = Recipe(name, values, *classes, online=True)
     defaults = next(iter(task.recipes.values()))
     networks, training = ppo_settings(task, defaults)
-    own_game = {name: value for name, value in defaults.items() if name in task.settings.model_fields}
+    shared_game = {name: value for name, value in defaults.items() if name in task.settings.model_fields}
     for name, values in task.recipes.items():
-        recipes[name] = Recipe(name, {**own_game, **values}, task.settings, networks, training, online=False)
+        recipes[name] = Recipe(
+            name, {**shared_game, **values}, task.settings, networks, training, online=False
+        )
     settings = {name for recipe in recipes.values() for name in recipe.names}
     if both := settings & {metric.name for metric in task.all_metrics}:
         raise InputError(
@@ -71,16 +74,18 @@ def _recipes_of(task: Task) -> dict[str, Recipe]:
 
 
 class TaskSettings(NamedTuple):
+    """The checked settings of one run: those of its game, of its players and of their training."""
+
     game: Any
     players: Any
     training: Any
 
     def flat(self) -> dict[str, Any]:
-        """Every setting by its name, as JSON holds it."""
+        """Returns every setting by its name, as JSON holds it."""
         return dict(self.game.as_json() | self.players.as_json() | self.training.as_json())
 
     def objects(self) -> dict[str, Any]:
-        """The settings that hold Python objects, such as functions, which JSON gives by name alone."""
+        """Returns the settings that hold Python objects, such as functions, which JSON gives by name alone."""
         values = dict(self.game) | dict(self.players) | dict(self.training)
         objects = {
             name: values[name] for name, stored in self.flat().items() if user_code.UNSTORED in str(stored)
@@ -94,38 +99,39 @@ class TaskSettings(NamedTuple):
 
 
 def resolve(task: TaskLike, values: Mapping[str, Any], recipe: str | None = None) -> TaskSettings:
-    """A task's settings: `values` over the recipe's over the defaults."""
+    """Returns a task's checked settings: `values` override the recipe's, which override the defaults."""
     settings = each_checked(task, values, recipe)
     settings.training.check_with(settings.game, settings.players)
     return settings
 
 
 def each_checked(task: TaskLike, values: Mapping[str, Any], recipe_name: str | None) -> TaskSettings:
-    """As `resolve`, but the parts need not fit each other."""
+    """Returns a task's settings with game, players and training each checked alone, but not against each other."""
     task = find_task(task)
     recipe = find_recipe(task, recipe_name)
     replaced = recipe.replaced_by(values)
     values = {**{name: value for name, value in recipe.values.items() if name not in replaced}, **values}
-    if strange := [name for name in values if name not in recipe.names]:
-        if others := [other for other in task.recipe_names if strange[0] in find_recipe(task, other).names]:
-            raise InputError(f"{strange[0]} is no setting of recipe {recipe.name}, but of recipe {others[0]}")
-        raise unknown(f"{task.name} setting", strange[0], recipe.names)
-    parts = (
-        {name: value for name, value in values.items() if name in part.model_fields}
-        for part in recipe.classes
+    if unknown_names := [name for name in values if name not in recipe.names]:
+        if others := [
+            other for other in task.recipe_names if unknown_names[0] in find_recipe(task, other).names
+        ]:
+            raise InputError(
+                f"{unknown_names[0]} is no setting of recipe {recipe.name}, but of recipe {others[0]}"
+            )
+        raise unknown(f"{task.name} setting", unknown_names[0], recipe.names)
+    values_by_group = (
+        {name: value for name, value in values.items() if name in group.model_fields}
+        for group in recipe.classes
     )
-    return TaskSettings(*(part(**own) for part, own in zip(recipe.classes, parts, strict=True)))
+    return TaskSettings(
+        *(group(**group_values) for group, group_values in zip(recipe.classes, values_by_group, strict=True))
+    )
 
 
 def check_effects(task: TaskLike, given: Iterable[str], runs: Iterable[tuple[str, TaskSettings]]) -> None:
-    """Refuses a setting that the user changed and that affects none of the runs for which it was given.
+    """Refuses a setting that the user changed, named in `given`, if it affects none of the new `runs`.
 
-    Only new work is judged so. What a recipe or a stored folder holds is never refused for having no effect.
-
-    Args:
-        task: A task, its name, or `FILE.py:NAME`.
-        given: The names of the settings that the user gave.
-        runs: The recipe's name and the resolved settings of each run, such as the points of a sweep.
+    Each run is a recipe's name and its settings. What a recipe or a stored folder holds is never refused.
     """
     task = find_task(task)
     unused = list(given)
@@ -144,21 +150,21 @@ def check_effects(task: TaskLike, given: Iterable[str], runs: Iterable[tuple[str
 
 
 def added_settings(task: TaskLike, recipe: str | None = None) -> list[str]:
-    """The names of the settings that are marked as `Added`."""
-    return [name for part in find_recipe(find_task(task), recipe).classes for name in part.added()]
+    """Returns the names of the recipe's settings that are marked as `Added`, which older folders may lack."""
+    return [name for group in find_recipe(find_task(task), recipe).classes for name in group.added()]
 
 
 def completed(task: TaskLike, stored: Mapping[str, Any], recipe: str | None = None) -> dict[str, Any]:
-    """Stored settings, with the old behaviour for each that they lack: its `Added.before`, or else its default."""
+    """Returns stored settings, with the old behaviour for each that they lack: `Added.before`, or else its default."""
     values: dict[str, Any] = {}
-    for part in find_recipe(find_task(task), recipe).classes:
-        values |= part.model_construct(**part.added()).as_json()
-        values |= dict.fromkeys(part.replaced_by(stored))
+    for group in find_recipe(find_task(task), recipe).classes:
+        values |= group.model_construct(**group.added()).as_json()
+        values |= dict.fromkeys(group.replaced_by(stored))
     return values | dict(stored)
 
 
 def opened(task: TaskLike, stored: Mapping[str, Any], recipe: str | None = None) -> dict[str, Any]:
-    """The settings of a result that may be anyone's: `completed`, and with the code that they name disarmed."""
+    """Returns the completed settings of a result that may be anyone's, changed so that no code they name will load."""
     values = completed(task, stored, recipe)
     # Only checked values have one form, with each reference by itself.
     with user_code.without_running():

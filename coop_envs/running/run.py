@@ -18,6 +18,8 @@ from coop_envs.user_code.fingerprint import fingerprint, fingerprint_of_variable
 
 @dataclass(frozen=True)
 class Run:
+    """One training run: its task, recipe, settings as JSON holds them, seed and folder."""
+
     task: Task
     recipe: str
     settings: dict[str, Any]
@@ -26,23 +28,23 @@ class Run:
     objects: dict[str, Any] = field(default_factory=dict)
     """The settings that hold Python objects, which `settings` gives by name alone."""
     code: dict[str, str] = field(default_factory=dict)
-    """Their digests and the task's, as they were when the run was planned."""
+    """The digests of those objects and of the task, as they were when the run was planned."""
     working_folder: Path = field(default_factory=Path.cwd)
     """Where the user gave the command. Relative paths in the user's code start there, on any worker."""
 
     @classmethod
     def of(cls, task: Task, recipe: str, settings: TaskSettings, seed: int, folder: Path) -> Self:
+        """Plans a run from checked settings."""
         objects = settings.objects()
         return cls(task, recipe, settings.flat(), seed, folder, objects, python_code(task, objects))
 
     @classmethod
     def load(cls, folder: Path) -> Self:
-        """A finished run, which may be anyone's: of the code that it names, only what this user has named loads."""
+        """Opens a finished run, which may be anyone's. Of its code, only what this user has named too will load."""
         stored = finished_manifest(folder)
         task = stored_task(stored["task"])
-        return cls(
-            task, stored["recipe"], opened(task, stored["settings"], stored["recipe"]), stored["seed"], folder
-        )
+        settings = opened(task, stored["settings"], stored["recipe"])
+        return cls(task, stored["recipe"], settings, stored["seed"], folder)
 
     @property
     def finished(self) -> bool:
@@ -62,7 +64,7 @@ class Run:
         return resolve(self.task, self.settings | self.objects, self.recipe)
 
     def command(self) -> str:
-        """The command that makes this run, less its `--out`."""
+        """Returns the shell command that repeats this run, without its `--out`."""
         words = ["coop", "train", self.task.key, "--recipe", self.recipe, "--seed", str(self.seed)]
         settings = user_code.as_named(completed(self.task, self.settings, self.recipe))
         replaced = find_recipe(self.task, self.recipe).replaced_by(settings)
@@ -72,12 +74,13 @@ class Run:
         return shlex.join(words)
 
     def manifest(self) -> dict[str, Any]:
-        own = {"task": self.task.key, "recipe": self.recipe, "seed": self.seed, "settings": self.settings}
-        return {"command": "train", **own, **self.code}
+        """Returns the content of the run's `run.json`, without the package versions."""
+        description = {"command": "train", "task": self.task.key, "recipe": self.recipe, "seed": self.seed}
+        return description | {"settings": self.settings} | self.code
 
 
 def python_code(task: Task, objects: dict[str, Any]) -> dict[str, str]:
-    """For a manifest: the digests of the user's code that came as objects, and so has no file's digest."""
+    """Returns, for a manifest, the digests of the user's code that came as Python objects and not in a file."""
     digests = {
         f"code of {name}": fingerprint(value) + fingerprint_of_variables([value])
         for name, value in objects.items()
@@ -85,13 +88,13 @@ def python_code(task: Task, objects: dict[str, Any]) -> dict[str, str]:
     if not (task.source or is_built_in(task)):
         backgrounds = [dict(scenario.background) for scenario in task.scenarios]
         stages = [stage.game for stage in task.stages]
-        parts = [task.settings, task.rules, task.players, backgrounds, stages]
-        digests["code of the task"] = fingerprint(parts) + fingerprint_of_variables([task])
+        definition = [task.settings, task.rules, task.players, backgrounds, stages]
+        digests["code of the task"] = fingerprint(definition) + fingerprint_of_variables([task])
     return digests
 
 
 def edited_task_notes(sources: Iterable[Any], task: Task) -> list[str]:
-    """A note for each run among the sources whose task's file was not the one that is named now."""
+    """Returns a note for each run among the sources that trained in another version of the task's file."""
     notes = []
     for source in sources:
         if task.source and isinstance(source, str | Path) and (Path(source) / "run.json").exists():
@@ -104,7 +107,7 @@ def edited_task_notes(sources: Iterable[Any], task: Task) -> list[str]:
 
 
 def stored_task(key: str) -> Task:
-    """The task that a result names. One from a file must have been named by this user too."""
+    """Returns the task that a stored result names. One from a file must have been named by this user too."""
     try:
         return find_task(user_code.disarm(key))
     except user_code.NotNamed as error:

@@ -48,13 +48,13 @@ class RunCode:
 
 
 def can_go_on_from(checkpoint: Path) -> bool:
-    """False if the user's code has a state that could not be saved, so that the run must start again."""
+    """Whether a run can resume from this checkpoint. It cannot if the state of the user's code could not be saved."""
     return not (checkpoint / VARIABLES).exists() or (checkpoint / VARIABLES).stat().st_size > 0
 
 
 @contextlib.contextmanager
 def fresh_code(run: Run) -> Iterator[RunCode]:
-    """For the process that trains the run: runs the user's files anew, and records what their code reads."""
+    """Runs the user's files anew in the process that trains the run, and notes which files their code reads."""
     with contextlib.ExitStack() as stack:
         if run.working_folder.is_dir():  # a node of a cluster may lack it
             stack.enter_context(contextlib.chdir(run.working_folder))
@@ -68,7 +68,10 @@ def fresh_code(run: Run) -> Iterator[RunCode]:
 
 @contextlib.contextmanager
 def code_left_as_it_was(run: Run) -> Iterator[None]:
-    """For playing a run's agents in a process that serves many runs. Global generators start from the run's seed."""
+    """Seeds the global generators from the run's seed, and restores the user's variables after the block.
+
+    One process can thus play the agents of many runs, and none affects the next.
+    """
     variables = Variables(_users_code(run))
     random.seed(run.seed)
     np.random.seed(run.seed)
@@ -79,11 +82,9 @@ def code_left_as_it_was(run: Run) -> Iterator[None]:
 
 
 def check_reads(folders: Iterable[Path], against_disk: bool) -> None:
-    """Refuses training runs whose code read different contents from one file.
+    """Refuses the training runs below `folders` if their code read different contents from one file.
 
-    Args:
-        folders: The runs are in these, at any depth.
-        against_disk: Whether each file that still exists must also be as it was then.
+    With `against_disk`, each file that still exists must also be as it was then.
     """
     digests: dict[str, str] = {}
     for record in (path for folder in folders for path in folder.glob(f"**/iteration_*/{READS}")):
@@ -95,7 +96,7 @@ def check_reads(folders: Iterable[Path], against_disk: bool) -> None:
 
 
 def _users_code(run: Run) -> list[Any]:
-    """The user's task, and the objects that the settings hold or name."""
+    """Returns the user's task, and the objects that the run's settings hold or name."""
     named = (reference for reference in user_code.pinned_files(run.settings) if reference.name)
     task = [] if is_built_in(run.task) else [run.task, run.task.rules]
     return [*task, *run.objects.values(), *(user_code.load(str(reference)) for reference in named)]

@@ -20,41 +20,43 @@ from coop_envs.population.settings import RLLIB_ONLY, without_rllib
 from coop_envs.running.recipes import TaskSettings, opened, resolve
 from coop_envs.tasks.registry import TaskLike
 
+LOG = logging.getLogger(__name__)
+P = TypeVar("P", bound=Population)
+
 
 def resolve_simulated(task: TaskLike, values: Mapping[str, Any], recipe: str | None = None) -> TaskSettings:
-    """Settings for a population outside RLlib."""
-    if given := [name for name in RLLIB_ONLY if name in values]:
-        raise InputError(f"{given[0]} applies under RLlib alone. A simulation is one unbroken run of `steps`")
+    """Returns the checked settings of a population that runs outside RLlib. Refuses those for RLlib only."""
+    if rllib_settings := [name for name in RLLIB_ONLY if name in values]:
+        raise InputError(
+            f"{rllib_settings[0]} applies under RLlib alone. A simulation is one unbroken run of `steps`"
+        )
     return resolve(task, values, recipe)
-
-
-LOG = logging.getLogger(__name__)
-
-P = TypeVar("P", bound=Population)
 
 
 @dataclass(frozen=True)
 class Simulation(Generic[P]):
+    """A finished run of a population, as `simulate` and `load` return it."""
+
     cooperation: Array
     """The players' mean action in each step."""
     population: P
     """The players at the end."""
     measures: list[dict[str, float]]
-    """With `record_every`, a row of the population's measures that often."""
+    """A row of the population's measures for every `record_every` steps, or none if that was not given."""
 
     @property
     def final_cooperation(self) -> float:
-        """The mean over the last part of the run: a fifth in the lattice dilemma, a tenth in the group's."""
-        return float(
-            self.cooperation[-math.ceil(len(self.cooperation) * self.population.late_share) :].mean()
-        )
+        """The mean cooperation late in the run: in its last fifth on the lattice, and its last tenth in groups."""
+        late_steps = math.ceil(len(self.cooperation) * self.population.late_share)
+        return float(self.cooperation[-late_steps:].mean())
 
     def summary(self) -> dict[str, float]:
-        """The late cooperation, and the population's measures after the last step."""
+        """Returns the late cooperation, and as `last_NAME` each of the population's measures after the last step."""
         measures = {f"last_{name}": value for name, value in self.population.measures().items()}
         return {"cooperation": self.final_cooperation, **measures}
 
     def save(self, path: str | Path) -> None:
+        """Writes the run to the safetensors file at `path`, which the task's `load` opens."""
         population = self.population
         settings = user_code.as_named(without_rllib(population.game.as_json() | population.players.as_json()))
         notes = {"task": population.task, "seed": population.seed, "settings": json.dumps(settings)}
@@ -62,21 +64,23 @@ class Simulation(Generic[P]):
         if self.measures:
             names = list({name: None for row in self.measures for name in row})
             notes["measures"] = json.dumps(names)
-            tensors["measures"] = np.array(
-                [[row.get(n, np.nan) for n in names] for row in self.measures], float
-            )
+            rows = [[row.get(name, np.nan) for name in names] for row in self.measures]
+            tensors["measures"] = np.array(rows, float)
         write_tensors(Path(path), tensors, notes)
 
     @classmethod
-    def load(cls, kind: type[P], path: str | Path, named: Iterable[str] = ()) -> Self:
+    def load(cls, population_class: type[P], path: str | Path, named: Iterable[str] = ()) -> Self:
         """Reads a run's folder or a saved file. Of the code that it names, only what is `named` again can run."""
         path = Path(path, "agents", "population.safetensors") if Path(path).is_dir() else Path(path)
         tensors, notes = read_tensors(path)
-        if notes.get("task") != kind.task or not {"settings", "seed", "cooperation"} <= {*notes, *tensors}:
-            raise InputError(f"{path} does not hold a {kind.task} population")
-        settings = user_code.name_again(opened(kind.task, json.loads(notes["settings"])), named)
-        game, players, _ = resolve(kind.task, settings)
-        population = kind(game, players, int(notes["seed"]))
+        if notes.get("task") != population_class.task or not {"settings", "seed", "cooperation"} <= {
+            *notes,
+            *tensors,
+        }:
+            raise InputError(f"{path} does not hold a {population_class.task} population")
+        settings = user_code.name_again(opened(population_class.task, json.loads(notes["settings"])), named)
+        game, players, _ = resolve(population_class.task, settings)
+        population = population_class(game, players, int(notes["seed"]))
         population.set_state(tensors)
         names = json.loads(notes.get("measures", "[]"))
         measures = [_measures_row(names, values) for values in tensors.get("measures", ())]
@@ -84,19 +88,20 @@ class Simulation(Generic[P]):
 
 
 def _measures_row(names: list[str], values: Array) -> dict[str, float]:
-    """NaN stands for a measure that the row did not have."""
+    """Returns a stored row of measures by name. NaN stands for a measure that the row did not have."""
     pairs = zip(names, values.tolist(), strict=True)
     return {name: int(value) if name == "step" else value for name, value in pairs if not math.isnan(value)}
 
 
 def simulate(
-    kind: type[P], seed: int, record_every: int | None, settings: Mapping[str, Any]
+    population_class: type[P], seed: int, record_every: int | None, settings: Mapping[str, Any]
 ) -> Simulation[P]:
-    game, players, training = resolve_simulated(kind.task, settings)
+    """Plays a new population for its `steps`, and measures it every `record_every` steps, if that is given."""
+    game, players, training = resolve_simulated(population_class.task, settings)
     every = None if record_every is None else check_count("record_every", record_every, 1, MAX_STEPS)
-    kind.check_code(players)
-    population = kind(game, players, seed)
-    for warning in kind.idle_settings(players):
+    population_class.check_code(players)
+    population = population_class(game, players, seed)
+    for warning in population_class.idle_settings(players):
         LOG.warning(warning)
     if every is None:
         return Simulation(population.advance(training.steps), population, [])

@@ -20,19 +20,23 @@ app = typer.Typer(
 Task = Annotated[str, typer.Argument(metavar="TASK", help="A task that `coop list` names, or FILE.py:NAME.")]
 TaskOption = Annotated[
     str | None,
-    typer.Option("--task", metavar="TASK", help="A name or FILE.py:NAME; that of the agents if not given."),
+    typer.Option("--task", metavar="TASK", help="A task's name or FILE.py:NAME; the agents' if not given."),
 ]
 Out = Annotated[Path, typer.Option(metavar="DIR", help="A new folder for the results.")]
 Seed = Annotated[int | None, typer.Option(metavar="N", help="The first seed; 0 if not given.")]
+OneSeed = Annotated[int, typer.Option(metavar="N", help="The seed of all random draws.")]
 Seeds = Annotated[int | None, typer.Option(metavar="K", help="How many seeds to run; 1 if not given.")]
-Recipe = Annotated[str | None, typer.Option(metavar="NAME", help="The settings to start from.")]
+Recipe = Annotated[str | None, typer.Option(metavar="NAME", help="The named settings to start from.")]
 Sets = Annotated[list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Change a setting.")]
 Config = Annotated[Path | None, typer.Option(metavar="FILE", help="A TOML file of settings; --set wins.")]
 Resume = Annotated[bool, typer.Option("--resume", help="Go on with the work in --out.")]
 Workers = Annotated[
-    int | None, typer.Option(metavar="N", min=1, max=1024, help="Runs at a time; one a core if not given.")
+    int | None,
+    typer.Option(metavar="N", min=1, max=1024, help="How many to run at a time; one per core if not given."),
 ]
-Scenarios = Annotated[list[str] | None, typer.Option(metavar="NAME", help="All, if not given.")]
+Scenarios = Annotated[
+    list[str] | None, typer.Option(metavar="NAME", help="A scenario to score in; all if not given.")
+]
 Address = Annotated[str | None, typer.Option(metavar="HOST:PORT", help="Use this Ray cluster.")]
 
 
@@ -80,14 +84,9 @@ def train(
     from coop_studies.cli.options import given_settings
     from coop_studies.jobs.train import train
 
-    options: dict[str, Any] = {
-        "recipe": recipe,
-        "seed": seed,
-        "seeds": seeds,
-        "resume": resume,
-        "address": address,
-    }
-    print(train(task, out, checkpoint_every=checkpoint_every, **options, **given_settings(sets, config)))
+    options: dict[str, Any] = {"recipe": recipe, "seed": seed, "seeds": seeds, "resume": resume}
+    options |= {"address": address, "checkpoint_every": checkpoint_every}
+    print(train(task, out, **options, **given_settings(sets, config)))
 
 
 @app.command()
@@ -112,16 +111,11 @@ def sweep(
     from coop_studies.jobs.sweep import sweep
 
     axes = {
-        key: [part.strip() for part in text.split(",")] for key, text in assignments("--grid", grid).items()
+        key: [value.strip() for value in text.split(",")] for key, text in assignments("--grid", grid).items()
     }
-    options: dict[str, Any] = {
-        "recipe": recipe,
-        "seed": seed,
-        "seeds": seeds,
-        "resume": resume,
-        "address": address,
-    }
-    print(sweep(task, out, grid=axes, workers=workers, **options, **given_settings(sets, config)))
+    options: dict[str, Any] = {"recipe": recipe, "seed": seed, "seeds": seeds, "resume": resume}
+    options |= {"workers": workers, "address": address}
+    print(sweep(task, out, grid=axes, **options, **given_settings(sets, config)))
 
 
 @app.command()
@@ -130,7 +124,9 @@ def compare(
     out: Out,
     method: Annotated[
         list[str] | None,
-        typer.Option(metavar="NAME[:KEY=VALUE,...]", help="A method and its own settings; recipe is one."),
+        typer.Option(
+            metavar="NAME[:KEY=VALUE,...]", help="A method and its settings, which may name a recipe."
+        ),
     ] = None,
     seed: Seed = None,
     seeds: Seeds = None,
@@ -139,7 +135,8 @@ def compare(
     config: Config = None,
     scenario: Scenarios = None,
     episodes: Annotated[
-        int | None, typer.Option(metavar="N", help="For each meeting; 200 if not given.")
+        int | None,
+        typer.Option(metavar="N", help="Episodes for each scenario and meeting; 200 if not given."),
     ] = None,
     workers: Workers = None,
     resume: Resume = False,
@@ -149,20 +146,9 @@ def compare(
     from coop_studies.cli.options import given_methods, given_settings
     from coop_studies.jobs.compare import compare
 
-    result = compare(
-        task,
-        out,
-        methods=given_methods(method),
-        recipe=recipe,
-        seed=seed,
-        seeds=seeds,
-        scenarios=scenario,
-        episodes=episodes,
-        resume=resume,
-        workers=workers,
-        address=address,
-        **given_settings(sets, config),
-    )
+    options: dict[str, Any] = {"recipe": recipe, "seed": seed, "seeds": seeds, "resume": resume}
+    options |= {"scenarios": scenario, "episodes": episodes, "workers": workers, "address": address}
+    result = compare(task, out, methods=given_methods(method), **options, **given_settings(sets, config))
     print(result)
     if result.summary["failed"]:
         raise typer.Exit(1)
@@ -181,9 +167,9 @@ def evaluate(
     task: TaskOption = None,
     scenario: Scenarios = None,
     episodes: Annotated[
-        int, typer.Option(metavar="N", help="For each scenario, and each cell of cross-play.")
+        int, typer.Option(metavar="N", help="Episodes for each scenario, and each cross-play pairing.")
     ] = 100,
-    seed: Annotated[int, typer.Option(metavar="N")] = 0,
+    seed: OneSeed = 0,
     resume: Resume = False,
     cross_play: Annotated[
         bool | None,
@@ -210,14 +196,19 @@ def analyze(
     ],
     out: Out,
     window: Annotated[
-        float | None, typer.Option(metavar="SECONDS", help="For animals; 0.75 if not given.")
+        float | None,
+        typer.Option(
+            metavar="SECONDS",
+            help="The time within which two animals' events count as joint; 0.75 if not given.",
+        ),
     ] = None,
     event: Annotated[str | None, typer.Option(metavar="TYPE", help="The type of event to score.")] = None,
     sheet: Annotated[str | None, typer.Option(metavar="NAME", help="The workbook's sheet to read.")] = None,
     columns: Annotated[
         str | None,
         typer.Option(
-            metavar="NAMES", help="As time=AbsTime,animal=Lever, or each animal's column, as LEFT,RIGHT."
+            metavar="NAMES",
+            help="The table's columns, as time=AbsTime,animal=Lever, or one per animal, as LEFT,RIGHT.",
         ),
     ] = None,
     agents: Annotated[
@@ -225,8 +216,8 @@ def analyze(
     ] = None,
     sets: Sets = None,
     task: TaskOption = None,
-    pair: Annotated[int, typer.Option(metavar="N", help="Which pair of a run that has several.")] = 0,
-    seed: Annotated[int, typer.Option(metavar="N")] = 0,
+    pair: Annotated[int, typer.Option(metavar="N", help="The pair to analyse, if a run has several.")] = 0,
+    seed: OneSeed = 0,
     workers: Workers = None,
     resume: Resume = False,
 ) -> None:
@@ -236,27 +227,16 @@ def analyze(
 
     options = {"window": window, "event": event, "sheet": sheet, "columns": columns}
     named = [f"{name}={value}" for name, value in options.items() if value is not None]
-    given = given_settings([*(sets or ()), *named], None, options=["agents"])
-    print(
-        analyze(
-            source,
-            out,
-            task=task,
-            pair=pair,
-            agents=agents,
-            seed=seed,
-            resume=resume,
-            workers=workers,
-            **given,
-        )
-    )
+    settings = given_settings([*(sets or ()), *named], None, options=["agents"])
+    settings |= {"task": task, "pair": pair, "agents": agents, "seed": seed}
+    print(analyze(source, out, resume=resume, workers=workers, **settings))
 
 
 @app.command()
 def example(
     out: Out,
-    cohort: Annotated[bool, typer.Option("--cohort", help="Many pairs, days and conditions.")] = False,
-    seed: Annotated[int, typer.Option(metavar="N")] = 0,
+    cohort: Annotated[bool, typer.Option("--cohort", help="Write many pairs, days and conditions.")] = False,
+    seed: OneSeed = 0,
 ) -> None:
     """Write a simulated session of two mice, or a cohort, to try `coop analyze` on."""
     from coop_studies.jobs.analyze import example
@@ -287,7 +267,7 @@ def render(
     ],
     out: Annotated[Path, typer.Option(metavar="FILE", help="A new .gif, or a .png of the last step.")],
     task: TaskOption = None,
-    seed: Annotated[int, typer.Option(metavar="N")] = 0,
+    seed: OneSeed = 0,
     sets: Sets = None,
 ) -> None:
     """Draw an episode."""
@@ -298,6 +278,7 @@ def render(
 
 
 def main() -> None:
+    """Runs the `coop` command with this process's arguments, and exits with its status."""
     with signals.as_interrupts() as received, terminal.progress_bars(terminal.Terminal()):
         try:
             status = app(args=sys.argv[1:] or ["--help"], prog_name="coop", standalone_mode=False)

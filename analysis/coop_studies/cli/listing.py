@@ -1,4 +1,4 @@
-"""`coop list`."""
+"""The tables of `coop list`, which the manual shows too."""
 
 from collections.abc import Iterable, Sequence
 from typing import Any, Literal, get_args, get_origin
@@ -17,6 +17,7 @@ from coop_envs.tasks.task import Task
 
 
 def show(name: str | None) -> None:
+    """Prints the settings, scenarios and agents of the task with this name, or of all tasks."""
     console = Console(markup=False, highlight=False)
     for task in [find_task(name)] if name else TASKS.values():
         console.print(f"{task.name}  ({task.env_id})", style="bold")
@@ -30,7 +31,10 @@ def show(name: str | None) -> None:
 
 
 def scenario_table(task: Task) -> tuple[list[str], list[list[str]]]:
-    rows = [[s.label, s.description, "yes" if s.held_out else "no"] for s in scenarios(task)]
+    rows = [
+        [scenario.label, scenario.description, "yes" if scenario.held_out else "no"]
+        for scenario in scenarios(task)
+    ]
     return ["Scenario", "Background", "Held out"], rows
 
 
@@ -44,23 +48,23 @@ def pretrained_table(task: Task) -> tuple[list[str], list[list[str]]]:
 
 
 def settings_table(task: Task, online: bool) -> tuple[list[str], list[list[str]]]:
-    """The header and the rows, with a column of values for each of PPO's recipes, or of the population's."""
+    """Returns the header and a row for each setting, with a column for each recipe of PPO, or of a population."""
     names = [name for name in task.recipe_names if task.learns_online(name) == online]
     recipes = {name: resolve(task, {}, name) for name in names}
     values = [settings.flat() for settings in recipes.values()]
     rows = [
         [name, *(as_typed(flat[name]) for flat in values), _meaning(field)]
-        for part in next(iter(recipes.values()))
-        for name, field in type(part).model_fields.items()
+        for group in next(iter(recipes.values()))
+        for name, field in type(group).model_fields.items()
     ]
     return ["Setting", *(recipes if len(task.recipe_names) > 1 else ["Default"]), "Meaning"], rows
 
 
 def _meaning(field: Any) -> str:
+    """Returns the help of a setting's pydantic field, followed by its choices if it has any."""
     choices = get_args(field.annotation) if get_origin(field.annotation) is Literal else ()
-    return (
-        f"{field.description or ''} ({', '.join(map(str, choices))})" if choices else field.description or ""
-    )
+    listed = f" ({', '.join(map(str, choices))})" if choices else ""
+    return f"{field.description or ''}{listed}"
 
 
 def _table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> Table:

@@ -35,16 +35,16 @@ REPEATED = {"scenarios": "scenario", "methods": "method"}
 def given_settings(
     sets: list[str] | None, config: Path | None, options: Collection[str] = ()
 ) -> dict[str, Any]:
-    """`options` are this job's own arguments that are settings elsewhere."""
-    given = {**(read_toml(config) if config else {}), **assignments("--set", sets)}
-    if taken := [name for name in given if name in OPTIONS or name in options]:
+    """Returns the settings in the `config` file and in `--set`. Refuses a job's argument, or one of `options`."""
+    settings = {**(read_toml(config) if config else {}), **assignments("--set", sets)}
+    if taken := [name for name in settings if name in OPTIONS or name in options]:
         option = REPEATED.get(taken[0], taken[0].replace("_", "-"))
         raise InputError(f"{taken[0]} is no setting. Give it as --{option}")
-    return given
+    return settings
 
 
 def given_methods(texts: list[str] | None) -> dict[str, dict[str, str]]:
-    """From `NAME[:KEY=VALUE,...]`. A comma that no `KEY=` follows is part of a value."""
+    """Parses each `NAME[:KEY=VALUE,...]` to settings by method. A comma that no `KEY=` follows is part of a value."""
     methods = {}
     for text in texts or ():
         name, _, settings = (part.strip() for part in text.partition(":"))
@@ -55,6 +55,7 @@ def given_methods(texts: list[str] | None) -> dict[str, dict[str, str]]:
 
 
 def assignments(option: str, texts: list[str] | None) -> dict[str, str]:
+    """Parses the `KEY=VALUE` texts of a command-line `option`. Refuses a key with two values."""
     values: dict[str, str] = {}
     for text in texts or ():
         name, equals, value = (part.strip() for part in text.partition("="))

@@ -12,6 +12,8 @@ from coop_studies.work import display
 
 
 class Bars(display.Display):
+    """Shows progress bars on the standard error stream."""
+
     @contextlib.contextmanager
     def progress(self, description: str) -> Iterator[display.Progress]:
         from rich.console import Console
@@ -45,7 +47,7 @@ class Bars(display.Display):
 
 
 class Terminal(Bars):
-    """For a command, which owns its process and so may redirect its descriptors."""
+    """The display of a command, which owns its process and so may redirect its output to keep Ray's off the screen."""
 
     def _screen(self) -> contextlib.AbstractContextManager[IO[str]]:
         # A copy of the descriptor, which still leads to the terminal while Ray's output goes to a file.
@@ -65,6 +67,7 @@ class Terminal(Bars):
 
 
 def _point_output(targets: list[int]) -> None:
+    """Redirects standard output and standard error to these two file descriptors."""
     for stream, descriptor, target in zip((sys.stdout, sys.stderr), (1, 2), targets, strict=True):
         with contextlib.suppress(OSError):  # a full disk must not keep the terminal from coming back
             stream.flush()
@@ -73,7 +76,11 @@ def _point_output(targets: list[int]) -> None:
 
 @contextlib.contextmanager
 def progress_bars(bars: Bars | None = None) -> Iterator[None]:
-    """Jobs that are called in this block show their progress and their notes."""
+    """Makes the jobs that are called in this block show their progress and their notes.
+
+    Args:
+        bars: The display to use. By default, bars on the standard error stream.
+    """
     notes = logging.StreamHandler(sys.stderr)
     notes.setFormatter(logging.Formatter("Note: %(message)s"))
     logger = logging.getLogger("coop_studies")

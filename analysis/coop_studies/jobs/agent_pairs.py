@@ -1,4 +1,4 @@
-"""From `--agents` to recorded pairs of agents, in named groups, to show beside animals."""
+"""Records the pairs of agents that `--agents` names, in groups, to show beside animals."""
 
 import re
 from collections import defaultdict
@@ -23,39 +23,33 @@ _NAMED = re.compile(r"(\w[\w -]*)=(.+)")
 
 
 def record_pairs(agents: Any, task: "TaskLike | None", seed: int) -> dict[str, list[Recording]]:
-    """Records each pair that `agents` names.
+    """Records each pair of agents, and returns the recordings by the name of their group, which may be empty.
 
-    Args:
-        agents: Runs, folders of runs, pretrained pairs, policies or recordings: in a list, in a text with commas,
-            or in a mapping from the names of groups. In a text, `NAME=` begins a group.
-        task: The agents' task. By default, the one that each of them trained in.
-        seed: That of the first pair. Each further pair takes the next, so that no two share their luck.
-
-    Returns:
-        The recordings by the name of their group, which is empty for those that were given none.
+    `agents` holds runs, folders of runs, pretrained pairs, policies or recordings: in a list, in a mapping from
+    groups' names, or in a text with commas, in which `NAME=` begins a group. Each pair takes the next seed.
     """
-    named = None if task is None else find_task(task)
+    named_task = None if task is None else find_task(task)
     groups: dict[str, list[Recording]] = defaultdict(list)
     for name, source in _sources(agents):
-        if recording := stored_recording(source, named):
+        if recording := stored_recording(source, named_task):
             groups[name].append(recording)
             continue
-        played = task_of([source], named)
-        runs = {label: list(seeds.values()) for label, seeds in groups_in(played, source).items()}
+        source_task = task_of([source], named_task)
+        runs = {label: list(seeds.values()) for label, seeds in groups_in(source_task, source).items()}
         for label, sources in (runs or {"": [source]}).items():
             group = groups[" ".join(filter(None, (name, label))) if len(runs) > 1 else name]
-            for pair in (pair for one in sources for pair in _pairs(played, one)):
-                game = trained_game(played, pair, played.long_episode)
+            for pair in (pair for run in sources for pair in _pairs(source_task, run)):
+                game = trained_game(source_task, pair, source_task.long_episode)
                 episodes = max(FEWEST_STEPS // game.max_cycles, FEWEST_EPISODES)
                 recorded = sum(map(len, groups.values()))
-                group.append(record(played, pair, episodes, game=game, seed=seed + recorded))
+                group.append(record(source_task, pair, episodes, game=game, seed=seed + recorded))
     if not groups:
         raise InputError("agents must name at least one pair")
     return groups
 
 
 def _sources(agents: Any) -> Iterator[tuple[str, Any]]:
-    """Each source of agents, with the name of its group."""
+    """Yields the name of a group and a source of agents, for each source in a mapping, a list or a text."""
     if isinstance(agents, Mapping):
         for name, sources in agents.items():
             yield from ((str(name), source) for _, source in _sources(sources))
@@ -70,7 +64,7 @@ def _sources(agents: Any) -> Iterator[tuple[str, Any]]:
 
 
 def _pairs(task: Task, source: Any) -> list[list[Any]]:
-    """A lone policy, or one that both seats shared in training, plays with a copy of itself."""
+    """Returns a source's players in pairs. A lone or shared policy stands alone, and plays with a copy of itself."""
     players = list(players_of(task, source).values())
     if len(players) == 1 or (isinstance(players[0], Network) and players[0].notes.get("shared") == "true"):
         return [[player] for player in players]

@@ -36,25 +36,28 @@ def analyze(
     workers: int | None = None,
     **settings: Any,
 ) -> Result:
-    """Analyses animals' files or agents, as in `analyze("pokes.csv", out="runs/mice", window=0.5)`.
+    """Analyses the behaviour and neural activity of animals or agents, and writes tables and a report.
 
     Args:
         source: An event table, or a session's or a cohort's TOML file; or a run, a pretrained pair, a
             recording, a policy for all seats, or a list with one for each.
-        out: A new folder.
+        out: A new folder for the results.
         task: The policies' task. By default, that of the agents.
-        pair: Which pair of a run that has several.
+        pair: The number of the pair to analyse, if a run has several.
         agents: For animals: pairs of agents to show beside them. Give runs, pretrained pairs, policies or
             recordings in a list, or in a mapping from the names of groups to such lists.
-        seed: For the episodes and the shuffles.
-        resume: Start again in a folder whose work was interrupted. A cohort's folder keeps the sessions that
+        seed: The seed of the episodes and the shuffles.
+        resume: Whether to start again in a folder whose work was interrupted. A cohort's folder keeps the sessions that
             are finished and have not changed.
-        workers: For a cohort: sessions at a time. By default, one for each core.
+        workers: How many sessions of a cohort to analyse at a time. By default, one for each core.
         settings: For animals: the keys of a session or cohort file, such as `window`, `sheet` and `columns`.
 
     Returns:
         A result whose table has a row for each session of animals, or for each step of each agent. A cohort's
         has one for each animal, session and epoch, and its summary holds the `tests`.
+
+    Example:
+        >>> analyze("pokes.csv", out="runs/mice", window=0.5)  # doctest: +SKIP
     """
     out = Path(out)
     seed = check_seed(seed)
@@ -90,7 +93,7 @@ class _Beside(NamedTuple):
     task: "TaskLike | None"
 
     def recorded(self, descriptions: list[Description], seed: int) -> "Agents | None":
-        """Plays them now, so that a mistake is refused before the animals' long analysis."""
+        """Records the agents, if any, at once, so that a mistake is refused before the animals' long analysis."""
         if self.agents is None:
             if any(settings.agent_event or settings.step_seconds for settings in descriptions):
                 raise InputError("agent_event and step_seconds describe agents. Name those with --agents")
@@ -98,16 +101,16 @@ class _Beside(NamedTuple):
         from coop_studies.animals.reports.beside import Agents
         from coop_studies.jobs.agent_pairs import record_pairs
 
-        if (
-            len({(settings.window, settings.agent_event, settings.step_seconds) for settings in descriptions})
-            > 1
-        ):
+        timings = {
+            (settings.window, settings.agent_event, settings.step_seconds) for settings in descriptions
+        }
+        if len(timings) > 1:
             raise InputError("--agents needs the same window, agent_event and step_seconds in all sessions")
         return Agents(record_pairs(self.agents, self.task, seed), descriptions[0])
 
     @property
     def named(self) -> str | None:
-        """For `run.json`. Objects have no lasting name."""
+        """The agents as `run.json` names them. Python objects have only the name of their type."""
         if self.agents is None:
             return None
         return str(self.agents) if isinstance(self.agents, str | Path) else type(self.agents).__name__
@@ -122,6 +125,7 @@ def _analyze_cohort(
     resume: bool,
     workers: int | None,
 ) -> Result:
+    """Analyses a cohort file into `out`, or only the session that its setting `session` names."""
     from coop_studies.animals.cohort.analyze import analyze_cohort
     from coop_studies.animals.cohort.cohort_file import read_cohort
 
@@ -150,19 +154,14 @@ def _analyze_session(
     resume: bool,
     in_cohort: str | None = None,
 ) -> Result:
+    """Analyses one session's files into `out`. `in_cohort` is its label, if it comes from a cohort file."""
     agents = beside.recorded([description], seed)
-    manifest = {
-        "command": "analyze",
-        "input": str(source),
-        "seed": seed,
-        "task": "animals",
-        "agents": beside.named,
-    }
+    manifest = {"command": "analyze", "input": str(source), "seed": seed, "task": "animals"}
     settings = description.as_json()
     stored = folders.stored_manifest(out, resume, "analyze", "animals").get("settings")
     if stored and Description(**stored) == description:
         settings = stored  # an older folder lacks the keys that were added since
-    with folders.claim(out, {**manifest, "settings": settings}, resume):
+    with folders.claim(out, manifest | {"agents": beside.named, "settings": settings}, resume):
         from coop_studies.animals.analyze import analyze_animals
 
         summary = analyze_animals(source, description, out, agents, seed, in_cohort)

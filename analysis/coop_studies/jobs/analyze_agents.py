@@ -27,23 +27,25 @@ from coop_studies.store import folders
 def analyze_agents(
     source: Any, out: Path, task: "TaskLike | None", pair: int, seed: int, resume: bool
 ) -> dict[str, Any]:
-    """Returns the summary."""
+    """Analyses one pair of agents, or a recording of them, into `out`, and returns the summary."""
     from coop_studies.measuring import agent_analysis
     from coop_studies.reporting.agent_analysis import write_analysis
 
-    named = None if task is None else find_task(task)
+    named_task = None if task is None else find_task(task)
     check_count("--pair", pair, 0, 255)
     label = str(source) if isinstance(source, str | Path) else type(source).__name__
-    if recording := stored_recording(source, named):
+    if recording := stored_recording(source, named_task):
         if pair:
             raise InputError("a recording holds one pair: leave out --pair")
         subject = agent_analysis.Subject(recording.task, label, recording, [])
     else:
         sources = (source,) if isinstance(source, str) and Path(source).exists() else as_list(source)
-        own = task_of(sources, named)
-        plan = None if find_analysis(own) else _scenario_plan(sources)
-        stages = _stages(own, sources, pair, plan)
-        subject = agent_analysis.Subject(own, label, None, stages, plan, edited_task_notes(sources, own))
+        agents_task = task_of(sources, named_task)
+        plan = None if find_analysis(agents_task) else _scenario_plan(sources)
+        stages = _stages(agents_task, sources, pair, plan)
+        subject = agent_analysis.Subject(
+            agents_task, label, None, stages, plan, edited_task_notes(sources, agents_task)
+        )
     manifest = {"command": "analyze", "input": label, "seed": seed, "task": subject.task.key}
     with folders.claim(out, {**manifest, "settings": {"pair": pair}}, resume):
         if task_analysis := find_analysis(subject.task):
@@ -57,7 +59,7 @@ def analyze_agents(
 
 
 def stored_recording(source: Any, task: Task | None) -> Recording | None:
-    """The recording that `source` is or names, if any. It must be of the `task`, where one is given."""
+    """Returns the recording that `source` is or names, if any. Refuses one of another task than a given `task`."""
     if isinstance(source, str | Path) and Path(source).suffix == SUFFIX and Path(source).is_file():
         source = Recording.load(source) if "kind" in read_tensors(Path(source))[1] else None
     if not isinstance(source, Recording):
@@ -68,7 +70,7 @@ def stored_recording(source: Any, task: Task | None) -> Recording | None:
 
 
 def _scenario_plan(sources: tuple[Any, ...]) -> Plan | None:
-    """That of a finished run whose agents trained among a scenario's background."""
+    """Returns the training plan, if the one source is a run whose agents trained among a scenario's background."""
     source = sources[0]
     if len(sources) > 1 or not isinstance(source, str | Path) or not (Path(source) / "run.json").exists():
         return None
@@ -80,7 +82,7 @@ def _scenario_plan(sources: tuple[Any, ...]) -> Plan | None:
 def _stages(
     task: Task, sources: tuple[Any, ...], pair: int, plan: Plan | None
 ) -> list[tuple[list[Player], Any]]:
-    """The players and the game of each stage. Earlier stages come first, where they are kept."""
+    """Returns the players and the game of pair number `pair` in each training stage that was kept, earliest first."""
     players = [player for source in sources for player in players_of(task, source).values()]
     if len(sources) > 1:
         if pair:
@@ -93,25 +95,27 @@ def _stages(
         stages = [*_earlier(task, sources[0], players[0]), players]
     seats = task.rules.spaces(trained_game(task, players[:1])).seats
     shared = isinstance(players[0], Network) and players[0].notes.get("shared") == "true"
-    size = 1 if shared or len(players) == 1 else seats
+    agents_per_pair = 1 if shared or len(players) == 1 else seats
     if plan:
-        size = plan.agents_per_pair
-    chosen = [own[pair * size : (pair + 1) * size] for own in stages]
-    if len(chosen[-1]) < size:
+        agents_per_pair = plan.agents_per_pair
+    chosen = [team[pair * agents_per_pair : (pair + 1) * agents_per_pair] for team in stages]
+    if len(chosen[-1]) < agents_per_pair:
         raise InputError(
-            f"{sources[0]} has no pair {pair}: it needs agent_{pair * size} to agent_{(pair + 1) * size - 1}"
+            f"{sources[0]} has no pair {pair}: it needs agent_{pair * agents_per_pair} to agent_{(pair + 1) * agents_per_pair - 1}"
         )
-    return [(own, trained_game(task, own)) for own in chosen]
+    return [(team, trained_game(task, team)) for team in chosen]
 
 
 def _earlier(task: Task, source: str | Path, agent: Network) -> list[list[Player]]:
+    """Returns the agents that a run or pretrained pair kept from each stage whose game is not `agent`'s."""
     files = agent_files(source, task)
     folder = files[0].parent
     if str(source).endswith(SUFFIX) or len(files) < len(agent_files(folder, task)):
         return []
     shipped = folder.parent == task.pretrained
     places = [
-        folder.with_name(f"{folder.name}_{s.name}") if shipped else folder / s.name for s in task.stages[:-1]
+        folder.with_name(f"{folder.name}_{stage.name}") if shipped else folder / stage.name
+        for stage in task.stages[:-1]
     ]
     found = [load_agents(place, task) for place in places if place.is_dir()]
     return [list(agents) for agents in found if agents[0].game != agent.game]

@@ -14,14 +14,19 @@ MAX_EPISODES = 100_000
 
 
 def seed_range(first: int | None, count: int | None, stored: dict[str, Any]) -> range:
-    """What is not given comes from the `stored` manifest."""
+    """Returns the checked seeds to run. What is not given comes from the `stored` manifest."""
     first = check_seed(stored.get("seed", 0) if first is None else first)
     count = check_count("--seeds", stored.get("seeds", 1) if count is None else count, 1, MAX_SEEDS)
     return range(first, check_seed(first + count - 1) + 1)
 
 
+def seeds_manifest(command: str, task: Task, recipe: str, seeds: range) -> dict[str, Any]:
+    """Returns the first entries of the `run.json` of a command that runs several seeds."""
+    return {"command": command, "task": task.key, "recipe": recipe, "seed": seeds[0], "seeds": len(seeds)}
+
+
 def chosen_scenarios(task: Task, names: Sequence[str] | None) -> list[Scenario]:
-    """By default, all."""
+    """Returns the task's scenarios with these names, each once, or all of them if none is named."""
     names = [names] if isinstance(names, str) else names
     return list(dict.fromkeys(find_scenario(task, name) for name in names) if names else task.scenarios)
 

@@ -10,7 +10,13 @@ from coop_envs.running.recipes import each_checked
 from coop_envs.running.run import Run
 from coop_envs.tasks.registry import TaskLike, find_task
 from coop_envs.tasks.task import Task
-from coop_studies.jobs.arguments import chosen_scenarios, episode_count, seed_range, where_to_run
+from coop_studies.jobs.arguments import (
+    chosen_scenarios,
+    episode_count,
+    seed_range,
+    seeds_manifest,
+    where_to_run,
+)
 from coop_studies.jobs.boundary import as_job
 from coop_studies.jobs.entrants import compared, definition, entrant_of
 from coop_studies.jobs.result import Result
@@ -39,28 +45,29 @@ def compare(
     address: str | None = None,
     **settings: Any,
 ) -> Result:
-    """Trains methods and scores them in one game.
-
-    Example:
-        `compare("coin-game", methods={"selfish": {}, "team": {"reward_sharing": 0.5}}, seeds=5, out="runs/c")`
+    """Trains several methods with several seeds, scores them in one game, and tests their differences.
 
     Args:
         task: A task, its name, or `FILE.py:NAME`.
-        out: A new folder.
-        methods: By name, each one's own settings, among which may be `recipe`. One that has a recipe's name
+        out: A new folder for the results.
+        methods: Each method's settings by its name. They may include `recipe`. A method with a recipe's name
             starts from that recipe, unless it names another.
-        recipe: For the methods that name none, and for the game in which all are scored. By default, PPO's first.
+        recipe: The recipe of the methods that name none, and of the game that scores all. By default, PPO's first.
         seed: The first seed; 0 by default.
-        seeds: How many for each method; 1 by default. A verdict needs 3, and one on play beside other seeds 5.
-        scenarios: Their names. By default, all.
-        episodes: For each scenario and meeting; 200 by default.
-        resume: Go on with the work in `out`, perhaps with more seeds or methods. Failed runs are tried again.
-        workers: Runs at a time. By default, one a core.
-        address: Of a Ray cluster to run on.
-        settings: Those that all methods share, by their flat names.
+        seeds: How many seeds to run for each method; 1 by default. A verdict needs 3, or 5 on cross-play.
+        scenarios: The names of the scenarios to score in. By default, all.
+        episodes: How many episodes to play in each scenario and meeting; 200 by default.
+        resume: Whether to go on with the work in `out`, perhaps with more seeds or methods. Failed runs rerun.
+        workers: How many runs to do at a time. By default, one for each core.
+        address: The address of a Ray cluster to run on. By default, the work runs on this machine.
+        settings: The settings that all methods share, by the names that `coop list` shows.
 
     Returns:
         A result whose table has a row for each run. `summary["failed"]` lists those that failed.
+
+    Example:
+        >>> methods = {"selfish": {}, "team": {"reward_sharing": 0.5}}
+        >>> compare("coin-game", out="runs/c", methods=methods, seeds=5)  # doctest: +SKIP
     """
     task = find_task(task)
     out = Path(out)
@@ -69,54 +76,48 @@ def compare(
         raise InputError(f"methods must be a dict from each name to its settings, not {methods!r}")
     stored = folders.stored_manifest(out, resume, "compare", task.key)
     recipe = folders.same_recipe(out, stored, task, neural_recipe(task, recipe or stored.get("recipe")))
-    chosen = seed_range(seed, seeds, stored)
+    seed_numbers = seed_range(seed, seeds, stored)
     shared = stored.get("settings", {}) | settings
-    everyone = make_methods(task, methods or {}, shared, recipe, stored, out)
-    game = _common_game(task, recipe, stored.get("game", {}) | shared, everyone)
+    all_methods = make_methods(task, methods or {}, shared, recipe, stored, out)
+    game = _common_game(task, recipe, stored.get("game", {}) | shared, all_methods)
     scored_in = chosen_scenarios(task, scenarios or stored.get("scenarios"))
     episodes = episode_count(stored.get("episodes", EPISODES) if episodes is None else episodes)
     same_luck = stored.get("same_luck", True)
     require_training_extra()
-    manifest = {
-        "command": "compare",
-        "task": task.key,
-        "recipe": recipe,
-        "seed": chosen[0],
-        "seeds": len(chosen),
-        "settings": shared_settings(shared, everyone, game.as_json()),
-        "methods": {method.name: method.manifest(task) for method in everyone},
+    manifest = seeds_manifest("compare", task, recipe, seed_numbers) | {
+        "settings": shared_settings(shared, all_methods, game.as_json()),
+        "methods": {method.name: method.manifest(task) for method in all_methods},
         "game": game.as_json(),
         "scenarios": [scenario.name for scenario in scored_in],
         "episodes": episodes,
         "same_luck": same_luck,
     }
     runs = [
-        Run.of(task, method.recipe, method.resolved, run_seed, _run_folder(out, method, run_seed))
-        for run_seed in chosen
-        for method in everyone
+        Run.of(task, method.recipe, method.resolved, seed, out.resolve() / method.name / f"seed_{seed}")
+        for seed in seed_numbers
+        for method in all_methods
     ]
     with folders.claim(out, manifest, resume, growable=("seeds",)) as work:
-        for method in everyone:
+        for method in all_methods:
             if not has_trained(out / method.name):  # so that a method which failed at once can be mended
                 for path in list((out / method.name).glob("seed_*/run.json")):
                     shutil.rmtree(path.parent)
         failures = _train(runs, out, where.address, where.count)
         entrants = [
-            entrant_of(task, method.name, run_seed, folder, failures.get(folder))
-            for method in everyone
-            for run_seed in chosen
-            for folder in [_run_folder(out, method, run_seed)]
+            entrant_of(task, method.name, run.seed, run.folder, failures.get(run.folder))
+            for method in all_methods
+            for run in runs
+            if run.folder.parent.name == method.name
         ]
-        definitions = {m.name: definition(task, m.recipe, m.resolved.flat()) for m in everyone}
+        definitions = {
+            method.name: definition(task, method.recipe, method.resolved.flat()) for method in all_methods
+        }
         scores = compared(work, task, game, entrants, scored_in, episodes, 0, definitions, same_luck)
     return scores.result(out)
 
 
-def _run_folder(out: Path, method: Method, seed: int) -> Path:
-    return out.resolve() / method.name / f"seed_{seed}"
-
-
 def _common_game(task: Task, recipe: str, settings: dict[str, Any], methods: list[Method]) -> Any:
+    """Returns the settings of the game in which all methods are scored. Refuses a method that does not fit it."""
     of_game = {name: value for name, value in settings.items() if name in task.settings.model_fields}
     game = each_checked(task, of_game, recipe).game
     for method in methods:
@@ -129,16 +130,13 @@ def _common_game(task: Task, recipe: str, settings: dict[str, Any], methods: lis
 
 
 def _train(runs: list[Run], out: Path, address: str | None, workers: int | None) -> dict[Path, str]:
-    """Returns why runs failed, by folder. If none has finished, there is nothing to compare, and it raises."""
+    """Trains the runs, and returns why any failed, by folder. If none has finished, it raises the first failure."""
     errors: dict[Path, Exception] = {}
-    complete_runs(
-        runs,
-        out,
-        address,
-        workers=workers,
-        on_failure=lambda r, e: errors.update({r.folder: e}),
-        add_to_report=add_to_report,
-    )
+
+    def note(run: Run, error: Exception) -> None:
+        errors[run.folder] = error
+
+    complete_runs(runs, out, address, workers=workers, on_failure=note, add_to_report=add_to_report)
     if not any(run.finished for run in runs):
         raise next(iter(errors.values()))
     return {

@@ -1,4 +1,4 @@
-"""From finished runs and other policies to a written comparison. `compare` and `evaluate` share it."""
+"""Scores finished runs and other policies, and writes their comparison. `compare` and `evaluate` share this."""
 
 import textwrap
 from collections.abc import Collection, Mapping, Sequence
@@ -26,9 +26,10 @@ if TYPE_CHECKING:
 
 
 class Compared(NamedTuple):
+    """A written comparison: its table with a row for each run, the methods' means as text, and its notes."""
+
     results: "pd.DataFrame"
     means: str
-    """For the terminal."""
     notes: list[str]
 
     def result(self, out: Path) -> Result:
@@ -37,6 +38,7 @@ class Compared(NamedTuple):
 
 
 def entrant_of(task: Task, method: str, seed: int, folder: Path, failure: str | None = None) -> "Entrant":
+    """Returns a run as an entrant of a comparison: with its agents if it has finished, and else with the reason."""
     from coop_studies.measuring.comparison import Entrant
 
     if not (folder / "summary.json").exists():
@@ -50,7 +52,7 @@ def entrant_of(task: Task, method: str, seed: int, folder: Path, failure: str | 
 
 
 def definition(task: Task, recipe: str, settings: Mapping[str, Any]) -> str:
-    """The recipe, and every setting that differs from it."""
+    """Returns a text that names the recipe, and every setting that differs from it."""
     usual = resolve(task, {}, recipe).flat() if recipe in task.recipe_names else {}
     changes = [
         f"{name}={as_typed(value)[:200]}"
@@ -103,10 +105,12 @@ def scenario_notes(
     """Returns a note on each scenario that is a variant, or whose background has no agent for one of its seats."""
     notes = [f"{scenario.description}." for scenario in scenarios if scenario not in task.scenarios]
     seats = range(task.rules.checked_spaces(game).seats)
-    held = [seat for seat in seats if any(seat != focal for focal in focal_seats)]
+    background_seats = [seat for seat in seats if any(seat != focal for focal in focal_seats)]
     for scenario in () if game.symmetric else scenarios:
         background = background_players(scenario.background, task, game)
-        if vacant := [seat for seat in held if not all(partner.suits(seat) for partner in background)]:
+        if vacant := [
+            seat for seat in background_seats if not all(partner.suits(seat) for partner in background)
+        ]:
             notes.append(
                 f"In {scenario.name}, an agent that trained in another seat stands in for these: {_listed(vacant)}."
             )
@@ -138,14 +142,13 @@ def _training_notes(comparison: "Comparison", entrant: "Entrant") -> list[str]:
 
 
 def other_games(standard: Any, players: Mapping[str, Player]) -> list[str]:
-    """Notes on the agents that trained in another game than the one in which they are scored."""
+    """Returns a note on each player that trained in another game than `standard`, in which it is scored."""
     notes = []
     for label, player in players.items():
         game = player.training_game() or standard
         names = [name for name, value in game if value != getattr(standard, name) and name != "max_cycles"]
         if names:
-            trained, played = (
-                ", ".join(f"{n}={as_typed(getattr(g, n))[:40]}" for n in names) for g in (game, standard)
-            )
+            trained = ", ".join(f"{name}={as_typed(getattr(game, name))[:40]}" for name in names)
+            played = ", ".join(f"{name}={as_typed(getattr(standard, name))[:40]}" for name in names)
             notes.append(f"{label} trained with {trained}, but is scored here with {played}.")
     return notes

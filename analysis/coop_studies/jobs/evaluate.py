@@ -46,23 +46,27 @@ def evaluate(
     resume: bool = False,
     **settings: Any,
 ) -> Result:
-    """Scores policies, as in `evaluate(["runs/a", "waiter"], out="runs/scores").table`.
+    """Scores policies in a task's scenarios and beside each other, and writes a report.
 
     Args:
         policies: Runs, agent files, pretrained or scripted names, `FILE.py:NAME`, or Python objects. A dict
             gives their labels. With a folder of seeds, a sweep or a comparison among them, runs are grouped by
             their settings, and the result is that of `compare`.
-        out: A new folder.
+        out: A new folder for the results.
         task: A task, its name, or `FILE.py:NAME`. By default, that of the agents.
-        scenarios: Their names. By default, all.
-        episodes: For each scenario, and for each cell of cross-play.
-        seed: It repeats the scores.
-        cross_play: Whether each also plays beside each. By default, in games of up to eight seats.
-        resume: Start again in a folder whose work was interrupted.
+        scenarios: The names of the scenarios to score in. By default, all.
+        episodes: How many episodes to play in each scenario, and for each pairing of cross-play.
+        seed: The seed of the episodes. The same seed gives the same scores.
+        cross_play: Whether each policy also plays beside each other. By default, in games of up to eight seats.
+        resume: Whether to start again in a folder whose work was interrupted.
         settings: Changes to the standard game, in which all are scored, or to the scenarios' backgrounds.
 
     Returns:
         A result whose table has a row for each policy or baseline and scenario.
+
+    Example:
+        >>> evaluate("waiter", out="runs/scores", episodes=2).report.name
+        'report.html'
     """
     out = Path(out)
     sources = _labelled(policies)
@@ -128,6 +132,7 @@ def _in_common_seats(players: Mapping[str, Player], game: Any) -> dict[str, tupl
 
 
 def _labelled(policies: Policy | Sequence[Policy] | Mapping[str, Policy]) -> list[tuple[str | None, Policy]]:
+    """Returns each policy with the label that the user gave it, or with None."""
     if isinstance(policies, Mapping):
         return [(str(label), policy) for label, policy in policies.items()]
     listed = policies if isinstance(policies, Sequence) and not isinstance(policies, str) else [policies]
@@ -137,15 +142,15 @@ def _labelled(policies: Policy | Sequence[Policy] | Mapping[str, Policy]) -> lis
 def _players(
     task: Task, game: Any, sources: list[tuple[str | None, Policy]]
 ) -> tuple[dict[str, Player], dict[str, str]]:
-    """By label: each player, and its content for `run.json`."""
+    """Returns the sources' players by label, and by the same labels the texts that identify them in `run.json`."""
     players: dict[str, Player] = {}
     contents = {}
-    for given, source in sources:
+    for user_label, source in sources:
         found = players_of(task, source)
         for name, player in found.items():
-            label = (
-                name if given is None else given if len(found) == 1 else f"{given}/{name.rpartition('/')[2]}"
-            )
+            label = name
+            if user_label is not None:
+                label = user_label if len(found) == 1 else f"{user_label}/{name.rpartition('/')[2]}"
             if not isinstance(source, str | Path):  # objects may share a name
                 label = _free_label(label, players)
             _check_fits(task, game, player)
@@ -162,20 +167,23 @@ def _players(
 def _entrants(
     task: Task, game: Any, sources: list[tuple[str | None, Policy]]
 ) -> tuple[list["Entrant"], dict[str, str]]:
-    """A method for each group of seeds, and one of a single seed for each other policy. Also their contents."""
+    """Returns the entrants of a comparison, and the texts that identify their players in `run.json`.
+
+    Each group of seeds is a method, and each other policy is a method with a single seed.
+    """
     from coop_studies.measuring.comparison import Entrant
 
     methods: dict[str, list[Entrant]] = {}
     contents = {}
-    for given, source in sources:
+    for user_label, source in sources:
         groups = groups_in(task, source)
         for name, runs in groups.items():
-            label = name if given is None else given if len(groups) == 1 else f"{given}/{name}"
+            label = name if user_label is None else user_label if len(groups) == 1 else f"{user_label}/{name}"
             label = _new_method(label, methods)
             methods[label] = [entrant_of(task, label, seed, folder) for seed, folder in runs.items()]
         if not groups:
             players = players_of(task, source)
-            label = given or (str(source) if isinstance(source, str | Path) else next(iter(players)))
+            label = user_label or (str(source) if isinstance(source, str | Path) else next(iter(players)))
             label = _new_method(label, methods)
             if run := run_in(task, source):
                 methods[label] = [entrant_of(task, label, read_json(run / "run.json")["seed"], run)]
@@ -192,6 +200,7 @@ def _entrants(
 
 
 def _definitions(task: Task, entrants: list["Entrant"]) -> dict[str, str]:
+    """Returns, for each method that was trained, a text with its recipe and its changed settings."""
     return {
         entrant.method: definition(task, read_json(entrant.folder / "run.json")["recipe"], entrant.settings)
         for entrant in entrants
@@ -200,6 +209,7 @@ def _definitions(task: Task, entrants: list["Entrant"]) -> dict[str, str]:
 
 
 def _check_fits(task: Task, game: Any, player: Player) -> None:
+    """Refuses a player whose observations, actions or seat the game does not have."""
     seats, observation_space, action_space = task.rules.checked_spaces(game)
     player.check_fits(game, observation_space, action_space)
     if (seat := focal_seat(player, game)) >= seats:
@@ -207,10 +217,12 @@ def _check_fits(task: Task, game: Any, player: Player) -> None:
 
 
 def _new_method(label: str, methods: Collection[str]) -> str:
+    """Returns a free label for one more method. Refuses too many methods."""
     check_count("the number of methods", len(methods) + 1, 1, MAX_METHODS)
     return _free_label(label, methods)
 
 
 def _free_label(label: str, taken: Collection[str]) -> str:
+    """Returns `label`, with a number appended if it is taken."""
     numbered = (f"{label}_{number}" for number in itertools.count(2))
     return next(name for name in itertools.chain([label], numbered) if name not in taken)

@@ -1,4 +1,4 @@
-"""From the agents, runs and policies that a job is given to their task and their players."""
+"""Finds the task and the players of the agents, runs and policies that a job is given."""
 
 from collections.abc import Iterable
 from pathlib import Path
@@ -19,7 +19,7 @@ from coop_studies.store.seed_groups import seed_groups
 
 
 def task_of(sources: Iterable[Policy], task: "TaskLike | None") -> Task:
-    """The given task, or else that of the first agent, or else the first built-in one."""
+    """Returns the given task, or else that of the first trained agent, or else the first built-in one."""
     if task is not None:
         return find_task(task)
     default = find_task(built_in_tasks()[0])
@@ -46,24 +46,25 @@ def _registered(name: str, what: str) -> Task:
 
 
 def groups_in(task: Task, source: Policy) -> dict[str, dict[int, Path]]:
-    """The runs of a folder of seeds, a sweep or a comparison, by label and seed. Other policies have none."""
+    """Returns the runs in a folder of seeds, a sweep or a comparison, by label and seed. Other policies have none."""
     folder = _folder(task, source)
     return seed_groups(folder) if folder else {}
 
 
 def run_in(task: Task, source: Policy) -> Path | None:
-    """The folder, if the policy is one training run."""
+    """Returns the policy's folder if it is one training run, and otherwise None."""
     folder = _folder(task, source)
     return folder if folder and (folder / "run.json").exists() else None
 
 
 def _folder(task: Task, source: Policy) -> Path | None:
+    """Returns the folder that a policy names, if any. A scripted or pretrained name is never taken for one."""
     is_name = isinstance(source, str) and (is_scripted(task, source) or source in pretrained_names(task))
     return Path(source) if isinstance(source, str | Path) and not is_name and Path(source).is_dir() else None
 
 
 def players_of(task: Task, source: Policy) -> dict[str, Player]:
-    """By label. A run, a folder or a pretrained pair gives several."""
+    """Returns a policy's players by label. A run, a folder or a pretrained pair gives several."""
     if not isinstance(source, str | Path):
         player = make_player(task, source)
         return {player.label: player}
@@ -77,7 +78,7 @@ def players_of(task: Task, source: Policy) -> dict[str, Player]:
 
 
 def described(source: Any, player: Player) -> str:
-    """For `run.json`: a player by its content."""
+    """Returns the text that identifies a player in `run.json`: a digest of its weights or code, or its name."""
     if player.identity:
         return f"weights@{player.identity}"
     if isinstance(source, str):

@@ -31,17 +31,21 @@ POPULATION_FRAMES = 120
 def render(
     source: Any, out: str | Path, *, task: "TaskLike | None" = None, seed: int = 0, **settings: Any
 ) -> Result:
-    """Draws an episode, as in `render("runs/a", out="a.gif")`.
+    """Draws an episode as an animation, or its last step as a picture.
 
     Args:
         source: A run; a task, to see its own players; or a policy for all seats, or a list with one for each.
         out: A new .gif, or a .png of the last step.
         task: The task of the policies, or of a run whose task is in a file. By default, that of the agents.
-        seed: Of the episode.
-        settings: Changes to the game.
+        seed: The seed of the episode.
+        settings: Changes to the game's settings.
 
     Returns:
         A result whose report is the picture, and whose table has the game's settings that were changed.
+
+    Example:
+        >>> render("pair_0", out="pair.png").report.name
+        'pair.png'
     """
     import pandas as pd
 
@@ -58,30 +62,37 @@ def render(
 
 
 def _frames(
-    source: Any, task: "TaskLike | None", given: dict[str, Any], seed: int, animated: bool
+    source: Any, task: "TaskLike | None", settings: dict[str, Any], seed: int, animated: bool
 ) -> tuple[Task, list[Array]]:
-    named = None if task is None else find_task(task)  # first, since a run's task loads only if it is named
+    """Returns the task and the images of an episode, whether `source` is a run, a task or some policies."""
+    named_task = (
+        None if task is None else find_task(task)
+    )  # first, since a run's task loads only if it is named
     if isinstance(source, str | Path) and (Path(source) / "run.json").exists():
         run = Run.load(Path(source))
-        _check_same(run.task, named)
+        _check_same(run.task, named_task)
         if run.online:
-            return run.task, _stored_population(run, given, seed).frames_of_run(
+            return run.task, _stored_population(run, settings, seed).frames_of_run(
                 POPULATION_FRAMES if animated else 1
             )
-        return run.task, run_frames(run, given, seed)
+        return run.task, run_frames(run, settings, seed)
     if isinstance(source, str) and is_code(source) and isinstance(user_code.load(source), Task):
         source = find_task(source)
     if isinstance(source, Task) or (isinstance(source, str) and source in TASKS):
-        own = find_task(source)
-        _check_same(own, named)
-        if own.population:
-            game, players, training = resolve_simulated(own, given)
-            own.population.check_code(players)
-            return own, own.population(game, players, seed).frames(training.steps, POPULATION_FRAMES)
-        return own, _policy_frames(own, [make_player(own, next(iter(own.players), "random"))], given, seed)
+        drawn_task = find_task(source)
+        _check_same(drawn_task, named_task)
+        if drawn_task.population:
+            game, players, training = resolve_simulated(drawn_task, settings)
+            drawn_task.population.check_code(players)
+            return drawn_task, drawn_task.population(game, players, seed).frames(
+                training.steps, POPULATION_FRAMES
+            )
+        return drawn_task, _policy_frames(
+            drawn_task, [make_player(drawn_task, next(iter(drawn_task.players), "random"))], settings, seed
+        )
     sources = (source,) if isinstance(source, str) and Path(source).exists() else as_list(source)
-    own = task_of(sources, named)
-    return own, _policy_frames(own, sources, given, seed)
+    drawn_task = task_of(sources, named_task)
+    return drawn_task, _policy_frames(drawn_task, sources, settings, seed)
 
 
 def _check_same(task: Task, named: Task | None) -> None:
@@ -89,23 +100,24 @@ def _check_same(task: Task, named: Task | None) -> None:
         raise InputError(f"this is from the task {task.key}, and not from {named.key}")
 
 
-def _policy_frames(task: Task, sources: Sequence[Policy], given: dict[str, Any], seed: int) -> list[Array]:
+def _policy_frames(task: Task, sources: Sequence[Policy], settings: dict[str, Any], seed: int) -> list[Array]:
+    """Returns the images of an episode of these policies, in their training game with `settings` changed."""
     players = [player for source in sources for player in players_of(task, source).values()]
-    seats = task.rules.spaces(trained_game(task, players[:1]).changed(given)).seats
+    seats = task.rules.spaces(trained_game(task, players[:1]).changed(settings)).seats
     players = players[:seats] if len(sources) == 1 else players  # of a folder with several pairs, the first
-    game = trained_game(task, players[:1]).changed(given)
+    game = trained_game(task, players[:1]).changed(settings)
     return episode_frames(task, game, players, seat_as_listed(task, game, players, 1), seed)
 
 
-def _stored_population(run: Run, given: dict[str, Any], seed: int) -> Population:
-    """Of the code that the run's settings name, only what is given again can play."""
+def _stored_population(run: Run, settings: dict[str, Any], seed: int) -> Population:
+    """Loads a run's population. Of the user's code that it names, only what `settings` names again can play."""
     assert run.task.population
     holds_code = [
-        name for name, value in given.items() if any(is_code(str(entry)) for entry in as_list(value))
+        name for name, value in settings.items() if any(is_code(str(entry)) for entry in as_list(value))
     ]
-    if seed or given.keys() - holds_code:
+    if seed or settings.keys() - holds_code:
         raise InputError(
             "a population is drawn with its run's own settings and seed: leave out --set and --seed"
         )
-    named = [str(entry) for name in holds_code for entry in as_list(given[name]) if is_code(str(entry))]
+    named = [str(entry) for name in holds_code for entry in as_list(settings[name]) if is_code(str(entry))]
     return Simulation.load(run.task.population, run.folder, named).population

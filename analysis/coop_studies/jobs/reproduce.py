@@ -29,12 +29,12 @@ def reproduce(
 
     Args:
         task: A task that has a study, or `all` for the built-in ones.
-        out: A new folder.
-        full: Use the paper's scale.
-        seed: Moves the study's seeds on by this much; 0 by default.
-        resume: Go on with the work in `out`.
-        workers: Runs at a time. By default, one a core.
-        address: Of a Ray cluster to run on.
+        out: A new folder for the results.
+        full: Whether to use the paper's scale, in place of a reduced one.
+        seed: A number to add to the study's seeds; 0 by default.
+        resume: Whether to go on with the work in `out`.
+        workers: How many runs to do at a time. By default, one for each core.
+        address: The address of a Ray cluster to run on. By default, the work runs on this machine.
 
     Returns:
         A result whose table has a row for each claim.
@@ -42,14 +42,14 @@ def reproduce(
     out = Path(out)
     where = where_to_run(workers, address)
     name = "all" if task == "all" else find_task(task).key
-    tasks = [TASKS[own] for own in built_in_tasks()] if task == "all" else [find_task(task)]
-    studies = [own for own in tasks if has_study(own)]
+    tasks = [TASKS[studied] for studied in built_in_tasks()] if task == "all" else [find_task(task)]
+    studies = [studied for studied in tasks if has_study(studied)]
     if not studies:
         raise InputError(f"{tasks[0].name} has no study to reproduce")
     stored = folders.stored_manifest(out, resume, "reproduce", name)
     full = full or stored.get("full", False)
     seed = check_seed(stored.get("seed", 0) if seed is None else seed)
-    if address or (full and not all(own.population for own in studies)):
+    if address or (full and not all(studied.population for studied in studies)):
         require_training_extra()
     manifest = {"command": "reproduce", "task": name, "full": full, "seed": seed}
     # A study gives few settings itself, so it keeps its recipes as they are when it begins.
@@ -64,15 +64,15 @@ def reproduce(
         from coop_studies.reporting.report import Report
 
         findings = {}
-        for own in studies:
-            run_study = find_study(own)
+        for studied in studies:
+            run_study = find_study(studied)
             assert run_study
             if name == "all":
-                with folders.replacing(out / own.name, {**manifest, "task": own.key}) as folder:
-                    findings[own.name] = run_study(folder, full, seed, where)
+                with folders.replacing(out / studied.name, {**manifest, "task": studied.key}) as folder:
+                    findings[studied.name] = run_study(folder, full, seed, where)
             else:
-                findings[own.name] = run_study(work, full, seed, where)
-        claims = [{"task": own, **finding} for own, found in findings.items() for finding in found]
+                findings[studied.name] = run_study(work, full, seed, where)
+        claims = [{"task": studied, **finding} for studied, found in findings.items() for finding in found]
         if name == "all":
             with Report(work, "The papers' claims") as report:
                 for task_name, found in findings.items():

@@ -2,7 +2,6 @@
 
 import base64
 import html
-import mimetypes
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -25,35 +24,38 @@ class Shown(type(Path())):  # type: ignore[misc]
         if self.suffix.lower() in (".png", ".gif"):
             content = base64.b64encode(self.read_bytes()).decode()
             return (
-                f'<img src="data:{mimetypes.guess_type(self)[0]};base64,{content}" style="max-width: 100%">'
+                f'<img src="data:image/{self.suffix[1:].lower()};base64,{content}" style="max-width: 100%">'
             )
         return None
 
 
 @dataclass(frozen=True, repr=False)
 class Result:
-    """A finished job. Printing it gives what the command prints, and a notebook shows its report."""
+    """A finished job. Printing it gives what the command prints, and a notebook shows its report.
+
+    Attributes:
+        folder: The folder that holds the job's files.
+        table: The main table: a run's metrics, or a row for each run, score, claim or session.
+        summary: The final numbers by name.
+        report: The path of the report's page, or of the picture that `render` drew.
+        lines: The lines that the command prints.
+        notes: What must be known to read the numbers rightly.
+    """
 
     folder: Path
     table: "pd.DataFrame"
-    """The main table: a run's metrics, or a row for each run, score, claim or session."""
     summary: dict[str, Any]
     report: Shown
-    """The path of the page."""
     lines: Sequence[str] = ()
     notes: Sequence[str] = ()
-    """What must be known to read the numbers rightly."""
 
     @cached_property
     def figures(self) -> dict[str, Shown]:
         """The paths of the report's pictures, by name."""
         if self.report.suffix != ".html":
             return {self.report.stem: self.report}
-        return {
-            path.stem: Shown(path)
-            for path in sorted(self.folder.iterdir())
-            if path.suffix in (".png", ".gif")
-        }
+        pictures = (path for path in sorted(self.folder.iterdir()) if path.suffix in (".png", ".gif"))
+        return {path.stem: Shown(path) for path in pictures}
 
     def __repr__(self) -> str:
         last = f"Report: {self.report}" if self.report.suffix == ".html" else f"Wrote {self.report}"
@@ -70,7 +72,7 @@ def result_in(
     notes: Sequence[str] = (),
     summary: dict[str, Any] | None = None,
 ) -> Result:
-    """From the files of a finished folder. `table` may be the name of one."""
+    """Returns the result of a finished folder. `table` may name a CSV file, and the summary is by default read too."""
     import pandas as pd
 
     folder = folder.resolve()

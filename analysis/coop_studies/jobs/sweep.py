@@ -11,7 +11,7 @@ from coop_envs.core.files import read_json
 from coop_envs.running.run import Run, python_code
 from coop_envs.tasks.registry import TaskLike, find_task
 from coop_envs.tasks.task import Task
-from coop_studies.jobs.arguments import seed_range, where_to_run
+from coop_studies.jobs.arguments import seed_range, seeds_manifest, where_to_run
 from coop_studies.jobs.boundary import as_job
 from coop_studies.jobs.result import Result, result_in
 from coop_studies.papers.hooks import add_to_report
@@ -41,22 +41,26 @@ def sweep(
     address: str | None = None,
     **settings: Any,
 ) -> Result:
-    """Runs a grid, as in `sweep("lattice-pd", grid={"b": [0.1, 0.2]}, seeds=4, out="runs/b").table`.
+    """Runs every combination of some settings' values with several seeds, and draws the results.
 
     Args:
         task: A task, its name, or `FILE.py:NAME`.
-        out: A new folder.
+        out: A new folder for the results.
         grid: The values of each axis, or a range such as "0:0.4:21". On resuming, they may be more.
-        recipe: The settings to start from. By default, the task's first.
+        recipe: The name of the settings to start from. By default, the task's first recipe.
         seed: The first seed; 0 by default.
-        seeds: How many for each point; 1 by default.
-        resume: Go on with the work in `out`. Whatever is not given again comes from there.
-        workers: Runs at a time. By default, one a core.
-        address: Of a Ray cluster to run on.
-        settings: Those that all points share, by their flat names.
+        seeds: How many seeds to run for each point; 1 by default.
+        resume: Whether to go on with the work in `out`. Whatever is not given again comes from there.
+        workers: How many runs to do at a time. By default, one for each core.
+        address: The address of a Ray cluster to run on. By default, the work runs on this machine.
+        settings: The settings that all points share, by the names that `coop list` shows.
 
     Returns:
         A result whose table has a row for each run.
+
+    Example:
+        >>> len(sweep("lattice-pd", "runs/b", grid={"b": [0.1, 0.2]}, size=4, steps=50, workers=1).table)
+        2
     """
     task = find_task(task)
     out = Path(out)
@@ -64,27 +68,22 @@ def sweep(
     stored = folders.stored_manifest(out, resume, "sweep", task.key)
     recipe = folders.same_recipe(out, stored, task, recipe)
     online = task.learns_online(recipe)
-    chosen = seed_range(seed, seeds, stored)
+    seed_numbers = seed_range(seed, seeds, stored)
     axes = as_axes(grid or {})
-    points = make_grid(task, axes, settings, recipe, len(chosen), stored)
+    points = make_grid(task, axes, settings, recipe, len(seed_numbers), stored)
     if stored and not points.holds(stored):  # The user may go back on a larger grid that was never finished.
         stored = migrations.up_to_date(read_json(out / "run.json"), task.key)
-        points = make_grid(task, axes, settings, recipe, len(chosen), stored)
+        points = make_grid(task, axes, settings, recipe, len(seed_numbers), stored)
     if stored:
         points.check_against(stored, out)
     objects = points.points[0].resolved.objects()
     if not online or address:
         require_training_extra()
-    manifest = {
-        "command": "sweep",
-        "task": task.key,
-        "recipe": recipe,
-        "seed": chosen[0],
-        "seeds": len(chosen),
-    }
-    manifest |= points.manifest() | python_code(task, objects)
+    manifest = (
+        seeds_manifest("sweep", task, recipe, seed_numbers) | points.manifest() | python_code(task, objects)
+    )
     folders.check(out, manifest, resume, growable=GROWABLE)
-    runs = list(itertools.product(points.points, chosen))
+    runs = list(itertools.product(points.points, seed_numbers))
     jobs = [
         outcome_job(task, run_seed, point.settings, objects, point.resolved, detailed=True)
         for point, run_seed in runs
@@ -108,13 +107,13 @@ def sweep(
         if online:
             table.write_series()
         write_sweep_report(work, points, results)
-    lines = [f"Runs: {len(runs)} ({len(chosen)} for each setting). Table: {out / 'results.csv'}"]
-    summary = {"runs": len(runs), "seeds": len(chosen), "grid": points.axes}
+    lines = [f"Runs: {len(runs)} ({len(seed_numbers)} for each setting). Table: {out / 'results.csv'}"]
+    summary = {"runs": len(runs), "seeds": len(seed_numbers), "grid": points.axes}
     return result_in(out, results, lines, sweep_notes(points, results), summary)
 
 
 def _check_code(grid: Grid, stored: dict[str, Any]) -> None:
-    """Checks the new points, before the folder records a file that must then be mended."""
+    """Checks the user's code at the grid's new points, before the folder records a file that must then be mended."""
     assert grid.task.population
     stored_points = math.prod(map(len, stored["grid"].values())) if stored else 0
     for point in grid.points:
@@ -123,6 +122,7 @@ def _check_code(grid: Grid, stored: dict[str, Any]) -> None:
 
 
 def _simulate(task: Task, jobs: list[Job], out: Path, table: SweepTables, workers: Workers) -> None:
+    """Runs the unfinished jobs of a population's sweep, and adds the outcome of every job to `table`."""
     store = JobStore(out)
     indices: dict[str, list[int]] = {}
     for index, job in enumerate(jobs):
@@ -141,14 +141,9 @@ def _simulate(task: Task, jobs: list[Job], out: Path, table: SweepTables, worker
 
 
 def _train(task: Task, recipe: str, out: Path, table: SweepTables, workers: Workers) -> None:
+    """Trains the unfinished runs of a sweep with PPO, and adds the summary of every run to `table`."""
     runs = [
-        Run.of(
-            task,
-            recipe,
-            point.resolved,
-            seed,
-            out.resolve() / f"setting_{point.number}/seed_{seed}",
-        )
+        Run.of(task, recipe, point.resolved, seed, out.resolve() / f"setting_{point.number}/seed_{seed}")
         for point, seed in table.runs
     ]
     indices = {run.folder: index for index, run in enumerate(runs)}

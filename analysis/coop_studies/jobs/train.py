@@ -32,21 +32,24 @@ def train(
     checkpoint_every: float = CHECKPOINT_SECONDS,
     **settings: Any,
 ) -> Result:
-    """Trains through RLlib and Tune, as in `train("nose-poke", out="runs/a", network="gru")`.
+    """Trains agents or a population through RLlib and Tune, and writes a report.
 
     Args:
         task: A task, its name, or `FILE.py:NAME`.
-        out: A new folder.
-        recipe: The settings to start from. By default, the task's first.
+        out: A new folder for the results.
+        recipe: The name of the settings to start from. By default, the task's first recipe.
         seed: The first seed; 0 by default.
-        seeds: How many to train, each in its own folder; 1 by default.
-        resume: Go on with the work in `out`. Whatever is not given again comes from there.
-        address: Of a Ray cluster. By default, Ray starts on this machine.
-        checkpoint_every: In seconds.
-        settings: Any of the task's, by their flat names.
+        seeds: How many seeds to train, each in its own folder; 1 by default.
+        resume: Whether to go on with the work in `out`. Whatever is not given again comes from there.
+        address: The address of a Ray cluster to run on. By default, Ray starts on this machine.
+        checkpoint_every: The time between checkpoints, in seconds.
+        settings: Changes to the recipe's settings, by the names that `coop list` shows.
 
     Returns:
         A result whose table has a row for each iteration, or with several seeds for each seed.
+
+    Example:
+        >>> train("nose-poke", out="runs/a", network="gru")  # doctest: +SKIP
     """
     task = find_task(task)
     out = Path(out)
@@ -60,11 +63,11 @@ def train(
         if task.population and task.learns_online(recipe):
             task.population.check_code(resolved.players)
     user_code.check_unchanged(resolved.flat())
-    chosen = seed_range(seed, seeds, stored)
-    several = len(chosen) > 1
+    seed_numbers = seed_range(seed, seeds, stored)
+    several = len(seed_numbers) > 1
     runs = [
-        Run.of(task, recipe, resolved, own, (out / f"seed_{own}" if several else out).resolve())
-        for own in chosen
+        Run.of(task, recipe, resolved, run_seed, (out / f"seed_{run_seed}" if several else out).resolve())
+        for run_seed in seed_numbers
     ]
     require_training_extra()
     manifest = runs[0].manifest() | ({"seeds": len(runs)} if several else {})
@@ -84,12 +87,16 @@ def train(
 
 
 def _headline(run: Run, summary: dict[str, Any]) -> str:
+    """Returns the line that the command prints for a run: its seed and its main scores."""
     names = [metric.name for metric in run.task.headline(run.recipe)]
     return f"Seed {run.seed}: " + ", ".join(f"{name.replace('_', ' ')} {summary[name]:.3f}" for name in names)
 
 
 def _in_its_place(run: Run, out: Path, length: str, longer: bool) -> Run:
-    """A run that would replace finished results trains in the extension of `out`, from its own checkpoint."""
+    """Returns the run, moved with its checkpoint to the extension of `out` if it would replace finished results.
+
+    `length` names the setting that gives a run's length, and `longer` says whether that has grown.
+    """
     folders.check(run.folder, run.manifest(), resume=True, growable=[length])
     if not (longer or (run.finished and folders.changes(run.folder, run.manifest()))):
         return run

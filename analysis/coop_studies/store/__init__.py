@@ -1,1 +1,1 @@
-"""Output folders, and resuming."""
+"""Output folders: their manifests (`run.json`), resuming and extending their work, and migrating older ones."""

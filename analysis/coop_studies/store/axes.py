@@ -17,7 +17,7 @@ _RANGE = re.compile(r"[\d.eE+\- ]+(:[\d.eE+\- ]*)+(: *log)?")
 
 
 def as_axes(grid: Mapping[str, Any]) -> dict[str, list[Any]]:
-    """A grid from Python, with each value as a command line would give it."""
+    """Returns the values of each axis of a user's grid, with ranges expanded and each value as a label."""
     axes = {}
     for key, values in grid.items():
         if isinstance(values, str) and _RANGE.fullmatch(values):
@@ -31,13 +31,13 @@ def as_axes(grid: Mapping[str, Any]) -> dict[str, list[Any]]:
 
 
 def _expanded(key: str, label: Any) -> list[Any]:
-    """`FIRST:LAST:COUNT` is so many evenly spaced numbers, and with `:log` they have equal ratios."""
+    """Returns the values that a label stands for. `FIRST:LAST:COUNT` is a range, which `:log` spaces by ratios."""
     if not isinstance(label, str) or not _RANGE.fullmatch(label):
         return [label]
-    parts = [part.strip() for part in label.split(":")]
-    logarithmic = parts[-1] == "log"
+    fields = [text.strip() for text in label.split(":")]
+    logarithmic = fields[-1] == "log"
     try:
-        first, last, count = map(float, parts[: len(parts) - logarithmic])
+        first, last, count = map(float, fields[: len(fields) - logarithmic])
     except ValueError:
         count = 0
     if not (2 <= count <= MAX_RUNS and count % 1 == 0 and math.isfinite(first - last) and first != last):
@@ -55,11 +55,14 @@ def _expanded(key: str, label: Any) -> list[Any]:
 
 
 def _as_label(key: str, value: Any) -> Any:
+    """Returns a value of the axis `key` as the number or text that labels its row. A list is joined by `+`."""
     if isinstance(value, Path | None):
         return as_typed(value)
     if isinstance(value, numbers.Number | str | np.bool_):
         return value.item() if isinstance(value, np.generic) else value
-    if isinstance(value, list | tuple) and all(isinstance(part, str | Path | numbers.Real) for part in value):
+    if isinstance(value, list | tuple) and all(
+        isinstance(entry, str | Path | numbers.Real) for entry in value
+    ):
         return "+".join(map(str, value))
     raise InputError(
         f"a value on the grid's {key} must be a number, a name or a file, to label its row. Give code as FILE.py:NAME"

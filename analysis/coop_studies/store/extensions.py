@@ -19,16 +19,17 @@ SUPERSEDED = ("summary.json", "events.out.tfevents.*", "checkpoint/iteration_*")
 
 
 def folder_of(out: Path) -> Path:
+    """Returns the folder in which the extension of the output folder `out` grows."""
     return out / UNDER_WAY
 
 
 def home(folder: Path) -> Path:
-    """The output folder to which `folder` belongs. Finished jobs and runs are kept there, as they never change."""
+    """Returns the output folder to which `folder` belongs. It keeps the finished jobs and runs, which never change."""
     return folder.parent if folder.name == UNDER_WAY else folder
 
 
 def latest_manifest(out: Path) -> Path:
-    """The `run.json` of what the user last asked for."""
+    """Returns the path of the `run.json` that was last asked for: an extension's, or else the folder's."""
     paths = (out / WHOLE / "run.json", out / UNDER_WAY / "run.json")
     return next(filter(Path.exists, paths), out / "run.json")
 
@@ -70,6 +71,7 @@ def retire(work: Path, names: Iterable[str]) -> None:
 
 
 def discard(out: Path) -> None:
+    """Deletes the extension of the output folder `out`, if it has one."""
     # Renamed first, so that a kill cannot leave half of an extension to go on from.
     discarded = out / ".discarded"
     shutil.rmtree(discarded, ignore_errors=True)
@@ -91,7 +93,10 @@ def replace(out: Path) -> None:
 
 
 def finish_replacing(out: Path) -> None:
-    """Safe to repeat after a kill. Summaries go first and come last, so a mix never counts as finished."""
+    """Moves a finished extension's files over the old results. It is safe to repeat after a kill.
+
+    Summaries are deleted first and moved last, so a mix of both results never counts as finished.
+    """
     whole = out / WHOLE
     if not whole.exists():
         return

@@ -27,34 +27,39 @@ LOG = logging.getLogger(__name__)
 BOOKKEEPING = ("run.json", "ray.log", ".lock", "events.out.tfevents")
 PACKAGES = ("numpy", "numba", "pettingzoo", "gymnasium", "torch", "ray")
 NOT_COMPARED = ("settings", "versions", "resumed_with", "grid", "grid_files", "earlier_shapes", "recipes")
-"""Parts of a manifest that are history, or that are compared on their own."""
+"""The entries of a manifest that are history, or that are compared on their own."""
 REVISABLE = ("methods", "game", "scenarios", "episodes")
-"""Parts of a comparison's manifest whose change gives a new report. Its methods are checked on their own."""
+"""The entries of a comparison's manifest whose change gives a new report. Its methods are checked on their own."""
 STARTED_AGAIN = ("analyze", "evaluate")
 """The commands whose interrupted work starts from the beginning on resuming."""
 
 
+def _manifest_in(folder: Path) -> dict[str, Any]:
+    """Returns the folder's `run.json` as it is stored, or an empty dict if there is none."""
+    return read_json(folder / "run.json") if (folder / "run.json").exists() else {}
+
+
 def stored_manifest(folder: Path, resume: bool, command: str, task: str) -> dict[str, Any]:
-    """The `run.json` of the work to resume, which may be an extension, or nothing for new work."""
+    """Returns the latest `run.json` of the work to resume, in today's form, or an empty dict for new work."""
     if not resume or not (folder / "run.json").exists():
         return {}
     stored = read_json(extensions.latest_manifest(folder))
     if stored.get("command") == command and _is_edited(stored.get("task"), task):
         check_unchanged(stored["task"])
     if stored.get("command") != command or not same_content(stored.get("task"), task):
-        held = f"coop {stored.get('command')} {stored.get('task')}"
-        raise InputError(f"cannot resume {folder}: it holds {held}, not coop {command} {task}")
+        stored_work = f"coop {stored.get('command')} {stored.get('task')}"
+        raise InputError(f"cannot resume {folder}: it holds {stored_work}, not coop {command} {task}")
     return migrations.up_to_date(stored, task)
 
 
-def _is_edited(stored: Any, given: Any) -> bool:
-    """Whether both values name one file, which has another content now, or reads something else."""
-    pairs = itertools.product(pinned_files(stored), pinned_files(given))
+def _is_edited(stored: Any, current: Any) -> bool:
+    """Whether two values of a setting name one file, whose content or inputs have changed in between."""
+    pairs = itertools.product(pinned_files(stored), pinned_files(current))
     return any(old[:2] == new[:2] and not same_content(str(old), str(new)) for old, new in pairs)
 
 
 def same_recipe(folder: Path, stored: dict[str, Any], task: Task, recipe: str | None) -> str:
-    """The name of the recipe that is given, or stored, or the default. A folder resumes with its own alone."""
+    """Returns the name of the given recipe, or the stored one, or the default. Refuses to resume with another."""
     name = task.recipe_name(recipe or stored.get("recipe"))
     if stored.get("recipe", name) != name:
         raise InputError(
@@ -79,9 +84,10 @@ def claim(
     growable: Collection[str] = (),
     migrate: Callable[[], None] = lambda: None,
 ) -> Iterator[Path]:
-    """Holds `folder` for the work that `manifest` describes. On resuming, `growable` values may be higher.
+    """Locks `folder` for the work that `manifest` describes, and yields the folder to write the results to.
 
-    Yields the folder to write the results to, as `replacing` does.
+    On resuming, the values named in `growable` may be higher than they were. `migrate` is called under the lock,
+    before the manifest is stored.
     """
     if folder != extensions.home(folder):
         raise InputError(
@@ -115,7 +121,7 @@ def claim(
 
 
 def _remove_if_without_results(folder: Path, keep_folder: bool) -> None:
-    """Leaves nothing in the way of the corrected command."""
+    """Clears a folder that holds only bookkeeping, so that the corrected command can use it."""
     files = [path for entry in _content(folder) for path in (entry, *entry.rglob("*")) if path.is_file()]
     if all(path.name.startswith(BOOKKEEPING) for path in files):
         for entry in _content(folder) if keep_folder else [folder]:
@@ -137,6 +143,7 @@ def replacing(folder: Path, manifest: dict[str, Any]) -> Iterator[Path]:
 
 
 def _work_folder(folder: Path, manifest: dict[str, Any]) -> Path:
+    """Returns `folder`, or its extension if it has results. Drops an extension that `manifest` does not continue."""
     extension = extensions.folder_of(folder)
     if not extensions.holds_results(folder):
         extensions.discard(folder)
@@ -147,9 +154,7 @@ def _work_folder(folder: Path, manifest: dict[str, Any]) -> Path:
     lengths = [
         pair for name, pair in changes(extension, manifest).items() if name not in ("seeds", *REVISABLE)
     ]
-    if any(new < old for old, new in lengths):
-        extensions.discard(folder)
-    if not _grid_goes_on(extension, manifest):
+    if any(new < old for old, new in lengths) or not _grid_goes_on(extension, manifest):
         extensions.discard(folder)
     extensions.begin(folder, extension)
     return extension
@@ -157,22 +162,20 @@ def _work_folder(folder: Path, manifest: dict[str, Any]) -> Path:
 
 def _grid_goes_on(folder: Path, manifest: dict[str, Any]) -> bool:
     """Whether the points of a sweep in `folder`, if there is one, keep their places."""
-    stored = read_json(folder / "run.json") if (folder / "run.json").exists() else {}
+    stored = _manifest_in(folder)
     old = stored.get("grid", {}) | stored.get("grid_files", {})
     new = manifest.get("grid", {}) | manifest.get("grid_files", {})
     return all(same_content(values, new.get(key, [])[: len(values)]) for key, values in old.items())
 
 
 def changes(folder: Path, manifest: dict[str, Any]) -> dict[str, tuple[Any, Any]]:
-    """The old and new value of all that differs from the folder's `run.json`, if it has one."""
-    path = folder / "run.json"
-    return _differences(read_json(path), manifest) if path.exists() else {}
+    """Returns the old and new value of each entry in which `manifest` differs from the folder's `run.json`, if any."""
+    return _differences(stored, manifest) if (stored := _manifest_in(folder)) else {}
 
 
 def record(folder: Path, manifest: dict[str, Any]) -> None:
     """Writes `run.json`. An extension that had ended and now grows again loses its summary and report."""
-    path = folder / "run.json"
-    stored, versions = read_json(path) if path.exists() else {}, _versions()
+    stored, versions = _manifest_in(folder), _versions()
     if not stored or _differences(stored, manifest):
         for name in ("summary.json", "report.html"):
             (folder / name).unlink(missing_ok=True)
@@ -181,12 +184,14 @@ def record(folder: Path, manifest: dict[str, Any]) -> None:
     first, later = stored.get("versions", versions), stored.get("resumed_with", [])
     if versions not in (first, *later):
         later.append(versions)
-    write_json(path, {**manifest, "versions": first, **({"resumed_with": later} if later else {})})
+    write_json(
+        folder / "run.json", manifest | {"versions": first} | ({"resumed_with": later} if later else {})
+    )
 
 
 def _note_other_versions(folder: Path) -> None:
-    path = folder / "run.json"
-    first = migrations.first_versions(read_json(path)) if path.exists() else {}
+    """Warns if the folder's work began with other versions of the packages than those installed."""
+    first = migrations.first_versions(_manifest_in(folder))
     changed = [
         f"{name} ({first[name]}, now {version})"
         for name, version in _versions().items()
@@ -201,10 +206,12 @@ def _note_other_versions(folder: Path) -> None:
 
 
 def _content(folder: Path) -> list[Path]:
+    """Returns the folder's entries that are not hidden."""
     return [path for path in folder.glob("*") if not path.name.startswith(".")]
 
 
 def check(folder: Path, manifest: dict[str, Any], resume: bool, growable: Collection[str]) -> None:
+    """Refuses a folder that holds other work than `manifest` describes. Values named in `growable` may have risen."""
     if folder.exists() and not folder.is_dir():
         raise InputError(f"{folder} is a file, not a folder")
     if not _content(folder):
@@ -232,6 +239,7 @@ def check(folder: Path, manifest: dict[str, Any], resume: bool, growable: Collec
 
 
 def _differences(stored: dict[str, Any], manifest: dict[str, Any]) -> dict[str, tuple[Any, Any]]:
+    """Returns the old and new value of each setting or other entry in which two manifests differ."""
     settings = manifest.get("settings", {})
     if stored.get("command") == manifest["command"] and same_content(
         stored.get("task"), manifest.get("task")
@@ -246,6 +254,7 @@ def _differences(stored: dict[str, Any], manifest: dict[str, Any]) -> dict[str, 
 
 
 def _compared(manifest: dict[str, Any]) -> dict[str, Any]:
+    """Returns the entries of a manifest that are compared as they are, and a sweep's number of points."""
     ignored = (*NOT_COMPARED, *migrations.RETIRED_KEYS)
     compared = {name: value for name, value in manifest.items() if name not in ignored}
     if "grid" in manifest:
@@ -254,6 +263,7 @@ def _compared(manifest: dict[str, Any]) -> dict[str, Any]:
 
 
 def _brief(value: Any) -> str:
+    """Returns a value as text of at most 80 characters, for a message."""
     text = "not given" if value is None else str(value)
     return text if len(text) <= 80 else f"{text[:30]}...{text[-47:]}"  # a file's name and digest come last
 

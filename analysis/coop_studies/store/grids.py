@@ -22,6 +22,8 @@ from coop_studies.store.axes import MAX_RUNS
 
 @dataclass(frozen=True)
 class Point:
+    """One combination of a sweep's values. Its `number` names its folder, and stays when the grid grows."""
+
     number: int
     labels: dict[str, Any]
     """The values that differ over the grid."""
@@ -29,12 +31,15 @@ class Point:
 
     @cached_property
     def settings(self) -> dict[str, Any]:
+        """The point's settings by name, as JSON holds them."""
         flat = self.resolved.flat()
         return without_rllib(flat) if isinstance(self.resolved.training, PopulationTraining) else flat
 
 
 @dataclass(frozen=True)
 class Grid:
+    """The checked points of a sweep."""
+
     task: Task
     recipe: str
     axes: dict[str, list[Any]]
@@ -48,12 +53,14 @@ class Grid:
     """The lengths of the axes before each time that they grew."""
 
     def manifest(self) -> dict[str, Any]:
+        """Returns the grid's entries in `run.json`."""
         optional = {"grid_files": self.files, "earlier_shapes": self.earlier_shapes}
-        own = {"grid": self.axes, "settings": self.fixed}
-        return own | {name: value for name, value in optional.items() if value}
+        return {"grid": self.axes, "settings": self.fixed} | {
+            key: value for key, value in optional.items() if value
+        }
 
     def column(self, measure: str) -> str:
-        """In the tables. A measure may have the name of an axis, as `tft_share` has, and then gives way."""
+        """Returns a measure's column in the tables, which has a prefix if an axis has the same name."""
         return f"measured_{measure}" if measure in self.axes else measure
 
     def check_against(self, stored: dict[str, Any], out: Path) -> None:
@@ -72,10 +79,11 @@ class Grid:
         )
 
     def holds(self, stored: dict[str, Any]) -> bool:
-        """Whether it has all of the stored grid's points."""
+        """Whether this grid has all the points of the grid in a stored manifest."""
         return not self._misfits(stored)
 
     def _misfits(self, stored: dict[str, Any]) -> list[str]:
+        """Returns the axes that only one of the two grids has, or that no longer begin with their stored values."""
         old = stored["grid"] | stored.get("grid_files", {})
         new = self.axes | (self.files if "grid_files" in stored else {})
         return [
@@ -88,55 +96,51 @@ class Grid:
 def make_grid(
     task: Task,
     typed: dict[str, list[Any]],
-    given: dict[str, Any],
+    shared: dict[str, Any],
     recipe: str,
     seeds: int,
     stored: dict[str, Any],
 ) -> Grid:
-    """Checks every point before any runs.
+    """Returns a sweep's grid, after checking the settings of every point.
 
-    Args:
-        task: Whose settings these are.
-        typed: The values of each axis. With no axes, they are the stored ones.
-        given: The settings that all points share.
-        recipe: The settings to start from.
-        seeds: How many runs each point has.
-        stored: The `run.json` of the sweep to resume, or nothing.
+    `typed` holds the values of each axis, and `shared` the settings of all points. `stored` is the manifest of the
+    sweep to resume, or is empty. It supplies whatever is not given again.
     """
-    shown = typed or stored.get("grid", {})
+    axis_labels = typed or stored.get("grid", {})
     # In the stored order, so that runs keep their numbers.
-    shown = {key: shown[key] for key in (*stored.get("grid", ()), *shown) if key in shown}
-    for key in shown:
-        if key in given:
+    axis_labels = {
+        key: axis_labels[key] for key in (*stored.get("grid", ()), *axis_labels) if key in axis_labels
+    }
+    for key in axis_labels:
+        if key in shared:
             raise InputError(f"{key} is both on the grid and set to one value")
-    values = dict(shown)
+    values = dict(axis_labels)
     if not typed:
         values |= {key: list(map(_source, files)) for key, files in stored.get("grid_files", {}).items()}
-    points = _points(task, shown, values, stored.get("settings", {}) | given, recipe, seeds)
+    points = _points(task, axis_labels, values, stored.get("settings", {}) | shared, recipe, seeds)
     if not stored:
-        check_effects(task, [*given, *shown], [(recipe, point.resolved) for point in points])
-    axes = {key: list(dict.fromkeys(point.labels[key] for point in points)) for key in shown}
-    for key in shown:
-        if len(axes[key]) < len(shown[key]):
+        check_effects(task, [*shared, *axis_labels], [(recipe, point.resolved) for point in points])
+    axes = {key: list(dict.fromkeys(point.labels[key] for point in points)) for key in axis_labels}
+    for key in axis_labels:
+        if len(axes[key]) < len(axis_labels[key]):
             raise InputError(f"--grid {key} lists a value twice. Commas part the values: write 0.5, not 0,5")
         if stored_labels := stored.get("grid", {}).get(key):
             order = _old_ones_first(axes[key], stored_labels)
             axes[key] = [axes[key][index] for index in order]
             values[key] = [values[key][index] for index in order]
-    points = _in_order(points, axes)
+    shapes = stored.get("earlier_shapes", [])
+    if stored and _shape(stored["grid"]) != _shape(axes):
+        shapes = [*shapes, _shape(stored["grid"])]
+    points = _in_order(points, axes, shapes)
     files = {}
-    for key in shown:
+    for key in axis_labels:
         checked = {point.labels[key]: point.settings[key] for point in points}
         pinned = list(map(_pinned, values[key], checked.values()))
         if user_code.pinned_files(pinned):
             files[key] = pinned
     varying = axes.keys() | find_recipe(task, recipe).replaced_by(axes)
     fixed = {name: value for name, value in points[0].settings.items() if name not in varying}
-    user_code.check_unchanged([fixed, *(list(map(_source, own)) for own in files.values())])
-    shapes = stored.get("earlier_shapes", [])
-    if stored and _shape(stored["grid"]) != _shape(axes):
-        shapes = [*shapes, _shape(stored["grid"])]
-    points = _numbered(points, [*shapes, _shape(axes)])
+    user_code.check_unchanged([fixed, *(list(map(_source, axis_files)) for axis_files in files.values())])
     return Grid(task, recipe, axes, points, fixed, files, shapes)
 
 
@@ -145,73 +149,70 @@ def _shape(axes: dict[str, list[Any]]) -> list[int]:
 
 
 def _old_ones_first(labels: list[Any], stored: list[Any]) -> list[int]:
-    """The order in which the stored values keep their places. Moved files have new labels, and stay as given."""
+    """Returns the indices of `labels` with the stored ones first. If a file has moved, they stay in order."""
     if not all(label in labels for label in stored):
         return list(range(len(labels)))
     old = [labels.index(label) for label in stored]
     return old + [index for index in range(len(labels)) if index not in old]
 
 
-def _in_order(points: list[Point], axes: dict[str, list[Any]]) -> list[Point]:
+def _in_order(
+    points: list[Point], axes: dict[str, list[Any]], earlier_shapes: list[list[int]]
+) -> list[Point]:
+    """Returns the points in the order of the axes' labels, each with the number that it has always had."""
     by_labels = {tuple(point.labels.values()): point for point in points}
-    return [by_labels[labels] for labels in itertools.product(*axes.values())]
+    number_at = point_numbers([*earlier_shapes, _shape(axes)])
+    places = zip(itertools.product(*axes.values()), np.ndindex(*_shape(axes)), strict=True)
+    return [replace(by_labels[labels], number=number_at[place]) for labels, place in places]
 
 
 def point_numbers(shapes: list[list[int]]) -> dict[tuple[int, ...], int]:
-    """By its place in the grid. A point keeps the number that it had in a smaller one, which names its folder."""
+    """Returns each point's number by its indices on the axes, given each shape that the grid has had in turn.
+
+    A point keeps the number that it had in a smaller grid, since that names its folder.
+    """
     places = dict.fromkeys(place for shape in shapes for place in np.ndindex(*shape))
     return {place: number for number, place in enumerate(places)}
 
 
-def _numbered(points: list[Point], shapes: list[list[int]]) -> list[Point]:
-    number_at = point_numbers(shapes)
-    return [
-        replace(point, number=number_at[place])
-        for point, place in zip(points, np.ndindex(*shapes[-1]), strict=True)
-    ]
-
-
 def _points(
     task: Task,
-    shown: dict[str, list[Any]],
+    axis_labels: dict[str, list[Any]],
     values: dict[str, list[Any]],
-    given: dict[str, Any],
+    shared: dict[str, Any],
     recipe: str,
     seeds: int,
 ) -> list[Point]:
+    """Returns a point for each combination of the axes' `values`. `axis_labels` has those as the user typed them."""
     if not values:
         raise InputError("give at least one --grid KEY=A,B,C")
     count = math.prod(map(len, values.values())) * seeds
     if count > MAX_RUNS:
         raise InputError(f"this sweep has {count:,} runs, and the limit is {MAX_RUNS:,}")
     points: list[Point] = []
-    for texts, own in zip(
-        itertools.product(*shown.values()), itertools.product(*values.values()), strict=True
-    ):
-        chosen = given | dict(zip(values, own, strict=True))
+    all_texts = itertools.product(*axis_labels.values())
+    for texts, combination in zip(all_texts, itertools.product(*values.values()), strict=True):
+        chosen = shared | dict(zip(values, combination, strict=True))
         resolved = (resolve_simulated if task.learns_online(recipe) else resolve)(task, chosen, recipe)
         settings = resolved.flat()
         labels = {
             key: text if isinstance(settings[key], list | None) else settings[key]
-            for key, text in zip(shown, texts, strict=True)
+            for key, text in zip(axis_labels, texts, strict=True)
         }
         points.append(Point(len(points), labels, resolved))
     return points
 
 
 def _pinned(typed: Any, checked: Any) -> Any:
-    """A setting that keeps a file's content in place of its name, as `graph` does, is pinned by that content."""
-    if (
-        isinstance(checked, list)
-        and any(isinstance(part, list) for part in checked)
-        and isinstance(typed, str | Path)
-    ):
+    """Returns an axis' value for the manifest. A file whose content a setting holds, as `graph` does, gets a digest."""
+    holds_rows = isinstance(checked, list) and any(isinstance(entry, list) for entry in checked)
+    if holds_rows and isinstance(typed, str | Path):
         digest = loader.digest_of(json.dumps(checked).encode())
         return str(user_code.Reference(Path(typed).resolve(), None, digest))
     return checked
 
 
 def _source(pinned: Any) -> Any:
-    """Undoes `_pinned`."""
+    """Returns a manifest's value as a setting takes it: a data file's path loses its digest, and the rest stays."""
     reference = user_code.parse(pinned) if isinstance(pinned, str) else None
     return str(reference.path) if reference and reference.digest and not reference.name else pinned

@@ -21,20 +21,23 @@ _FILE_ENDINGS = (".json", ".csv", ".html", ".png", ".pdf", ".log")
 
 @dataclass(frozen=True)
 class Method:
+    """One named way of training in a comparison."""
+
     name: str
     recipe: str
     resolved: TaskSettings
-    own: list[str]
+    specific: list[str]
     """The names of the settings that were given for this method alone."""
 
     def manifest(self, task: Task) -> dict[str, Any]:
+        """Returns the method's entry in `run.json`."""
         code = python_code(task, self.resolved.objects())
-        return {"recipe": self.recipe, "own": self.own, "settings": self.resolved.flat(), **code}
+        return {"recipe": self.recipe, "own": self.specific, "settings": self.resolved.flat(), **code}
 
 
 def neural_recipe(task: Task, name: str | None) -> str:
-    """The recipe of this name, or the first that PPO trains."""
-    neural = [own for own in task.recipe_names if not task.learns_online(own)]
+    """Returns `name`, or by default the task's first recipe for PPO. Refuses a population's recipe."""
+    neural = [recipe for recipe in task.recipe_names if not task.learns_online(recipe)]
     if name is not None and task.learns_online(name):
         raise InputError(
             f"recipe {name} saves no agents that could meet others. Use coop sweep for it, or recipe {neural[0]}"
@@ -50,18 +53,13 @@ def make_methods(
     stored: dict[str, Any],
     out: Path,
 ) -> list[Method]:
-    """Checks every method before any trains. The stored ones come first.
+    """Returns a comparison's methods, the stored ones first, after checking the settings of each.
 
-    Args:
-        task: Whose settings these are.
-        given: Each method's own settings, which may include `recipe`.
-        shared: The settings of all methods that do not set their own.
-        recipe: That of all methods that do not name one.
-        stored: The `run.json` of the comparison to resume, or nothing.
-        out: Its folder.
+    `given` holds each method's specific settings, which override `shared` and may name another `recipe`. `stored`
+    is the manifest of the comparison to resume in `out`, or is empty.
     """
-    before = stored.get("methods", {})
-    names = list(dict.fromkeys([*before, *given]))
+    stored_methods = stored.get("methods", {})
+    names = list(dict.fromkeys([*stored_methods, *given]))
     if not names:
         raise InputError("give at least one --method NAME[:KEY=VALUE,...]")
     check_count("the number of methods", len(names), 1, MAX_METHODS)
@@ -69,12 +67,12 @@ def make_methods(
     for name in names:
         _check_name(name, [method.name for method in methods])
         try:
-            is_bound = name in before and has_trained(out / name)
+            is_bound = name in stored_methods and has_trained(out / name)
             # One that has not trained and is given settings again keeps none of those that failed.
-            held = before.get(name) if is_bound or not given.get(name) else None
-            method = _method(task, name, given.get(name, {}), shared, recipe, held)
+            kept = stored_methods.get(name) if is_bound or not given.get(name) else None
+            method = _method(task, name, given.get(name, {}), shared, recipe, kept)
             if is_bound:
-                _check_unchanged(task, method, before[name])
+                _check_unchanged(task, method, stored_methods[name])
             elif name in given:
                 check_effects(task, given[name], [(method.recipe, method.resolved)])
                 _check_hooks(method.resolved.training)
@@ -83,7 +81,7 @@ def make_methods(
         _check_differs(task, method, methods)
         methods.append(method)
     for setting in () if stored else shared:
-        users = [(method.recipe, method.resolved) for method in methods if setting not in method.own]
+        users = [(method.recipe, method.resolved) for method in methods if setting not in method.specific]
         check_effects(task, [setting], users)
     return methods
 
@@ -94,10 +92,10 @@ def has_trained(folder: Path) -> bool:
 
 
 def shared_settings(shared: dict[str, Any], methods: list[Method], game: dict[str, Any]) -> dict[str, Any]:
-    """In their checked form, for `run.json`. Those of the `game` in which all are scored always have an effect."""
+    """Returns the checked values of the `shared` settings. Refuses one that no method uses, unless `game` has it."""
     checked = {}
     for name in shared:
-        users = [method for method in methods if name not in method.own]
+        users = [method for method in methods if name not in method.specific]
         if not users and name not in game:
             raise InputError(f"--set {name} has no effect, because each method sets its own")
         checked[name] = (users[0].resolved.flat() if users else game)[name]
@@ -112,31 +110,33 @@ def _method(
     recipe: str,
     stored: dict[str, Any] | None,
 ) -> Method:
+    """Returns a method whose `given` settings override the `shared` ones, which override its `stored` entry's."""
     if not isinstance(given, Mapping):
         raise InputError(f"its settings must be a dict, such as {{'reward_sharing': 0.5}}, not {given!r}")
-    own = dict(given)
-    held = {}
+    specific = dict(given)
+    stored_settings = {}
     if stored:
         recipe = stored["recipe"]
-        held = stored["settings"]
-        own = {key: held[key] for key in stored["own"]} | own
+        stored_settings = stored["settings"]
+        specific = {key: stored_settings[key] for key in stored["own"]} | specific
     elif name in task.recipe_names:
         recipe = name
-    recipe = neural_recipe(task, own.pop("recipe", recipe))
+    recipe = neural_recipe(task, specific.pop("recipe", recipe))
     if stored and recipe != stored["recipe"]:
-        held = {}
-    resolved = resolve(task, held | shared | own, recipe)
+        stored_settings = {}
+    resolved = resolve(task, stored_settings | shared | specific, recipe)
     user_code.check_unchanged(resolved.flat())
-    return Method(name, recipe, resolved, list(own))
+    return Method(name, recipe, resolved, list(specific))
 
 
 def _check_hooks(training: Any) -> None:
-    """A function that does not load would otherwise be found only after other methods have trained."""
+    """Loads a method's reward and advantage functions, so that a fault shows before other methods have trained."""
     reward_hook(training)
     advantage_hook(training)
 
 
 def _check_name(name: object, earlier: list[str]) -> None:
+    """Refuses a name that cannot be a folder's, or that an earlier method has."""
     if not (isinstance(name, str) and _NAME.fullmatch(name)) or name.lower().endswith(_FILE_ENDINGS):
         raise InputError(
             f"a method's name is also its folder's: up to 40 letters, digits, spaces and ._+-, unlike {name!r}. "
@@ -147,10 +147,12 @@ def _check_name(name: object, earlier: list[str]) -> None:
 
 
 def _definition(task: Task, method: Method) -> dict[str, Any]:
+    """Returns all that decides how a method trains: its settings, and the digests of the user's Python objects."""
     return method.resolved.flat() | python_code(task, method.resolved.objects())
 
 
 def _check_unchanged(task: Task, method: Method, stored: dict[str, Any]) -> None:
+    """Refuses a method that differs from its `stored` entry, with which it has already trained."""
     old = stored | stored["settings"]
     for key, value in ({"recipe": method.recipe} | _definition(task, method)).items():
         if not user_code.same_content(old.get(key), value):

@@ -17,7 +17,7 @@ _OF_ONE_RUN = ("seed", "settings", "versions", "resumed_with")
 
 
 def seed_groups(folder: Path) -> dict[str, dict[int, Path]]:
-    """By label and seed, the folder of each run that was asked for, begun or not. Any other folder has none."""
+    """Returns the folder of each planned run, begun or not, by its group's label and seed. Other folders give none."""
     stored = read_json(latest_manifest(folder)) if (folder / "run.json").exists() else {}
     if "seeds" not in stored or stored.get("command") not in ("train", "sweep", "compare"):
         runs = _gathered(folder)
@@ -35,21 +35,21 @@ def seed_groups(folder: Path) -> dict[str, dict[int, Path]]:
 
 
 def _begun(place: Path) -> list[Path]:
+    """Returns the manifests of the seeds that have begun in a folder."""
     return sorted(place.glob("seed_*/run.json"))
 
 
 def _gathered(folder: Path) -> dict[int, Path]:
-    """Runs that a user has put side by side. They must differ in their seeds, and in nothing else."""
+    """Returns, by seed, the runs that a user has put side by side. Refuses runs that differ in anything else."""
     runs: dict[int, Path] = {}
     first: dict[str, Any] = {}
     for path in _begun(folder):
         stored = read_json(path)
-        described = {name: value for name, value in stored.items() if name not in _OF_ONE_RUN} | stored[
-            "settings"
-        ]
-        first = first or described
+        entries = {name: value for name, value in stored.items() if name not in _OF_ONE_RUN}
+        entries |= stored["settings"]
+        first = first or entries
         if names := [
-            name for name in first | described if not same_content(first.get(name), described.get(name))
+            name for name in first | entries if not same_content(first.get(name), entries.get(name))
         ]:
             raise InputError(
                 f"{next(iter(runs.values()))} and {path.parent} differ in {names[0]}, so they are not seeds of "
@@ -62,7 +62,7 @@ def _gathered(folder: Path) -> dict[int, Path]:
 
 
 def _points(folder: Path, stored: dict[str, Any]) -> dict[str, Path]:
-    """By label. Numbers rise along each axis, however the grid grew."""
+    """Returns the folder of each point of a stored sweep by its label, with numbers rising along each axis."""
     grid = stored["grid"]
     shape = list(map(len, grid.values()))
     numbers = point_numbers([*stored.get("earlier_shapes", ()), shape])
@@ -80,11 +80,16 @@ def _points(folder: Path, stored: dict[str, Any]) -> dict[str, Path]:
 
 
 def _rising(values: list[Any]) -> list[int]:
+    """Returns the indices that sort an axis of numbers. Any other axis keeps its order."""
     indices = list(range(len(values)))
     are_numbers = all(isinstance(value, int | float) for value in values)
     return sorted(indices, key=values.__getitem__) if are_numbers else indices
 
 
 def _without_digests(value: object) -> str:
-    parts = value if isinstance(value, list) else [value]
-    return "+".join(str(parse(p)._replace(digest=None)) if isinstance(p, str) else as_typed(p) for p in parts)
+    """Returns a setting's value as a user types it, without the digests of its files."""
+    entries = value if isinstance(value, list) else [value]
+    return "+".join(
+        str(parse(entry)._replace(digest=None)) if isinstance(entry, str) else as_typed(entry)
+        for entry in entries
+    )

@@ -10,17 +10,20 @@ Progress = Callable[[float], None]
 
 
 class Display:
+    """Shows the progress of long work. This base class shows nothing."""
+
     @contextlib.contextmanager
     def progress(self, description: str) -> Iterator[Progress]:
+        """Shows a task for the length of the block, and yields the function that reports its progress."""
         yield lambda done: None
 
     @contextlib.contextmanager
     def ray_output(self, log: Path) -> Iterator[None]:
-        """Around a whole session of Ray, for a display that keeps even its native code's output off the screen."""
+        """Surrounds a session of Ray, so that a display can send even its native code's output to `log`."""
         yield
 
     def announce(self, text: str) -> None:
-        """For what is worth knowing before the work ends, such as how long it will take."""
+        """Shows what is worth knowing before the work ends, such as how long it will take."""
 
 
 _CURRENT = contextvars.ContextVar("display", default=Display())  # noqa: B039 (it has no state)

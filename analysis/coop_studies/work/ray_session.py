@@ -1,4 +1,4 @@
-"""Ray for the length of a job, with its output in a log."""
+"""Runs Ray for the length of a job, with its output in a log."""
 
 import contextlib
 import importlib.util
@@ -47,11 +47,12 @@ def ray_session(log: Path, address: str | None) -> Iterator[None]:
 
 @contextlib.contextmanager
 def _running_ray(address: str | None) -> Iterator[None]:
+    """Starts Ray, or joins the cluster at `address`, for the block. A Ray that was already running stays."""
     import ray
 
     from coop_training import start_ray
 
-    borrowed = ray.is_initialized()
+    was_running = ray.is_initialized()
     try:
         try:
             with signals.kept_from_children():
@@ -66,7 +67,7 @@ def _running_ray(address: str | None) -> Iterator[None]:
             raise RunFailed(f"Ray could not start: {cause or type(error).__name__}") from error
         yield
     finally:
-        if not borrowed:
+        if not was_running:
             ray.shutdown()
 
 

@@ -19,7 +19,7 @@ CLEAN_UP_SECONDS = 20
 
 @contextlib.contextmanager
 def as_interrupts() -> Iterator[list[int]]:
-    """In this block the signals raise KeyboardInterrupt. Yields a list of those that came."""
+    """Makes SIGINT, SIGTERM and SIGHUP raise KeyboardInterrupt in the block. Yields a list of those received."""
     received: list[int] = []
     raised_at = -math.inf
 
@@ -80,9 +80,9 @@ def _exiting_if_stuck(received: list[int]) -> Iterator[None]:
 
 @contextlib.contextmanager
 def kept_from_children() -> Iterator[None]:
-    """Processes and threads that start in this block never get these signals, and leave them to the command.
+    """Blocks the stop signals for the processes and threads that start in this block, so only the command gets them.
 
-    If a process died first, the command would take its own stop for a failure.
+    If a child died of the signal first, the command would take its own stop for a failure.
     """
     if not hasattr(signal, "pthread_sigmask"):
         yield

@@ -28,22 +28,17 @@ def outcome(
     given: tuple[Task, dict[str, Any]] | None = None,
     detailed: bool = False,
 ) -> Result:
-    """A run's summary.
+    """Simulates a population and returns its summary, or with `detailed` all that a sweep's tables hold.
 
-    Args:
-        task: Its name.
-        seed: The run's.
-        settings: As JSON holds them.
-        given: The task itself and the settings that are Python objects, where the user gave any.
-        detailed: Add what a sweep's tables hold beside the summary.
+    `task` and `settings` are as JSON holds them. `given` has the task and the settings that are Python objects.
     """
-    own, objects = given or (find_task(task), {})
-    assert own.population
+    simulated, objects = given or (find_task(task), {})
+    assert simulated.population
     if detailed:
-        game, players, training = resolve_simulated(own, settings | objects)
-        values = late.run_in_detail(own.population(game, players, seed), training.steps)
+        game, players, training = resolve_simulated(simulated, settings | objects)
+        values = late.run_in_detail(simulated.population(game, players, seed), training.steps)
     else:
-        values = simulate(own.population, seed, None, settings | objects).summary()
+        values = simulate(simulated.population, seed, None, settings | objects).summary()
     return {name: np.array(value) for name, value in values.items()}
 
 
@@ -55,14 +50,14 @@ def outcome_job(
     resolved: TaskSettings | None = None,
     detailed: bool = False,
 ) -> Job:
-    """`resolved` holds the settings as they are already checked, which for a large graph takes a while."""
+    """Returns the job of one simulation. Passing `resolved` saves checking the settings again, which may be slow."""
     task = find_task(task)
     resolved = resolved or resolve_simulated(task, settings)
     arguments = {"task": task.name, "seed": seed, "settings": settings}
     tuples = {name: value for name, value in resolved.game if isinstance(value, tuple)}
-    more = {"given": (task, tuples | (objects or {})), "detailed": detailed}
+    unnamed = {"given": (task, tuples | (objects or {})), "detailed": detailed}
     has_user_code = bool(objects) or any(file.name for file in user_code.pinned_files(settings))
-    return Job(outcome, arguments, _moves(resolved), objects=more, isolated=has_user_code)
+    return Job(outcome, arguments, _moves(resolved), objects=unnamed, isolated=has_user_code)
 
 
 def with_stored_recipe(jobs: Sequence[Job], store: JobStore, task: str) -> list[Job]:
@@ -74,7 +69,7 @@ def with_stored_recipe(jobs: Sequence[Job], store: JobStore, task: str) -> list[
 
 
 def moves(task: TaskLike, settings: dict[str, Any]) -> float:
-    """How many actions a run takes, which is what its time depends on."""
+    """Returns how many actions a run takes, which is what its time depends on."""
     return _moves(resolve_simulated(task, settings))
 
 
@@ -86,19 +81,21 @@ def _moves(settings: TaskSettings) -> float:
 def announce_estimate(
     task: str, typical: dict[str, Any], jobs: Sequence[Job], store: JobStore, workers: Workers
 ) -> None:
-    """Times a short run with `typical` settings, and scales it to the moves of the jobs that are left."""
-    left = sum({job.name: job.cost for job in jobs if job not in store}.values())
-    if not left:
+    """Announces how long the unfinished jobs will take, from the speed of a short run with `typical` settings."""
+    moves_left = sum({job.name: job.cost for job in jobs if job not in store}.values())
+    if not moves_left:
         return
-    kind = find_task(task).population
-    assert kind
-    population = simulate(kind, 0, None, {**typical, "steps": 1}).population  # which compiles the rules
+    population_class = find_task(task).population
+    assert population_class
+    population = simulate(
+        population_class, 0, None, {**typical, "steps": 1}
+    ).population  # which compiles the rules
     steps = math.ceil(TIMED_MOVES / population.moves_per_step)
     start = time.thread_time()  # by the wall clock, a busy moment would be scaled to the whole study
     population.advance(steps)
     seconds_per_move = (time.thread_time() - start) / (steps * population.moves_per_step)
     processes = 1 if workers.address else workers.processes
-    minutes = left * seconds_per_move / processes / 60
+    minutes = moves_left * seconds_per_move / processes / 60
     cores = "one free core" if processes == 1 else f"{processes} free cores"
     if workers.address:
         cores += " here; divide by the cluster's cores"

@@ -1,4 +1,4 @@
-"""Independent jobs on this machine's cores or on a Ray cluster. Each result is stored as it comes."""
+"""Runs independent jobs on this machine's cores or on a Ray cluster, and stores each result as it comes."""
 
 import contextlib
 import os
@@ -111,7 +111,7 @@ class JobStore:
 
 
 def run_here(jobs: Sequence[Job], processes: int) -> Generator[tuple[Job, Result], None, None]:
-    """Each job with its result, as they finish. Nothing is stored."""
+    """Runs jobs on this machine, and yields each with its result as it finishes. Nothing is stored."""
     processes = min(processes, len(jobs))
     if processes == 1 and not any(job.isolated for job in jobs):
         yield from ((job, _run(job)) for job in jobs)
@@ -138,6 +138,7 @@ def run_here(jobs: Sequence[Job], processes: int) -> Generator[tuple[Job, Result
 
 @contextlib.contextmanager
 def _starting_processes() -> Iterator[None]:
+    """Makes the processes that start in this block ignore stop signals and the working folder's modules."""
     with _STARTING, signals.kept_from_children(), environment.variables(**SAFE_PATH):
         yield
 
@@ -148,7 +149,7 @@ def _run(job: Job) -> Result:
 
 
 def _follow(owner: int) -> None:
-    """A worker leaves Ctrl-C to the process that owns it, and ends with it, however that ends."""
+    """Makes a worker ignore Ctrl-C, and end when the process with the id `owner` ends, however that happens."""
 
     def wait() -> None:
         with contextlib.suppress(psutil.Error):
@@ -162,6 +163,7 @@ def _follow(owner: int) -> None:
 
 
 def _on_ray(jobs: Sequence[Job], at_once: int | None) -> Generator[tuple[Job, Result], None, None]:
+    """Runs jobs as Ray tasks, at most `at_once` at a time, and yields each with its result as it finishes."""
     import ray
 
     from coop_training.runtime import scheduling
