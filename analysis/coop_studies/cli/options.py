@@ -47,7 +47,7 @@ def given_methods(texts: list[str] | None) -> dict[str, dict[str, str]]:
     """Parses each `NAME[:KEY=VALUE,...]` to settings by method. A comma that no `KEY=` follows is part of a value."""
     methods = {}
     for text in texts or ():
-        name, _, settings = (part.strip() for part in text.partition(":"))
+        name, _, settings = (piece.strip() for piece in text.partition(":"))
         if name in methods:
             raise InputError(f"--method names {name} twice")
         methods[name] = assignments("--method", re.split(r",(?=\s*\w+\s*=)", settings) if settings else [])
@@ -58,7 +58,7 @@ def assignments(option: str, texts: list[str] | None) -> dict[str, str]:
     """Parses the `KEY=VALUE` texts of a command-line `option`. Refuses a key with two values."""
     values: dict[str, str] = {}
     for text in texts or ():
-        name, equals, value = (part.strip() for part in text.partition("="))
+        name, equals, value = (piece.strip() for piece in text.partition("="))
         if not (name and equals):
             raise InputError(f"{option} takes KEY=VALUE, not {text!r}")
         if values.setdefault(name, value) != value:

@@ -113,9 +113,7 @@ def _earlier(task: Task, source: str | Path, agent: Network) -> list[list[Player
     if str(source).endswith(SUFFIX) or len(files) < len(agent_files(folder, task)):
         return []
     shipped = folder.parent == task.pretrained
-    places = [
-        folder.with_name(f"{folder.name}_{stage.name}") if shipped else folder / stage.name
-        for stage in task.stages[:-1]
-    ]
+    names = [stage.name for stage in task.stages[:-1]]
+    places = [folder.with_name(f"{folder.name}_{name}") if shipped else folder / name for name in names]
     found = [load_agents(place, task) for place in places if place.is_dir()]
     return [list(agents) for agents in found if agents[0].game != agent.game]

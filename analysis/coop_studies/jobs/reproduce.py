@@ -5,7 +5,7 @@ from typing import Any
 
 from coop_envs.core.errors import InputError
 from coop_envs.core.settings import check_seed
-from coop_envs.tasks.registry import TASKS, TaskLike, built_in_tasks, find_task
+from coop_envs.tasks.registry import TaskLike, built_in_tasks, find_task
 from coop_studies.jobs.arguments import where_to_run
 from coop_studies.jobs.boundary import as_job
 from coop_studies.jobs.result import Result, result_in
@@ -42,7 +42,7 @@ def reproduce(
     out = Path(out)
     where = where_to_run(workers, address)
     name = "all" if task == "all" else find_task(task).key
-    tasks = [TASKS[studied] for studied in built_in_tasks()] if task == "all" else [find_task(task)]
+    tasks = list(map(find_task, built_in_tasks() if task == "all" else [task]))
     studies = [studied for studied in tasks if has_study(studied)]
     if not studies:
         raise InputError(f"{tasks[0].name} has no study to reproduce")
@@ -72,7 +72,7 @@ def reproduce(
                     findings[studied.name] = run_study(folder, full, seed, where)
             else:
                 findings[studied.name] = run_study(work, full, seed, where)
-        claims = [{"task": studied, **finding} for studied, found in findings.items() for finding in found]
+        claims = [{"task": task_name, **claim} for task_name, found in findings.items() for claim in found]
         if name == "all":
             with Report(work, "The papers' claims") as report:
                 for task_name, found in findings.items():
@@ -82,7 +82,8 @@ def reproduce(
                 write_claims(report, claims)
     groups: dict[str, list[dict[str, Any]]] = {}
     for claim in claims:
-        groups.setdefault(", ".join(filter(None, (claim["task"], claim.get("variant")))), []).append(claim)
+        label = ", ".join(filter(None, (claim["task"], claim.get("variant"))))
+        groups.setdefault(label, []).append(claim)
     summary = {label: tally(alike) for label, alike in groups.items()}
     lines = [f"{label}: {text}" for label, text in summary.items()]
     return result_in(out, pd.DataFrame(claims), lines, summary=summary)

@@ -141,7 +141,5 @@ def _earlier_settings(
 def rename_jobs(out: Path, new_names: Mapping[str, str]) -> None:
     """Renames a sweep's job files, before its manifest is replaced. After a kill, the next resume renames the rest."""
     for old_name, name in new_names.items():
-        if job_path(
-            out, old_name
-        ).exists():  # Another command may have held the folder since they were listed.
+        if job_path(out, old_name).exists():  # Another command may have renamed it meanwhile.
             job_path(out, old_name).replace(job_path(out, name))

@@ -50,9 +50,6 @@ class Job:
     def name(self) -> str:
         return job_name(self.function.__name__, self.arguments | self.depends_on)
 
-    def __call__(self) -> Result:
-        return self.function(**self.arguments | self.objects)
-
 
 @dataclass(frozen=True)
 class Workers:
@@ -144,8 +141,9 @@ def _starting_processes() -> Iterator[None]:
 
 
 def _run(job: Job) -> Result:
+    """Returns the job's result. A failure in the user's code is reported with its file and line."""
     with naming_user_code():
-        return job()
+        return job.function(**job.arguments | job.objects)
 
 
 def _follow(owner: int) -> None:
