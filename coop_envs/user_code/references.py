@@ -173,8 +173,6 @@ def same_content(old: Any, new: Any) -> bool:
         if before.digest:
             same_inputs = before.inputs == now.inputs or None in (before.inputs, now.inputs)
             return (before.name, before.digest) == (now.name, now.digest) and same_inputs
-        if now.digest:  # the first release stored agent files by their paths alone
-            return before == now._replace(digest=None, inputs=None)
     return bool(old == new)
 
 

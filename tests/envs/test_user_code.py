@@ -46,11 +46,6 @@ def test_a_disarmed_reference_loads_only_when_the_same_content_is_named_again(tm
     assert user_code.load(user_code.name_again(stored, [f"{tmp_path}/moved.py:x"])["rule"]) == 1
 
 
-def test_a_file_that_was_stored_without_a_digest_is_known_by_its_path():
-    assert user_code.same_content(["/a.safetensors"], ["/a.safetensors@0123456789ab"])
-    assert not user_code.same_content(["/b.safetensors"], ["/a.safetensors@0123456789ab"])
-
-
 @pytest.mark.parametrize(
     ("content", "reference", "cause"),
     [

@@ -10,11 +10,13 @@ import pytest
 import coop_studies
 from coop_envs import group_pd, lattice_pd
 from coop_envs.agents.agent_file import load_agents as load_any_agents
-from coop_envs.core.files import read_json
+from coop_envs.core.files import read_json, write_json
 from coop_envs.nose_poke import Recording, load_agents, play
+from coop_envs.running.recipes import completed, resolve
 from coop_envs.running.run import Run
 from coop_envs.scoring import rollout
 from coop_envs.tasks.recording import Recording as AnyRecording
+from coop_studies.store import folders
 from coop_training.trials import checkpoints
 from tests.helpers import DATA, coop
 
@@ -156,3 +158,15 @@ def test_a_checkpoint_with_digests_restores_and_trains_on(ray_started):
         np.testing.assert_array_equal(weights[name], stored, err_msg=name)
     assert algorithm.train()["iteration"] == 3
     algorithm.stop()
+
+
+def test_a_pool_whose_agent_files_have_no_digests_is_the_same_work(tmp_path):
+    agent = str(shutil.copy(STORED / "nose-poke/agents/agent_0.safetensors", tmp_path))
+    stored = read_json(STORED / "nose-poke/run.json")
+    stored["settings"]["pool_partners"] = [agent, "waiter"]
+    write_json(tmp_path / "run.json", stored)
+    settings = resolve("nose-poke", completed("nose-poke", stored["settings"])).flat()
+    assert settings["pool_partners"][0].startswith(f"{agent}@")
+    assert folders.changes(tmp_path, stored | {"settings": settings}) == {}
+    other = resolve("nose-poke", settings | {"pool_partners": ["pair_0/agent_0", "waiter"]}).flat()
+    assert list(folders.changes(tmp_path, stored | {"settings": other})) == ["pool_partners"]

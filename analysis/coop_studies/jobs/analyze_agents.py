@@ -98,11 +98,10 @@ def _stages(
     agents_per_pair = 1 if shared or len(players) == 1 else seats
     if plan:
         agents_per_pair = plan.agents_per_pair
-    chosen = [team[pair * agents_per_pair : (pair + 1) * agents_per_pair] for team in stages]
+    first, end = pair * agents_per_pair, (pair + 1) * agents_per_pair
+    chosen = [team[first:end] for team in stages]
     if len(chosen[-1]) < agents_per_pair:
-        raise InputError(
-            f"{sources[0]} has no pair {pair}: it needs agent_{pair * agents_per_pair} to agent_{(pair + 1) * agents_per_pair - 1}"
-        )
+        raise InputError(f"{sources[0]} has no pair {pair}: it needs agent_{first} to agent_{end - 1}")
     return [(team, trained_game(task, team)) for team in chosen]
 
 

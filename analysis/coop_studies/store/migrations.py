@@ -9,6 +9,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from coop_envs.agents.catalogue import SUFFIX
 from coop_envs.core.errors import InputError
 from coop_envs.core.files import read_json
 from coop_envs.core.settings import as_typed
@@ -17,7 +18,7 @@ from coop_envs.population.settings import without_rllib
 from coop_envs.running.recipes import added_settings, completed, find_recipe, resolve
 from coop_envs.tasks.registry import find_task
 from coop_envs.tasks.task import Task
-from coop_envs.user_code.references import same_content
+from coop_envs.user_code.references import pin, same_content
 from coop_studies.store.extensions import latest_manifest
 from coop_studies.store.grids import Grid
 from coop_studies.store.job_files import job_name, job_path
@@ -29,7 +30,7 @@ RETIRED_KEYS = ("began_with", "added_settings")
 def up_to_date(stored: dict[str, Any], task_key: str) -> dict[str, Any]:
     """Returns a manifest of this task in which each setting that was added since has its old behaviour."""
     if stored["command"] == "train":
-        return stored | {"settings": completed(task_key, stored["settings"], stored["recipe"])}
+        return stored | {"settings": completed(task_key, with_digests(stored["settings"]), stored["recipe"])}
     if stored["command"] == "sweep":
         return stored | {"settings": _shared_settings(find_task(task_key), stored)}
     if stored["command"] == "compare":
@@ -46,9 +47,21 @@ def _shared_settings(task: Task, sweep: dict[str, Any]) -> dict[str, Any]:
     """Returns the settings that all points of a stored sweep share, with those that were added since."""
     recipe = find_recipe(task, sweep["recipe"])
     varying = sweep["grid"].keys() | (recipe.replaced_by(sweep["grid"]) - sweep["settings"].keys())
-    settings = completed(task, sweep["settings"], recipe.name)
+    settings = completed(task, with_digests(sweep["settings"]), recipe.name)
     shared = {name: value for name, value in settings.items() if name not in varying}
     return without_rllib(shared) if recipe.online else shared
+
+
+def with_digests(settings: dict[str, Any]) -> dict[str, Any]:
+    """Returns stored settings with a digest for each of a pool's agent files, which release 0.1.0 named by path."""
+    return settings | {
+        name: [
+            pin(entry) if entry.endswith(SUFFIX) and Path(entry).is_file() else entry
+            for entry in settings[name]
+        ]
+        for name in ("pool_from", "pool_partners")
+        if settings.get(name)
+    }
 
 
 def first_versions(stored: dict[str, Any]) -> dict[str, str]:

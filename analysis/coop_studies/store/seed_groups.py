@@ -12,6 +12,7 @@ from coop_envs.core.settings import as_typed
 from coop_envs.user_code.references import parse, same_content
 from coop_studies.store.extensions import latest_manifest
 from coop_studies.store.grids import point_numbers
+from coop_studies.store.migrations import with_digests
 
 _OF_ONE_RUN = ("seed", "settings", "versions", "resumed_with")
 
@@ -46,7 +47,7 @@ def _gathered(folder: Path) -> dict[int, Path]:
     for path in _begun(folder):
         stored = read_json(path)
         entries = {name: value for name, value in stored.items() if name not in _OF_ONE_RUN}
-        entries |= stored["settings"]
+        entries |= with_digests(stored["settings"])
         first = first or entries
         if names := [
             name for name in first | entries if not same_content(first.get(name), entries.get(name))
