@@ -41,19 +41,18 @@ def margin(replicates: np.ndarray) -> np.ndarray:
 
 def difference_interval(first: ArrayLike, second: ArrayLike) -> tuple[float, tuple[float, float], float]:
     """The difference of two independent samples' means, with Welch's 95% interval and two-sided p."""
+    from statsmodels.stats.weightstats import CompareMeans
+
     samples = [_finite(np.asarray(sample, float).ravel()) for sample in (first, second)]
     if min(map(len, samples)) < 2:
         raise NotEnoughData("a difference's interval needs two replicates on each side")
     difference = float(samples[0].mean() - samples[1].mean())
-    variances = np.array([sample.var(ddof=1) / len(sample) for sample in samples])
-    error = np.sqrt(variances.sum())
+    means = CompareMeans.from_data(*samples)
     rounding = 1e-12 * max(np.abs(sample).max() for sample in samples)
-    if error <= rounding:  # as in a game without chance, where SciPy's test gives NaN
+    if means.std_meandiff_separatevar <= rounding:  # as in a game without chance, where the test gives NaN
         return difference, (difference, difference), float(abs(difference) <= rounding)
-    freedom = error**4 / (variances**2 / [len(sample) - 1 for sample in samples]).sum()
-    half = float(special.stdtrit(freedom, 0.975) * error)
-    p = float(2 * special.stdtr(freedom, -abs(difference) / error))
-    return difference, (difference - half, difference + half), p
+    low, high = means.tconfint_diff(usevar="unequal")
+    return difference, (float(low), float(high)), float(means.ttest_ind(usevar="unequal")[1])
 
 
 def paired_test(first: ArrayLike, second: ArrayLike = 0) -> float:

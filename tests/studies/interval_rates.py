@@ -12,7 +12,7 @@ from coop_studies.measuring.comparison_statistics import (
     difference,
     differences,
     independent,
-    league_cell,
+    league_sample,
 )
 
 EPISODES = 200
@@ -35,7 +35,7 @@ def as_partners(returns):
     """Two methods' samples, from returns indexed [method, seed, host, episode]."""
     seeds = returns.shape[1]
     met = [(seed, (seed + step) % seeds) for seed in range(seeds) for step in range(1, seeds)[:MOST_HOSTS]]
-    return [league_cell({pair: scores[pair] for pair in met}) for scores in jackknifed(returns)]
+    return [league_sample({pair: scores[pair] for pair in met}) for scores in jackknifed(returns)]
 
 
 def normal(rng, seeds):

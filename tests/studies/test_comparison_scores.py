@@ -9,7 +9,7 @@ from coop_envs.agents.policies import make_player
 from coop_envs.core.files import write_json
 from coop_envs.tasks.registry import find_task
 from coop_studies.measuring.comparison import Comparison, Entrant, score
-from coop_studies.measuring.comparison_statistics import independent, league_cell
+from coop_studies.measuring.comparison_statistics import independent, league_sample
 from coop_studies.reporting.comparison_figures import by_method
 from coop_studies.reporting.comparison_report import write_comparison
 from coop_studies.store.methods import make_methods, shared_settings
@@ -86,8 +86,8 @@ def test_the_interval_with_strangers_counts_a_seed_as_a_partner_too(tmp_path, un
 def test_a_side_with_one_run_is_taken_as_given():
     scores = [np.full(3, value) for value in (1.0, 2, 6)]
     expected = independent(scores).interval
-    assert league_cell({(seed, 0): score for seed, score in enumerate(scores)}).interval == expected
-    assert league_cell({(0, seed): score for seed, score in enumerate(scores)}).interval == expected
+    assert league_sample({(seed, 0): score for seed, score in enumerate(scores)}).interval == expected
+    assert league_sample({(0, seed): score for seed, score in enumerate(scores)}).interval == expected
 
 
 def test_a_method_s_name_hides_no_column_and_is_drawn_whole(tmp_path, undrawn):

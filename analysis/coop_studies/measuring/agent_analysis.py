@@ -26,7 +26,7 @@ CONTROL_DRAWS = 5
 
 
 class Subject(NamedTuple):
-    """What is analysed: a recording, or players that can be recorded and changed."""
+    """What `coop analyze` was given: a recording of agents, or players that can be recorded and silenced."""
 
     task: Task
     label: str
@@ -34,9 +34,9 @@ class Subject(NamedTuple):
     stages: list[tuple[list[Player], Any]]
     """The players and the game of each stage that was kept. The last are the final ones."""
     scenario_plan: Plan | None = None
-    """Of a run whose agents trained among a scenario's background, and are analysed there."""
+    """The plan of a run whose agents trained among a scenario's background. They are analysed there."""
     notes: Sequence[str] = ()
-    """What must be known to read the numbers rightly."""
+    """The warnings that the report shows."""
 
 
 class Ablation(NamedTuple):
@@ -45,14 +45,14 @@ class Ablation(NamedTuple):
     seat: int
     counts: Array
     """The numbers of silenced units."""
-    action_units: list[float]
+    tuned: list[float]
     """The return for each count, with those units silenced that correlate most with the agent's actions."""
-    random_units: list[list[float]]
+    controls: list[list[float]]
     """The return with random units silenced, indexed [draw, count]."""
 
 
 class AgentAnalysis(NamedTuple):
-    """What the general analysis found."""
+    """The results of the analysis of agents. `gaps` says which analyses had too little data."""
 
     recording: Recording
     seats: Sequence[int]
@@ -96,13 +96,18 @@ def analyze(subject: Subject, seed: int) -> AgentAnalysis:
 
 
 def _variables(recording: Recording, seat: int) -> dict[str, Array]:
-    """What the units may follow: the agent's choice, and what the last step brought it, or NaN at the first."""
+    """Returns, by name, a value for each step that a seat's units may follow.
+
+    These are its action, and the last step's reward and events, which are NaN at the start of an episode.
+    """
     actions = recording.flat("action")[:, seat]
     if actions.ndim == 1:
-        kinds = np.unique(actions)
-        variables = {f"action {kind}": actions == kind for kind in kinds[len(kinds) == 2 :]}
+        choices = np.unique(actions)
+        if len(choices) == 2:  # One is the other's complement.
+            choices = choices[1:]
+        variables = {f"action {choice}": actions == choice for choice in choices}
     else:
-        variables = {f"action[{index}]": part for index, part in enumerate(actions.T)}
+        variables = {f"action[{index}]": component for index, component in enumerate(actions.T)}
     for name in ("reward", *recording.task.rules.event_names):
         last = np.roll(recording.flat(name)[:, seat], 1).astype(float)
         last[recording.bounds[:-1]] = np.nan
@@ -111,7 +116,7 @@ def _variables(recording: Recording, seat: int) -> dict[str, Array]:
 
 
 def _correlate(activity: Array, variable: Array, bounds: Array, seed: int) -> Tuning:
-    """Over the steps at which the variable has a value."""
+    """Correlates `activity[step, unit]` with the variable where it is not NaN. `bounds` are the episodes' edges."""
     known = ~np.isnan(variable)
     if not known.any():
         raise NotEnoughData("no episode has a second step")
@@ -122,6 +127,7 @@ def _correlate(activity: Array, variable: Array, bounds: Array, seed: int) -> Tu
 
 
 def _tuning(recording: Recording, seats: Sequence[int], seed: int, gaps: Gaps) -> pd.DataFrame:
+    """Returns a row for each seat, unit and variable, with their correlation. `gaps` notes what was left out."""
     tables = []
     for seat in seats[:MOST_SEATS]:
         count = recording.units[seat]
@@ -131,37 +137,41 @@ def _tuning(recording: Recording, seats: Sequence[int], seed: int, gaps: Gaps) -
         activity = recording.flat("activity")[:, seat, :count]
         for name, variable in _variables(recording, seat).items():
             with gaps.attempt(f"agent_{seat}'s units and {name}"):
-                found = _correlate(activity, variable.astype(float), recording.bounds, seed)
-                r = np.where(found.tested, found.value, np.nan)
-                tables.append(
-                    pd.DataFrame(
-                        {"agent": seat, "unit": range(count), "variable": name, "r": r, "sign": found.sign}
-                    )
-                )
+                tuning = _correlate(activity, variable.astype(float), recording.bounds, seed)
+                r = np.where(tuning.tested, tuning.value, np.nan)
+                table = {"agent": seat, "unit": range(count), "variable": name, "r": r, "sign": tuning.sign}
+                tables.append(pd.DataFrame(table))
     return pd.concat(tables) if tables else pd.DataFrame()
 
 
 def _ablation(
     recording: Recording, players: Sequence[Player], seating: Array, seat: int, units: pd.DataFrame, seed: int
 ) -> Ablation | None:
-    """Silences units of one seat's agent alone, while the others stay whole."""
-    own = units[(units["agent"] == seat) & units["variable"].str.startswith("action")]
-    if own.empty:
+    """Plays with more and more of one seat's `units` silenced. Returns None if none was tested against actions."""
+    for_actions = units[(units["agent"] == seat) & units["variable"].str.startswith("action")]
+    if for_actions.empty:
         return None
-    ranked = own["r"].abs().groupby(own["unit"]).max().sort_values(ascending=False).index.to_numpy()
+    ranked = (
+        for_actions["r"]
+        .abs()
+        .groupby(for_actions["unit"])
+        .max()
+        .sort_values(ascending=False)
+        .index.to_numpy()
+    )
     counts = np.unique(np.linspace(0, min(len(ranked), MOST_SILENCED), 9).astype(int))
     agent = players[seating[0, seat]]
     seating = seating.copy()
     seating[:, seat] = len(players)
     rng = np.random.default_rng(seed)
 
-    def first_return(silenced: Array) -> float:
+    def mean_return(silenced: Array) -> float:
         seated = [*players, agent.silenced(silenced)]
         rollout = play_seated(recording.task, recording.game, seated, seating, np.random.default_rng(seed))
         return float(rollout.totals()["return"][:, seat].mean())
 
-    tuned = [first_return(ranked[:count]) for count in counts]
+    tuned = [mean_return(ranked[:count]) for count in counts]
     controls = [
-        [first_return(rng.permutation(ranked)[:count]) for count in counts] for _ in range(CONTROL_DRAWS)
+        [mean_return(rng.permutation(ranked)[:count]) for count in counts] for _ in range(CONTROL_DRAWS)
     ]
     return Ablation(seat, counts, tuned, controls)

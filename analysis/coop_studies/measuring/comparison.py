@@ -1,4 +1,4 @@
-"""The scores of a comparison, as tidy tables. The unit of replication is the seed."""
+"""Plays the meetings of a comparison of methods, and returns tidy tables. The unit of replication is the seed."""
 
 import functools
 import itertools
@@ -26,15 +26,15 @@ from coop_studies.measuring.comparison_statistics import (
     differences,
     independent,
     jackknife,
-    league_cell,
+    league_sample,
 )
 
 Scores = dict[str, Jackknifed]
 FINISHED = "finished"
 MOST_HOSTS = 4
-"""In the league, a run meets so many seeds of each method."""
+"""In the league, a run's agents visit at most this many seeds of each method."""
 MOST_AGENTS = 8
-"""So many of a run's agents play the scenarios."""
+"""At most this many of a run's agents play the scenarios."""
 
 
 @dataclass(frozen=True)
@@ -47,12 +47,12 @@ class Entrant:
     folder: Path | None = None
     status: str = FINISHED
     settings: dict[str, Any] = field(default_factory=dict)
-    """Those of its run, if it has one."""
+    """The settings of its run, if it comes from one."""
 
 
 @dataclass(frozen=True)
 class Comparison:
-    """Who is scored, and in what."""
+    """The entrants of a comparison of methods, and the game and scenarios in which they are scored."""
 
     task: Task
     game: Any
@@ -61,7 +61,7 @@ class Comparison:
     episodes: int
     seed: int = 0
     definitions: dict[str, str] = field(default_factory=dict)
-    """By method, what sets it apart."""
+    """The settings that set each method apart, as text."""
     same_luck: bool = True
     """Whether every meeting plays the same episodes. In older comparisons, each seed goes on with its own."""
 
@@ -78,7 +78,7 @@ class Comparison:
         return any(metric.name == RETURN_PER_STEP.name for metric in self.task.metrics)
 
     def column(self, name: str) -> str:
-        """The name of a column of returns, with their unit."""
+        """Returns the name of a column of returns, which ends in `_per_step` if that is their unit."""
         return f"{name}_per_step" if self.per_step else name
 
     @property
@@ -91,6 +91,7 @@ class Comparison:
         return max((set(np.flatnonzero(team != OPEN).tolist()) for team in teams), key=len, default=set())
 
     def has_whole_team(self, entrant: Entrant) -> bool:
+        """Whether the run has an agent for every seat."""
         return len(league.whole_teams(entrant.players, self.seats, self.game.symmetric)) > 0
 
     @functools.cached_property
@@ -133,21 +134,23 @@ class Comparison:
 
 @dataclass(frozen=True)
 class Tables:
+    """The results of a comparison: its four CSV tables, and the samples behind its intervals."""
+
     results: pd.DataFrame
     scenarios: pd.DataFrame
     league: pd.DataFrame
     """A row for each run and each run that it met."""
     differences: pd.DataFrame
     outcome_samples: dict[str, dict[str, Sample]]
-    """By measure, and then by method."""
+    """The samples by measure, and then by method."""
     scenario_samples: dict[str, dict[str, Sample]]
-    """By scenario, and then by method."""
+    """The samples of the return by scenario, and then by method."""
     league_samples: dict[str, dict[str, Sample]]
-    """By method, and then by its partner."""
+    """The samples of the return by method, and then by its partner's method."""
 
 
 def score(comparison: Comparison, show: Callable[[float], None]) -> Tables:
-    """Plays every finished run's meetings. `show` takes the share that is done."""
+    """Plays every finished run's meetings, and returns the tables. `show` is called with the share that is done."""
     returns = comparison.column("return")
     with_strangers = comparison.column("with_strangers")
     results, scenarios, meetings = [], [], []
@@ -172,10 +175,10 @@ def score(comparison: Comparison, show: Callable[[float], None]) -> Tables:
         results.append(row)
         show(done / len(comparison.entrants))
 
-    cells = {method: _league_row(comparison, meetings, method) for method in comparison.methods}
+    league_samples = {method: _league_row(comparison, meetings, method) for method in comparison.methods}
     outcomes = {m.name: _by_method(comparison, results, m.name, m.bounds) for m in comparison.measures}
     if comparison.has_partners:
-        outcomes[with_strangers] = {method: cells[method][method] for method in comparison.methods}
+        outcomes[with_strangers] = {method: league_samples[method][method] for method in comparison.methods}
     by_scenario = {
         name: _by_method(comparison, rows, returns)
         for name in backgrounds
@@ -190,27 +193,28 @@ def score(comparison: Comparison, show: Callable[[float], None]) -> Tables:
         differences(tested, failed),
         outcomes,
         by_scenario,
-        cells,
+        league_samples,
     )
 
 
 def _by_method(
     comparison: Comparison, rows: list[dict[str, Any]], column: str, bounds: tuple[float, float] | None = None
 ) -> dict[str, Sample]:
+    """Returns each method's sample of one column of the rows, which each hold one run's scores."""
+    scored = [row for row in rows if column in row]
     return {
-        method: independent(
-            [row[column] for row in rows if row["method"] == method and column in row], bounds
-        )
+        method: independent([row[column] for row in scored if row["method"] == method], bounds)
         for method in comparison.methods
     }
 
 
 def _league_row(comparison: Comparison, meetings: list[dict[str, Any]], method: str) -> dict[str, Sample]:
+    """Returns the sample of one method's returns beside each method, from the rows of the league's meetings."""
     by_partner: dict[str, dict[tuple[int, int], Jackknifed]] = {name: {} for name in comparison.methods}
     for row in meetings:
         if row["method"] == method:
             by_partner[row["partner"]][row["seed"], row["partner_seed"]] = row[comparison.column("return")]
-    return {partner: league_cell(cell) for partner, cell in by_partner.items()}
+    return {partner: league_sample(returns) for partner, returns in by_partner.items()}
 
 
 def _frame(rows: list[dict[str, Any]], first: list[str]) -> pd.DataFrame:
@@ -227,15 +231,18 @@ def _scores(
     totals: Mapping[str, Array],
     from_means: Callable[[dict[str, float]], Mapping[str, float]] = dict,
 ) -> Scores:
-    """Returns the scores of some episodes. Luck that runs do not share is in their spread, and needs no blocks."""
+    """Returns the scores that `from_means` derives from the episodes' totals, each with its jackknife values.
+
+    Luck that the runs do not share is in their spread already, and needs no jackknife.
+    """
     return jackknife(totals, from_means, BLOCKS if comparison.same_luck else 0)
 
 
 def _own_play(comparison: Comparison, entrant: Entrant) -> Scores:
+    """Returns the scores of a run's agents when they play with each other."""
     task, episodes = comparison.task, comparison.episodes
-    if (
-        comparison.same_luck and not comparison.game.symmetric
-    ):  # As many as the league's, so the very same ones.
+    # With as many episodes as the league has, they are the very same ones.
+    if comparison.same_luck and not comparison.game.symmetric:
         episodes = league.in_whole_rounds(episodes, comparison.seats)
     totals = league.play_within_teams(
         task, comparison.game, entrant.players, episodes, comparison.generator(entrant)
@@ -243,9 +250,8 @@ def _own_play(comparison: Comparison, entrant: Entrant) -> Scores:
     per_agent = {name: values.mean(axis=1) for name, values in totals.items()}
     scores = _scores(comparison, per_agent, task.scores)
     if comparison.has_partners:
-        scores[comparison.column("collective_return")] = (
-            comparison.seats * scores[comparison.column("return")]
-        )
+        collective_return = comparison.seats * scores[comparison.column("return")]
+        scores[comparison.column("collective_return")] = collective_return
         scores |= _scores(comparison, {"equality": league.equality(totals["return"])})
     return scores
 
@@ -257,22 +263,24 @@ def _visit(
     hosts: Sequence[Sequence[Player]],
     seats: Sequence[int],
 ) -> dict[int, Scores]:
-    """Returns, by the host's index, the visitors' `return` and that of the `others`, in the comparison's unit."""
+    """Plays the visitors in each of the `seats` of each host team, and returns scores by the host's index.
+
+    The scores are the visitors' `return` and that of the `others`, per step or per episode.
+    """
     game_rng = comparison.generator(entrant)
     seating_rng = np.random.default_rng([comparison.seed, 1]) if comparison.same_luck else game_rng
     task, game, episodes = comparison.task, comparison.game, comparison.episodes
     met = league.visit(task, game, visitors, hosts, seats, episodes, seating_rng, game_rng)
 
     def in_unit(means: Mapping[str, float]) -> dict[str, float]:
-        return {
-            name: means[name] / (means["steps"] if comparison.per_step else 1)
-            for name in ("return", "others")
-        }
+        steps = means["steps"] if comparison.per_step else 1
+        return {name: means[name] / steps for name in ("return", "others")}
 
     return {index: _scores(comparison, totals, in_unit) for index, totals in met.items()}
 
 
 def _beside_defector(comparison: Comparison, entrant: Entrant) -> Scores:
+    """Returns a run's return beside the task's defector, the defector's, and the loss against mutual defection."""
     if not (comparison.has_partners and comparison.task.defector):
         return {}
     defector = [make_player(comparison.task, comparison.task.defector)]
@@ -287,22 +295,25 @@ def _beside_defector(comparison: Comparison, entrant: Entrant) -> Scores:
 
 
 def _league(comparison: Comparison, entrant: Entrant) -> list[dict[str, Any]]:
+    """Plays a run's agents among other seeds of each method, and returns a row for each host."""
     rows = []
     for method in comparison.methods if comparison.has_partners else ():
         hosts = _hosts(comparison, entrant, method)
         # In older comparisons, a method's hosts share the episodes of one meeting.
         for group in filter(None, [[host] for host in hosts] if comparison.same_luck else [hosts]):
             teams = [host.players for host in group]
-            for index, met in _visit(
-                comparison, entrant, entrant.players, teams, range(comparison.seats)
-            ).items():
+            visits = _visit(comparison, entrant, entrant.players, teams, range(comparison.seats))
+            for index, met in visits.items():
                 returns = {comparison.column("return"): met["return"]}
                 rows.append({"partner": method, "partner_seed": group[index].seed, **returns})
     return rows
 
 
 def _hosts(comparison: Comparison, entrant: Entrant, method: str) -> list[Entrant]:
-    """The method's next seeds. Runs that trained from one seed start alike, so they meet only for want of others."""
+    """Returns the seeds of a method that the entrant visits in the league: those that follow its seed.
+
+    Runs that trained from one seed start alike, so they meet only if there are no others.
+    """
     others = [other for other in comparison.entrants if other.method == method and other is not entrant]
     others = list(filter(comparison.has_whole_team, others))
     unrelated = [e for e in others if not (e.seed == entrant.seed and e.folder and entrant.folder)]
@@ -318,10 +329,8 @@ def _in_scenario(comparison: Comparison, entrant: Entrant, background: Sequence[
     for seat in seats:
         indices = range(len(entrant.players)) if comparison.game.symmetric else teams[:, seat]
         agents = [entrant.players[index] for index in indices if index != OPEN]
-        scores = [
-            _as_focal(comparison, agent, seat, background, seed)
-            for agent in agents[: MOST_AGENTS // len(seats)]
-        ]
+        agents = agents[: MOST_AGENTS // len(seats)]
+        scores = [_as_focal(comparison, agent, seat, background, seed) for agent in agents]
         if not any(scores):
             return {}
         by_seat.append(_mean(list(filter(None, scores))))
@@ -331,6 +340,7 @@ def _in_scenario(comparison: Comparison, entrant: Entrant, background: Sequence[
 def _as_focal(
     comparison: Comparison, agent: Player, seat: int, background: Sequence[Player], seed: int
 ) -> Scores:
+    """Returns an agent's scores in one seat among those of the background that it never trained with, if any."""
     task = comparison.task
     other_seats = set(range(comparison.seats)) - {seat}
     partners = [background[index] for index in strangers(task, agent, background, other_seats)]
@@ -340,10 +350,9 @@ def _as_focal(
     scores = _scores(comparison, {name: values[:, seat] for name, values in totals.items()}, task.scores)
     others = totals["return"][:, sorted(other_seats)]
     background_returns = others.mean(axis=1) if other_seats else np.full(len(others), np.nan)
-    return (
-        {"return": scores["return"]} | _scores(comparison, {"background_return": background_returns}) | scores
-    )
+    of_background = _scores(comparison, {"background_return": background_returns})
+    return {"return": scores["return"]} | of_background | scores
 
 
 def _mean(scores: Sequence[Scores]) -> Scores:
-    return {name: np.mean([part[name] for part in scores], axis=0) for name in scores[0]}
+    return {name: np.mean([by_name[name] for by_name in scores], axis=0) for name in scores[0]}

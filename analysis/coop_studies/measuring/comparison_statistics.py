@@ -20,9 +20,9 @@ from coop_envs.core.arrays import Array
 from coop_envs.scoring.intervals import Interval, binomial_interval, hull, student_interval
 
 LEAST_SEEDS = 3
-"""A verdict needs so many seeds of both methods."""
+"""A verdict on two methods needs this many seeds of each."""
 LEAST_SEEDS_AS_PARTNERS = 5
-"""Fewer seeds too often fall into one convention by chance, and so hide what a mismatch costs."""
+"""Play among seeds needs more, since a few too often share a convention by chance, which hides a mismatch."""
 BLOCKS = 20
 
 Jackknifed = Array
@@ -32,28 +32,25 @@ Jackknifed = Array
 def jackknife(
     totals: Mapping[str, Array], scores: Callable[[dict[str, float]], Mapping[str, float]], blocks: int
 ) -> dict[str, Jackknifed]:
-    """Computes scores from all episodes, and again without each block of them.
+    """Computes `scores` from the means of `totals` over all episodes, and again without each block of episodes.
 
-    Args:
-        totals: By name, a number for each independent episode.
-        scores: Gives the scores from the means of the totals.
-        blocks: The most blocks to make. With 0, the episodes' luck is not estimated.
+    `totals` holds, by name, a number for each episode. With 0 `blocks`, the episodes' luck is not estimated.
     """
     table = np.column_stack(list(totals.values()))
-    parts = np.array_split(np.arange(len(table)), min(blocks, len(table))) if blocks else []
-    means = [table.mean(axis=0), *(np.delete(table, part, axis=0).mean(axis=0) for part in parts)]
+    left_out = np.array_split(np.arange(len(table)), min(blocks, len(table))) if blocks else []
+    means = [table.mean(axis=0), *(np.delete(table, block, axis=0).mean(axis=0) for block in left_out)]
     rows = [scores(dict(zip(totals, row.tolist(), strict=True))) for row in means]
     return {name: np.array([row[name] for row in rows]) for name in rows[0]}
 
 
 @dataclass(frozen=True)
 class Sample:
-    """One method's scores in one measure."""
+    """One method's scores in one measure, with what is known of the uncertainty of their mean."""
 
     seeds: Array
     """The score of each run."""
     replicates: int
-    """How many independent seeds the mean rests on."""
+    """The number of independent seeds that the mean rests on."""
     variance: float = 0
     """The variance of the mean that follows from the spread of the seeds."""
     luck: Array | float = 0
@@ -70,7 +67,7 @@ class Sample:
 
     @property
     def least_seeds(self) -> int:
-        """How many seeds a verdict needs."""
+        """The number of seeds that a verdict needs."""
         return LEAST_SEEDS_AS_PARTNERS if self.are_partners else LEAST_SEEDS
 
     @functools.cached_property
@@ -89,7 +86,7 @@ class Sample:
 
 
 def independent(runs: Sequence[Jackknifed], bounds: Interval | None = None) -> Sample:
-    """Returns the sample of runs that were each scored by themselves. Those without a value are left out."""
+    """Returns the sample of runs that were each scored by themselves. Runs that scored NaN are left out."""
     scores = np.array([run for run in runs if not np.isnan(run[0])])
     if len(scores) < 2:
         return Sample(scores[:, 0] if len(scores) else scores, len(scores))
@@ -102,7 +99,7 @@ def independent(runs: Sequence[Jackknifed], bounds: Interval | None = None) -> S
     return Sample(seeds, len(seeds), variance, effects.mean(axis=0), counted_luck, bounds=bounds)
 
 
-def league_cell(meetings: Mapping[tuple[int, int], Jackknifed]) -> Sample:
+def league_sample(meetings: Mapping[tuple[int, int], Jackknifed]) -> Sample:
     """Returns the sample of one method beside another, from the meetings by the seeds of the run and its host.
 
     A run is also the partner of others, so the runs' means are not independent. The variance is the jackknife's,
@@ -115,6 +112,7 @@ def league_cell(meetings: Mapping[tuple[int, int], Jackknifed]) -> Sample:
     scores = np.array(list(meetings.values()))
 
     def means_by(side: Array, kept: Array | slice = slice(None)) -> list[Jackknifed]:
+        """Returns the mean of the `kept` meetings for each seed of one side, the visitors or the hosts."""
         return [scores[kept][side[kept] == seed].mean(axis=0) for seed in np.unique(side[kept])]
 
     if len(set(visitors)) == 1 or len(set(hosts)) == 1:  # A lone run is taken as given.
@@ -123,26 +121,17 @@ def league_cell(meetings: Mapping[tuple[int, int], Jackknifed]) -> Sample:
     sample = replace(sample, replicates=min(sample.replicates, len(set(hosts))))
     if sample.replicates < sample.least_seeds:
         return sample
-    without_seed = np.array(
-        [
-            np.mean(means_by(visitors, (visitors != seed) & (hosts != seed)), axis=0)[0]
-            for seed in np.union1d(visitors, hosts)
-        ]
-    )
+    others = [(visitors != seed) & (hosts != seed) for seed in np.union1d(visitors, hosts)]
+    without_seed = np.array([np.mean(means_by(visitors, kept), axis=0)[0] for kept in others])
     pairs = len(set(map(frozenset, meetings)))
     variance = (len(without_seed) - 1) * without_seed.var() + scores[:, 0].var(ddof=1) / pairs
     return replace(sample, variance=float(variance))
 
 
 def differences(samples: Mapping[str, Mapping[str, Sample]], failed: Collection[str]) -> pd.DataFrame:
-    """Tests each pair of methods, with Holm's correction over the pairs of a measure.
+    """Returns a row for each measure and pair of methods, with Holm's correction over the pairs of a measure.
 
-    Args:
-        samples: By measure, and then by method.
-        failed: The methods that lack a run.
-
-    Returns:
-        A row for each measure and pair.
+    `samples` are keyed by measure and then by method. The `failed` methods lack a run, and get no verdict.
     """
     rows = []
     for measure, by_method in samples.items():
@@ -177,9 +166,8 @@ def difference(first: Sample, second: Sample) -> dict[str, Any]:
     if not outcomes and _all_alike(seeds):
         return {"difference": gap, "p": 1.0}
     samples = [first, second]
-    if (
-        first.are_partners
-    ):  # Seeds that share a convention by chance have no spread, so the larger one counts.
+    # Seeds that share a convention by chance have no spread, so the larger spread counts for both.
+    if first.are_partners:
         spread = max(sample.variance * sample.replicates for sample in samples)
         samples = [replace(sample, variance=spread / sample.replicates) for sample in samples]
     variance, freedom = _variance(samples, first.luck - second.luck)
@@ -195,12 +183,15 @@ def difference(first: Sample, second: Sample) -> dict[str, Any]:
 
 
 def _variance(samples: Sequence[Sample], luck: Array | float) -> tuple[float, float]:
-    """Returns the variance of a mean or of a difference, and Satterthwaite's degrees of freedom."""
+    """Returns the variance of one sample's mean, or of two samples' difference, and Satterthwaite's freedom.
+
+    It adds up the seeds' spread and the `luck` of the episodes that they share, which no library's test allows for.
+    """
     shared_luck = max(float(np.sum(np.square(luck))) - sum(sample.counted_luck for sample in samples), 0)
-    parts = np.array([*(sample.variance for sample in samples), shared_luck])
+    variances = np.array([*(sample.variance for sample in samples), shared_luck])
     freedoms = np.array([*(sample.replicates - 1 for sample in samples), max(np.size(luck) - 1, 1)])
-    total = float(parts.sum())
-    return total, float(1 / np.sum((parts / total) ** 2 / freedoms)) if total else 1.0
+    total = float(variances.sum())
+    return total, float(1 / np.sum((variances / total) ** 2 / freedoms)) if total else 1.0
 
 
 @functools.cache
@@ -218,7 +209,7 @@ def _all_alike(values: Array) -> bool:
 
 
 def _two_outcomes(values: Array, bounds: Interval | None) -> Interval | None:
-    """Returns the two outcomes of which each value is one, if there are such: the bounds, or the extremes."""
+    """Returns the values' extremes, or else their bounds, if each value is one of those two. Otherwise returns None."""
     extremes = [] if _all_alike(values) else [(float(values.min()), float(values.max()))]
     for outcomes in [*extremes, *([bounds] if bounds and np.isfinite(bounds).all() else [])]:
         if np.isclose(values[:, None], outcomes, rtol=1e-12, atol=0).any(axis=1).all():
@@ -227,6 +218,7 @@ def _two_outcomes(values: Array, bounds: Interval | None) -> Interval | None:
 
 
 def _verdict(pair: dict[str, Any], failed: Collection[str]) -> str:
+    """Returns the words for a row of `differences`: whether its method scored higher or lower than the other."""
     if pair["method"] in failed or pair["other"] in failed:  # the runs that finished may be the lucky ones
         return "none: runs are missing"
     if "p" not in pair:

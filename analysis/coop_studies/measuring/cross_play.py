@@ -13,7 +13,7 @@ from coop_envs.scoring.intervals import episode_interval
 from coop_envs.tasks.task import Task
 
 STEPS_PER_MEETING = 5000
-"""Where no number of episodes is given, a cell has about so many steps, in at least ten episodes."""
+"""Unless told how many episodes, an agent plays about so many steps with a partner, in ten episodes or more."""
 
 
 class CrossPlay(NamedTuple):
@@ -46,17 +46,15 @@ def cross_play_matrix(
     return CrossPlay(list(agents), np.array(rows), *meeting(task, game, episodes))
 
 
-def mean_returns(
-    task: Task, agents: Sequence[Player], partners: Sequence[Player], seed: int, game: Any = None
-) -> Array:
-    """Per episode, indexed [agent, partner]. A task's long episodes are scaled to its standard length."""
-    played, episodes, steps = meeting(task, game or task.settings())
+def mean_returns(task: Task, agents: Sequence[Player], partners: Sequence[Player], seed: int) -> Array:
+    """Returns the mean return in an episode of the task's standard length, indexed [agent, partner]."""
+    played, episodes, steps = meeting(task, task.settings())
     returns = cross_play(task, agents, partners, episodes, played, seed)
     return np.asarray(returns.mean(axis=2) * steps / played.max_cycles)
 
 
 def meeting(task: Task, game: Any, episodes: int | None = None) -> tuple[Any, int, int]:
-    """Returns the game that a cell plays, its episodes, and the steps for which its returns are given.
+    """Returns the game that an agent plays with a partner, the episodes, and the steps that returns are scaled to.
 
     A task's long episodes take the place of its standard ones, but not of a length that the user has set.
     """
@@ -69,16 +67,16 @@ def meeting(task: Task, game: Any, episodes: int | None = None) -> tuple[Any, in
 def _row(
     task: Task, game: Any, agent: Player, partners: Sequence[Player], episodes: int | None, seed: int
 ) -> Array:
-    """Returns the mean and the ends of its interval beside each partner, or NaN where a seat would lack its agent."""
+    """Returns an agent's mean return and its interval beside each partner, or NaN where a seat lacks an agent."""
     played, count, steps = meeting(task, game, episodes)
     seats = task.rules.checked_spaces(game).seats
     other_seats = set(range(seats)) - {focal_seat(agent, game)}
     teams = with_teammates(partners, game, seats)
     whole = [index for index, team in enumerate(teams) if game.symmetric or all(map(team.suits, other_seats))]
-    # Cells that are played apart have the same luck. A pool's are many and small, so they share a batch.
+    # Meetings that are played apart have the same luck. A pool's are many and small, so they share a batch.
     batches = [[index] for index in whole] if episodes else [whole]
-    cells = np.full((len(partners), 3), np.nan)
+    estimates = np.full((len(partners), 3), np.nan)
     for batch in filter(None, batches):
         (returns,) = cross_play(task, [agent], [teams[index] for index in batch], count, played, seed)
-        cells[batch] = [(cell.mean(), *episode_interval(cell)) for cell in returns]
-    return np.asarray(cells * steps / played.max_cycles)
+        estimates[batch] = [(by_episode.mean(), *episode_interval(by_episode)) for by_episode in returns]
+    return np.asarray(estimates * steps / played.max_cycles)

@@ -20,11 +20,10 @@ MAX_FRAMES = 1000
 def episode_frames(
     task: Task, game: Any, players: Sequence[Player], seating: Array, seed: int, most: int = MAX_FRAMES
 ) -> list[Array]:
-    """The start and each step of one episode, up to `most` steps."""
-    frames = []
+    """Plays the first row of `seating`, and returns a picture of the start and of each of up to `most` steps."""
     rng = np.random.default_rng(seed)
     table = Table(task.rules(game, 1, rng), players, seating[:1], rng.spawn(len(players)))
-    frames.append(table.batch.frame(0))
+    frames = [table.batch.frame(0)]
     while not table.batch.over and table.batch.cycle < most:
         table.batch.step_unchecked(table.actions())
         frames.append(table.batch.frame(0))
@@ -32,7 +31,7 @@ def episode_frames(
 
 
 def run_frames(run: Run, changes: Mapping[str, Any], seed: int, most: int = MAX_FRAMES) -> list[Array]:
-    """A PPO run's first pair in its last game, among the background that it trained with."""
+    """Returns the pictures of an episode of a PPO run's first pair, in its last game with these `changes`."""
     plan = Plan(*run.resolved())
     plan = Plan(plan.last_game.changed(changes), plan.networks, plan.training)
     background = plan.background()

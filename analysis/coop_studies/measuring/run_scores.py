@@ -68,25 +68,25 @@ def score_run(run: Run) -> RunScores:
 
 
 def _check_metrics(run: Run, scores: dict[str, Scores]) -> None:
-    for players, own in scores.items():
+    """Refuses a metric that is not finite. `scores` are keyed by the words for whoever played."""
+    for players, by_metric in scores.items():
         for metric in run.task.metrics:
-            if not math.isfinite(own[metric.name]):
+            if not math.isfinite(by_metric[metric.name]):
                 raise InputError(
-                    f"the metric {metric.name} is {own[metric.name]} for {players}, and must always be a finite "
+                    f"the metric {metric.name} is {by_metric[metric.name]} for {players}, and must always be a finite "
                     f"number. The agents are kept in {run.folder / 'agents'}"
                 )
 
 
 def _evaluate(plan: Plan, agents: Sequence[Player], seed: int) -> Scores:
-    """Of the run's agents, or of one player in all the seats of one pair."""
+    """Returns the mean scores of the run's agents, or of one player that takes all their seats."""
     background = plan.background()
     seating = plan.pair_seating(EPISODES, len(background), np.random.default_rng(seed))
     if len(agents) < len(plan.agents):
         seating = seating[:: plan.pairs]
         agents = [*agents] * len(plan.agents)
-    totals = play_totals(
-        plan.task, plan.last_game, [*agents, *background], seating, np.random.default_rng(seed)
-    )
+    players = [*agents, *background]
+    totals = play_totals(plan.task, plan.last_game, players, seating, np.random.default_rng(seed))
     learning = {name: values[:, plan.learning_seats] for name, values in totals.items()}
     returns = totals["return"]
     scores: Scores = mean_scores(plan.task, learning)
@@ -99,14 +99,13 @@ def _evaluate(plan: Plan, agents: Sequence[Player], seed: int) -> Scores:
 
 
 def held_out_return(plan: Plan, scored: Sequence[Player], final: Sequence[Player], seed: int) -> float:
-    """The mean return of the pool's agents among `scored`, beside the held-out agents among `final`."""
-    inside = plan.agents_per_pair * plan.pool_pairs
-    players = [*scored[:inside], *final[inside:]]
+    """Returns the mean return of the pool's agents among `scored`, beside the held-out agents among `final`."""
+    pool_size = plan.agents_per_pair * plan.pool_pairs
+    players = [*scored[:pool_size], *final[pool_size:]]
     game = plan.last_game
     if game.symmetric:
-        return float(
-            cross_play(plan.task, players[:inside], players[inside:], HELD_OUT_EPISODES, game, seed).mean()
-        )
+        pool, held_out = players[:pool_size], players[pool_size:]
+        return float(cross_play(plan.task, pool, held_out, HELD_OUT_EPISODES, game, seed).mean())
     # The seats differ, so each agent joins a held-out pair in which all keep their own.
     rng = np.random.default_rng(seed)
     pairs = plan.pair_seating(1, 0, rng)

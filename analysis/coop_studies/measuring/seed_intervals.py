@@ -14,14 +14,10 @@ WIDEST_SINGLE_OUTCOME = 0.25
 
 
 def seed_interval(values: ArrayLike, metric: Metric) -> tuple[float, float] | None:
-    """Returns the interval, or None where the seeds say nothing of their spread.
+    """Returns the 95% interval of a metric's mean over seeds, or None if the seeds say nothing of their spread.
 
     Student's interval holds for seeds that scatter around one outcome. It fails where a run can end in a state
-    that these few seeds have missed or rarely met, such as fixation.
-
-    Args:
-        values: The metric's value for each seed.
-        metric: Its bounds, if it has any, limit the interval.
+    that these few seeds have rarely met, such as fixation. A bounded metric then gets Gaffke's interval.
     """
     sample = np.asarray(values, float)
     student = mean_interval(sample).interval
@@ -42,10 +38,10 @@ def absorbed_counts(cooperation: ArrayLike) -> tuple[int, int]:
 
 
 def _upper_limit(shares: np.ndarray) -> float:
-    """Gaffke's limit: a quantile of the mean, with uniform random weights, of the sample and one more value of 1.
+    """Returns Gaffke's upper limit for the mean of values between 0 and 1.
 
-    The quantile is that of the beta distribution with this mean's expectation and variance, which is exact for
-    shares of 0 and 1.
+    It is a quantile of the mean, with uniform random weights, of the sample and one more value of 1. We take that
+    of the beta distribution with this mean's expectation and variance, which is exact for shares of 0 and 1.
     """
     extended = np.append(shares, 1)
     mean = extended.mean()

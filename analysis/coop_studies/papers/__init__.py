@@ -1,1 +1,1 @@
-"""The papers as experiments and claims."""
+"""The three papers behind the built-in tasks, each as experiments, figures and claims that are judged."""

@@ -33,18 +33,21 @@ NOT_JUDGED = (
 
 @dataclass(frozen=True)
 class Claim:
+    """A paper's statement, with a measurement whose mean over replicates should lie between `above` and `below`."""
+
     source: str
     claim: str
     measurement: str
     measure: Callable[[Any], ArrayLike]
-    """From the study's data to one value for each replicate. NaN stands for one that had too little data."""
+    """Takes the study's data, and returns a value for each replicate, or NaN where it had too little data."""
     above: float = -math.inf
     below: float = math.inf
     fewest: int = 3
+    """With fewer replicates, the claim is inconclusive."""
     paired: bool = False
     """Whether the values are differences, for which Wilcoxon's p is also given. It does not decide."""
     after_the_fact: str = ""
-    """The readings behind it that were chosen after seeing results, if any."""
+    """The readings of the paper behind this claim that were chosen after seeing results, if any."""
 
     @property
     def criterion(self) -> str:
@@ -52,12 +55,12 @@ class Claim:
         return " and ".join(f"{word} {bound:g}" for word, bound in bounds if math.isfinite(bound))
 
     def values(self, data: Any) -> Array:
-        """Those of the replicates that had enough data."""
+        """Returns the measurement for each replicate that had enough data."""
         values = np.asarray(self.measure(data), float)
         return np.asarray(values[np.isfinite(values)])
 
     def judge(self, data: Any, fresh: bool = False) -> dict[str, Any]:
-        """`fresh` says that no reading was chosen on these data."""
+        """Returns the finding, with its mean, interval and verdict. No reading was chosen on `fresh` data."""
         values = self.values(data)
         judged = fresh or not self.after_the_fact
         value, interval, _ = mean_interval(values) if len(values) else (None, None, 0)
@@ -68,16 +71,23 @@ class Claim:
                 verdict = REPRODUCED
             elif high <= self.above or low >= self.below:
                 verdict = NOT_REPRODUCED
-        fixed = {name: getattr(self, name) for name in ("claim", "source", "measurement", "criterion")}
+        finding = {name: getattr(self, name) for name in ("claim", "source", "measurement", "criterion")}
         if self.paired and len(values) >= self.fewest:
-            fixed["wilcoxon_p"] = paired_test(values)
+            finding["wilcoxon_p"] = paired_test(values)
         if self.after_the_fact:
             variant = "after the fact" if judged else "after the fact and not judged"
-            fixed |= {"after_the_fact": self.after_the_fact, "judged": judged, "variant": variant}
-        return {**fixed, "value": value, "interval": interval, "replicates": len(values), "verdict": verdict}
+            finding |= {"after_the_fact": self.after_the_fact, "judged": judged, "variant": variant}
+        return {
+            **finding,
+            "value": value,
+            "interval": interval,
+            "replicates": len(values),
+            "verdict": verdict,
+        }
 
 
 def tally(findings: Sequence[dict[str, Any]]) -> str:
+    """Returns a clause that counts the findings with each verdict."""
     counts = Counter(finding["verdict"] for finding in findings)
     return ", ".join(f"{counts[verdict]} {verdict}" for verdict in VERDICTS)
 
@@ -87,7 +97,7 @@ def write_claims(report: Report, findings: Sequence[dict[str, Any]]) -> None:
 
 
 def claims_table(report: Report, findings: Sequence[dict[str, Any]]) -> None:
-    """Claims whose reading was found after the fact stand apart, with their own tally."""
+    """Adds a table of the findings. Those whose reading was found after the fact get a second table."""
     planned = [finding for finding in findings if "after_the_fact" not in finding]
     report.text(f"{tally(planned)}. {METHOD}")
     report.table(map(_row, planned))

@@ -8,7 +8,6 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from coop_studies.measuring.agent_analysis import (
-    CONTROL_DRAWS,
     Ablation,
     AgentAnalysis,
     Subject,
@@ -16,6 +15,12 @@ from coop_studies.measuring.agent_analysis import (
 from coop_studies.reporting.plots import BLUE, GREY, curve, literal, panels
 from coop_studies.reporting.report import Report
 from coop_studies.reporting.tables import write_csv
+
+TUNING_CAPTION = (
+    "The share of units whose correlation with each variable lies outside the central 95% of circular "
+    "shifts within the episodes. About 5% do so by chance (dotted). A unit that keeps time correlates "
+    "with any variable that rises or falls over an episode."
+)
 
 
 def write_analysis(out: Path, subject: Subject, analysis: AgentAnalysis) -> dict[str, Any]:
@@ -27,9 +32,8 @@ def write_analysis(out: Path, subject: Subject, analysis: AgentAnalysis) -> dict
     recording.to_matlab(out / "recording.mat")
     write_csv(out / "steps.csv", recording.to_table())
     with Report(out, f"Inside the agents: {subject.label}") as report:
-        report.text(
-            f"{len(recording.action)} episodes of up to {recording.game.max_cycles} steps of {task.name}."
-        )
+        episodes, steps = len(recording.action), recording.game.max_cycles
+        report.text(f"{episodes} episodes of up to {steps} steps of {task.name}.")
         report.warnings(subject.notes)
         if plan:
             report.text(
@@ -39,14 +43,7 @@ def write_analysis(out: Path, subject: Subject, analysis: AgentAnalysis) -> dict
         report.table({"Per agent and episode": m.label, "Mean": scores[m.name]} for m in task.all_metrics)
         if len(units):
             write_csv(out / "units.csv", units)
-            report.figure(
-                "tuning",
-                _tuning_figure(units),
-                "The share of units whose correlation with each variable lies outside the central 95% of circular "
-                "shifts within the episodes. About 5% do so by chance (dotted). A unit that keeps time correlates "
-                "with any variable that rises or falls over an episode.",
-                vector=True,
-            )
+            report.figure("tuning", _tuning_figure(units), TUNING_CAPTION, vector=True)
         if ablation:
             _add_ablation(report, ablation)
         if gaps:
@@ -57,6 +54,7 @@ def write_analysis(out: Path, subject: Subject, analysis: AgentAnalysis) -> dict
 
 
 def _tuning_figure(units: pd.DataFrame) -> Figure:
+    """Draws the share of each agent's units that follow each variable."""
     shares = units.assign(tuned=units["sign"] != 0).pivot_table("tuned", "variable", "agent", sort=False)
     figure, (ax,) = panels(1, 1, width=5, height=1.2 + 0.3 * len(shares))
     for index, agent in enumerate(shares):
@@ -80,6 +78,6 @@ def _add_ablation(report: Report, ablation: Ablation) -> None:
     ax.set(xlabel=f"Units silenced in agent_{seat}", ylabel="Its return")
     figure.legend(loc="outside upper center", ncols=2)
     caption = (
-        f"All points play the same episodes. The band is the 95% interval over {CONTROL_DRAWS} random draws."
+        f"All points play the same episodes. The band is the 95% interval over {len(controls)} random draws."
     )
     report.figure("ablation", figure, caption, vector=True)

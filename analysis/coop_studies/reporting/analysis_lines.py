@@ -9,18 +9,15 @@ MOST_LINES = 6
 
 
 def summary_lines(summary: dict[str, Any]) -> list[str]:
+    """Returns the lines that `coop analyze` prints, from the content of its `summary.json`."""
     if "sessions" not in summary and "conditions" not in summary:
-        numbers = {name: value for name, value in summary.items() if isinstance(value, float)}
-        return [
-            "Per agent and episode: "
-            + ", ".join(f"{name} {_number(value)}" for name, value in numbers.items())
-        ]
+        means = [f"{name} {_number(value)}" for name, value in summary.items() if isinstance(value, float)]
+        return [f"Per agent and episode: {', '.join(means)}"]
     headlines = _headlines(summary)
     lines = [f"{label}: {_shown(numbers)}" for label, numbers in headlines.items()]
     for condition, counts in _classes(summary).items():
-        lines.append(
-            f"Pairs {condition}".strip() + ": " + ", ".join(f"{n} {grade}" for grade, n in counts.items())
-        )
+        classes = ", ".join(f"{count} {grade}" for grade, count in counts.items())
+        lines.append(f"Pairs {condition}".strip() + f": {classes}")
     if "beside_agents" in summary:
         lines.append(summary["beside_agents"]["finding"])
     verdicts = [row.get("above_chance") for row in (*headlines.values(), *summary.get("classes", ()))]
@@ -28,17 +25,19 @@ def summary_lines(summary: dict[str, Any]) -> list[str]:
 
 
 def _headlines(summary: dict[str, Any]) -> dict[str, dict[str, Any]]:
-    """By what they are numbers of. A few sessions or epochs each get their line, since they may differ."""
+    """Returns the numbers that each get a line, by label: those of each condition, or of a few sessions or epochs."""
     if "sessions" not in summary:
-        return {f"{name.capitalize()}, per episode": own for name, own in summary["conditions"].items()}
+        return {
+            f"{name.capitalize()}, per episode": numbers for name, numbers in summary["conditions"].items()
+        }
     rows = summary["sessions"]
     names = [(row["pair"], row["session"], row.get("period", row["condition"])) for row in rows]
-    parts = {" ".join(filter(None, name)): row for name, row in zip(names, rows, strict=True)}
-    return {"All trials": summary, **(parts if 1 < len(rows) <= MOST_LINES else {})}
+    by_session = {" ".join(filter(None, name)): row for name, row in zip(names, rows, strict=True)}
+    return {"All trials": summary, **(by_session if 1 < len(rows) <= MOST_LINES else {})}
 
 
 def _classes(summary: dict[str, Any]) -> dict[str, Counter[str]]:
-    """How many pairs each class has, by condition."""
+    """Counts the pairs in each class of performance, by condition."""
     counts: dict[str, Counter[str]] = defaultdict(Counter)
     for row in summary.get("classes", ()):
         counts[row["condition"]][row["class"]] += 1
@@ -46,6 +45,7 @@ def _classes(summary: dict[str, Any]) -> dict[str, Counter[str]]:
 
 
 def _shown(numbers: dict[str, Any]) -> str:
+    """Returns the counts of trials, the cooperation index and the verdict as a clause."""
     counts = f"correct {_number(numbers['correct'])}, missed {_number(numbers['missed'])}"
     if numbers.get("index") is None:
         return f"{counts}, not enough data for chance and the index"

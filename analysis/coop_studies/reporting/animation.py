@@ -1,4 +1,4 @@
-"""Episodes as pictures."""
+"""Encodes the pictures of an episode, which are RGB arrays indexed [row, column, colour], as GIF and PNG."""
 
 import io
 from collections.abc import Sequence
@@ -10,10 +10,8 @@ from PIL import Image
 def gif(frames: Sequence[Any], frames_per_second: float) -> bytes:
     images = [Image.fromarray(frame).quantize(64, Image.Quantize.FASTOCTREE) for frame in frames]
     buffer = io.BytesIO()
-    duration = 1000 / frames_per_second
-    images[0].save(
-        buffer, "gif", save_all=True, append_images=images[1:], duration=duration, loop=0, optimize=False
-    )
+    timing = {"duration": 1000 / frames_per_second, "loop": 0}
+    images[0].save(buffer, "gif", save_all=True, append_images=images[1:], optimize=False, **timing)
     return buffer.getvalue()
 
 

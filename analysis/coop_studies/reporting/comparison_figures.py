@@ -16,13 +16,13 @@ from matplotlib.ticker import EngFormatter
 from coop_envs.tasks.task import Metric
 from coop_studies.measuring.comparison import Comparison, Tables
 from coop_studies.measuring.comparison_statistics import Sample
-from coop_studies.reporting.plots import COLOURS, GREY, curve, heat_map, literal, no_data, panels
+from coop_studies.reporting.plots import COLOURS, GREY, curve, heat_map, literal, no_data, panel_grid, panels
 
 CURVE_POINTS = 100
 MOST_NUMBERED = 8
 COLUMNS = 4
 NAME_WIDTH = 24
-"""A longer name takes more lines."""
+"""A method's name is wrapped at this many characters."""
 
 
 def unit(comparison: Comparison) -> str:
@@ -30,14 +30,14 @@ def unit(comparison: Comparison) -> str:
 
 
 def training_curves(comparison: Comparison, method: str) -> list[pd.DataFrame]:
-    """The steps and the return in each iteration, for each of the method's finished runs."""
+    """Returns a table of the steps and the return in each iteration, for each of the method's finished runs."""
     columns = ["env_steps", comparison.column("return")]
     runs = [entrant for entrant in comparison.entrants if entrant.method == method]
     return [pd.read_csv(entrant.folder / "metrics.csv")[columns] for entrant in runs if entrant.folder]
 
 
 def overview(comparison: Comparison, tables: Tables) -> Figure:
-    """Learning, what it is worth with others, and the league."""
+    """Draws the learning curves, the return in own play against that beside others, and the league."""
     count = 3 if comparison.has_partners else 1
     names = [_name(method) for method in comparison.methods]
     columns = min(len(names), 2 * count, max(int(3.6 * count / (_widest(names) + 0.5)), 1))
@@ -54,7 +54,7 @@ def overview(comparison: Comparison, tables: Tables) -> Figure:
 
 
 def by_method(comparison: Comparison, samples: Mapping[Metric, Mapping[str, Sample]]) -> Figure:
-    """A panel for each measure: each method's seeds, and their mean with its interval."""
+    """Draws a panel for each measure, with each method's seeds, and their mean with its interval."""
     names = [_name(method) for method in comparison.methods]
     figure, axes = _grid(len(samples), names)
     for ax, (metric, by_name) in zip(axes, samples.items(), strict=True):
@@ -68,7 +68,7 @@ def by_method(comparison: Comparison, samples: Mapping[Metric, Mapping[str, Samp
 
 
 def differences(table: pd.DataFrame, labels: Mapping[Metric, str]) -> Figure:
-    """`labels` gives each panel's measure in `table`."""
+    """Draws each pair of methods' difference with its interval. `labels` maps each panel to its measure in `table`."""
     pairs = list(dict.fromkeys(zip(table["method"], table["other"], strict=True)))
     figure, axes = _grid(len(labels), [_pair_name(*pair) for pair in pairs])
     for ax, (metric, measure) in zip(axes, labels.items(), strict=True):
@@ -90,26 +90,24 @@ def _reach(sample: Sample) -> np.ndarray | None:
 
 
 def _grid(count: int, names: list[str]) -> tuple[Figure, list[Axes]]:
-    """Panels that each have a row for every name."""
-    rows = math.ceil(count / COLUMNS)
-    columns = math.ceil(count / rows)
+    """Returns a figure with `count` panels, each of which has a row for every name."""
+    columns = math.ceil(count / math.ceil(count / COLUMNS))  # so that the rows are about equally full
     height = 1.1 + len(names) * (0.07 + 0.15 * _most_lines(names))
-    figure, axes = panels(rows, columns, width=2.5 + _widest(names) / columns, height=height, sharey=True)
-    for ax in axes[count:]:
-        ax.remove()
-    for ax in axes[:count]:
+    figure, axes = panel_grid(
+        count, columns, width=2.5 + _widest(names) / columns, height=height, sharey=True
+    )
+    for ax in axes:
         ax.locator_params("x", nbins=4)
         ax.ticklabel_format(axis="x", useOffset=False)
         ax.set_yticks(range(len(names)), names)
         ax.set_ylim(len(names) - 0.4, -0.6)
-    return figure, axes[:count]
+    return figure, axes
 
 
 def _name(method: str) -> str:
-    """Whole, since a sweep's labels may differ anywhere."""
-    lines = textwrap.fill(
-        method.replace("/", "/ "), NAME_WIDTH, break_long_words=False, break_on_hyphens=False
-    )
+    """Returns a method's name as a label. It is wrapped and never cut, since a sweep's names may differ anywhere."""
+    spaced = method.replace("/", "/ ")
+    lines = textwrap.fill(spaced, NAME_WIDTH, break_long_words=False, break_on_hyphens=False)
     return literal(lines.replace("/ ", "/") or " ")
 
 
@@ -119,7 +117,7 @@ def _pair_name(method: str, other: str) -> str:
 
 
 def _widest(names: list[str]) -> float:
-    """In inches, roughly."""
+    """Returns the rough width of the longest line in the names, in inches."""
     return 0.075 * max(len(line) for name in names for line in name.splitlines())
 
 
@@ -128,14 +126,13 @@ def _most_lines(names: list[str]) -> int:
 
 
 def _styles(comparison: Comparison) -> dict[str, dict[str, Any]]:
-    looks = zip(itertools.cycle(COLOURS), itertools.cycle("osD^vP<"))
-    return {
-        method: {"color": colour, "marker": marker}
-        for method, (colour, marker) in zip(comparison.methods, looks, strict=False)
-    }
+    """Returns each method's colour and marker, as keywords for `plot`."""
+    looks = zip(comparison.methods, itertools.cycle(COLOURS), itertools.cycle("osD^vP<"))
+    return {method: {"color": colour, "marker": marker} for method, colour, marker in looks}
 
 
 def _learning_curves(ax: Axes, comparison: Comparison) -> None:
+    """Draws each method's return during training, averaged over its seeds and in bins of iterations."""
     for method, style in _styles(comparison).items():
         if runs := training_curves(comparison, method):
             length = min(map(len, runs))
@@ -150,6 +147,7 @@ def _learning_curves(ax: Axes, comparison: Comparison) -> None:
 
 
 def _trade_off(ax: Axes, comparison: Comparison, tables: Tables) -> None:
+    """Draws each run's return in own play against that beside the defector, or else beside other seeds."""
     other = "beside_defector" if comparison.has_defector else "with_strangers"
     x, y = comparison.column(other), comparison.column("return")
     for method, style in _styles(comparison).items():
@@ -167,6 +165,7 @@ def _trade_off(ax: Axes, comparison: Comparison, tables: Tables) -> None:
 
 
 def _league(ax: Axes, comparison: Comparison, league: pd.DataFrame) -> None:
+    """Draws each method's mean return beside each method as a heat map."""
     if league.empty:
         no_data(ax)
         return

@@ -9,13 +9,7 @@ import pandas as pd
 
 from coop_envs.core.files import write_json
 from coop_envs.tasks.task import Metric
-from coop_studies.measuring.comparison import (
-    FINISHED,
-    MOST_AGENTS,
-    MOST_HOSTS,
-    Comparison,
-    Tables,
-)
+from coop_studies.measuring.comparison import FINISHED, MOST_AGENTS, MOST_HOSTS, Comparison, Tables
 from coop_studies.measuring.comparison_statistics import LEAST_SEEDS, LEAST_SEEDS_AS_PARTNERS, Sample
 from coop_studies.reporting import comparison_figures as figures
 from coop_studies.reporting.report import Report, number_text
@@ -24,15 +18,17 @@ from coop_studies.reporting.tables import write_csv
 MOST_DRAWN_PAIRS = 15
 MOST_DIGITS = 6
 TERMINAL_WIDTH = 120
-OWN_LUCK = "Each seed has its own luck, as when this comparison began. With coop evaluate, all have the same."
+SEPARATE_LUCK = (
+    "Each seed has its own luck, as when this comparison began. With coop evaluate, all have the same."
+)
 
 
 def write_comparison(out: Path, comparison: Comparison, tables: Tables, notes: list[str]) -> list[str]:
-    """Returns `notes`, after those on missing runs and scores."""
+    """Writes the tables, the report and `summary.json`. Returns the warnings on missing scores, followed by `notes`."""
     notes = [*_missing(comparison, tables), *notes]
     for name in ("results", "scenarios", "league", "differences"):
         write_csv(out / f"{name}.csv", getattr(tables, name))
-    luck = "All runs have the same luck in them." if comparison.same_luck else OWN_LUCK
+    luck = "All runs have the same luck in them." if comparison.same_luck else SEPARATE_LUCK
     with Report(out, f"Comparison of methods: {comparison.task.name}") as report:
         report.text(
             f"Every run is scored in one game, of up to {comparison.game.max_cycles} steps, with "
@@ -51,9 +47,10 @@ def write_comparison(out: Path, comparison: Comparison, tables: Tables, notes: l
         report.table(tables.results.to_dict("records"), folded="Each run")
         report.settings(comparison.game.as_json())
     means = _means(comparison, tables.results).to_dict("index")
+    failed = [entrant for entrant in comparison.entrants if entrant.status != FINISHED]
     summary = {
         "means": {method: {k: v for k, v in row.items() if pd.notna(v)} for method, row in means.items()},
-        "failed": [_failure(e.method, e.seed, e.status) for e in comparison.entrants if e.status != FINISHED],
+        "failed": [{"method": run.method, "seed": run.seed, "status": run.status} for run in failed],
         "notes": notes,
     }
     write_json(out / "summary.json", summary)
@@ -61,7 +58,7 @@ def write_comparison(out: Path, comparison: Comparison, tables: Tables, notes: l
 
 
 def mean_table(comparison: Comparison, results: pd.DataFrame) -> str:
-    """For the terminal."""
+    """Returns the table of each method's means that the command prints."""
     means = _means(comparison, results).rename(columns={m.name: m.label for m in comparison.measures})
     table = means.T.rename_axis(columns=figures.unit(comparison))
     return str(table.to_string(na_rep="", float_format="{:.3f}".format, line_width=TERMINAL_WIDTH))
@@ -71,11 +68,8 @@ def _means(comparison: Comparison, results: pd.DataFrame) -> pd.DataFrame:
     return results.groupby("method", sort=False)[[metric.name for metric in comparison.measures]].mean()
 
 
-def _failure(method: str, seed: int, status: str) -> dict[str, Any]:
-    return {"method": method, "seed": seed, "status": status}
-
-
 def _missing(comparison: Comparison, tables: Tables) -> list[str]:
+    """Returns warnings on the runs that failed or lack a score, and on methods with too few seeds for a verdict."""
     notes = []
     for (method, status), rows in tables.results.groupby(["method", "status"], sort=False):
         if status != FINISHED:
@@ -123,7 +117,7 @@ def _caption(comparison: Comparison) -> str:
 
 
 def _number_texts(value: float, interval: tuple[float, float]) -> tuple[str, str]:
-    """The value and its interval, with the decimals that show two digits of the interval's reach."""
+    """Returns a value and its interval as text, with enough decimals to show two digits of the interval's reach."""
     low, high = interval
     size = max(abs(low), abs(high))
     if high - low <= 1e-9 * size:
@@ -141,7 +135,7 @@ def _estimate_text(sample: Sample) -> str:
 
 
 def _row(head: dict[str, str], samples: Mapping[str, Sample]) -> dict[str, str]:
-    """With a column for each method, also for one that has the name of a column in `head`."""
+    """Returns a table's row: the columns of `head`, and then each method's mean with its interval."""
     return head | {
         f"{method} (method)" if method in head else method: _estimate_text(sample)
         for method, sample in samples.items()
@@ -149,7 +143,7 @@ def _row(head: dict[str, str], samples: Mapping[str, Sample]) -> dict[str, str]:
 
 
 def _panel(comparison: Comparison, metric: Metric) -> Metric:
-    """A measure with its title as the name, and its unit as the label."""
+    """Returns a measure as the figures take it, with the panel's title as its name and the unit as its label."""
     is_return = metric not in comparison.task.metrics and metric.name != "equality"
     return Metric(metric.label, figures.unit(comparison) if is_return else "", metric.bounds)
 
@@ -190,9 +184,8 @@ def _add_scenarios(
         f"The focal seat's return. Ticks are seeds, each the mean of up to {MOST_AGENTS} agents of a run."
     )
     if not comparison.game.symmetric and comparison.has_partners:
-        caption += (
-            f" Every run is scored in the same seats: {', '.join(map(str, comparison.scenario_seats))}."
-        )
+        seats = ", ".join(map(str, comparison.scenario_seats))
+        caption += f" Every run is scored in the same seats: {seats}."
     report.figure("scenarios", figures.by_method(comparison, drawn), caption, vector=True)
     report.table(
         _row({"Scenario": scenario.label, "Background": scenario.description}, samples[scenario.name])
@@ -211,8 +204,8 @@ def _add_league(report: Report, tables: Tables) -> None:
         f"partner, and allow for how particular pairs get on. They take {LEAST_SEEDS_AS_PARTNERS} seeds."
     )
     report.table(
-        _row({"Method": method}, {f"Beside {partner}": cell for partner, cell in cells.items()})
-        for method, cells in tables.league_samples.items()
+        _row({"Method": method}, {f"Beside {partner}": sample for partner, sample in by_partner.items()})
+        for method, by_partner in tables.league_samples.items()
     )
 
 
@@ -225,9 +218,8 @@ def _add_differences(report: Report, comparison: Comparison, differences: pd.Dat
         f"the pairs of its measure, at least {LEAST_SEEDS} seeds of both methods, and no missing run. Where "
         "the seeds had only two outcomes, an exact test of their shares must agree."
     )
-    drawn = {
-        _panel(comparison, m): m.name for m in comparison.measures if m.name in set(differences["measure"])
-    }
+    tested = set(differences["measure"])
+    drawn = {_panel(comparison, m): m.name for m in comparison.measures if m.name in tested}
     caption = "A filled mark has the verdict higher or lower."
     if differences["verdict"].str.startswith("none").any():
         caption += " A cross has no verdict."
@@ -244,10 +236,9 @@ def _add_differences(report: Report, comparison: Comparison, differences: pd.Dat
 
 
 def _difference_row(row: Any, measure: str) -> dict[str, Any]:
-    has_interval = pd.notna(row.low)
-    value, interval = (
-        _number_texts(row.difference, (row.low, row.high)) if has_interval else (row.difference, "")
-    )
+    value, interval = row.difference, ""
+    if pd.notna(row.low):
+        value, interval = _number_texts(row.difference, (row.low, row.high))
     return {
         "Measure": measure,
         "Pair": f"{row.method} \N{MINUS SIGN} {row.other}",

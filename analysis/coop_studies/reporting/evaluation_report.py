@@ -16,12 +16,13 @@ from coop_envs.tasks.scenario import Scenario
 from coop_envs.tasks.task import Task
 from coop_studies.measuring.cross_play import CrossPlay
 from coop_studies.reporting.cross_play import add_cross_play
-from coop_studies.reporting.plots import BLACK, BLUE, GREY, literal, panels
-from coop_studies.reporting.report import Report, interval_text, number_text
+from coop_studies.reporting.plots import BLACK, BLUE, GREY, literal, panel_grid
+from coop_studies.reporting.report import Report, estimate_text
 from coop_studies.reporting.tables import write_csv
 
 T = TypeVar("T")
 Scores = dict[str, dict[str, ScenarioScore]]
+"""The scores by agent, and then by scenario."""
 BASELINE_STYLES = {"scripted": (BLACK, "--"), "random": (GREY, ":")}
 
 
@@ -55,24 +56,19 @@ def write_evaluation(
             f"{scripted}{' The seats differ, so compare the rows of one seat.' if seats else ''}"
         )
         report.warnings(notes)
-        report.figure(
-            "scenarios", _scenario_figure(scores), "Dashed: the scripted baseline. Dotted: random play."
-        )
+        caption = "Dashed: the scripted baseline. Dotted: random play."
+        report.figure("scenarios", _scenario_figure(scores), caption)
         report.table(
             {
                 "Agent": label,
                 **({"Seat": seats[label]} if seats else {}),
-                **{name: f"{number_text(s.mean)} ({interval_text(s.interval)})" for name, s in row.items()},
+                **{name: estimate_text(score.mean, score.interval) for name, score in row.items()},
             }
             for label, row in everyone.items()
         )
         report.table(rows, folded="The background's returns and the events")
         report.table(
-            {
-                "Scenario": s.label,
-                "Background": s.description,
-                "Held out from our training": "yes" if s.held_out else "no",
-            }
+            {"Scenario": s.label, "Background": s.description, "Held out from our training": s.held_out}
             for s in scenarios
         )
         report.settings(game.as_json())
@@ -82,7 +78,7 @@ def write_evaluation(
 
 
 def score_table(scores: Scores) -> str:
-    """The mean returns, for the terminal."""
+    """Returns the table of mean returns that the command prints."""
     means = pd.DataFrame(_means(scores | _baselines(scores))).T
     digits = 1 if means.abs().max(axis=None) >= 10 else 3
     if seats := _seats(scores):
@@ -104,40 +100,37 @@ def _seats(scores: Scores) -> dict[str, int]:
     return seats if any(seats.values()) else {}
 
 
-def _kinds(scores: Scores) -> list[str]:
-    """Those of the baselines that the task has."""
-    return [kind for kind in BASELINE_STYLES if getattr(_first(_first(scores)), kind)]
+def _baseline_names(scores: Scores) -> list[str]:
+    """Returns the names of the baselines, scripted and random, that these scores have."""
+    return [baseline for baseline in BASELINE_STYLES if getattr(_first(_first(scores)), baseline)]
 
 
 def _baselines(scores: Scores) -> Scores:
-    """Returns one row of each kind for each seat. Agents that met different partners each get their own."""
+    """Returns a row for each baseline and seat. Agents that met different partners each get a row of their own."""
     rows: Scores = {}
     seats = sorted({_first(row).seat for row in scores.values()})
-    for kind, seat, name in itertools.product(_kinds(scores), seats, _first(scores)):
+    for baseline, seat, name in itertools.product(_baseline_names(scores), seats, _first(scores)):
         in_seat = {label: row[name] for label, row in scores.items() if row[name].seat == seat}
-        shared = len({getattr(score, kind).mean for score in in_seat.values()}) == 1
-        common_label = f"{kind} baseline" + (f" in seat {seat}" if len(seats) > 1 else "")
+        shared = len({getattr(score, baseline).mean for score in in_seat.values()}) == 1
+        common_label = f"{baseline} baseline" + (f" in seat {seat}" if len(seats) > 1 else "")
         for label, score in in_seat.items():
-            row_label = common_label if shared else f"{kind} baseline for {label}"
-            rows.setdefault(row_label, {})[name] = replace(score, **vars(getattr(score, kind)))
+            row_label = common_label if shared else f"{baseline} baseline for {label}"
+            rows.setdefault(row_label, {})[name] = replace(score, **vars(getattr(score, baseline)))
     return rows
 
 
 def _scenario_figure(scores: Scores) -> Figure:
+    """Draws a panel for each scenario, with each agent's return, its interval and the baselines."""
     first, places = _first(scores), np.arange(len(scores))
-    columns = min(len(first), 3)
-    figure, axes = panels(-(-len(first) // columns), columns, height=1.2 + 0.2 * len(scores), sharey=True)
-    for ax, name in zip(axes, first, strict=False):
-        means, intervals = (
-            np.array([getattr(row[name], part) for row in scores.values()]) for part in ("mean", "interval")
-        )
+    figure, axes = panel_grid(len(first), 3, height=1.2 + 0.2 * len(scores), sharey=True)
+    for ax, name in zip(axes, first, strict=True):
+        means = np.array([row[name].mean for row in scores.values()])
+        intervals = np.array([row[name].interval for row in scores.values()])
         ax.errorbar(means, places, xerr=np.abs(intervals.T - means), fmt="o", color=BLUE)
-        for kind in _kinds(scores):
-            colour, style = BASELINE_STYLES[kind]
-            baselines = [getattr(row[name], kind).mean for row in scores.values()]
+        for baseline in _baseline_names(scores):
+            colour, style = BASELINE_STYLES[baseline]
+            baselines = [getattr(row[name], baseline).mean for row in scores.values()]
             ax.vlines(baselines, places - 0.5, places + 0.5, color=colour, linestyle=style, linewidth=1.2)
         ax.set(title=name, xlabel="Return", ylim=(len(scores) - 0.5, -0.5))
         ax.set_yticks(places, [literal(label[-28:]) for label in scores])
-    for ax in axes[len(first) :]:
-        ax.remove()
     return figure

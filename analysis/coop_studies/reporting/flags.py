@@ -1,4 +1,4 @@
-"""Runs that ended in a state that their task flags, in which cooperation does not mean what it seems to."""
+"""Words for runs that ended in a state that their task flags, because cooperation is misleading there."""
 
 from collections.abc import Iterable, Mapping
 from typing import Any
@@ -12,17 +12,17 @@ def flag_of(task: Task) -> Flag | None:
 
 
 def column(flag: Flag) -> str:
-    """In summaries and tables."""
+    """Returns the name of the flag's measure in summaries and tables."""
     return f"last_{flag.measure}"
 
 
 def key(flag: Flag) -> str:
-    """In figures."""
+    """Returns the words that explain a figure's crosses."""
     return f"Crosses: a seed or more ended as {flag.name}"
 
 
 def flag_notes(task: Task, summaries: Iterable[Mapping[str, Any]]) -> list[str]:
-    """How many of the runs are flagged, if any are."""
+    """Returns a warning that says how many of the runs with these summaries are flagged, if any are."""
     flag = flag_of(task)
     flagged = [summary.get(column(flag), 0) > flag.threshold for summary in summaries] if flag else []
     if not flag or not any(flagged):

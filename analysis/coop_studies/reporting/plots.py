@@ -1,4 +1,4 @@
-"""The look that all figures share."""
+"""The style that all figures share, and the kinds of plot that several reports draw."""
 
 import functools
 import itertools
@@ -51,7 +51,7 @@ STYLE: Any = {
 def panels(
     rows: int, columns: int, width: float = 3.3, height: float = 2.6, **options: Any
 ) -> tuple[Figure, list[Axes]]:
-    """A figure of lettered panels, each `width` by `height` inches."""
+    """Returns a figure and its lettered panels, each `width` by `height` inches. `options` go to `subplots`."""
     figure = Figure((width * columns, height * rows), layout="constrained")
     axes = list(figure.subplots(rows, columns, squeeze=False, **options).flat)
     if len(axes) > 1:
@@ -61,7 +61,7 @@ def panels(
 
 
 def literal(text: object) -> str:
-    """A user's text as a label, which matplotlib must neither read as mathematics nor keep out of a legend.
+    """Returns a user's text as a label, which matplotlib neither reads as mathematics nor keeps out of a legend.
 
     Characters that no installed font has are written as their code points, since boxes all look alike.
     """
@@ -73,7 +73,7 @@ def literal(text: object) -> str:
 
 
 def code_points(figure: Figure) -> dict[str, str]:
-    """The code points that `literal` has put into a drawn figure, each with the text that it stands for."""
+    """Returns the code points that `literal` has put into a figure, each with the text that it stands for."""
     return {
         match[0]: "".join(chr(int(point, 16)) for point in match[1].split())
         for text in figure.findobj(Text)
@@ -89,20 +89,33 @@ def _is_drawable(character: str) -> bool:
     )
 
 
+def panel_grid(count: int, most_columns: int, **options: Any) -> tuple[Figure, list[Axes]]:
+    """Returns a figure with `count` panels, which fill it row by row. `options` go to `panels`."""
+    figure, axes = panels(math.ceil(count / most_columns), min(count, most_columns), **options)
+    for ax in axes[count:]:
+        ax.remove()
+    return figure, axes[:count]
+
+
+def band(replicates: np.ndarray, bounds: tuple[float, float] | None) -> np.ndarray:
+    """Returns the lower and upper ends of the 95% interval of the mean of `replicates[replicate, x]`, within bounds."""
+    mean = replicates.mean(axis=0)
+    reach = margin(replicates) if len(replicates) > 1 else 0
+    return np.asarray(np.clip([mean - reach, mean + reach], *(bounds or (-np.inf, np.inf))))
+
+
 def curve(
     ax: Axes, x: ArrayLike, replicates: ArrayLike, bounds: tuple[float, float] | None = None, **style: Any
 ) -> None:
-    """The mean of `replicates[replicate, x]`, in its 95% band. `bounds` are the values that are possible."""
+    """Draws the mean of `replicates[replicate, x]` in its 95% band, which stays within the possible `bounds`."""
     values = np.asarray(replicates, float)
-    mean = values.mean(axis=0)
-    (line,) = ax.plot(x, mean, **style)
+    (line,) = ax.plot(x, values.mean(axis=0), **style)
     if len(values) > 1:
-        low, high = np.clip([mean - margin(values), mean + margin(values)], *(bounds or (-np.inf, np.inf)))
-        ax.fill_between(x, low, high, color=line.get_color(), alpha=0.18, linewidth=0)
+        ax.fill_between(x, *band(values, bounds), color=line.get_color(), alpha=0.18, linewidth=0)
 
 
 def axis_order(labels: Sequence[Any]) -> list[int]:
-    """The labels' indices: numbers rising, an infinite setting among them, and then the texts as they were given."""
+    """Returns the labels' indices in the order of an axis: numbers rising, and then texts as they were given."""
 
     def place(index: int) -> tuple[bool, float]:
         is_number = isinstance(labels[index], int | float | np.number) or labels[index] == "Infinity"
@@ -111,17 +124,8 @@ def axis_order(labels: Sequence[Any]) -> list[int]:
     return sorted(range(len(labels)), key=place)
 
 
-def error_bars(replicates: ArrayLike, bounds: tuple[float, float] | None) -> np.ndarray:
-    """How far the 95% interval of `replicates[replicate, x]` reaches below and above the mean, within `bounds`."""
-    values = np.asarray(replicates, float)
-    mean = values.mean(axis=0)
-    reach = margin(values) if len(values) > 1 else 0
-    ends = np.clip([mean - reach, mean + reach], *(bounds or (-np.inf, np.inf)))
-    return np.asarray(np.abs(ends - mean))
-
-
 def crosses(ax: Axes, x: ArrayLike, y: ArrayLike) -> None:
-    """Marks that show on any colour."""
+    """Draws crosses that show on any colour."""
     ax.scatter(x, y, 45, "white", marker="X", edgecolor=BLACK, linewidth=0.6, zorder=3)
 
 
@@ -135,9 +139,9 @@ def heat_map(
     marked: ArrayLike | None = None,
     **style: Any,
 ) -> None:
-    """`values[y, x]` as cells of equal size. With the format `numbers`, each cell shows its value.
+    """Draws `values[y, x]` as tiles of equal size, with numeric labels rising along both axes.
 
-    Both axes are drawn in `axis_order`. Cells get a cross where `marked[y, x]` is true.
+    Each tile shows its value in the format `numbers`, if one is given, and a cross where `marked[y, x]` is true.
     """
     columns, rows = axis_order(xs), axis_order(ys)
     values = np.asarray(values, float)[np.ix_(rows, columns)]
@@ -146,9 +150,8 @@ def heat_map(
     image = ax.imshow(values, origin="lower", aspect="auto", interpolation="nearest", **style)
     for axis, ticks in ((ax.xaxis, xs), (ax.yaxis, ys)):
         shown = range(0, len(ticks), math.ceil(len(ticks) / 11))
-        axis.set_ticks(
-            shown, [f"{ticks[i]:g}" if isinstance(ticks[i], float) else literal(ticks[i]) for i in shown]
-        )
+        texts = [f"{tick:g}" if isinstance(tick, float) else literal(tick) for tick in ticks[:: shown.step]]
+        axis.set_ticks(shown, texts)
     for y, x in np.argwhere(np.isfinite(values)) if numbers else ():
         ink = "white" if np.asarray(image.norm(values[y]))[x] < 0.55 else "black"
         ax.text(x, y, format(values[y, x], numbers), ha="center", va="center", color=ink, fontsize=7)
@@ -159,14 +162,14 @@ def heat_map(
 
 
 def log_bins(steps: int, count: int = 150) -> np.ndarray:
-    """Edges of bins of steps that look equally wide on a logarithmic axis, from 0 to `steps`."""
+    """Returns the edges of bins from 0 to `steps` that look equally wide on a logarithmic axis."""
     return np.unique(np.r_[0, np.geomspace(1, steps, count).round().astype(int)])
 
 
 def dot_plot(ax: Axes, groups: Mapping[str, tuple[ArrayLike, str]], label: str, linked: bool = True) -> None:
-    """A dot for each replicate and a bar at their mean, in each group's colour. NaN is too little data.
+    """Draws a dot for each replicate and a bar at their mean. `groups` maps a name to its values and its colour.
 
-    With `linked`, lines join a replicate's dots in the first two groups, in the next two, and so on.
+    NaN stands for too little data. With `linked`, lines join a replicate's dots in groups 1 and 2, 3 and 4, and so on.
     """
     columns = [np.asarray(values, float) for values, _ in groups.values()]
     for place, (values, (_, colour)) in enumerate(zip(columns, groups.values(), strict=True)):
@@ -183,12 +186,8 @@ def dot_plot(ax: Axes, groups: Mapping[str, tuple[ArrayLike, str]], label: str, 
     longest = max((len(line) for name in groups for line in literal(name).splitlines()), default=0)
     is_crowded = len(groups) > 2 or longest > 16
     slanted: dict[str, Any] = {"rotation": 30, "ha": "right", "rotation_mode": "anchor"} if is_crowded else {}
-    ax.set_xticks(
-        range(len(groups)),
-        [literal(n.replace("\n", " ") if slanted else n) for n in groups],
-        fontsize=8,
-        **slanted,
-    )
+    names = [literal(name.replace("\n", " ") if is_crowded else name) for name in groups]
+    ax.set_xticks(range(len(groups)), names, fontsize=8, **slanted)
     ax.set(ylabel=label, xlim=(-0.6, len(groups) - 0.4))
 
 

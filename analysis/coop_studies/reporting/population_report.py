@@ -13,8 +13,6 @@ from coop_envs.running.simulation import Simulation
 from coop_studies.reporting.flags import flag_notes
 from coop_studies.reporting.report import AddToReport, Report
 
-_PARTS = {0.2: "fifth", 0.1: "tenth"}
-
 
 def write_report(run: Run, add_to_report: AddToReport) -> dict[str, Any]:
     """Writes the report into the run's folder, and returns the summary. `add_to_report` draws the task's figures."""
@@ -35,21 +33,25 @@ def write_report(run: Run, add_to_report: AddToReport) -> dict[str, Any]:
 
 
 def late_part(population: type[Population]) -> str:
-    return _PARTS.get(population.late_share, f"{population.late_share:.0%}")
+    """Returns the word for the last share of a run, over which its cooperation is averaged."""
+    return {0.2: "fifth", 0.1: "tenth"}.get(population.late_share, f"{population.late_share:.0%}")
 
 
 def _course(simulation: Simulation[Any]) -> str:
-    """A sentence on how cooperation went."""
+    """Returns sentences that compare the cooperation at the end of a run with that before and at the start."""
     series = simulation.cooperation
-    part = late_part(type(simulation.population))
+    fraction = late_part(type(simulation.population))
     length = math.ceil(len(series) * simulation.population.late_share)
-    text = f"Cooperation over the last {part} of the run: {simulation.final_cooperation:.3f}."
+    text = f"Cooperation over the last {fraction} of the run: {simulation.final_cooperation:.3f}."
     if len(series) < 3 * length:
         return text
     before = series[-2 * length : -length].mean()
-    text += f" Over the {part} before it was {before:.3f}, and over the first {series[:length].mean():.3f}."
+    text += (
+        f" Over the {fraction} before it was {before:.3f}, and over the first {series[:length].mean():.3f}."
+    )
     return text if is_level(series, length) else f"{text} It had not settled."
 
 
 def bin_means(series: Array, edges: Array) -> Array:
+    """Returns the mean of the series between each two neighbouring edges, which are indices."""
     return np.asarray(np.add.reduceat(series, edges[:-1]) / np.diff(edges))

@@ -3,6 +3,7 @@
 import base64
 import contextlib
 import io
+import math
 import threading
 from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
@@ -21,7 +22,10 @@ _DRAWING = threading.RLock()
 
 
 class Report:
-    """Draw inside `with Report(...) as report`. The page is written only if the block ends well."""
+    """The page `report.html` in a folder. A task's `report` function gets one, and adds to it from top to bottom.
+
+    Draw inside `with Report(folder, title) as report`. The page is written only if the block ends well.
+    """
 
     def __init__(self, folder: Path, title: str) -> None:
         self.folder, self.title = folder, title
@@ -36,9 +40,7 @@ class Report:
     def __exit__(self, error_type: object, *_: object) -> None:
         self._style.close()
         if error_type is None:
-            templates = jinja2.Environment(
-                loader=jinja2.PackageLoader("coop_studies.reporting"), autoescape=True
-            )
+            templates = jinja2.Environment(loader=jinja2.PackageLoader(__package__), autoescape=True)
             page = templates.get_template("report.html").render(title=self.title, blocks=self._blocks)
             write_atomically(self.folder / "report.html", page)
 
@@ -46,6 +48,7 @@ class Report:
         self._blocks.append({"kind": "heading", "text": text})
 
     def text(self, text: str, warning: bool = False) -> None:
+        """Adds a paragraph, which stands out if it is a `warning`."""
         self._blocks.append({"kind": "warning" if warning else "text", "text": text})
 
     def warnings(self, notes: Iterable[str]) -> None:
@@ -53,17 +56,18 @@ class Report:
             self.text(note, warning=True)
 
     def table(self, rows: Iterable[Mapping[str, Any]], folded: str | None = None) -> None:
-        """With `folded`, the table opens on a click on those words."""
-        cells = [{name: number_text(value) for name, value in row.items()} for row in rows]
-        columns = list({name: None for row in cells for name in row})
-        self._blocks.append({"kind": "table", "columns": columns, "rows": cells, "folded": folded})
+        """Adds a table whose rows map headers to values. With `folded`, it opens on a click on those words."""
+        texts = [{name: number_text(value) for name, value in row.items()} for row in rows]
+        columns = list({name: None for row in texts for name in row})
+        self._blocks.append({"kind": "table", "columns": columns, "rows": texts, "folded": folded})
 
     def settings(self, values: Mapping[str, Any]) -> None:
+        """Adds a folded table of settings."""
         rows = ({"Setting": name, "Value": str(value)[:200]} for name, value in values.items())
         self.table(rows, folded="All settings")
 
     def figure(self, name: str, figure: Figure, caption: str, vector: bool = False, zoom: float = 1) -> None:
-        """With `vector`, a PDF for print lies beside the PNG. `zoom` enlarges small print on the page."""
+        """Adds a figure, and saves it as `name.png`, with `vector` also as a PDF. `zoom` enlarges it on the page."""
         if vector:
             write_atomically(self.folder / f"{name}.pdf", _saved(figure, "pdf"))
         content = _saved(figure, "png")
@@ -73,6 +77,7 @@ class Report:
         self.image(f"{name}.png", content, caption, round(figure.get_figwidth() * 100 * zoom))
 
     def image(self, name: str, content: bytes, caption: str, width: int | None = None) -> None:
+        """Adds a picture, and saves it under the file name `name`. Its `width` on the page is in pixels."""
         write_atomically(self.folder / name, content)
         source = f"data:image/{Path(name).suffix[1:]};base64,{base64.b64encode(content).decode()}"
         self._blocks.append({"kind": "image", "source": source, "text": caption, "width": width})
@@ -83,15 +88,16 @@ AddToReport = Callable[[Report, Any, Any], dict[str, Any] | None]
 
 
 def titled(row: Mapping[str, Any]) -> dict[str, Any]:
-    """A row of results for a table, with its keys as headers. None is too little data."""
-    return {key.replace("_", " ").capitalize(): NO_DATA if own is None else own for key, own in row.items()}
+    """Returns a row of results for a table, with its keys turned into headers. None stands for too little data."""
+    return {key.replace("_", " ").capitalize(): NO_DATA if row[key] is None else row[key] for key in row}
 
 
 def number_text(value: Any) -> str:
+    """Returns a value as a table shows it: a number to three digits, a truth value as yes or no, and NaN as nothing."""
     if isinstance(value, bool):
         return "yes" if value else "no"
     if isinstance(value, float):
-        return "" if value != value else f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.3g}"
+        return "" if math.isnan(value) else format(value, ",.0f" if abs(value) >= 1000 else ".3g")
     return "" if value is None else str(value)
 
 
@@ -99,7 +105,14 @@ def interval_text(interval: tuple[float, float] | None) -> str:
     return "too few replicates" if interval is None else " to ".join(map(number_text, interval))
 
 
-def _saved(figure: Figure, kind: str) -> bytes:
+def estimate_text(value: float | None, interval: tuple[float, float] | None) -> str:
+    return f"{number_text(value)} ({interval_text(interval)})"
+
+
+def _saved(figure: Figure, file_format: str) -> bytes:
+    """Returns the content of the figure's file."""
     buffer = io.BytesIO()
-    figure.savefig(buffer, format=kind, metadata={"CreationDate": None} if kind == "pdf" else None)
+    figure.savefig(
+        buffer, format=file_format, metadata={"CreationDate": None} if file_format == "pdf" else None
+    )
     return buffer.getvalue()

@@ -1,6 +1,5 @@
 """The summary and report of a PPO run."""
 
-import math
 from typing import Any
 
 import pandas as pd
@@ -20,7 +19,7 @@ from coop_studies.measuring.run_scores import (
 )
 from coop_studies.reporting.animation import gif
 from coop_studies.reporting.cross_play import add_cross_play
-from coop_studies.reporting.plots import BLACK, BLUE, COLOURS, GREY, literal, panels
+from coop_studies.reporting.plots import BLACK, BLUE, COLOURS, GREY, literal, panel_grid
 from coop_studies.reporting.report import AddToReport, Report, interval_text
 
 MOST_AGENT_CURVES = 4
@@ -44,9 +43,8 @@ def write_report(run: Run, scores: RunScores, add_to_report: AddToReport) -> dic
             + [_score_row(task, f"Scripted: {name}", scripted) for name, scripted in references.items()]
         )
         report.heading("Learning")
-        report.figure(
-            "learning_curves", _learning_curves(plan, metrics, references), _curves_caption(plan), vector=True
-        )
+        curves = _learning_curves(plan, metrics, references)
+        report.figure("learning_curves", curves, _curves_caption(plan), vector=True)
         if scores.held_out:
             after, before = scores.held_out.values()
             report.text(
@@ -57,17 +55,15 @@ def write_report(run: Run, scores: RunScores, add_to_report: AddToReport) -> dic
             add_cross_play(report, scores.cross_play)
         report.heading("The trained agents" if plan.pairs == 1 else "The first pair")
         whole = plan.game.max_cycles <= MOST_FRAMES
-        report.image(
-            "episode.gif",
-            gif(scores.frames, task.rules.frames_per_second),
-            "One episode." if whole else f"Up to {MOST_FRAMES} steps of an episode.",
-        )
+        caption = "One episode." if whole else f"Up to {MOST_FRAMES} steps of an episode."
+        report.image("episode.gif", gif(scores.frames, task.rules.frames_per_second), caption)
         summary |= add_to_report(report, run, scores.agents) or {}
         report.settings(run.settings)
     return summary
 
 
 def _method(plan: Plan, env_steps: int) -> str:
+    """Returns the paragraph that says how the agents were trained and scored."""
     scenario = plan.training.scenario
     where = f" in the focal seats of the scenario {scenario}" if scenario else ""
     return (
@@ -78,7 +74,7 @@ def _method(plan: Plan, env_steps: int) -> str:
 
 
 def _shown_metrics(task: Task) -> list[Metric]:
-    """The return and the declared metrics. A task that declares none shows its events."""
+    """Returns the return and the task's declared metrics. A task that declares none shows its events."""
     declared = {"return", *(metric.name for metric in task.metrics)}
     return [metric for metric in task.all_metrics if metric.name in declared or not task.metrics]
 
@@ -99,39 +95,35 @@ def _curves_caption(plan: Plan) -> str:
 
 
 def _learning_curves(plan: Plan, metrics: pd.DataFrame, references: dict[str, Scores]) -> Figure:
+    """Draws the scores and some of the learner's `metrics` by iteration, with the scripted players' scores."""
     shown = _shown_metrics(plan.task)
     learners = [name for name in LEARNER_CURVES if metrics.get(f"agent_0/{name}", pd.Series()).any()]
     learners = learners[: max(6 - len(shown), 1)]
     count = len(shown) + len(learners)
-    figure, axes = panels(math.ceil(count / 3), min(count, 3))
-    for ax in axes[count:]:
-        ax.remove()
+    figure, axes = panel_grid(count, 3)
     steps = metrics["iteration"]
     early = metrics["stage"].map(plan.is_early)
     span = (steps.min() if early.all() else steps[~early].min(), steps.max())
     for ax, metric in zip(axes, shown, strict=False):
         ax.plot(steps, metrics[metric.name], color=BLUE, label="Trained agents")
         for (name, scores), style in zip(references.items(), ("--", ":"), strict=False):
-            ax.plot(
-                span, [scores[metric.name]] * 2, style, color=BLACK, label=f"Scripted: {name}", linewidth=1
-            )
+            levels = [scores[metric.name]] * 2
+            ax.plot(span, levels, style, color=BLACK, label=f"Scripted: {name}", linewidth=1)
         ax.set_ylabel(literal(metric.label))
     for ax, name in zip(axes[len(shown) :], learners, strict=False):
         for agent, colour in zip(plan.agents[:MOST_AGENT_CURVES], COLOURS[1:], strict=False):
             ax.plot(steps, metrics[f"{agent}/{name}"], color=colour, label=agent)
         ax.set_ylabel(LEARNER_CURVES[name])
-    for ax in axes[:count]:
+    for ax in axes:
         _mark_stages(ax, metrics, early)
-    handles = {
-        handle.get_label(): handle for ax in axes[:count] for handle in ax.get_legend_handles_labels()[0]
-    }
-    figure.legend(
-        handles=list(handles.values()), loc="outside upper center", ncols=min(len(handles), 5, 2 * count)
-    )
+    handles = {handle.get_label(): handle for ax in axes for handle in ax.get_legend_handles_labels()[0]}
+    columns = min(len(handles), 5, 2 * count)
+    figure.legend(handles=list(handles.values()), loc="outside upper center", ncols=columns)
     return figure
 
 
 def _mark_stages(ax: Axes, metrics: pd.DataFrame, early: pd.Series) -> None:
+    """Shades the iterations that are `early` in the curriculum, and draws a line where the pool starts."""
     steps = metrics["iteration"]
     ax.set(xlabel="Iteration", xlim=(0, steps.max()))
     for start in steps[metrics["stage"] == POOL][:1]:

@@ -9,14 +9,7 @@ from matplotlib.patheffects import withStroke
 
 from coop_envs.tasks.task import Metric
 from coop_studies.measuring.seed_intervals import seed_interval
-from coop_studies.reporting.plots import (
-    BLACK,
-    axis_order,
-    crosses,
-    heat_map,
-    literal,
-    panels,
-)
+from coop_studies.reporting.plots import BLACK, axis_order, crosses, heat_map, literal, panels
 from coop_studies.reporting.report import Report
 
 UNSETTLED_KEY = "Rings: a seed or more had not settled"
@@ -33,7 +26,11 @@ def add_figures(
     flag_key: str,
     unsettled: np.ndarray,
 ) -> None:
-    """The first axis runs along x and the second makes the curves. Further axes make further figures."""
+    """Adds a metric's figures. The first axis runs along x, the second makes the curves, and others more figures.
+
+    `measured` is indexed by the axes of `grid` and then by seed. `flagged` and `unsettled`, indexed by the axes,
+    say which settings get a cross (explained by `flag_key`) or a ring.
+    """
     keys = list(grid)
     name, label = metric.name, literal(metric.label)
     further = list(np.ndindex(measured.shape[2:-1]))
@@ -66,8 +63,8 @@ def add_figures(
             below = -0.42 if _is_crowded(xs) else -0.2
             axes[0].legend(title=keys[1], ncols=columns, loc="upper center", bbox_to_anchor=(0.5, below))
             heat_map(axes[1], xs, others, plane.mean(axis=-1).T, label, marked=marked.T, vmin=low, vmax=high)
-            x_cells, y_cells = drifting[np.ix_(axis_order(xs), axis_order(others))].nonzero()
-            _rings(axes[1], x_cells, y_cells)
+            x_places, y_places = drifting[np.ix_(axis_order(xs), axis_order(others))].nonzero()
+            _rings(axes[1], x_places, y_places)
             _space_ticks(axes[1], xs, others)
             axes[1].set(xlabel=keys[0], ylabel=keys[1])
         axes[0].set(xlabel=keys[0], ylabel=label)
@@ -82,7 +79,7 @@ def add_figures(
 
 
 def _short(labels: list[Any]) -> list[str]:
-    """Numbers get four digits, or more where rounding would move one by a twentieth of the least step."""
+    """Returns an axis's labels as text. Numbers get four digits, or more if neighbours are too close for that."""
     numbers = sorted(label for label in labels if isinstance(label, float))
     least_step = min(np.diff(numbers), default=math.inf)
     digits = 4
@@ -92,12 +89,12 @@ def _short(labels: list[Any]) -> list[str]:
 
 
 def _is_crowded(labels: list[Any]) -> bool:
-    """Whether names would run into each other along x."""
+    """Whether these labels would run into each other along the x axis."""
     return len(labels) * max((len(label) for label in labels if isinstance(label, str)), default=0) > 45
 
 
 def _space_ticks(ax: Axes, xs: list[Any], ys: list[Any]) -> None:
-    """A range's numbers are long, and would run into each other."""
+    """Thins out a heat map's numeric ticks, which would run into each other."""
     for axis, labels, most in ((ax.xaxis, xs, 6), (ax.yaxis, ys, 11)):
         if all(isinstance(label, float) for label in labels):
             places = range(0, len(labels), math.ceil(len(labels) / most))
@@ -105,7 +102,7 @@ def _space_ticks(ax: Axes, xs: list[Any], ys: list[Any]) -> None:
 
 
 def _rings(ax: Axes, x: np.ndarray, y: np.ndarray) -> None:
-    """With a white rim, so that they show on any colour."""
+    """Draws rings with a white rim, which show on any colour."""
     if len(x):
         rim = [withStroke(linewidth=2, foreground="white")]
         ax.scatter(x, y, 30, "none", edgecolor=BLACK, linewidth=0.8, zorder=3, path_effects=rim)
@@ -121,14 +118,15 @@ def _curve(
     shift: float = 0,
     **style: Any,
 ) -> None:
-    """Where the `xs` are names, `shift` moves the bars clear of another curve's."""
+    """Draws the mean of `measured[x, seed]` with its intervals, with crosses where `marked` and rings where `drifting`.
+
+    If the `xs` are names, it draws error bars, which `shift` moves clear of another curve's.
+    """
     order = axis_order(xs)
     replicates = measured[order].T
     means = replicates.mean(axis=0)
-    intervals = [seed_interval(seeds, metric) for seeds in replicates.T]
-    low, high = np.array(
-        [interval or (mean, mean) for interval, mean in zip(intervals, means, strict=True)]
-    ).T
+    intervals = [seed_interval(seeds, metric) or [seeds.mean()] * 2 for seeds in replicates.T]
+    low, high = np.array(intervals).T
     if all(isinstance(x, int | float) and not isinstance(x, bool) for x in xs):
         places = np.array(xs)[order]
         (line,) = ax.plot(places, means, marker="o", **style)
@@ -146,7 +144,7 @@ def _curve(
 
 
 def _scale(ax: Axes, rising: np.ndarray) -> None:
-    """Logarithmic where the values span a factor of ten and lie more evenly that way. A 0 may stand beside them."""
+    """Makes the x axis logarithmic if its `rising` values span a factor of ten and lie more evenly that way."""
     positive = rising[rising > 0]
     if rising[0] < 0 or len(positive) < 3 or positive[-1] < 10 * positive[0]:
         return

@@ -18,26 +18,23 @@ MOST_ROWS = 2000
 
 
 def write_sweep_report(out: Path, grid: Grid, results: pd.DataFrame) -> None:
-    """`results` has its rows in the grid's order, with the seeds innermost."""
+    """Writes a sweep's report. `results` has a row for each run, in the grid's order with the seeds innermost."""
     task = grid.task
     seeds = len(results) // len(grid.points)
     shape = (*map(len, grid.axes.values()), seeds)
     flag = flags.flag_of(task) if task.learns_online(grid.recipe) else None
-    flag_measures = (
-        results.reindex(columns=[flags.column(flag) if flag else ""]).to_numpy(float).reshape(shape)
-    )
+    flag_column = results.reindex(columns=[flags.column(flag) if flag else ""])  # NaN where it is missing
+    flag_measures = flag_column.to_numpy(float).reshape(shape)
     flagged = (flag_measures > (flag.threshold if flag else 0)).sum(axis=-1)
     unsettled = _unsettled(results).reshape(shape).sum(axis=-1)
     with Report(out, f"Sweep of {task.name} over {', '.join(grid.axes)}") as report:
-        sentences = [
-            f"Settings: {len(grid.points)}. Seeds for each: {seeds}.",
-            measured_how(task, grid.recipe),
-        ]
-        report.text(" ".join([*sentences, *_how_played(grid), *[METHOD] * (seeds > 1)]))
+        counts = f"Settings: {len(grid.points)}. Seeds for each: {seeds}."
+        sentences = [counts, measured_how(task, grid.recipe), *_how_played(grid)]
+        report.text(" ".join([*sentences, METHOD] if seeds > 1 else sentences))
         report.warnings(sweep_notes(grid, results))
         if flag and (unmeasured := np.isnan(flag_measures).sum()):
             report.text(f"{unmeasured} runs come from a release that did not look for {flag.name}.")
-        rows = [_label_cells(point.labels) for point in grid.points[:MOST_ROWS]]
+        rows = [_exact_labels(point.labels) for point in grid.points[:MOST_ROWS]]
         key = flags.key(flag) if flag else ""
         for metric in task.headline(grid.recipe):
             measured = results[grid.column(metric.name)].to_numpy().reshape(shape)
@@ -60,13 +57,13 @@ def write_sweep_report(out: Path, grid: Grid, results: pd.DataFrame) -> None:
         report.settings(grid.fixed)
 
 
-def _label_cells(labels: dict[str, Any]) -> dict[str, Any]:
-    """In full, since a table rounds its numbers to three digits."""
+def _exact_labels(labels: dict[str, Any]) -> dict[str, Any]:
+    """Returns a point's settings with their numbers as text, since a table would round them to three digits."""
     return {key: f"{label:.12g}" if isinstance(label, float) else label for key, label in labels.items()}
 
 
 def sweep_notes(grid: Grid, results: pd.DataFrame) -> list[str]:
-    """What must be known to read the results rightly."""
+    """Returns the warnings that a reader of the sweep's results needs."""
     return [
         *dict.fromkeys(warning for point in grid.points for warning in point.resolved.game.warnings()),
         *_idle_settings(grid),
@@ -77,7 +74,7 @@ def sweep_notes(grid: Grid, results: pd.DataFrame) -> list[str]:
 
 
 def _idle_settings(grid: Grid) -> list[str]:
-    """Those that no point uses."""
+    """Returns warnings on the settings that have no effect at any point of the grid."""
     population = _population(grid)
     if not population:
         return []
@@ -86,7 +83,7 @@ def _idle_settings(grid: Grid) -> list[str]:
 
 
 def _idle_axes(grid: Grid, results: pd.DataFrame) -> list[str]:
-    """A flat curve is no finding if the setting never reached the players."""
+    """Returns a warning for each axis whose values all gave the very same results, which is no finding."""
     numbers = results.drop(columns=[*grid.axes, "seed"]).select_dtypes(float).fillna(np.inf).to_numpy()
     numbers = numbers.reshape(*map(len, grid.axes.values()), -1)
     return [
@@ -98,21 +95,21 @@ def _idle_axes(grid: Grid, results: pd.DataFrame) -> list[str]:
 
 
 def _how_played(grid: Grid) -> list[str]:
+    """Returns the sentences that say how the populations at the grid's points play, each once."""
     population = _population(grid)
     if not population:
         return []
-    return list(
-        dict.fromkeys(text for point in grid.points for text in population.how_played(point.resolved.players))
-    )
+    texts = (text for point in grid.points for text in population.how_played(point.resolved.players))
+    return list(dict.fromkeys(texts))
 
 
 def _population(grid: Grid) -> type[Population] | None:
-    """The class of the players, if they learn online."""
+    """Returns the class of the population, or None if the sweep trains with PPO."""
     return grid.task.population if grid.task.learns_online(grid.recipe) else None
 
 
 def _unsettled_notes(results: pd.DataFrame) -> list[str]:
-    """Runs that earlier releases stored were judged by a weaker rule, or not at all."""
+    """Returns warnings on runs that had not settled, or that an earlier release judged weakly or not at all."""
     verdicts = results.reindex(columns=["settled", "trend"])
     judged = verdicts["settled"].notna()
     notes = []
@@ -137,7 +134,7 @@ def _unsettled_notes(results: pd.DataFrame) -> list[str]:
 
 
 def _unsettled(results: pd.DataFrame) -> np.ndarray:
-    """Runs that were not measured do not count."""
+    """Returns whether each run had not settled. A run that was never judged counts as settled."""
     if "settled" not in results:
         return np.zeros(len(results), bool)
     return np.asarray(~results["settled"].fillna(True).to_numpy(bool))

@@ -12,7 +12,7 @@ FIRST_COLUMNS = ("cooperation", "cooperation_variance", "drift", "trend", "value
 
 
 class SweepTables:
-    """`results.csv` and `series.csv`, in the grid's order whatever the order in which runs end."""
+    """Collects a sweep's results and writes them in the grid's order. `runs` lists each run's point and seed."""
 
     def __init__(self, out: Path, grid: Grid, runs: list[tuple[Point, int]]) -> None:
         self.out = out
@@ -23,6 +23,7 @@ class SweepTables:
         self._next_write = time.monotonic() + 1
 
     def add(self, index: int, summary: dict[str, Any]) -> None:
+        """Adds the summary of the run at this index of `runs`, and writes `results.csv` about once a second."""
         point, seed = self.runs[index]
         numbers = {
             self.grid.column(name): value for name, value in summary.items() if isinstance(value, float)
@@ -32,12 +33,13 @@ class SweepTables:
             self.write()
 
     def add_outcome(self, index: int, outcome: dict[str, Any]) -> None:
-        """That of a population's job. The first release's have no series."""
+        """Adds the arrays that a population's job returned. Those that the first release stored have no series."""
         if "series" in outcome:
             self._series[index] = outcome["series_steps"], outcome["series"]
         self.add(index, {name: float(value) for name, value in outcome.items() if not value.ndim})
 
     def frame(self) -> Any:
+        """Returns a DataFrame with a row for each run that has ended."""
         import pandas as pd
 
         table = pd.DataFrame([self._rows[index] for index in sorted(self._rows)])
@@ -48,7 +50,7 @@ class SweepTables:
         return table.astype({"settled": "boolean"}) if "settled" in table else table
 
     def write_series(self) -> None:
-        """`series.csv`, with a row for each run and stretch of steps."""
+        """Writes `series.csv`, which has the cooperation of each run in each stretch of steps."""
         from coop_studies.reporting.tables import write_csv
 
         if not self._series:
@@ -57,12 +59,11 @@ class SweepTables:
         steps, cooperation = zip(*map(self._series.get, indices), strict=True)
         rows = np.repeat(indices, list(map(len, steps)))
         table = self.frame()[[*self.runs[0][0].labels, "seed"]].iloc[rows]
-        write_csv(
-            self.out / "series.csv",
-            table.assign(step=np.concatenate(steps), cooperation=np.concatenate(cooperation)),
-        )
+        table = table.assign(step=np.concatenate(steps), cooperation=np.concatenate(cooperation))
+        write_csv(self.out / "series.csv", table)
 
     def write(self) -> None:
+        """Writes `results.csv` with the runs that have ended so far."""
         from coop_studies.reporting.tables import write_csv
 
         if self._rows:

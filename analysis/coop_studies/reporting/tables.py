@@ -12,7 +12,7 @@ _FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")
 
 
 def write_csv(path: Path, table: pd.DataFrame) -> None:
-    """Text that a spreadsheet would run as a formula gets an apostrophe in front."""
+    """Writes a table, with an apostrophe before any text that a spreadsheet would run as a formula."""
     text = table.select_dtypes(exclude=["number", "bool"]).map(_as_text)
     safe = table.assign(**dict(text.items())).rename(columns=_as_text)
     write_atomically(path, safe.to_csv(index=False, lineterminator="\n"))

@@ -11,18 +11,18 @@ TEST_METHOD = (
 )
 
 
-def verdict(found: Mapping[str, Any]) -> str:
-    """One pair's verdict as a clause, from the fields of a `CooperationIndex`."""
-    if found.get("above_chance") is None:
+def verdict(result: Mapping[str, Any]) -> str:
+    """Returns one pair's verdict on coordination as a clause, from the fields of a `CooperationIndex`."""
+    if result.get("above_chance") is None:
         return "there is not enough data to test coordination"
-    numbers = f"hazard ratio {found['hazard_ratio']:.3g}, one-sided {p_text(found['coordination_p'])}"
-    if found["above_chance"]:
+    numbers = f"hazard ratio {result['hazard_ratio']:.3g}, one-sided {p_text(result['coordination_p'])}"
+    if result["above_chance"]:
         return f"coordination is shown ({numbers})"
-    return f"coordination is not shown ({numbers}; a ratio of up to {found['hazard_ratio_high']:.3g} fits the data)"
+    return f"coordination is not shown ({numbers}; a ratio of up to {result['hazard_ratio_high']:.3g} fits the data)"
 
 
 def limits(verdicts: Iterable[bool | None], cued: bool) -> list[str]:
-    """What must be said beside these `verdicts`, if any was given. With `cued`, the test knew the shared cues."""
+    """Returns the caveats of the test of coordination, unless all `verdicts` are None. If `cued`, it knew the cues."""
     if all(passed is None for passed in verdicts):
         return []
     excluded = "rewards, misses, logged cues" if cued else "rewards, misses"
@@ -36,10 +36,8 @@ def limits(verdicts: Iterable[bool | None], cued: bool) -> list[str]:
 
 
 def method(cued: bool) -> str:
-    """The test, for a report's methods."""
-    return TEST_METHOD.format(
-        events="a cue, a correct trial or a miss" if cued else "a correct trial or a miss"
-    )
+    """Returns the description of the test of coordination. With `cued`, it knew the cues that the animals share."""
+    return TEST_METHOD.format(events=("a cue, " if cued else "") + "a correct trial or a miss")
 
 
 def p_text(p: float, name: str = "p") -> str:

@@ -67,7 +67,7 @@ def test_a_new_study_trains_fresh_seeds_and_one_that_has_begun_keeps_its_own(tmp
     write_json(tmp_path / "runs/cooperative_0/run.json", released)
     seed = experiments.first_training_seed(tmp_path, released["seed"])
     assert seed == released["seed"]
-    assert not experiments.Cohort({}, [], [], first_seed=seed).fresh
+    assert not experiments.StudyAgents({}, [], [], first_seed=seed).fresh
     write_json(tmp_path / "run.json", {"command": "reproduce", "task": "nose-poke"})
     resumed = resolve("nose-poke", experiments.changed_since_study_began(tmp_path, "nose-poke")).flat()
     assert (resumed["lr"], resumed["lambda_"], resumed["minibatch_size"]) == (0.0045, 0.6, 50)

@@ -1,4 +1,4 @@
-"""Birk's claims. Each is judged for each variant, by the same criterion."""
+"""Birk's claims. Each is judged for each variant of his algorithm, by the same criterion."""
 
 import functools
 
@@ -13,17 +13,19 @@ NA = STRATEGIES.index("NA")
 
 
 def _rise(data: Experiments) -> Array:
+    """Returns each seed's late cooperation minus that of its first ten time steps."""
     levels = data.cooperation()
     return np.asarray(late(levels) - levels[:, :10].mean(axis=1))
 
 
 def _non_altruism(share: float, data: Experiments) -> Array:
+    """Returns each seed's late share of agents who prefer non-altruism, after a start with this share of them."""
     return late(data.favourites(share))[:, NA]
 
 
 # fmt: off
 CLAIMS = (
-    Claim("Figs. 2, 3", "Cooperation rises", "Late cooperation less that of the first ten time steps",
+    Claim("Figs. 2, 3", "Cooperation rises", "Late cooperation minus that of the first ten time steps",
           _rise, above=0.1),
     Claim("Figs. 2, 3", "It reaches 80 to 90%", "Late cooperation", lambda d: late(d.cooperation()), above=0.8),
     Claim("Section 4.1", "Justified snobism and its variants come to dominate",

@@ -34,36 +34,34 @@ ALTERNATIVES: dict[str, tuple[Any, ...]] = {
     "carry_over": (True,),
     "decay_all": (True,),
 }
-"""Other values of each fitted constant, and other readings of the paper."""
+"""These are other values of each fitted constant, and other readings of the paper."""
 CHANGES = [(name, value) for name, values in ALTERNATIVES.items() for value in values]
 
 
 @dataclass(frozen=True)
 class Variant:
+    """A version of Birk's algorithm. `name` heads its columns, `label` marks its claims, and `title` its panels."""
+
     name: str
     label: str
-    """In `claims.json`."""
     title: str
     settings: dict[str, Any]
     seed_offset: int = 0
 
 
-PLAIN, SHARP, PRODUCT = VARIANTS = (
+PRODUCT_SETTINGS = {"sharpness": "1", **RECIPES["product"]}
+VARIANTS = (
     Variant("plain", "sharpness 1", "Plain wheel (the paper's)", {"sharpness": "1"}),
     Variant("sharp", "sharpness inf", "Sharp wheel (always the favourite)", {"sharpness": "inf"}),
     # It was found after seeing results, so it is judged on seeds of its own.
-    Variant(
-        "product",
-        "product reading",
-        "Product reading, plain wheel",
-        {"sharpness": "1", **RECIPES["product"]},
-        100_000,
-    ),
+    Variant("product", "product reading", "Product reading, plain wheel", PRODUCT_SETTINGS, 100_000),
 )
 
 
 @dataclass(frozen=True)
 class Scale:
+    """The size of the study: the `runs` behind each curve, and the seeds for each setting of the map."""
+
     runs: int
     map_seeds: int
     steps: int = 10_000
@@ -73,7 +71,7 @@ DEFAULT, FULL = Scale(runs=40, map_seeds=5), Scale(runs=500, map_seeds=20)
 
 
 def watch(seed: int, settings: dict[str, Any]) -> Result:
-    """One run, with the most preferred strategies sampled from its start."""
+    """Plays one run. Returns its cooperation at each step, and samples of the share that prefers each strategy."""
     game, players, training = resolve(TASK, settings)
     society, levels = Society(game, players, seed), []
     favourites = [list(society.measures().values())]
@@ -87,7 +85,10 @@ def watch(seed: int, settings: dict[str, Any]) -> Result:
 
 
 class Experiments:
-    """The jobs for one variant, and their results as arrays indexed by seed first."""
+    """The jobs for one variant, and their results as arrays that are indexed by seed first.
+
+    A `share` is that of the agents who start as non-altruists.
+    """
 
     def __init__(self, variant: Variant, scale: Scale, seed: int, store: JobStore) -> None:
         self.variant = variant
@@ -98,52 +99,54 @@ class Experiments:
 
     def jobs(self) -> list[Job]:
         jobs = [job for share in (0.0, *NON_ALTRUIST_SHARES) for job in self._watches(share)]
-        cells = [] if self.variant is PRODUCT else [*self._map_cells(), *self._changed_cells()]
-        return jobs + [job for cell in cells for job in self._outcomes(cell)]
+        points = [] if self.variant.name == "product" else [*self._map_points(), *self._changed_points()]
+        return jobs + [job for settings in points for job in self._outcomes(settings)]
 
     def cooperation(self, share: float = 0.0) -> Array:
+        """Returns the level of cooperation, indexed [seed, time step]."""
         return np.array([self._store[job]["cooperation"] for job in self._watches(share)])
 
     def favourites(self, share: float = 0.0) -> Array:
-        """Indexed [seed, time, strategy]."""
+        """Returns the share of agents who prefer each strategy most, indexed [seed, time, strategy]."""
         return np.array([self._store[job]["favourites"] for job in self._watches(share)])
 
     def cooperation_map(self) -> Array:
-        """Indexed [seed, group size, sharpness]. It covers both wheels."""
-        return self._late(self._map_cells()).reshape(-1, len(GROUP_SIZES), len(SHARPNESSES))
+        """Returns the late cooperation, indexed [seed, group size, sharpness]."""
+        return self._late(self._map_points()).reshape(-1, len(GROUP_SIZES), len(SHARPNESSES))
 
     def sensitivity(self) -> Array:
-        """Indexed [seed, change], in the order of CHANGES."""
-        return self._late(self._changed_cells())
+        """Returns the late cooperation with each of the CHANGES, indexed [seed, change]."""
+        return self._late(self._changed_points())
 
-    def _late(self, cells: list[dict[str, Any]]) -> Array:
-        return np.array(
-            [[self._store[job]["cooperation"] for job in self._outcomes(cell)] for cell in cells]
-        ).T
+    def _late(self, points: list[dict[str, Any]]) -> Array:
+        """Returns the late cooperation with each of these settings, indexed [seed, setting]."""
+        outcomes = [[self._store[job]["cooperation"] for job in self._outcomes(point)] for point in points]
+        return np.array(outcomes).T
 
     def _watches(self, share: float) -> list[Job]:
+        """Returns a `watch` job for each seed."""
         settings = {"steps": self.scale.steps, **self.variant.settings, "non_altruist_share": share}
         cost = moves(TASK, settings)
-        return [
-            Job(watch, {"seed": seed, "settings": settings}, cost) for seed in self._seeds(self.scale.runs)
-        ]
+        seeds = self._seeds(self.scale.runs)
+        return [Job(watch, {"seed": seed, "settings": settings}, cost) for seed in seeds]
 
     def _seeds(self, count: int) -> list[int]:
         return [(self._seed + index) % (MAX_SEED + 1) for index in range(count)]
 
-    def _outcomes(self, cell: dict[str, Any]) -> list[Job]:
+    def _outcomes(self, settings: dict[str, Any]) -> list[Job]:
+        """Returns a job for each seed, which keeps only the outcome of a run with these settings."""
         seeds = self._seeds(self.scale.map_seeds)
-        return [outcome_job(TASK, seed, {"steps": self.scale.steps, **cell}) for seed in seeds]
+        return [outcome_job(TASK, seed, {"steps": self.scale.steps, **settings}) for seed in seeds]
 
-    def _map_cells(self) -> list[dict[str, Any]]:
+    def _map_points(self) -> list[dict[str, Any]]:
         return [
             {"group_size": size, "sharpness": sharpness} for size in GROUP_SIZES for sharpness in SHARPNESSES
         ]
 
-    def _changed_cells(self) -> list[dict[str, Any]]:
+    def _changed_points(self) -> list[dict[str, Any]]:
         return [{**self.variant.settings, name: value} for name, value in CHANGES]
 
 
 def late(values: Array) -> Array:
-    """The mean over the last tenth of the time axis, which is the second."""
+    """Returns the mean of `values[seed, time, ...]` over the last tenth of the time."""
     return np.asarray(values[:, -(values.shape[1] // 10) :].mean(axis=1))

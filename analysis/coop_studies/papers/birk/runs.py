@@ -17,6 +17,7 @@ PAPERS_LEVEL = 0.8
 
 
 def add_to_report(report: Report, run: Run, simulation: Any) -> None:
+    """Adds the figure of a society's cooperation and favourite strategies over time."""
     society = simulation.population
     metrics = pd.read_csv(run.folder / "metrics.csv")
     edges = np.unique(np.linspace(0, society.steps, 401).astype(int))

@@ -19,23 +19,24 @@ OUTCOMES = {
     "missed": "missed",
     "synchronized": "synchronized",
 }
-"""A correct trial is one that earns water, as in the paper. Agents that poke without drinking still synchronize."""
+"""The game's score behind each outcome. A correct trial earns water, as in the paper. A synchronized one need not."""
 CODING = {
     "hold": "Hold units",
     "proceed": "Negative proceed units",
     "hold_only": "Hold-only units",
     "positive_proceed": "Positive proceed units",
 }
-"""By their names in `DecisionUnits`."""
+"""The label of each kind of unit, by its name in `DecisionUnits`."""
 READINGS = (("hold", "proceed"), ("hold_only", "positive_proceed"))
-"""The second was found after the fact."""
+"""The two readings of the paper's hold and proceed units. The second was found after the fact."""
 KINDS = (*CODING, "random", *(f"random_as_{kind}" for kind in CODING))
 
 
 def unit_sets(units: DecisionUnits, variance: Array, rng: np.random.Generator) -> dict[str, list[Array]]:
-    """For each kind, the units to silence at counts 1, 2 and so on, for as long as there are enough.
+    """Returns, for each of the KINDS, the units to silence at counts 1, 2 and so on, while there are enough.
 
-    Controls are drawn anew at each count, from the non-significant units, as in the Methods.
+    Controls are drawn anew at each count from the non-significant units, as in the paper's Methods. Those named
+    `random_as_...` are as many as it takes to match the `variance` of the coding units.
     """
     pool = units.non_significant
     sets = {"random": [rng.permutation(pool)[:count] for count in range(1, min(len(pool), MOST_UNITS) + 1)]}
@@ -55,16 +56,16 @@ def unit_sets(units: DecisionUnits, variance: Array, rng: np.random.Generator) -
 def ablation_curves(
     agents: Sequence[Player], units: Sequence[DecisionUnits], activity: Array, game: Game, seed: int
 ) -> dict[str, Array]:
-    """For each kind, the OUTCOMES per episode, indexed [units silenced, outcome]. Row 0 is the intact pair.
+    """Returns, for each of the KINDS, the OUTCOMES per episode, indexed [units silenced, outcome].
 
-    Every row plays the same episodes. `activity` is indexed [time, agent, unit].
+    Row 0 is the intact pair, and every row plays the same episodes. `activity` is indexed [time, agent, unit].
     """
     rng = np.random.default_rng(seed)
-    first, second = (unit_sets(own, activity[:, seat].var(axis=0), rng) for seat, own in enumerate(units))
+    first, second = (unit_sets(units[seat], activity[:, seat].var(axis=0), rng) for seat in (0, 1))
     choices = {kind: list(zip(first[kind], second[kind], strict=False)) for kind in KINDS}
     nothing = np.zeros(0, int)
     played = [(nothing, nothing), *itertools.chain.from_iterable(choices.values())]
     scores = silenced_scores(agents, played, game.changed({"max_cycles": STEPS}), seed)
-    rows = iter([own[name] for name in OUTCOMES.values()] for own in scores)
+    rows = iter([score[name] for name in OUTCOMES.values()] for score in scores)
     intact = next(rows)
-    return {kind: np.array([intact, *itertools.islice(rows, len(own))]) for kind, own in choices.items()}
+    return {kind: np.array([intact, *itertools.islice(rows, len(choices[kind]))]) for kind in KINDS}

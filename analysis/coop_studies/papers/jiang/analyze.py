@@ -48,6 +48,7 @@ ROWS = {
 
 
 def analyze_agents(subject: Subject, out: Path, seed: int) -> dict[str, Any]:
+    """Analyses a pair at each kept stage, or a recording. Writes the report into `out`, and returns the summary."""
     conditions: dict[str, Measures] = {}
     recording = cast(Recording, subject.recording)
     if subject.recording:
@@ -61,12 +62,10 @@ def analyze_agents(subject: Subject, out: Path, seed: int) -> dict[str, Any]:
     write_csv(out / "steps.csv", recording.to_table())
     main = list(conditions.values())[-1]
     _write_tables(out, main)
-    numbers = {label.lower(): _numbers(found) for label, found in conditions.items()}
+    numbers = {label.lower(): _numbers(measures) for label, measures in conditions.items()}
     with Report(out, f"Inside the agents: {subject.label}") as report:
-        sentences = [
-            f"In the {name} condition, {verdicts.verdict(found)}." for name, found in numbers.items()
-        ]
-        sentences += verdicts.limits((found["above_chance"] for found in numbers.values()), cued=False)
+        sentences = [f"In the {name} condition, {verdicts.verdict(row)}." for name, row in numbers.items()]
+        sentences += verdicts.limits((measures["above_chance"] for measures in numbers.values()), cued=False)
         report.text(" ".join(sentences))
         report.text(
             f"{len(recording.action)} episodes of {recording.game.max_cycles} steps. Trials are scored from the poke "
@@ -74,12 +73,10 @@ def analyze_agents(subject: Subject, out: Path, seed: int) -> dict[str, Any]:
             + verdicts.method(cued=False)
         )
         report.settings(recording.game.as_json())
-        report.table(
-            {"Measure": label, **{c: float(m[name]) if name in m else NO_DATA for c, m in conditions.items()}}
-            for name, label in ROWS.items()
-        )
+        report.table(_row(name, conditions) for name in ROWS)
         report.text("* This reading of the paper was found after the fact, on the pairs pair_0 to pair_5.")
-        for name, figure, caption in all_figures({label: [found] for label, found in conditions.items()}):
+        one_pair = {label: [measures] for label, measures in conditions.items()}
+        for name, figure, caption in all_figures(one_pair):
             report.figure(name, figure, caption, vector=True)
         if values := _claim_values(conditions, recording.game, seed):
             write_csv(out / "claim_values.csv", pd.DataFrame(values))
@@ -90,24 +87,32 @@ def analyze_agents(subject: Subject, out: Path, seed: int) -> dict[str, Any]:
             )
             report.table(map(titled, values))
         if gaps := [
-            {"Condition": c, "Analysis": what, "Why": why}
-            for c, m in conditions.items()
-            for what, why in m.gaps.items()
+            {"Condition": condition, "Analysis": what, "Why": why}
+            for condition, measures in conditions.items()
+            for what, why in measures.gaps.items()
         ]:
             report.heading("Left out")
             report.table(gaps)
     return {**list(numbers.values())[-1], "conditions": numbers, "not_enough_data": main.gaps}
 
 
-def _numbers(found: Measures) -> dict[str, Any]:
-    numbers = dict.fromkeys(ROWS) | {name: float(value) for name, value in found.items() if not value.ndim}
-    return numbers | {"above_chance": bool(found["above_chance"]) if "above_chance" in found else None}
+def _row(name: str, conditions: dict[str, Measures]) -> dict[str, Any]:
+    """Returns one measure's row of the table, which has a column for each condition."""
+    values = {label: float(row[name]) if name in row else NO_DATA for label, row in conditions.items()}
+    return {"Measure": ROWS[name], **values}
+
+
+def _numbers(measures: Measures) -> dict[str, Any]:
+    """Returns a condition's single numbers for the summary, with None for those that had too little data."""
+    numbers = dict.fromkeys(ROWS) | {name: float(value) for name, value in measures.items() if not value.ndim}
+    return numbers | {"above_chance": bool(measures["above_chance"]) if "above_chance" in measures else None}
 
 
 def _claim_values(conditions: dict[str, Measures], game: Game, seed: int) -> list[dict[str, Any]]:
+    """Returns a row with this pair's value for each claim that one cooperative pair can measure."""
     if game.condition != "cooperative":
         return []
-    groups = {label.lower(): [found] for label, found in conditions.items()}
+    groups = {label.lower(): [measures] for label, measures in conditions.items()}
     data = Findings(groups | {"untrained": [untrained_performance(game, seed)]})
     fields = ("source", "claim", "measurement", "after_the_fact", "criterion")
     return [
@@ -117,9 +122,10 @@ def _claim_values(conditions: dict[str, Measures], game: Game, seed: int) -> lis
     ]
 
 
-def _write_tables(out: Path, found: Measures) -> None:
+def _write_tables(out: Path, measures: Measures) -> None:
+    """Writes `units.csv` and `ablation.csv`, if the pair's units were analysed and silenced."""
     tables = []
-    for seat, units in enumerate(found.units):
+    for seat, units in enumerate(measures.units):
         tested = units.own.tested
         table: dict[str, Any] = {"agent": seat, "unit": np.arange(len(tested)), "fires": tested}
         for name in ("own", "partner", "difference"):
@@ -133,7 +139,7 @@ def _write_tables(out: Path, found: Measures) -> None:
     rows = [
         {"silenced": kind, "count": count, **dict(zip(ablation.OUTCOMES, outcomes, strict=True))}
         for kind in ablation.KINDS
-        for count, outcomes in enumerate(found.get(f"ablation_{kind}", ()))
+        for count, outcomes in enumerate(measures.get(f"ablation_{kind}", ()))
     ]
     if rows:
         write_csv(out / "ablation.csv", pd.DataFrame(rows))

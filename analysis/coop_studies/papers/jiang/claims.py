@@ -1,4 +1,4 @@
-"""Jiang et al.'s claims about their artificial agents. The unit is the pair, and six are the fewest."""
+"""Jiang et al.'s claims about their artificial agents. The unit of replication is the pair, and a verdict needs six."""
 
 import dataclasses
 import functools
@@ -17,15 +17,18 @@ claim = functools.partial(Claim, fewest=FEWEST_PAIRS)
 paired = functools.partial(claim, paired=True)
 
 
-def of(name: str, group: str = "cooperative") -> Measure:
+def measured(name: str, group: str = "cooperative") -> Measure:
+    """Returns the function that reads the named measure of each pair in a group."""
     return lambda data: column(data[group], name)
 
 
-def less(first: Measure, second: Measure) -> Measure:
+def minus(first: Measure, second: Measure) -> Measure:
     return lambda data: first(data) - second(data)
 
 
 def over(first: Measure, second: Measure) -> Measure:
+    """Returns the ratio of two measures, pair by pair."""
+
     def ratio(data: Findings) -> Array:
         with np.errstate(all="ignore"):
             return np.asarray(first(data) / second(data))
@@ -34,39 +37,33 @@ def over(first: Measure, second: Measure) -> Measure:
 
 
 def gain(name: str) -> Measure:
-    """The cooperative stage less the independent one."""
-    return less(of(name), of(name, "independent"))
+    """Returns the named measure at the cooperative stage minus that at the independent stage."""
+    return minus(measured(name), measured(name, "independent"))
+
+
+def _curves(data: Findings, kind: str, outcome: str) -> list[Array]:
+    """Returns each pair's outcome by the number of silenced units of a kind. A pair without such units has none."""
+    return [
+        pair.get(f"ablation_{kind}", NONE)[:, list(OUTCOMES).index(outcome)] for pair in data["cooperative"]
+    ]
 
 
 def silenced(kind: str, outcome: str, control: str = "random") -> Measure:
-    """The mean difference from the control, over all counts that both reach."""
+    """Returns the outcome with one kind of unit silenced minus the control's, as a mean over the counts of both."""
 
-    def difference(own: Array, other: Array) -> float:
-        counts = slice(1, min(len(own), len(other)))
-        return (
-            float((own[counts] - other[counts])[:, list(OUTCOMES).index(outcome)].mean())
-            if counts.stop > 1
-            else np.nan
-        )
+    def measure(data: Findings) -> Array:
+        by_pair = zip(_curves(data, kind, outcome), _curves(data, control, outcome), strict=True)
+        return np.array([_mean(first[1 : len(second)] - second[1 : len(first)]) for first, second in by_pair])
 
-    return lambda data: np.array(
-        [
-            difference(p.get(f"ablation_{kind}", NONE), p.get(f"ablation_{control}", NONE))
-            for p in data["cooperative"]
-        ]
-    )
+    return measure
 
 
 def kept(kind: str, outcome: str) -> Measure:
-    """The outcome with the most units silenced, over the intact pair's."""
+    """Returns the outcome with the most units of a kind silenced, as a fraction of the intact pair's."""
 
     def end(row: int) -> Measure:
-        curves = f"ablation_{kind}"
         return lambda data: np.array(
-            [
-                p[curves][row, list(OUTCOMES).index(outcome)] if len(p.get(curves, ())) > 1 else np.nan
-                for p in data["cooperative"]
-            ]
+            [curve[row] if len(curve) > 1 else np.nan for curve in _curves(data, kind, outcome)]
         )
 
     return over(end(-1), end(0))
@@ -77,11 +74,12 @@ def _mean(values: Array) -> float:
 
 
 def _relative_correct(control: str) -> Measure:
+    """Returns each control pair's correct trials, as a fraction of the cooperative pairs' mean."""
     return lambda data: column(data[control], "correct") / _mean(column(data["cooperative"], "correct"))
 
 
 def correlation_by_pair(x: Array, y: Array) -> Array:
-    """Jackknife pseudo-values of Fisher's z, which give a correlation an interval over pairs.
+    """Returns the jackknife's pseudo-values of Fisher's z, which give a correlation an interval over pairs.
 
     `x` and `y` are indexed [pair] or [pair, seat]. A pair's agents are not independent, so they leave together.
     """
@@ -97,83 +95,83 @@ def correlation_by_pair(x: Array, y: Array) -> Array:
         return float(np.arctanh(np.corrcoef(x[kept].ravel(), y[kept].ravel())[0, 1]))
 
     pairs = np.arange(count)
-    parts = np.array([fisher_z(pairs != left_out) for left_out in pairs])
-    return np.asarray(count * fisher_z(pairs) - (count - 1) * parts)
+    without_pair = np.array([fisher_z(pairs != left_out) for left_out in pairs])
+    return np.asarray(count * fisher_z(pairs) - (count - 1) * without_pair)
 
 
 def _with_strangers(waiting: str) -> Measure:
-    return lambda data: correlation_by_pair(of(waiting)(data), data.with_strangers.mean(axis=1))
+    """Returns the correlation of a measure of the pairs' waiting with their return beside strangers."""
+    return lambda data: correlation_by_pair(measured(waiting)(data), data.with_strangers.mean(axis=1))
 
 
 def _by_agent(data: Findings) -> Array:
     return correlation_by_pair(data.waiting_by_agent, data.with_strangers)
 
 
-def _read(own: Claim, label: str, *later: str) -> Claim:
-    """The claim under one reading. `label` tells it from the other, and `later` is what was found after the fact."""
+def _read(original: Claim, label: str, *later: str) -> Claim:
+    """Returns a claim under one reading of the paper. `label` names it, and `later` was found after the fact."""
     return dataclasses.replace(
-        own,
-        claim=f"{own.claim} ({label})" if label else own.claim,
-        after_the_fact="; ".join(filter(None, (own.after_the_fact, *later))),
+        original,
+        claim=f"{original.claim} ({label})" if label else original.claim,
+        after_the_fact="; ".join(filter(None, (original.after_the_fact, *later))),
     )
 
 
 def _look_backs(build: Callable[[str], Claim]) -> Iterator[Claim]:
-    """`build` takes the ending of the names of the measures of waiting."""
+    """Yields a claim on waiting under both look-backs. `build` takes the suffix of the measures' names."""
     yield _read(build("_15_steps"), "all 15 steps")
     yield _read(build(""), "", LOOK_BACK)
 
 
 def _both(kind: str, build: Callable[[str], Claim]) -> Iterator[Claim]:
-    """Under both readings of hold or of proceed units. `build` takes the name of their kind."""
+    """Yields a claim under both readings of hold or of proceed units. `build` takes the name of those units."""
     other, label = OTHER_READING[kind]
     yield build(kind)
     yield _read(build(other), label, label)
 
 
-LOOK_BACK, BY_AGENT, POOL = (
-    "the look-back stops at the last trial's end",
-    "by agent",
-    "non-significant controls",
-)
+LOOK_BACK = "the look-back stops at the last trial's end"
+BY_AGENT = "by agent"
+POOL = "non-significant controls"
 OTHER_READING = {
     "hold": ("hold_only", "hold-only units"),
     "proceed": ("positive_proceed", "positive proceed units"),
 }
 controlled = functools.partial(paired, after_the_fact=POOL)
 NONE = np.zeros((0, len(OUTCOMES)))
-STAGES = "cooperative less independent"
+STAGES = "cooperative minus independent"
 
 # fmt: off
 CLAIMS = (
-    paired("Fig. 6D", "Training raises correct trials", "Correct trials, trained less untrained",
-           less(of("correct"), of("correct", "untrained")), above=0),
-    paired("Fig. 6D", "Training lowers missed trials", "Missed trials, trained less untrained",
-           less(of("missed"), of("missed", "untrained")), below=0),
+    paired("Fig. 6D", "Training raises correct trials", "Correct trials, trained minus untrained",
+           minus(measured("correct"), measured("correct", "untrained")), above=0),
+    paired("Fig. 6D", "Training lowers missed trials", "Missed trials, trained minus untrained",
+           minus(measured("missed"), measured("missed", "untrained")), below=0),
     paired("Fig. 6E", "Cooperative agents are further above chance", f"Cooperation index, {STAGES}",
            gain("index"), above=0),
     paired("Fig. 6F-H", "Their pokes are closer in time", f"Poke interval, {STAGES}", gain("poke_interval"), below=0),
     paired("Fig. 6I", "So are their drinks", f"Drink interval, {STAGES}", gain("drink_interval"), below=0),
-    paired("Fig. 6H, I", "Pokes are closer than drinks", "Poke interval less drink interval",
-           less(of("poke_interval"), of("drink_interval")), below=0),
+    paired("Fig. 6H, I", "Pokes are closer than drinks", "Poke interval minus drink interval",
+           minus(measured("poke_interval"), measured("drink_interval")), below=0),
     paired("Fig. 6J, K", "They are near the port when the partner pokes", f"Distance at that step, {STAGES}",
            gain("distance_at_partner_poke"), below=0),
     claim("Fig. 6L", "Hiding the partner cuts correct trials", "Correct trials, hidden over seen",
-          over(of("hidden_correct"), of("correct")), below=0.5),
+          over(measured("hidden_correct"), measured("correct")), below=0.5),
     claim("Fig. 6M", "It does not harm independent agents", "Their drinks, hidden over seen",
-          over(of("hidden_drinks", "independent"), of("drinks", "independent")), above=0.9),
-    paired("Fig. 6N-P", "Value rises before an agent's own poke", "Its rise", of("rise_own"), above=0),
-    paired("Fig. 6N-P", "It falls after that poke", "Value at the poke less three steps on", of("drop_own"), above=0),
+          over(measured("hidden_drinks", "independent"), measured("drinks", "independent")), above=0.9),
+    paired("Fig. 6N-P", "Value rises before an agent's own poke", "Its rise", measured("rise_own"), above=0),
+    paired("Fig. 6N-P", "It falls after that poke", "Value at the poke minus three steps on",
+           measured("drop_own"), above=0),
     paired("Fig. 6N-P", "Value rises at the partner's poke in cooperation", f"Its rise, {STAGES}",
            gain("rise_partner"), above=0),
-    paired("Fig. 6Q", "That rise needs the agent to be near its port", "Rise at distance 1-2 less that at 4 or more",
-           less(of("rise_partner_near"), of("rise_partner_4+")), above=0),
+    paired("Fig. 6Q", "That rise needs the agent to be near its port", "Rise at distance 1-2 minus that at 4 or more",
+           minus(measured("rise_partner_near"), measured("rise_partner_4+")), above=0),
     *_look_backs(lambda steps: paired(
-        "Fig. 7D", "Agents wait before correct pokes, not before misses", "Gap closed, correct less missed",
-        less(of(f"waiting_correct{steps}"), of(f"waiting_missed{steps}")), above=0)),
+        "Fig. 7D", "Agents wait before correct pokes, not before misses", "Gap closed, correct minus missed",
+        minus(measured(f"waiting_correct{steps}"), measured(f"waiting_missed{steps}")), above=0)),
     *_look_backs(lambda steps: paired(
-        "Fig. 7D", "Independent agents wait less", "Gap closed, correct less independent",
-        less(of(f"waiting_correct{steps}"), of(f"waiting_all{steps}", "independent")), above=0)),
+        "Fig. 7D", "Independent agents wait less", "Gap closed, correct minus independent",
+        minus(measured(f"waiting_correct{steps}"), measured(f"waiting_all{steps}", "independent")), above=0)),
     *_look_backs(lambda steps: claim(
         "Fig. 7E", "Agents who wait more do better across pairs", "Fisher's z of the correlation over pairs",
         _with_strangers(f"waiting_correct{steps}"), above=0)),
@@ -191,18 +189,18 @@ CLAIMS = (
     *_both("hold", lambda kind: paired(
         "Fig. 7O", "There are more hold units", f"Share, {STAGES}", gain(f"{kind}_units"), above=0)),
     *_both("hold", lambda kind: controlled(
-        "Fig. 7R", "Silencing hold units cuts correct trials", "Less the random control, mean over counts",
+        "Fig. 7R", "Silencing hold units cuts correct trials", "Minus the random control, mean over counts",
         silenced(kind, "correct"), below=0)),
     *_both("proceed", lambda kind: controlled(
-        "Fig. 7R", "Silencing proceed units cuts correct trials", "Less the random control, mean over counts",
+        "Fig. 7R", "Silencing proceed units cuts correct trials", "Minus the random control, mean over counts",
         silenced(kind, "correct"), below=0)),
     claim("Fig. 7R", "Silencing as many random units does little", "Correct trials at the most units, over intact",
           kept("random", "correct"), above=0.8, after_the_fact=POOL),
     *_both("hold", lambda kind: controlled(
-        "Fig. S11L-P", "Hold units matter more than their variance", "Correct trials less the matched control",
+        "Fig. S11L-P", "Hold units matter more than their variance", "Correct trials minus the matched control",
         silenced(kind, "correct", f"random_as_{kind}"), below=0)),
     *_both("proceed", lambda kind: controlled(
-        "Fig. S11L-P", "Proceed units matter more than their variance", "Correct trials less the matched control",
+        "Fig. S11L-P", "Proceed units matter more than their variance", "Correct trials minus the matched control",
         silenced(kind, "correct", f"random_as_{kind}"), below=0)),
     *_both("proceed", lambda kind: claim(
         "Fig. 7P", "Silencing proceed units removes most pokes (73%)", "Pokes at the most units, over intact",
@@ -211,13 +209,13 @@ CLAIMS = (
         "Fig. 7P", "Silencing hold units hardly changes pokes", "Pokes at the most units, over intact",
         kept(kind, "pokes"), above=0.75, below=1.25)),
     *_both("hold", lambda kind: controlled(
-        "Fig. 7S", "Silencing hold units raises misses", "Less the random control, mean over counts",
+        "Fig. 7S", "Silencing hold units raises misses", "Minus the random control, mean over counts",
         silenced(kind, "missed"), above=0)),
     *_both("proceed", lambda kind: controlled(
-        "Fig. 7S", "Silencing proceed units does not", "Less the random control, mean over counts",
+        "Fig. 7S", "Silencing proceed units does not", "Minus the random control, mean over counts",
         silenced(kind, "missed"), below=1)),
     claim("Fig. S11E-H", "Agents trained blind learn to drink alone", "Drinks per episode after the first stage",
-          of("drinks", "blind_independent"), above=20),
+          measured("drinks", "blind_independent"), above=20),
     claim("Fig. S11E-H", "They do not learn to cooperate", "Their correct trials over sighted pairs'",
           _relative_correct("blind"), below=0.5),
     claim("Fig. S11I-K", "Beside an unmotivated partner, an agent learns to poke alone",

@@ -1,4 +1,4 @@
-"""Jiang et al.'s Figs. 6 and 7, for one pair or many. `Conditions` maps a label to one result for each pair."""
+"""Jiang et al.'s Figs. 6 and 7, for one pair or many. `Conditions` maps a label to the measures of each pair."""
 
 import string
 from collections.abc import Iterator, Mapping, Sequence
@@ -12,31 +12,20 @@ from matplotlib.gridspec import GridSpec, SubplotSpec
 from coop_envs.core.arrays import Array
 from coop_studies.papers.jiang import ablation, measures
 from coop_studies.papers.jiang.findings import Pair, column
-from coop_studies.reporting.plots import (
-    AMBER,
-    BLACK,
-    BLUE,
-    GREEN,
-    GREY,
-    ORANGE,
-    PINK,
-    SKY,
-    curve,
-    dot_plot,
-    no_data,
-    panels,
-)
+from coop_studies.reporting import plots
+from coop_studies.reporting.plots import BLACK, BLUE, GREEN, GREY, ORANGE, curve, dot_plot, no_data, panels
 
 Conditions = Mapping[str, Sequence[Pair]]
 Drawn = tuple[str, Figure, str]
 INDEPENDENT = "Independent"
 MOVES = np.array([(0, -1), (1, 0), (0, 1), (-1, 0)])
-"""Up, right, down and left, as steps along x and y."""
-UNIT_COLOURS = {"hold": ORANGE, "proceed": GREEN, "hold_only": AMBER, "positive_proceed": BLUE}
+"""The actions up, right, down and left, as steps along x and y."""
+LAG_BINS = np.arange(-10.5, 11).tolist()
+UNIT_COLOURS = {"hold": ORANGE, "proceed": GREEN, "hold_only": plots.AMBER, "positive_proceed": BLUE}
 
 
 def all_figures(conditions: Conditions) -> Iterator[Drawn]:
-    """The last condition is the one of interest."""
+    """Yields each figure's file name, the figure and its caption. The last condition is the one of interest."""
     main = list(conditions.values())[-1]
     yield _behaviour(conditions)
     if any("hidden_correct" in pair for pair in main):
@@ -51,7 +40,7 @@ def _colour(label: str) -> str:
 
 
 def _compare(ax: Axes, conditions: Conditions, names: Mapping[str, str], label: str) -> None:
-    """`names` maps each measure to a word for it."""
+    """Draws a dot for each pair in each condition and measure. `names` maps each measure to a word for it."""
     groups = {
         f"{condition}\n{word}".strip(): (column(pairs, name), _colour(condition))
         for condition, pairs in conditions.items()
@@ -62,61 +51,42 @@ def _compare(ax: Axes, conditions: Conditions, names: Mapping[str, str], label: 
 
 def _behaviour(conditions: Conditions) -> Drawn:
     figure, axes = panels(2, 3, width=3.5)
-    _compare(
-        axes[0], conditions, {"correct": "played", "chance_correct": "chance"}, "Correct trials per episode"
-    )
-    _compare(
-        axes[1], conditions, {"missed": "played", "chance_missed": "chance"}, "Missed trials per episode"
-    )
+    for ax, trials in zip(axes, ("correct", "missed"), strict=False):
+        names = {trials: "played", f"chance_{trials}": "chance"}
+        _compare(ax, conditions, names, f"{trials.capitalize()} trials per episode")
     _compare(axes[2], conditions, {"index": ""}, "Cooperation index")
     for ax, event in zip(axes[3:], ("poke", "drink"), strict=False):
         for label, pairs in conditions.items():
             if lags := [pair[f"{event}_intervals"] for pair in pairs if f"{event}_intervals" in pair]:
-                bins = np.arange(-10.5, 11).tolist()
-                weights = np.full(sum(map(len, lags)), 1 / sum(map(len, lags)))
-                ax.hist(
-                    np.concatenate(lags),
-                    bins,
-                    weights=weights,
-                    histtype="step",
-                    color=_colour(label),
-                    label=label,
-                )
+                pooled = np.concatenate(lags)
+                weights = np.full(len(pooled), 1 / len(pooled))
+                ax.hist(pooled, LAG_BINS, weights=weights, histtype="step", color=_colour(label), label=label)
+        ax.margins(y=0.3)  # room for the legend
         ax.set(xlabel=f"Steps to the partner's nearest {event}", ylabel=f"Share of {event}s")
         ax.legend() if ax.patches else no_data(ax)
-    _compare(
-        axes[5], conditions, {"poke_interval": "pokes", "drink_interval": "drinks"}, "Mean interval, in steps"
-    )
-    return (
-        "behaviour",
-        figure,
-        "Fig. 6D-I. Trials against chance from circular shifts, and the timing of the two agents.",
-    )
+    names = {"poke_interval": "pokes", "drink_interval": "drinks"}
+    _compare(axes[5], conditions, names, "Mean interval, in steps")
+    caption = "Fig. 6D-I. Trials against chance from circular shifts, and the timing of the two agents."
+    return "behaviour", figure, caption
 
 
 def _interventions(conditions: Conditions) -> Drawn:
-    figure, axes = panels(
-        1, len(conditions) + 2, width=2.7, height=3.2, width_ratios=[2] * len(conditions) + [3, 3]
-    )
+    widths = [2] * len(conditions) + [3, 3]
+    figure, axes = panels(1, len(widths), width=2.7, height=3.2, width_ratios=widths)
     for ax, (label, pairs) in zip(axes, conditions.items(), strict=False):
         _position_map(ax, [pair for pair in pairs if "occupancy" in pair])
         ax.set_title(label)
-    _compare(
-        axes[-2], conditions, {"correct": "seen", "hidden_correct": "hidden"}, "Correct trials per episode"
+    for ax, name, label in ((axes[-2], "correct", "Correct trials"), (axes[-1], "drinks", "Drinks")):
+        _compare(ax, conditions, {name: "seen", f"hidden_{name}": "hidden"}, f"{label} per episode")
+    caption = (
+        "Fig. 6J-M. How often an agent stands on each tile, and its mean move, as its partner pokes. "
+        "The poke port is the square. Then, play with the partner seen and hidden."
     )
-    _compare(axes[-1], conditions, {"drinks": "seen", "hidden_drinks": "hidden"}, "Drinks per episode")
-    return (
-        "interventions",
-        figure,
-        (
-            "Fig. 6J-M. How often an agent stands on each tile, and its mean move, as its partner pokes. "
-            "The poke port is the "
-            "square. Then, play with the partner seen and hidden."
-        ),
-    )
+    return "interventions", figure, caption
 
 
 def _position_map(ax: Axes, pairs: Sequence[Pair]) -> None:
+    """Draws how often an agent stands on each tile as its partner pokes, with its mean move from there."""
     if not pairs:
         no_data(ax)
         return
@@ -144,49 +114,38 @@ def _values(conditions: Conditions) -> Drawn:
         axes[2].plot(places, rises, "o", color=_colour(label), alpha=0.7)
     axes[2].set_xticks(range(len(measures.DISTANCE_CLASSES)), measures.DISTANCE_CLASSES)
     axes[2].set(xlabel="Own distance to the port", ylabel="Rise at the partner's poke")
-    return (
-        "values",
-        figure,
-        f"Fig. 6N-Q. Step 0 chooses the poke. A rise is counted from {measures.BASELINE} steps before.",
-    )
+    caption = f"Fig. 6N-Q. Step 0 chooses the poke. A rise is counted from {measures.BASELINE} steps before."
+    return "values", figure, caption
 
 
 def _waiting(conditions: Conditions) -> Drawn:
     *earlier, (label, main) = conditions.items()
-    kinds = [(name, pairs, "all") for name, pairs in earlier] + [
-        (label, main, "correct"),
-        (label, main, "missed"),
-    ]
-    figure, axes = panels(1, len(kinds) + 2, width=2.5, height=2.9)
-    for ax, (name, pairs, kind) in zip(axes, kinds, strict=False):
-        _flow(
-            ax,
-            [(pair[f"flow_{kind}"], pair[f"flow_counts_{kind}"]) for pair in pairs if f"flow_{kind}" in pair],
-        )
-        ax.set_title(f"{name}: {kind}")
-    for ax, (steps, title) in zip(
-        axes[-2:], {"": "Since last trial", "_15_steps": "All 15 steps"}.items(), strict=True
-    ):
+    shown = [(name, pairs, "all") for name, pairs in earlier]
+    shown += [(label, main, "correct"), (label, main, "missed")]
+    figure, axes = panels(1, len(shown) + 2, width=2.5, height=2.9)
+    for ax, (name, pairs, pokes) in zip(axes, shown, strict=False):
+        with_flow = [pair for pair in pairs if f"flow_{pokes}" in pair]
+        _flow(ax, [(pair[f"flow_{pokes}"], pair[f"flow_counts_{pokes}"]) for pair in with_flow])
+        ax.set_title(f"{name}: {pokes}")
+    for ax, suffix, title in ((axes[-2], "", "Since last trial"), (axes[-1], "_15_steps", "All 15 steps")):
         groups = {
-            f"{name}\n{kind}": (column(pairs, f"waiting_{kind}{steps}"), _colour(name))
-            for name, pairs, kind in kinds
+            f"{name}\n{pokes}": (column(pairs, f"waiting_{pokes}{suffix}"), _colour(name))
+            for name, pairs, pokes in shown
         }
         dot_plot(ax, groups, "Gap closed per step", linked=False)
         ax.set_title(title)
     axes[-1].sharey(axes[-2])
     axes[-2].autoscale(axis="y")
-    return (
-        "waiting",
-        figure,
-        (
-            "Fig. 7A-D. How the two distances change in the 15 steps up to a poke, and waiting: how fast a gap of more "
-            "than two closes. The look-back stops at the last trial's end, a reading that was found after the fact. "
-            "In the last panel it does not."
-        ),
+    caption = (
+        "Fig. 7A-D. How the two distances change in the 15 steps up to a poke, and waiting: how fast a gap of more "
+        "than two closes. The look-back stops at the last trial's end, a reading that was found after the fact. "
+        "In the last panel it does not."
     )
+    return "waiting", figure, caption
 
 
 def _flow(ax: Axes, fields: Sequence[tuple[Array, Array]]) -> None:
+    """Draws arrows for the mean change of both agents' distances. `fields` holds each pair's changes and counts."""
     if not fields:
         no_data(ax)
         return
@@ -197,9 +156,8 @@ def _flow(ax: Axes, fields: Sequence[tuple[Array, Array]]) -> None:
         visits[: len(counts), : len(counts)] += counts
     x, y = np.nonzero(visits >= 3)
     ax.plot([0, side - 1], [0, side - 1], color=GREY, linewidth=0.7)
-    ax.quiver(
-        x, y, *(sums[x, y] / visits[x, y, None]).T, angles="xy", scale_units="xy", scale=1.4, width=0.008
-    )
+    arrows = sums[x, y] / visits[x, y, None]
+    ax.quiver(x, y, *arrows.T, angles="xy", scale_units="xy", scale=1.4, width=0.008)
     ax.set(xlabel="agent_0's distance", ylabel="agent_1's distance", aspect="equal")
 
 
@@ -221,27 +179,22 @@ def _representation(conditions: Conditions) -> Drawn:
     }
     for ax, (name, label) in zip(axes[1:], labels.items(), strict=True):
         _compare(ax, conditions, {name: ""}, label)
-    return (
-        "representation",
-        figure,
-        (
-            "Fig. 7F-O. (a) One agent's strongest hold units (orange), and negative (green) and positive (blue) "
-            "proceed units, with its pokes. The other panels give fractions, as the mean of a pair's two agents. "
-            "The last two are readings that were found after the fact."
-        ),
+    caption = (
+        "Fig. 7F-O. (a) One agent's strongest hold units (orange), and negative (green) and positive (blue) "
+        "proceed units, with its pokes. The other panels give fractions, as the mean of a pair's two agents. "
+        "The last two are readings that were found after the fact."
     )
+    return "representation", figure, caption
 
 
 def _traces(ax: Axes, pair: Pair) -> None:
+    """Draws the activity of a few of one agent's hold and proceed units, with a line at each of its pokes."""
     if not np.size(pair.get("traces", ())):
         no_data(ax)
         return
     for row, trace in enumerate(pair["traces"].T):
-        ax.plot(
-            row + 0.9 * trace / max(trace.max(), 1e-9),
-            color=UNIT_COLOURS[measures.TRACED[int(pair["trace_kinds"][row])]],
-            lw=0.8,
-        )
+        colour = UNIT_COLOURS[measures.TRACED[int(pair["trace_kinds"][row])]]
+        ax.plot(row + 0.9 * trace / max(trace.max(), 1e-9), color=colour, lw=0.8)
     ax.vlines(np.flatnonzero(pair["trace_pokes"]), 0, pair["traces"].shape[1], color=GREY, linewidth=0.4)
     ax.set(xlabel="Step", ylabel="Activity", yticks=[])
 
@@ -255,8 +208,8 @@ def _ablation(pairs: Sequence[Pair]) -> Drawn:
             hold: (ablation.CODING[hold], UNIT_COLOURS[hold]),
             proceed: (ablation.CODING[proceed], UNIT_COLOURS[proceed]),
             "random": ("Random, as many", BLACK),
-            f"random_as_{hold}": ("Random, with the row's hold units' variance", PINK),
-            f"random_as_{proceed}": ("Random, with the row's proceed units' variance", SKY),
+            f"random_as_{hold}": ("Random, with the row's hold units' variance", plots.PINK),
+            f"random_as_{proceed}": ("Random, with the row's proceed units' variance", plots.SKY),
         }
         for kind, (name, colour) in styles.items():
             shared = _shared_counts(pairs, kind)
@@ -269,21 +222,18 @@ def _ablation(pairs: Sequence[Pair]) -> Drawn:
         ax.set_xlabel("Units silenced")
     if legend:
         figure.legend(legend.values(), legend, loc="outside upper center", ncols=4)
-    return (
-        "ablation",
-        figure,
-        (
-            f"Fig. 7P-S, per episode of {ablation.STEPS} steps, with units silenced in both agents. Here a correct "
-            "trial is one that earns water. Below are the other readings: hold units that are not negative proceed "
-            "units, and proceed units that rise with both distances. Controls are non-significant units, silent ones "
-            "included. Those readings and these controls were found after the fact. A curve ends where an agent runs "
-            "out of such units, and leaves out pairs that have none. A control that is matched in variance silences "
-            "as many units as that takes, and is drawn at the count that it matches."
-        ),
+    caption = (
+        f"Fig. 7P-S, per episode of {ablation.STEPS} steps, with units silenced in both agents. Here a correct "
+        "trial is one that earns water. Below are the other readings: hold units that are not negative proceed "
+        "units, and proceed units that rise with both distances. Controls are non-significant units, silent ones "
+        "included. Those readings and these controls were found after the fact. A curve ends where an agent runs "
+        "out of such units, and leaves out pairs that have none. A control that is matched in variance silences "
+        "as many units as that takes, and is drawn at the count that it matches."
     )
+    return "ablation", figure, caption
 
 
 def _shared_counts(pairs: Sequence[Pair], kind: str) -> Array:
-    """Indexed [pair, units silenced, outcome], as far as all pairs reach that have such units."""
+    """Returns outcomes indexed [pair, units silenced, outcome], as far as all pairs with such units reach."""
     curves = [pair[f"ablation_{kind}"] for pair in pairs if len(pair.get(f"ablation_{kind}", ())) > 1]
-    return np.array([own[: min(map(len, curves))] for own in curves])
+    return np.array([outcomes[: min(map(len, curves))] for outcomes in curves])

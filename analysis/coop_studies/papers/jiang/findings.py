@@ -11,25 +11,27 @@ Pair = Mapping[str, Array]
 
 
 def column(pairs: Sequence[Pair], name: str) -> Array:
-    """One number for each pair, and NaN for a pair that had too little data."""
+    """Returns the named measure of each pair, and NaN for a pair that had too little data."""
     return np.array([float(pair.get(name, np.nan)) for pair in pairs])
 
 
 @dataclass(frozen=True)
 class Findings:
+    """What a study measured of its nose-poke agents. Indexing it by a group's name gives that group's pairs."""
+
     groups: Mapping[str, Sequence[Pair]]
-    """One result for each pair of each group."""
+    """The measures of each pair, by group, such as `cooperative`, `independent` or `blind`."""
     cross_play: Array = field(default_factory=lambda: np.zeros((0, 0)))
     """The returns of the cooperative pairs' agents, indexed [agent, partner]. Pair n has agents 2n and 2n + 1."""
     pool_with_strangers: Array = field(default_factory=lambda: np.zeros(0))
-    """For each pair of the pool."""
+    """The mean return of each pair of the pool beside agents that it never met."""
 
     def __getitem__(self, group: str) -> Sequence[Pair]:
         return self.groups.get(group, [])
 
     @property
     def own_partner(self) -> Array:
-        """Each pair's return."""
+        """The return of each pair's first agent beside the partner that it trained with."""
         return self.cross_play.diagonal(1)[::2]
 
     @property
@@ -41,5 +43,5 @@ class Findings:
 
     @property
     def waiting_by_agent(self) -> Array:
-        """Before correct pokes, indexed [pair, seat]."""
+        """How fast the gap closes before correct pokes while each agent is ahead, indexed [pair, seat]."""
         return np.column_stack([column(self["cooperative"], f"waiting_correct_agent_{s}") for s in (0, 1)])

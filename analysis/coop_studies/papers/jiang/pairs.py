@@ -20,34 +20,31 @@ REVISION = 2
 
 
 def study_pair(agents: Sequence[Player], game: Game, seed: int) -> tuple[Recording, Measures]:
+    """Records a pair, and returns the recording and its measures, with those of the interventions and ablations."""
     game = game.changed({"max_cycles": STEPS})
     recording = record(agents, game=game, seed=seed)
-    found = measures.measure(recording, seed)
+    results = measures.measure(recording, seed)
     ports = [[game.rows // 4 - 1, game.columns // 2], [game.rows - 2, (game.columns - 1) // 2]]
-    measures.add_position_map(record(agents, game=game, seed=seed, ports=ports), found)
+    measures.add_position_map(record(agents, game=game, seed=seed, ports=ports), results)
     hidden = measures.performance(record(agents, game=game, seed=seed, hide_partner=True), seed)
-    found.put(**{f"hidden_{name}": hidden[name] for name in ("correct", "missed", "drinks")})
-    if found.units and not all(agent.can_be_silenced for agent in agents):
-        found.gaps["ablations"] = "these players have no method silenced()"
-    elif found.units and game.condition != "independent":
-        curves = ablation_curves(agents, found.units, recording.flat("activity"), game, seed)
-        found.put(**{f"ablation_{kind}": curve for kind, curve in curves.items()})
-    return recording, found
+    results.put(**{f"hidden_{name}": hidden[name] for name in ("correct", "missed", "drinks")})
+    if results.units and not all(agent.can_be_silenced for agent in agents):
+        results.gaps["ablations"] = "these players have no method silenced()"
+    elif results.units and game.condition != "independent":
+        curves = ablation_curves(agents, results.units, recording.flat("activity"), game, seed)
+        results.put(**{f"ablation_{kind}": curve for kind, curve in curves.items()})
+    return recording, results
 
 
 def untrained_performance(game: Game, seed: int) -> Measures:
-    """That of a pair with the random weights from which training starts."""
+    """Returns the performance of a pair with the random weights from which training starts."""
     rng = np.random.default_rng(seed)
     _, observation, action = NosePokeBatch.spaces(game)
     inputs, outputs = Inputs.of(observation), Outputs.of(action)
     shapes = weight_shapes("rnn", inputs, 256, outputs)
     limits = {name: shapes[name.replace("bias", "weight")][1] ** -0.5 for name in shapes}
-    agents = [
-        Network(
-            {n: rng.uniform(-limits[n], limits[n], shape) for n, shape in shapes.items()}, inputs, outputs
-        )
-        for _ in range(2)
-    ]
+    weights = [{n: rng.uniform(-limits[n], limits[n], shapes[n]) for n in shapes} for _ in range(2)]
+    agents = [Network(drawn, inputs, outputs) for drawn in weights]
     return measures.performance(record(agents, game=game.changed({"max_cycles": STEPS}), seed=seed), seed)
 
 
@@ -56,12 +53,11 @@ def untrained_job(seed: int) -> Result:
 
 
 def pair_job(source: str, game: dict[str, Any], seed: int) -> Result:
+    """Returns all the measures of the agents in `source`, a folder or a shipped name, with these game settings."""
     return dict(study_pair(load_agents(source), Game(**game), seed)[1])
 
 
 def performance_job(source: str, game: dict[str, Any], seed: int) -> Result:
-    return dict(
-        measures.performance(
-            record(load_agents(source), game=Game(**game, max_cycles=STEPS), seed=seed), seed
-        )
-    )
+    """Returns only the performance of the agents in `source`, a folder or a shipped name, with these game settings."""
+    recording = record(load_agents(source), game=Game(**game, max_cycles=STEPS), seed=seed)
+    return dict(measures.performance(recording, seed))

@@ -9,7 +9,7 @@ from coop_studies.reporting.report import Report
 
 
 def add_to_report(report: Report, run: Run, agents: Sequence[Network]) -> dict[str, Any]:
-    """Returns more of the summary."""
+    """Explains the animation of the episode, and returns the run's condition for its summary."""
     condition = agents[0].game.condition
     report.text(
         "Squares are poke ports, filled while a poke waits for its answer. Rings are water ports, filled when the "

@@ -12,7 +12,7 @@ from coop_envs.nose_poke import Game, NosePokeBatch, play
 
 EPISODES = 10
 CHOICES_AT_ONCE = 32
-"""More would push the activity out of the processor's cache."""
+"""A batch with more choices than this would push the activity out of the processor's cache."""
 Choice = tuple[Array, Array]
 """The units to silence in each agent."""
 
@@ -20,17 +20,19 @@ Choice = tuple[Array, Array]
 def silenced_scores(
     agents: Sequence[Player], choices: Sequence[Choice], game: Game, seed: int
 ) -> list[dict[str, float]]:
-    """For each choice, the mean return and count of each event, per agent and episode."""
+    """Returns, for each choice of units to silence, the mean return and event counts per agent and episode."""
     if any(type(agent) is not Network for agent in agents):
-        pairs = ([a.silenced(units) for a, units in zip(agents, choice, strict=True)] for choice in choices)
+        pairs = (
+            [agent.silenced(units) for agent, units in zip(agents, choice, strict=True)] for choice in choices
+        )
         return [play(pair, EPISODES, game=game, seed=seed).scores() for pair in pairs]
     networks = cast(Sequence[Network], agents)
-    parts = [choices[first : first + CHOICES_AT_ONCE] for first in range(0, len(choices), CHOICES_AT_ONCE)]
-    return [scores for part in parts for scores in _side_by_side(networks, part, game, seed)]
+    batches = [choices[first : first + CHOICES_AT_ONCE] for first in range(0, len(choices), CHOICES_AT_ONCE)]
+    return [scores for batch in batches for scores in _side_by_side(networks, batch, game, seed)]
 
 
 class _RepeatedEpisodes(NosePokeBatch):
-    """The first EPISODES episodes, over and over."""
+    """A batch that repeats its first EPISODES episodes, so that every choice of units plays the same ones."""
 
     def begin(self) -> None:
         super().begin()
@@ -38,7 +40,7 @@ class _RepeatedEpisodes(NosePokeBatch):
 
 
 class _SilencedCopies:
-    """One network in every episode, with its own silenced units in each run of EPISODES."""
+    """Plays one network in every episode of a batch, with other units silenced in each block of EPISODES."""
 
     def __init__(self, network: Network, silenced: Sequence[Array], rng: np.random.Generator) -> None:
         self.network = network
@@ -50,7 +52,7 @@ class _SilencedCopies:
 
     def act(self, observations: Array) -> Array:
         computed = self.network.forward(observations, self.state)
-        self.state = {name: self._masked(part) for name, part in computed.state.items()}
+        self.state = {name: self._masked(rows) for name, rows in computed.state.items()}
         weights = self.network.weights
         logits = self._masked(computed.activity) @ weights["policy.weight"].T + weights["policy.bias"]
         # As in `Outputs.sample`, but every copy gets the same noise.
@@ -58,18 +60,19 @@ class _SilencedCopies:
         return np.asarray((logits.reshape(-1, *noise.shape) + noise).argmax(axis=2).ravel())
 
     def _masked(self, rows: Array) -> Array:
+        """Returns `rows[episode, unit]` with each episode's silenced units set to 0."""
         return np.asarray((rows.reshape(len(self.mask), EPISODES, -1) * self.mask).reshape(rows.shape))
 
 
 def _side_by_side(
     networks: Sequence[Network], choices: Sequence[Choice], game: Game, seed: int
 ) -> list[dict[str, float]]:
-    """What `play` gives for each choice, from one batch: with ten episodes, a step's cost is mostly Python's."""
+    """Returns what `play` gives for each choice, from one batch, since a small batch's step is mostly overhead."""
     rng = np.random.default_rng(seed)
     batch = _RepeatedEpisodes(game, len(choices) * EPISODES, rng)
     players = [
-        _SilencedCopies(network, [choice[seat] for choice in choices], own_rng)
-        for seat, (network, own_rng) in enumerate(zip(networks, rng.spawn(2), strict=True))
+        _SilencedCopies(network, [choice[seat] for choice in choices], seat_rng)
+        for seat, (network, seat_rng) in enumerate(zip(networks, rng.spawn(2), strict=True))
     ]
     totals = {name: np.zeros(batch.rewards.shape) for name in ("return", *batch.event_names)}
     while not batch.over:

@@ -1,4 +1,4 @@
-"""`coop reproduce nose-poke`."""
+"""The study of Jiang et al.'s paper, which `coop reproduce nose-poke` runs."""
 
 import functools
 from collections.abc import Callable
@@ -21,29 +21,25 @@ from coop_studies.reporting.report import Report
 from coop_studies.work import display
 from coop_studies.work.workers import Workers
 
+OURS = "Our choice"
 CONSTANTS = (
     ("The task's rules and rewards, the network, ten 500-step episodes, numbers of shuffles", "The paper"),
     ("Pauses after drinks, what is observed, the scoring of repeated pokes", "The authors' code"),
-    (
-        "Recipe fast: about a thirtieth of the paper's steps, with other rates and a lighter penalty",
-        "Our choice",
-    ),
-    (
-        "The unmotivated agent's noise, the fixed ports, the baseline of a value's rise, and all criteria",
-        "Our choice",
-    ),
+    ("Recipe fast: about a thirtieth of the paper's steps, other learning rates, a lighter penalty", OURS),
+    ("The unmotivated agent's noise, the fixed ports, the baseline of a value's rise, all criteria", OURS),
 )
 
 
 def run(out: Path, full: bool, seed: int, workers: Workers) -> list[dict[str, Any]]:
+    """Analyses the shipped agents, or with `full` new ones. Writes the report, and returns each claim's finding."""
     if full:
         runs = 3 * experiments.PAIRS
         display.current().announce(
             f"Estimated time for nose-poke: {runs} pairs and a pool, at a quarter of a minute of one core for each."
         )
-    cohort = experiments.trained(out, seed, workers) if full else experiments.shipped()
-    data = experiments.measured(cohort, out, seed, workers)
-    findings = [claim.judge(data, cohort.fresh) for claim in CLAIMS]
+    agents = experiments.trained(out, seed, workers) if full else experiments.shipped()
+    data = experiments.measured(agents, out, seed, workers)
+    findings = [claim.judge(data, agents.fresh) for claim in CLAIMS]
     with Report(out, "Jiang et al.: how two artificial agents cooperate") as report:
         counts = {group: len(data[group]) for group in ("cooperative", "blind", "unmotivated")}
         report.text(
@@ -55,8 +51,8 @@ def run(out: Path, full: bool, seed: int, workers: Workers) -> list[dict[str, An
             warning=True,
         )
         if full:
-            last_seed = cohort.first_seed + experiments.PAIRS - 1
-            report.text(f"They trained with the seeds {cohort.first_seed} to {last_seed}.")
+            last_seed = agents.first_seed + experiments.PAIRS - 1
+            report.text(f"They trained with the seeds {agents.first_seed} to {last_seed}.")
         else:
             report.text(
                 "Some readings of the paper were found on these very pairs, and so are not judged here."
@@ -69,13 +65,11 @@ def run(out: Path, full: bool, seed: int, workers: Workers) -> list[dict[str, An
         )
         report.heading("Figures")
         report.text("A dot is a pair, and a bar the mean. Bands are 95% intervals over pairs.")
-        if cohort.runs:
-            report.figure(
-                "learning", _learning(cohort.runs), "Fig. 6C. Training. The first stage is shaded.", True
-            )
-        for name, figure, caption in all_figures(
-            {INDEPENDENT: data["independent"], "Cooperative": data["cooperative"]}
-        ):
+        if agents.runs:
+            caption = "Fig. 6C. Training. The first stage is shaded."
+            report.figure("learning", _learning(agents.runs), caption, vector=True)
+        conditions = {INDEPENDENT: data["independent"], "Cooperative": data["cooperative"]}
+        for name, figure, caption in all_figures(conditions):
             report.figure(name, figure, caption, vector=True)
         report.text(_matched_reach(data))
         caption = (
@@ -93,6 +87,7 @@ def run(out: Path, full: bool, seed: int, workers: Workers) -> list[dict[str, An
 
 
 def _matched_reach(data: Findings) -> str:
+    """Returns the sentences that say how many coding units the controls could match in variance."""
     reach = [
         len(pair.get(f"ablation_random_as_{kind}", [0])) - 1
         for pair in data["cooperative"]
@@ -105,15 +100,15 @@ def _matched_reach(data: Findings) -> str:
 
 
 def _analyses_of_variance(data: Findings) -> list[dict[str, Any]]:
+    """Returns a row with the p of each effect in the paper's analyses of variance, or why it has none."""
     tests: dict[str, Callable[[], dict[str, Any]]] = {}
-    for steps, label in {"_15_steps": "over all 15 steps", "": "since the last trial"}.items():
-        tests[f"Fig. 7D, waiting {label}"] = functools.partial(_waiting_tests, data, steps)
+    for suffix, label in {"_15_steps": "over all 15 steps", "": "since the last trial"}.items():
+        tests[f"Fig. 7D, waiting {label}"] = functools.partial(_waiting_tests, data, suffix)
     for reading in ablation.READINGS:
         units = " and ".join(ablation.CODING[kind].lower() for kind in reading)
         for outcome in ablation.OUTCOMES:
-            tests[f"Fig. 7P-S, {outcome}, {units}"] = functools.partial(
-                _ablation_tests, data, reading, outcome
-            )
+            name = f"Fig. 7P-S, {outcome}, {units}"
+            tests[name] = functools.partial(_ablation_tests, data, reading, outcome)
     rows: list[dict[str, Any]] = []
     for name, test in tests.items():
         try:
@@ -123,10 +118,11 @@ def _analyses_of_variance(data: Findings) -> list[dict[str, Any]]:
     return rows
 
 
-def _waiting_tests(data: Findings, steps: str) -> dict[str, Any]:
-    kinds = (("cooperative", "correct"), ("cooperative", "missed"), ("independent", "all"))
+def _waiting_tests(data: Findings, suffix: str) -> dict[str, Any]:
+    """Tests whether waiting differs between correct, missed and independent pokes. `suffix` picks the look-back."""
+    samples = (("cooperative", "correct"), ("cooperative", "missed"), ("independent", "all"))
     names = ("correct", "missed", "independent")
-    waiting = np.column_stack([column(data[group], f"waiting_{kind}{steps}") for group, kind in kinds])
+    waiting = np.column_stack([column(data[group], f"waiting_{pokes}{suffix}") for group, pokes in samples])
     waiting = waiting[np.isfinite(waiting).all(axis=1)]
     tests: dict[str, Any] = ca.repeated_measures_anova(waiting, ["kind of poke"])
     return tests | {
@@ -135,6 +131,7 @@ def _waiting_tests(data: Findings, steps: str) -> dict[str, Any]:
 
 
 def _ablation_tests(data: Findings, reading: tuple[str, str], outcome: str) -> dict[str, Any]:
+    """Returns the p of the kind of silenced unit, of their count and of the interaction, for one outcome."""
     curves: list[list[Array]] = [
         [pair[f"ablation_{kind}"] for kind in (*reading, "random")]
         for pair in data["cooperative"]
@@ -142,44 +139,37 @@ def _ablation_tests(data: Findings, reading: tuple[str, str], outcome: str) -> d
     ]
     if not curves:
         raise ca.NotEnoughData("no pair has units to silence")
-    counts = slice(5, min(len(own) for pair in curves for own in pair), 5)
+    counts = slice(5, min(len(outcomes) for pair in curves for outcomes in pair), 5)
     index = list(ablation.OUTCOMES).index(outcome)
-    table = np.array([[own[counts, index] for own in pair] for pair in curves])
+    table = np.array([[outcomes[counts, index] for outcomes in pair] for pair in curves])
     return ca.repeated_measures_anova(table, ["kind of unit", "count (5, 10, ...)"])
 
 
 def _learning(runs: list[Path]) -> Figure:
+    """Draws the return and the trials during training, as a mean over the runs in these folders."""
     figure, axes = panels(1, 3)
     metrics = [pd.read_csv(run / "metrics.csv") for run in runs]
-    for ax, (name, label) in zip(
-        axes,
-        {"return": "Return", "correct": "Correct trials", "missed": "Missed trials"}.items(),
-        strict=True,
-    ):
-        curve(ax, metrics[0]["iteration"], [own[name] for own in metrics])
+    labels = {"return": "Return", "correct": "Correct trials", "missed": "Missed trials"}
+    for ax, (name, label) in zip(axes, labels.items(), strict=True):
+        curve(ax, metrics[0]["iteration"], [table[name] for table in metrics])
         ax.axvspan(0, (metrics[0]["stage"] == "independent").sum(), color=GREY, alpha=0.12, linewidth=0)
         ax.set(xlabel="Iteration", ylabel=label)
     return figure
 
 
 def _controls(data: Findings) -> Figure:
+    """Draws the control groups' correct trials, the returns with strangers, and those against waiting."""
     figure, (controls, strangers, by_pair, by_agent) = panels(1, 4, width=2.9, height=2.9)
     groups = ("untrained", "cooperative", "blind", "unmotivated")
-    dot_plot(
-        controls,
-        {g.capitalize(): (column(data[g], "correct"), BLUE) for g in groups},
-        "Correct trials per episode",
-        False,
-    )
+    correct = {group.capitalize(): (column(data[group], "correct"), BLUE) for group in groups}
+    dot_plot(controls, correct, "Correct trials per episode", linked=False)
     with_strangers = data.with_strangers.mean(axis=1)
-    returns = {"Pairs,\nown partner": data.own_partner, "Pairs,\nstrangers": with_strangers}
-    pool = {"Pool,\nstrangers": (data.pool_with_strangers, GREEN)}
-    dot_plot(
-        strangers,
-        {name: (values, BLUE) for name, values in returns.items()} | pool,
-        "Return per 200 steps",
-        False,
-    )
+    returns = {
+        "Pairs,\nown partner": (data.own_partner, BLUE),
+        "Pairs,\nstrangers": (with_strangers, BLUE),
+        "Pool,\nstrangers": (data.pool_with_strangers, GREEN),
+    }
+    dot_plot(strangers, returns, "Return per 200 steps", linked=False)
     by_pair.plot(column(data["cooperative"], "waiting_correct"), with_strangers, "o")
     by_agent.plot(data.waiting_by_agent.T, data.with_strangers.T, color=GREY, linewidth=0.4)
     by_agent.plot(data.waiting_by_agent.ravel(), data.with_strangers.ravel(), "o", color=BLUE)

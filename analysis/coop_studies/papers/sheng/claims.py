@@ -12,24 +12,28 @@ SHOWN_SHARES = (0.3, 0.5, 0.9)
 
 
 def _lowest(data: Experiments, mixing: str, shares: tuple[float, ...] = SHOWN_SHARES) -> Array:
+    """Returns each seed's lowest late cooperation over these shares of Tit-for-Tat players."""
     return np.asarray(np.min([data.late(mixing, share) for share in shares], axis=0))
 
 
 def _trend(x: object, rows: Array) -> list[float]:
+    """Returns Spearman's correlation of `x` with each row."""
     return [stats.spearmanr(x, row).statistic for row in rows]
 
 
 def _lead(data: Experiments, mixing: str, share: float, first: str = "tft", second: str = "q") -> Array:
-    late = [data.late(mixing, share, f"cooperation_{kind}") for kind in (first, second)]
+    """Returns, for each seed, the late cooperation of the `first` kind of player or pair minus that of the `second`."""
+    late = [data.late(mixing, share, f"cooperation_{players}") for players in (first, second)]
     return np.asarray(late[0] - late[1])
 
 
 def _steepest_drop(data: Experiments, mixing: str) -> Array:
+    """Returns each seed's largest drop in cooperation between neighbouring values of b, averaged over the shares."""
     return np.asarray((-np.diff(data.phase(mixing), axis=1)).max(axis=1).mean(axis=1))
 
 
 def _clustering(pictures: Array) -> Array:
-    """The correlation of the actions of diagonal neighbours; NaN if all act alike."""
+    """Returns the correlation of diagonal neighbours' actions in each picture, or NaN if all act alike."""
     centred = pictures % 2 - (pictures % 2).mean(axis=(1, 2), keepdims=True)
     with np.errstate(invalid="ignore"):
         return np.asarray(
@@ -38,7 +42,7 @@ def _clustering(pictures: Array) -> Array:
 
 
 def _dips(data: Experiments) -> list[int]:
-    """Recoveries to the second half's upper quartile, from more than 0.02 below it."""
+    """Counts how often each seed's cooperation recovers to its late upper quartile from more than 0.02 below it."""
     counts = []
     for series in data.watched(PM, 0.5, "series"):
         late = series[len(series) // 2 :]
@@ -49,6 +53,7 @@ def _dips(data: Experiments) -> list[int]:
 
 
 def _temptation_and_dips(data: Experiments) -> list[float]:
+    """Returns each seed's late correlation of cooperation with the share that prefers to defect among cooperators."""
     late = data.times > 0.8 * data.scale.steps
     defecting = 1 - data.watched(PM, 0.5, "prefer_cooperation")[:, late, 9]
     cooperation = data.watched(PM, 0.5, "occupancy")[:, late, 1::2].sum(axis=2)
@@ -56,10 +61,12 @@ def _temptation_and_dips(data: Experiments) -> list[float]:
 
 
 def _division(gaps: Array) -> Array:
+    """Returns the smallest margin by which Q(C) - Q(D) is negative in states 0 to 3, and positive in the others."""
     return np.asarray(np.minimum(gaps[:, 4:].min(axis=1), -gaps[:, :4].max(axis=1)))
 
 
 def _by_tft_neighbours(data: Experiments) -> Array:
+    """Returns the late mean of Q(C) - Q(D), indexed [seed, number of Tit-for-Tat neighbours, state]."""
     return data.late(SM, 0.5, "gaps_by_tft_neighbours")
 
 
@@ -70,7 +77,7 @@ CLAIMS = (
     Claim("Fig. 1a", "TFT alone keeps its first level on average", "Cooperation at the end of the short runs",
           lambda d: d.pure_tft("series")[:, -1], above=0.4, below=0.6),
     Claim("Fig. 1a", "Structural mixtures beat both pure populations",
-          "Lowest cooperation at shares 0.3, 0.5 and 0.9, less the higher of 0.5 and share 0's",
+          "Lowest cooperation at shares 0.3, 0.5 and 0.9, minus the higher of 0.5 and share 0's",
           lambda d: _lowest(d, SM) - np.maximum(d.late(SM, 0), 0.5), above=0),
     Claim("Fig. 1b", "Cooperation rises with the TFT share", "Rank correlation over shares 0 to 0.9",
           lambda d: _trend(d.scale.shares, d.by_share(SM)), above=0.9),
@@ -84,20 +91,20 @@ CLAIMS = (
           lambda d: _trend(d.phase_bs, d.phase(SM).mean(axis=2)), below=-0.9),
     Claim("Fig. 2a, b", "Probabilistic mixing gives very high cooperation",
           "Lowest cooperation at shares 0.3, 0.5 and 0.9", lambda d: _lowest(d, PM), above=0.9),
-    Claim("Fig. 2b", "There the two modes cooperate alike", "TFT less Q-learners at share 0.5",
+    Claim("Fig. 2b", "There the two modes cooperate alike", "TFT minus Q-learners at share 0.5",
           lambda d: _lead(d, PM, 0.5), above=-0.02, below=0.02),
     Claim("Fig. 2b, inset", "A rare Q-learning mode catalyses full cooperation",
           "Lowest cooperation with 1, 2, 5 and 10 expected Q-learners",
           lambda d: d.catalysis(PM).min(axis=1), above=0.9),
     Claim("Fig. 2c", "Probabilistic mixing widens the cooperative region",
-          "Share of cells above 0.5, probabilistic less structural",
+          "Share of points above 0.5, probabilistic minus structural",
           lambda d: (d.phase(PM) > 0.5).mean(axis=(1, 2)) - (d.phase(SM) > 0.5).mean(axis=(1, 2)), above=0),
     Claim("Fig. 2c", "Its fall to defection is more abrupt",
-          "Largest drop between neighbouring b, mean over shares, probabilistic less structural",
+          "Largest drop between neighbouring b, mean over shares, probabilistic minus structural",
           lambda d: _steepest_drop(d, PM) - _steepest_drop(d, SM), above=0),
     Claim("Fig. 3a", "Adaptive mixing gives nearly full cooperation", "Cooperation",
           lambda d: d.late(AM, 0.5), above=0.9),
-    Claim("Fig. 3a", "There the two modes cooperate alike", "TFT less Q-learners",
+    Claim("Fig. 3a", "There the two modes cooperate alike", "TFT minus Q-learners",
           lambda d: _lead(d, AM, 0.5), above=-0.02, below=0.02),
     Claim("Fig. 3b", "Both modes are adopted about equally", "TFT share",
           lambda d: d.late(AM, 0.5, "tft_share"), above=0.45, below=0.55),
@@ -119,11 +126,11 @@ CLAIMS = (
           lambda d: d.late(SM, 0.5, "gaps")[:, :2].max(axis=1), below=0),
     Claim("Fig. 5b", "They cooperate in the other six states", "Lowest mean Q(C) - Q(D) of the six",
           lambda d: d.late(SM, 0.5, "gaps")[:, 2:8].min(axis=1), above=0),
-    Claim("Fig. 6a-c", "TFT's lead shrinks as its share grows", "Its lead at share 0.3 less that at 0.9",
+    Claim("Fig. 6a-c", "TFT's lead shrinks as its share grows", "Its lead at share 0.3 minus that at 0.9",
           lambda d: _lead(d, SM, 0.3) - _lead(d, SM, 0.9), above=0),
-    Claim("Fig. 6d-f", "Pairs of Q-learners cooperate least", "Q-TFT pairs less Q-Q pairs at share 0.5",
+    Claim("Fig. 6d-f", "Pairs of Q-learners cooperate least", "Q-TFT pairs minus Q-Q pairs at share 0.5",
           lambda d: _lead(d, SM, 0.5, "q_tft", "q_q"), above=0),
-    Claim("Fig. 6d-f", "TFT pairs cooperate as mixed pairs do", "TFT-TFT pairs less Q-TFT pairs at share 0.5",
+    Claim("Fig. 6d-f", "TFT pairs cooperate as mixed pairs do", "TFT-TFT pairs minus Q-TFT pairs at share 0.5",
           lambda d: _lead(d, SM, 0.5, "tft_tft", "q_tft"), above=-0.05, below=0.05),
     Claim("Fig. 7", "Probabilistic mixing splits the states: six for C, four for D",
           "Smallest margin at step 10,000, with D expected below two cooperating neighbours",
@@ -150,9 +157,9 @@ CLAIMS = (
 )
 AT_THE_PAPERS_SHARES = (
     Claim("Fig. 1a", "Structural mixtures beat both pure populations at the paper's shares",
-          "Lowest cooperation at shares 0.25, 0.5 and 0.75, less the higher of 0.5 and share 0's",
+          "Lowest cooperation at shares 0.25, 0.5 and 0.75, minus the higher of 0.5 and share 0's",
           lambda d: _lowest(d, SM, PAPERS_SHARES) - np.maximum(d.late(SM, 0), 0.5), above=0),
-    Claim("Fig. 1a", "Of those shares, 0.75 is the best", "Its cooperation less the higher of 0.25's and 0.5's",
+    Claim("Fig. 1a", "Of those shares, 0.75 is the best", "Its cooperation minus the higher of 0.25's and 0.5's",
           lambda d: d.late(SM, 0.75) - np.maximum(d.late(SM, 0.25), d.late(SM, 0.5)), above=0),
     Claim("Fig. 2a", "Probabilistic mixing gives very high cooperation at the paper's shares",
           "Lowest cooperation at shares 0.25, 0.5 and 0.75", lambda d: _lowest(d, PM, PAPERS_SHARES), above=0.9),

@@ -1,6 +1,6 @@
 """The runs behind Sheng et al.'s figures."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -16,7 +16,7 @@ from coop_studies.work.workers import Job, JobStore, Result
 TASK = "lattice-pd"
 FIXED_SHARES = ("structural", "probabilistic")
 PAPERS_SHARES = (0.25, 0.5, 0.75)
-"""Probably those of its Figs. 1a and 2a."""
+"""These are probably the shares of Tit-for-Tat players in the paper's Figs. 1a and 2a."""
 FEW_LEARNERS = (1, 2, 5, 10)
 MEASURES = ("tft_share", *(f"cooperation_{kind}" for kind in ("q", "tft", "q_q", "q_tft", "tft_tft")))
 SERIES_POINTS, LATE_SAMPLES = 2000, 100
@@ -24,6 +24,8 @@ SERIES_POINTS, LATE_SAMPLES = 2000, 100
 
 @dataclass(frozen=True)
 class Scale:
+    """The lattice's side, the steps and the seeds of the main runs, of the phase diagrams and of pure Tit-for-Tat."""
+
     size: int
     steps: int
     seeds: int
@@ -44,20 +46,12 @@ class Scale:
 DEFAULT = Scale(
     size=30, steps=10**6, seeds=5, phase_size=16, phase_steps=400_000, phase_points=9, phase_seeds=3
 )
-FULL = Scale(
-    size=100,
-    steps=10**6,
-    seeds=5,
-    phase_size=17,  # odd, so that no chequerboard fits
-    phase_steps=400_000,
-    phase_points=9,
-    phase_seeds=3,
-    shares=(0.0, 0.1, 0.25, 0.3, 0.5, 0.75, 0.9),
-)
+# The phase diagrams' side is odd, so that no chequerboard fits.
+FULL = replace(DEFAULT, size=100, phase_size=17, shares=(0.0, 0.1, 0.25, 0.3, 0.5, 0.75, 0.9))
 
 
 def sample_times(steps: int) -> Array:
-    """Even on a logarithmic axis, through the powers of ten, and dense over the last fifth."""
+    """Returns the steps at which a run is sampled: evenly on a logarithmic axis, and densely in the last fifth."""
     early = np.round(10 ** np.arange(0, np.log10(steps * 0.8), 0.1))
     late = np.linspace(steps * 0.8, steps, LATE_SAMPLES + 1)[1:]
     return np.unique(np.concatenate([early, late]).astype(int))
@@ -69,11 +63,12 @@ def _lattice(seed: int, settings: dict[str, Any]) -> Lattice:
 
 
 def _mean(rows: Array) -> Array:
-    """NaN where there is nothing to average, as for the tables of pure Tit-for-Tat."""
+    """Returns the mean of the rows, or NaN if there are none, as for the tables of pure Tit-for-Tat."""
     return np.asarray(rows.mean(axis=0)) if len(rows) else np.full(rows.shape[1:], np.nan)
 
 
 def _sample(lattice: Lattice) -> dict[str, Any]:
+    """Measures the lattice as it stands. A gap is a learner's Q(C) - Q(D) in one of the ten states."""
     learners, measures = lattice.learners, lattice.measures()
     gaps = np.diff(lattice.q_tables[learners])[..., 0]
     tft_neighbours = lattice.count_neighbours(lattice.tft)[learners]
@@ -87,16 +82,17 @@ def _sample(lattice: Lattice) -> dict[str, Any]:
 
 
 def _picture(lattice: Lattice) -> Array:
+    """Returns a code for each site, indexed [row, column]: its action, plus 2 if it plays Tit-for-Tat."""
     return np.asarray(lattice.actions + 2 * lattice.tft, np.uint8).reshape(lattice.game.size or 0, -1)
 
 
 def watch(seed: int, settings: dict[str, Any]) -> Result:
-    """One run, with the players sampled at `sample_times`."""
-    lattice, samples, parts = _lattice(seed, settings), [], []
+    """Plays one run. Returns its samples at `sample_times`, its cooperation in bins, and its last gaps and picture."""
+    lattice, samples, stretches = _lattice(seed, settings), [], []
     for stride in np.diff(sample_times(settings["steps"]), prepend=0):
-        parts.append(lattice.advance(stride))
-        samples.append({"cooperation": parts[-1].mean(), **_sample(lattice)})
-    series = np.concatenate(parts)
+        stretches.append(lattice.advance(stride))
+        samples.append({"cooperation": stretches[-1].mean(), **_sample(lattice)})
+    series = np.concatenate(stretches)
     return {
         **{name: np.array([sample[name] for sample in samples]) for name in samples[0]},
         "series": series.reshape(min(SERIES_POINTS, len(series)), -1).mean(axis=1),
@@ -106,14 +102,14 @@ def watch(seed: int, settings: dict[str, Any]) -> Result:
 
 
 def drift(seed: int, seeds: int, settings: dict[str, Any]) -> Result:
-    """Many short runs of pure Tit-for-Tat."""
+    """Plays many short runs of pure Tit-for-Tat. Returns their cooperation at each step, and some last pictures."""
     lattices = [_lattice(seed + offset, settings) for offset in range(seeds)]
     series = np.array([lattice.advance(settings["steps"]) for lattice in lattices], np.float32)
     return {"series": series, "picture": np.array([_picture(lattice) for lattice in lattices[:20]])}
 
 
 def dip(seed: int, settings: dict[str, Any]) -> Result:
-    """Pictures before, at and after the deepest dip in a run's second half, from playing it a second time."""
+    """Plays a run twice, and returns pictures before, at and after the deepest dip in its second half."""
     steps = settings["steps"]
     width = max(steps // SERIES_POINTS, 1)
     series = _lattice(seed, settings).advance(steps).reshape(-1, width).mean(axis=1)
@@ -129,7 +125,10 @@ def dip(seed: int, settings: dict[str, Any]) -> Result:
 
 
 class Experiments:
-    """The jobs of one study, and their results as arrays indexed by seed first."""
+    """The jobs of one study, and their results as arrays that are indexed by seed first.
+
+    A `share` is that of the Tit-for-Tat players, and a `name` is a key of what `watch` returns.
+    """
 
     def __init__(self, scale: Scale, seed: int, store: JobStore) -> None:
         self.scale, self.seed, self._store = scale, seed, store
@@ -145,16 +144,19 @@ class Experiments:
         return jobs
 
     def watched(self, mixing: str, share: float, name: str) -> Array:
+        """Returns one of the results of `watch` for each seed."""
         return np.array([self._store[job][name] for job in self._watches(mixing, share)])
 
     def late(self, mixing: str, share: float, name: str = "cooperation") -> Array:
-        """The mean over the last fifth."""
+        """Returns each seed's mean of a sampled measure over the last fifth of the run."""
         return np.asarray(self.watched(mixing, share, name)[:, -LATE_SAMPLES:].mean(axis=1))
 
     def at(self, step: int, mixing: str, share: float, name: str) -> Array:
+        """Returns each seed's sample of a measure that is nearest to this step."""
         return self.watched(mixing, share, name)[:, np.abs(self.times - step).argmin()]
 
     def by_share(self, mixing: str, name: str = "cooperation") -> Array:
+        """Returns the late mean of a measure, indexed [seed, share]."""
         return np.stack([self.late(mixing, share, name) for share in self.scale.shares], axis=1)
 
     def last_gaps(self, mixing: str, share: float) -> list[Array]:
@@ -167,25 +169,25 @@ class Experiments:
         return self._store[self._dip()]
 
     def catalysis(self, mixing: str) -> Array:
+        """Returns the late cooperation with each number of FEW_LEARNERS, indexed [seed, number]."""
         return self._cooperation(self._catalysis(mixing))
 
     def phase(self, mixing: str) -> Array:
-        """Indexed [seed, b, share]."""
+        """Returns the late cooperation, indexed [seed, b, share]."""
         return self._cooperation(self._phase(mixing)).reshape(-1, len(self.phase_bs), len(self.phase_shares))
 
     def chequered_catalysis(self, mixing: str) -> Array:
-        """Which runs of `catalysis` ended as a chequerboard."""
+        """Returns whether each run of `catalysis` ended as a chequerboard."""
         return self._chequered(self._catalysis(mixing))
 
     def chequered_phase(self, mixing: str) -> Array:
-        """Which runs of `phase` ended as a chequerboard."""
+        """Returns whether each run of `phase` ended as a chequerboard."""
         return self._chequered(self._phase(mixing)).reshape(-1, len(self.phase_bs), len(self.phase_shares))
 
     def chequered_shares(self, mixing: str) -> Array:
-        """Which runs of `by_share` ended as a chequerboard."""
-        actions = np.stack(
-            [self.watched(mixing, share, "picture") % 2 for share in self.scale.shares], axis=1
-        )
+        """Returns whether each run of `by_share` ended as a chequerboard."""
+        pictures = [self.watched(mixing, share, "picture") for share in self.scale.shares]
+        actions = np.stack(pictures, axis=1) % 2
         unlike = [(actions != np.roll(actions, 1, axis)).mean(axis=(2, 3)) for axis in (2, 3)]
         return np.asarray(np.mean(unlike, axis=0) > CHEQUERBOARD.threshold)
 
@@ -203,24 +205,25 @@ class Experiments:
         return range(self.seed, self.seed + count)
 
     def _watches(self, mixing: str, share: float) -> list[Job]:
+        """Returns a `watch` job for each seed."""
         # With no Tit-for-Tat, the two mixings are one model.
         settings = self._settings(mixing=mixing if share else "structural", tft_share=float(share))
         cost = moves(TASK, settings)
-        return [
-            Job(watch, {"seed": seed, "settings": settings}, cost) for seed in self._seeds(self.scale.seeds)
-        ]
+        seeds = self._seeds(self.scale.seeds)
+        return [Job(watch, {"seed": seed, "settings": settings}, cost) for seed in seeds]
 
     def _drift(self) -> Job:
         settings, seeds = self._settings(tft_share=1.0, steps=self.scale.tft_steps), self.scale.tft_seeds
-        return Job(
-            drift, {"seed": self.seed, "seeds": seeds, "settings": settings}, seeds * moves(TASK, settings)
-        )
+        cost = seeds * moves(TASK, settings)
+        return Job(drift, {"seed": self.seed, "seeds": seeds, "settings": settings}, cost)
 
     def _dip(self) -> Job:
         settings = self._settings(mixing="probabilistic", tft_share=0.5)
         return Job(dip, {"seed": self.seed, "settings": settings}, 2 * moves(TASK, settings))
 
     def _catalysis(self, mixing: str) -> list[list[Job]]:
+        """Returns the jobs with very few Q-learners among Tit-for-Tat players, indexed [seed][number of them]."""
+
         def settings(few: int) -> dict[str, Any]:
             share = {"tft_share": 1 - few / self.scale.size**2}
             return self._settings(mixing=mixing, **({"q_learners": few} if mixing == "structural" else share))
@@ -229,8 +232,8 @@ class Experiments:
         return [[outcome_job(TASK, seed, settings(few)) for few in FEW_LEARNERS] for seed in seeds]
 
     def _phase(self, mixing: str) -> list[list[Job]]:
+        """Returns the jobs of the phase diagram, indexed [seed][pair of b and share]."""
         base = {"size": self.scale.phase_size, "steps": self.scale.phase_steps, "mixing": mixing}
-        cells = [{**base, "b": b, "tft_share": share} for b in self.phase_bs for share in self.phase_shares]
-        return [
-            [outcome_job(TASK, seed, cell) for cell in cells] for seed in self._seeds(self.scale.phase_seeds)
-        ]
+        points = [{**base, "b": b, "tft_share": share} for b in self.phase_bs for share in self.phase_shares]
+        seeds = self._seeds(self.scale.phase_seeds)
+        return [[outcome_job(TASK, seed, point) for point in points] for seed in seeds]

@@ -49,9 +49,9 @@ def all_figures(data: Experiments) -> Iterator[tuple[str, Drawn]]:
 
 
 def state_bars(ax: Axes, values: Array) -> None:
-    """`values[seed, state]`, as their mean with a dot for each seed."""
-    for own, (label, colour) in enumerate((("Defected last", ORANGE), ("Cooperated last", BLUE))):
-        places, heights = np.arange(5) + 0.4 * own - 0.2, values[:, own::2]
+    """Draws `values[seed, state]` as a bar for each state's mean, with a dot for each seed."""
+    for last_action, (label, colour) in enumerate((("Defected last", ORANGE), ("Cooperated last", BLUE))):
+        places, heights = np.arange(5) + 0.4 * last_action - 0.2, values[:, last_action::2]
         ax.bar(places, heights.mean(axis=0), 0.38, color=colour, label=label)
         if len(values) > 1:
             ax.plot(places, heights.T, ".", color=BLACK, markersize=2)
@@ -60,7 +60,7 @@ def state_bars(ax: Axes, values: Array) -> None:
 
 
 def _over_time(ax: Axes, data: Experiments, values: Array, bounds: Any = UNIT, **style: Any) -> None:
-    """The dense samples of the last fifth are one point on a logarithmic axis."""
+    """Draws `values[seed, sample]` on a logarithmic axis, where the dense samples of the last fifth are one point."""
     early = data.times <= 0.8 * data.scale.steps
     merged = np.column_stack([values[:, early], values[:, ~early].mean(axis=1)])
     curve(ax, np.r_[data.times[early], data.times[-1]], merged, bounds, **style)
@@ -72,6 +72,7 @@ def _cooperation_axis(ax: Axes) -> None:
 
 
 def _mixing(data: Experiments, mixing: str) -> Drawn:
+    """Draws the paper's Fig. 1 or 2: cooperation by time, by share, with few learners, and as a phase diagram."""
     figure, (series, shares, few, phase) = panels(2, 2, width=4, height=2.9)
     for share in (0.0, *(PAPERS_SHARES if data.scale.has_papers_shares else (0.3, 0.5, 0.9))):
         _over_time(series, data, data.watched(mixing, share, "cooperation"), label=f"{share:g}")
@@ -79,15 +80,8 @@ def _mixing(data: Experiments, mixing: str) -> Drawn:
     curve(series, np.arange(1, pure.shape[1] + 1), pure, UNIT, color=GREY, label="1")
     series.legend(title="TFT share", loc="lower left", ncols=5, handlelength=1, columnspacing=0.8)
     for name, (label, colour) in MODES.items():
-        curve(
-            shares,
-            data.scale.shares,
-            data.by_share(mixing, name),
-            UNIT,
-            color=colour,
-            marker="o",
-            label=label,
-        )
+        levels = data.by_share(mixing, name)
+        curve(shares, data.scale.shares, levels, UNIT, color=colour, marker="o", label=label)
     shares.plot(1, pure[:, -1].mean(), "s", color=GREY, label="TFT alone")
     shares.set_xlabel("TFT share")
     shares.legend(loc="lower center", ncols=2)
@@ -96,26 +90,15 @@ def _mixing(data: Experiments, mixing: str) -> Drawn:
     few.set(xticks=(0, *FEW_LEARNERS), xlabel=f"Q-learners among {data.scale.size**2:,} players")
     for ax in (series, shares, few):
         _cooperation_axis(ax)
-    heat_map(
-        phase,
-        data.phase_shares,
-        data.phase_bs,
-        data.phase(mixing).mean(axis=0),
-        "Cooperation",
-        marked=data.chequered_phase(mixing).any(axis=0),
-        vmin=0,
-        vmax=1,
-    )
+    means, crossed = data.phase(mixing).mean(axis=0), data.chequered_phase(mixing).any(axis=0)
+    heat_map(phase, data.phase_shares, data.phase_bs, means, "Cooperation", marked=crossed, vmin=0, vmax=1)
     phase.set(xlabel="TFT share", ylabel="Dilemma strength b")
     crossed_shares = data.chequered_shares(mixing).any(axis=0)
-    crosses(
-        shares,
-        np.array(data.scale.shares)[crossed_shares],
-        data.by_share(mixing).mean(axis=0)[crossed_shares],
-    )
+    by_share = data.by_share(mixing).mean(axis=0)
+    crosses(shares, np.array(data.scale.shares)[crossed_shares], by_share[crossed_shares])
     crossed_runs = data.chequered_catalysis(mixing)
     crosses(few, np.array(FEW_LEARNERS)[crossed_runs.nonzero()[1]], data.catalysis(mixing)[crossed_runs])
-    if crossed_shares.any() or crossed_runs.any() or data.chequered_phase(mixing).any():
+    if crossed_shares.any() or crossed_runs.any() or crossed.any():
         figure.supxlabel(flags.key(CHEQUERBOARD), fontsize=8)
     expected = "" if mixing == "structural" else ", as an expected number per step"
     return figure, (
@@ -158,6 +141,7 @@ def _snapshots(data: Experiments) -> Drawn:
 
 
 def _state_lines(ax: Axes, data: Experiments, gaps: Array) -> None:
+    """Draws the mean of `gaps[seed, sample, state]`, which is Q(C) - Q(D), as a line for each state."""
     for state in range(10):
         style = {"color": STATE_COLOURS[state // 2], "linestyle": STATE_LINES[state % 2]}
         seeds = gaps[np.isfinite(gaps[:, -1, state]), :, state]
@@ -168,6 +152,7 @@ def _state_lines(ax: Axes, data: Experiments, gaps: Array) -> None:
 
 
 def _state_legend(place: Any, **options: Any) -> None:
+    """Adds the legend of `_state_lines` to a figure or a panel."""
     handles = [
         Line2D([], [], color=colour, label=f"{count} of 4") for count, colour in enumerate(STATE_COLOURS)
     ]
@@ -184,9 +169,8 @@ def _preferences(data: Experiments) -> Drawn:
         gaps, ax = np.concatenate(data.last_gaps("structural", share)), axes[2 + column]
         bins = np.linspace(np.quantile(gaps, 0.002), np.quantile(gaps, 0.998), 60).tolist()
         for count, colour in enumerate(STATE_COLOURS):
-            ax.hist(
-                gaps[:, 2 * count : 2 * count + 2].ravel(), bins, density=True, histtype="step", color=colour
-            )
+            in_both_states = gaps[:, 2 * count : 2 * count + 2].ravel()
+            ax.hist(in_both_states, bins, density=True, histtype="step", color=colour)
         ax.axvline(0, color=GREY, linewidth=0.6)
         ax.set(xlabel="Q(C) \N{MINUS SIGN} Q(D)", ylabel="Density")
     _state_legend(figure, loc="outside right center")
@@ -200,16 +184,14 @@ def _pairs(data: Experiments) -> Drawn:
     figure, axes = panels(2, 3, width=3.1, height=2.5)
     for column, share in enumerate((0.3, 0.5, 0.9)):
         axes[column].set_title(f"TFT share {share}")
-        for ax, kinds in ((axes[column], MODES), (axes[3 + column], PAIRS)):
-            for name, (label, colour) in kinds.items():
+        for ax, curves in ((axes[column], MODES), (axes[3 + column], PAIRS)):
+            for name, (label, colour) in curves.items():
                 _over_time(ax, data, data.watched("structural", share, name), color=colour, label=label)
             _cooperation_axis(ax)
     axes[0].legend(loc="upper left")
     axes[3].legend(loc="upper left")
-    return (
-        figure,
-        "Structural mixing. Cooperation by mode (a-c), and by the modes of a pair of neighbours (d-f).",
-    )
+    caption = "Structural mixing. Cooperation by mode (a-c), and by the modes of a pair of neighbours (d-f)."
+    return figure, caption
 
 
 def _probabilistic_preferences(data: Experiments) -> Drawn:
@@ -225,10 +207,8 @@ def _states(data: Experiments) -> Drawn:
     prefer.set(ylabel="Share that prefers to cooperate", ylim=(0, 1.03))
     state_bars(occupy, data.late("adaptive", 0.5, "occupancy"))
     occupy.set(ylabel="Share of players in the state", yscale="log")
-    return (
-        figure,
-        "Adaptive mixing, late in the run. (a) Preferences and (b) occupancy by state. Dots are seeds.",
-    )
+    caption = "Adaptive mixing, late in the run. (a) Preferences and (b) occupancy by state. Dots are seeds."
+    return figure, caption
 
 
 def _oscillation(data: Experiments) -> Drawn:
@@ -262,7 +242,7 @@ def _tft_neighbours(data: Experiments) -> Drawn:
     axes[5].set_title("", loc="left")
     axes[5].set_axis_off()
     _state_legend(axes[5], loc="center")
-    return (
-        figure,
-        "Structural mixing at share 0.5: the learners' mean preference, by their number of TFT neighbours.",
+    caption = (
+        "Structural mixing at share 0.5: the learners' mean preference, by their number of TFT neighbours."
     )
+    return figure, caption

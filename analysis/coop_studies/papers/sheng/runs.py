@@ -19,14 +19,15 @@ WITHOUT_TABLES = [name for name, rule in RULES.items() if not rule.states]
 
 
 def add_to_report(report: Report, run: Run, simulation: Any) -> None:
+    """Adds the figures of a lattice's cooperation, its rules and their preferences, and a picture of its last step."""
     lattice = simulation.population
     metrics = pd.read_csv(run.folder / "metrics.csv")
     edges = log_bins(len(simulation.cooperation))
     four_neighbours = lattice.game.graph is None and lattice.game.neighbourhood == "von_neumann"
     # Not by `rule_names`: a user's rule may have a built-in one's name, and states of its own.
     learning = [rule for rule in lattice.players.rules if rule not in WITHOUT_TABLES]
-    tables = four_neighbours and learning[:1] == ["q_learning"] and len(lattice.learners) > 0
-    figure, axes = panels(1, 2 + tables, height=3.4)
+    has_tables = four_neighbours and learning[:1] == ["q_learning"] and len(lattice.learners) > 0
+    figure, axes = panels(1, 2 + has_tables, height=3.4)
     axes[0].semilogx(edges[1:], bin_means(simulation.cooperation, edges))
     axes[0].set(xlabel="Step", ylabel="Cooperation", ylim=(0, 1.02))
     for name, label in _labels(lattice.rule_names).items():
@@ -41,7 +42,7 @@ def add_to_report(report: Report, run: Run, simulation: Any) -> None:
     )
     if len(lattice.rule_names) > MOST_RULES:
         caption += f" It has the first {MOST_RULES} rules, and metrics.csv has all."
-    if tables:
+    if has_tables:
         state_bars(axes[2], np.diff(lattice.q_tables[lattice.learners])[None, ..., 0].mean(axis=1))
         axes[2].set_ylabel(GAP)
         caption += " (c) What the learners prefer at the end: above 0, to cooperate."
@@ -52,7 +53,7 @@ def add_to_report(report: Report, run: Run, simulation: Any) -> None:
 
 
 def _labels(rule_names: list[str]) -> dict[str, str]:
-    """Of the measures that are drawn."""
+    """Returns the legend's label for each column of `metrics.csv` that is drawn."""
     count = len(rule_names)
     names = measure_names(rule_names)
     labels = {}

@@ -1,4 +1,4 @@
-"""`coop reproduce lattice-pd`."""
+"""The study of Sheng et al.'s paper, which `coop reproduce lattice-pd` runs."""
 
 from pathlib import Path
 from typing import Any
@@ -22,6 +22,7 @@ CONSTANTS = (
 
 
 def run(out: Path, full: bool, seed: int, workers: Workers) -> list[dict[str, Any]]:
+    """Plays the lattices, writes the report into `out`, and returns each claim's finding."""
     store, scale = JobStore(out), experiments.FULL if full else experiments.DEFAULT
     data = experiments.Experiments(scale, seed, store)
     jobs = with_stored_recipe(data.jobs(), store, "lattice-pd")
