@@ -21,6 +21,14 @@ from coop_envs.tasks.task import Task
 from coop_envs.tasks.variants import background_changes, variant_of
 
 MAX_AGENTS = 512
+ScenarioChoice = tuple[str, dict[str, Any], bool]
+"""The arguments of `chosen_scenario`. They are plain values, which a checkpoint can hold."""
+
+
+def chosen_scenario(task: Task, name: str, changes: dict[str, Any], clone_partners: bool) -> Scenario:
+    """Returns one of the task's scenarios, with these changes to its background's settings."""
+    scenario = variant_of(find_scenario(task, name), changes)
+    return scenario.with_clones() if clone_partners else scenario
 
 
 @dataclass(frozen=True)
@@ -103,15 +111,18 @@ class Plan:
         ]
 
     @cached_property
-    def scenario(self) -> Scenario | None:
-        """The scenario that the run trains in, with the user's changes to its background."""
+    def scenario_choice(self) -> ScenarioChoice | None:
         changes = background_changes(self.task, self.training)
         if self.training.scenario is not None:
-            scenario = variant_of(find_scenario(self.task, self.training.scenario), changes)
-            return scenario.with_clones() if self.training.clone_partners else scenario
+            return self.training.scenario, changes, self.training.clone_partners
         if changes:
             raise InputError(f"the background's {min(changes)} has no effect without a scenario")
         return None
+
+    @cached_property
+    def scenario(self) -> Scenario | None:
+        """The scenario that the run trains in, with the user's changes to its background."""
+        return chosen_scenario(self.task, *self.scenario_choice) if self.scenario_choice else None
 
     def background(self) -> list[Player]:
         """The scenario's players, if the run has one."""

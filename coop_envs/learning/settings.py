@@ -185,6 +185,10 @@ class PPOTraining(TrainingSettings):
         "float32",
         description="For the learner's matrix products; with auto, torch's are bfloat16 where the CPU has it",
     )
+    use_tape: Annotated[bool, Added(before=True)] = Field(
+        True,
+        description="Whether small built-in networks learn on a compiled tape, which is faster than torch",
+    )
     runner: Literal["batched", "stock"] = Field("batched", description="The fast path, or RLlib's own runner")
     num_env_runners: int = Field(0, ge=0, le=1024, description="Remote runners; 0 samples beside the learner")
     num_gpus_per_learner: float = Field(0.0, ge=0, le=1, description="1 runs the learner on a GPU")

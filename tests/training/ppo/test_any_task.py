@@ -11,8 +11,8 @@ import coop_envs
 from coop_envs import InputError, load_agents, play
 from coop_envs.core.files import write_tensors
 from coop_training import load_module, task_config
-from coop_training.ppo.learning import sequences
-from coop_training.ppo.learning.loss import Gaussian
+from coop_training.ppo.learning.update import gae
+from coop_training.ppo.networks.distributions import Gaussian
 from tests.helpers import TINY_NOSE_POKE
 from tests.own_tasks import AIM, COUNTDOWN
 from tests.training.ppo.test_algorithm import FeedForward, trained, weights
@@ -25,7 +25,7 @@ def test_no_value_follows_a_terminal_step_but_one_follows_a_truncated_one():
     values = np.array([[10, 20, 99, 99], [10, 20, 30, 40]], np.float32)
     played = np.array([[True, True, False], [True] * 3])
     terminal = np.array([[False, True, False], [False] * 3])
-    found = sequences.advantages(rewards, values, played, terminal, gamma=0.5, lambda_=1)
+    found = gae(rewards, values, played, terminal, gamma=0.5, lambda_=1)
     assert found.tolist() == [
         [1 + 1 - 10, 2 - 20, 0, 0],
         [1 + 1 + 1 + 5 - 10, 2 + 2 + 10 - 20, 4 + 20 - 30, 0],

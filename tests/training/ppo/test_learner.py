@@ -13,10 +13,10 @@ from ray.rllib.policy.sample_batch import MultiAgentBatch, SampleBatch
 from ray.rllib.utils.torch_utils import convert_to_torch_tensor
 
 from coop_training import nose_poke_config
-from coop_training.ppo.learning import preparation, sequences
-from coop_training.ppo.learning.loss import TERM_WEIGHTS, term_weights
+from coop_training.ppo.learning import update as ppo
+from coop_training.ppo.learning.inputs import UpdateInputs
 from coop_training.ppo.learning.schedules import clock
-from coop_training.ppo.learning.update import UpdateInputs
+from coop_training.ppo.learning.update import TERM_WEIGHTS, term_weights
 from coop_training.ppo.sampling.batched_runner import sample_batched
 from coop_training.ppo.sampling.sample import Order
 from coop_training.ppo.sampling.stock_runner import sample_stock
@@ -44,7 +44,7 @@ def sample(runner, seed=0):
 
 
 def prepared(learner, name, episodes):
-    return preparation.from_columns(learner.updates(clock(learner.config.plan(), 0))[name], episodes)
+    return ppo.with_advantages(learner.updates(clock(learner.config.plan(), 0))[name], episodes)
 
 
 def update(learner, episodes, iteration=0):
@@ -167,7 +167,7 @@ def test_the_loss_is_rllib_s_plus_the_unsquared_penalty(recipe):
 def test_the_paper_s_recipe_takes_every_step_thirty_times_in_shuffled_runs_of_128():
     _, learner, runner = parts("paper", max_cycles=200, train_batch_size=800, minibatch_size=128)
     mask = prepared(learner, "agent_0", sample(runner)["agent_0"])["loss_mask"]
-    minibatches = sequences.minibatches(mask, learner.config, np.random.default_rng(0))
+    minibatches = ppo.minibatches(mask, learner.config, np.random.default_rng(0))
     sizes = [int(mask[rows].sum()) for rows in minibatches]
     assert (sum(sizes), len(sizes), set(sizes)) == (30 * 800, 30 * 7, {110, 120})
     first, second = ([rows.tolist() for rows in minibatches[start : start + 7]] for start in (0, 7))

@@ -15,6 +15,7 @@ from ray.tune import Trainable
 
 from coop_envs.core.files import write_atomically
 from coop_envs.user_code.failures import naming_user_code
+from coop_training.base.pickling import with_public_paths
 from coop_training.base.sampling import one_core_per_product
 from coop_training.runtime.cluster import start_ray
 
@@ -96,7 +97,9 @@ class TaskAlgorithm(Algorithm):
             )
 
     def save_to_path(self, *args: Any, **kwargs: Any) -> str:
-        path = str(super().save_to_path(*args, **kwargs))
+        """Writes RLlib's checkpoint, with the metrics and the agent files beside it."""
+        with with_public_paths():
+            path = str(super().save_to_path(*args, **kwargs))
         if "://" not in path:
             self.export(Path(path))
         return path

@@ -7,6 +7,7 @@ from ray.rllib.utils.metrics import WEIGHTS_SEQ_NO
 
 from coop_envs.core.errors import InputError
 from coop_training.base.config import TaskConfig
+from coop_training.base.pickling import with_public_paths
 
 
 class TaskLearner(TorchLearner):
@@ -14,6 +15,10 @@ class TaskLearner(TorchLearner):
         if not isinstance(self.config, TaskConfig):
             raise InputError("this config needs its own algorithm: write Tuner(config.algo_class, ...)")
         super().build()
+
+    def save_to_path(self, *args: Any, **kwargs: Any) -> str:
+        with with_public_paths():  # a remote learner writes its files in its own process
+            return str(super().save_to_path(*args, **kwargs))
 
     def set_state(self, state: dict[str, Any]) -> None:
         # Learners and runners ignore weights whose number is not higher than their own, which would

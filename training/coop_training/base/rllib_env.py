@@ -1,13 +1,12 @@
 """PettingZoo parallel environments as RLlib sees them."""
 
-from collections.abc import Callable, Mapping, Sequence
-from functools import partial
+from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar
 
 import pettingzoo
 from ray.rllib.env.multi_agent_env import MultiAgentEnv
 
-from coop_envs.tasks.scenario import Scenario
+from coop_envs.learning.plan import ScenarioChoice, chosen_scenario
 from coop_envs.tasks.task import Task
 from coop_envs.wrappers.parallel import ByAgent, make_scenario, parallel_env
 
@@ -52,22 +51,24 @@ class RLlibEnv(MultiAgentEnv):
 
 
 class TaskEnv(RLlibEnv):
-    """A task's environment, made from RLlib's `env_config`. `task_env` gives its subclasses."""
+    """A task's environment, with RLlib's `env_config` as the game's settings. `task_env` makes its subclasses."""
 
-    make: ClassVar[Callable[..., pettingzoo.ParallelEnv]]
+    task: ClassVar[Task]
+    scenario: ClassVar[ScenarioChoice | None]
+    focal: ClassVar[Sequence[int]]
 
     def __init__(self, config: Mapping[str, Any] | None = None) -> None:
-        super().__init__(type(self).make(**(config or {})))
+        if self.scenario is None:
+            env = parallel_env(self.task, **(config or {}))
+        else:
+            scenario = chosen_scenario(self.task, *self.scenario)
+            env = make_scenario(self.task, scenario, focal=self.focal, **(config or {}))
+        super().__init__(env)
 
 
-def task_env(task: Task, scenario: Scenario | None = None, focal: Sequence[int] = ()) -> type[TaskEnv]:
-    """The class of the environment of all seats, or of a scenario's focal seats."""
-    make = (
-        partial(parallel_env, task)
-        if scenario is None
-        else partial(make_scenario, task, scenario, focal=focal)
-    )
-    return type(TaskEnv.__name__, (TaskEnv,), {"make": staticmethod(make)})
+def task_env(task: Task, scenario: ScenarioChoice | None = None, focal: Sequence[int] = ()) -> type[TaskEnv]:
+    """Returns the class of the environment of all seats, or of a scenario's focal seats."""
+    return type(TaskEnv.__name__, (TaskEnv,), {"task": task, "scenario": scenario, "focal": focal})
 
 
 def is_task_env(env: Any) -> bool:

@@ -70,12 +70,8 @@ class Series:
         self._length = end
 
 
-class OnlineAlgorithm(TaskAlgorithm):
-    @classmethod
-    def get_default_config(cls) -> Any:
-        from coop_training.population.config import PopulationConfig
-
-        return PopulationConfig()
+class PopulationAlgorithm(TaskAlgorithm):
+    """Lets a population play and learn for some steps in each iteration."""
 
     def setup(self, config: Any) -> None:
         self._series = Series(config.steps)

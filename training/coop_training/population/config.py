@@ -9,12 +9,12 @@ from coop_envs.core.errors import InputError
 from coop_envs.population.settings import without_rllib
 from coop_training.base.config import TaskConfig
 from coop_training.base.rllib_env import is_task_env, task_env
-from coop_training.population.algorithm import MODULE, KeepingLearner, OnlineAlgorithm
+from coop_training.population.algorithm import MODULE, KeepingLearner, PopulationAlgorithm
 from coop_training.population.module import OnlineLearning, PopulationModule
 from coop_training.population.runner import PopulationRunner
 
 
-def shared_module(*_: Any, **__: Any) -> str:
+def population_module(*_: Any, **__: Any) -> str:
     return MODULE
 
 
@@ -27,7 +27,7 @@ class PopulationConfig(TaskConfig):
         super().__init__(algo_class=algo_class or OnlineAlgorithm)
         self.environment(normalize_actions=False)
         self.env_runners(batch_mode="complete_episodes")
-        self.multi_agent(policies={MODULE: PolicySpec()}, policy_mapping_fn=shared_module)
+        self.multi_agent(policies={MODULE: PolicySpec()}, policy_mapping_fn=population_module)
 
     def fit_to_settings(self) -> None:
         if set(self.policies) != {MODULE}:
@@ -66,3 +66,11 @@ class PopulationConfig(TaskConfig):
     def _model_config_auto_includes(self) -> dict[str, Any]:
         players = {name: getattr(self, name) for name in self._recipe.players.model_fields}
         return {"task": self.task, "seed": self.seed, "settings": without_rllib(dict(self.game()) | players)}
+
+
+class OnlineAlgorithm(PopulationAlgorithm):
+    """The algorithm that a `PopulationConfig` builds. It lies here because RLlib has each of the two name the other."""
+
+    @classmethod
+    def get_default_config(cls) -> Any:
+        return PopulationConfig()

@@ -24,9 +24,9 @@ from coop_envs.scoring.rollout import mean_scores
 from coop_training.base.algorithm import TaskAlgorithm
 from coop_training.base.sampling import Purpose, stream
 from coop_training.ppo import export
+from coop_training.ppo.learning.inputs import UpdateInputs
 from coop_training.ppo.learning.schedules import Clock, clock, coefficients, fallen
 from coop_training.ppo.learning.sequences import PAST_COLUMNS
-from coop_training.ppo.learning.update import UpdateInputs
 from coop_training.ppo.networks.module_player import SEAT
 from coop_training.ppo.sampling import rewards
 from coop_training.ppo.sampling.batched_runner import sample_batched
@@ -44,15 +44,12 @@ STATS = (
     "curiosity_bonus",
     "forward_loss",
     "inverse_loss",
+    "on_tape",
 )
 
 
-class TaskPPO(TaskAlgorithm, PPO):
-    @classmethod
-    def get_default_config(cls) -> Any:
-        from coop_training.ppo.config import TaskPPOConfig
-
-        return TaskPPOConfig()
+class PPOAlgorithm(TaskAlgorithm, PPO):
+    """PPO over a batched game, with stages, pools, and hooks on the rewards and the advantages."""
 
     def setup(self, config: Any) -> None:
         self.stage_weights: dict[str, Weights] = {}

@@ -16,7 +16,7 @@ from coop_training.base import honoured
 from coop_training.base.config import TaskConfig
 from coop_training.base.rllib_env import is_task_env, task_env
 from coop_training.ppo import refusals
-from coop_training.ppo.algorithm import TaskPPO
+from coop_training.ppo.algorithm import PPOAlgorithm
 from coop_training.ppo.learning.learner import TaskPPOLearner
 from coop_training.ppo.learning.schedules import is_schedule
 from coop_training.ppo.networks.modules import MODEL_SETTINGS, NETWORKS
@@ -82,7 +82,7 @@ class TaskPPOConfig(TaskConfig, PPOConfig):
             if name != "train_batch_size" and not is_schedule(getattr(self, name, None)):
                 setattr(self, name, value)
         if "env" in self.fitted():
-            self.env = task_env(self.task, plan.scenario, plan.training.focal)
+            self.env = task_env(self.task, plan.scenario_choice, plan.training.focal)
         if "policy_mapping_fn" in self.fitted():
             self.policy_mapping_fn = shared_module if plan.networks.share_parameters else own_module
         spaces = (None, None) if self.may_alter_play else plan.spaces[1:]
@@ -132,6 +132,14 @@ class TaskPPOConfig(TaskConfig, PPOConfig):
             name: refusals.module_config(self, name, overrides)
             for name, overrides in self.algorithm_config_overrides_per_module.items()
         }
+
+
+class TaskPPO(PPOAlgorithm):
+    """The algorithm that a `TaskPPOConfig` builds. It lies here because RLlib has each of the two name the other."""
+
+    @classmethod
+    def get_default_config(cls) -> Any:
+        return TaskPPOConfig()
 
 
 def _highest(name: str, schedule: Any) -> float:

@@ -3,7 +3,7 @@
 import copy
 import json
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -16,10 +16,7 @@ from coop_envs.core.files import write_atomically, write_tensors
 from coop_envs.learning.settings import POOL
 from coop_training.ppo.learning.schedules import clock
 from coop_training.ppo.networks.module_player import episode_outputs
-from coop_training.ppo.networks.modules import MODEL_SETTINGS, NETWORKS, Agent
-
-if TYPE_CHECKING:
-    from coop_training.ppo.algorithm import TaskPPO
+from coop_training.ppo.networks.modules import MODEL_SETTINGS, NetworkModule, is_built_in
 
 ALTERED = (
     "a wrapper or a connector changed what these agents saw or did, and an agent file cannot hold that. "
@@ -27,7 +24,7 @@ ALTERED = (
 )
 
 
-def export_agents(algorithm: "TaskPPO", folder: Path) -> None:
+def export_agents(algorithm: Any, folder: Path) -> None:
     """The present networks, and those of each earlier stage in a folder of its name."""
     if algorithm.altered:
         write_atomically(folder / NOT_EXPORTED, ALTERED)
@@ -49,7 +46,7 @@ def export_agents(algorithm: "TaskPPO", folder: Path) -> None:
                 write_tensors(path, weights[module_id], {**own_notes, "module": type(module).__name__})
 
 
-def _notes(algorithm: "TaskPPO", stage: str, game: Any) -> dict[str, str]:
+def _notes(algorithm: Any, stage: str, game: Any) -> dict[str, str]:
     notes = {
         **algorithm.notes,
         "task": algorithm.plan.task.name,
@@ -71,7 +68,7 @@ def _notes(algorithm: "TaskPPO", stage: str, game: Any) -> dict[str, str]:
     return notes
 
 
-def module_seats(algorithm: "TaskPPO") -> list[tuple[str, int]]:
+def module_seats(algorithm: Any) -> list[tuple[str, int]]:
     """Each file's module and seat. Where a policy mapping gives each seat one module, its file holds that."""
     plan = algorithm.plan
     one_each = len(algorithm.seated) == len(plan.learning_seats)
@@ -93,9 +90,9 @@ def _as_blind(network: Network, unseen: range) -> Network:
 
 def _is_our_network(module: Any) -> bool:
     """Whether an agent file computes what the module does. A subclass may compute something else."""
-    if type(module) in NETWORKS.values():
+    if is_built_in(module):
         return True
-    if not isinstance(module, Agent):
+    if not isinstance(module, NetworkModule):
         return False
     try:
         network = module.as_network()

@@ -12,7 +12,7 @@ from coop_envs.running.recipes import find_recipe
 from coop_training.base import honoured
 from coop_training.ppo.learning.learner import TaskPPOLearner
 from coop_training.ppo.learning.schedules import is_schedule
-from coop_training.ppo.networks.modules import MODEL_SETTINGS, NETWORKS, Agent
+from coop_training.ppo.networks.modules import MODEL_SETTINGS, NETWORKS, NetworkModule
 
 PER_MODULE = {
     "clip_param",
@@ -78,7 +78,7 @@ def check_modules(config: Any) -> None:
             )
         if spec.load_state_path:
             raise InputError("load_state_path has no effect. Use pool_from, or restore_from_path")
-        if issubclass(module_class, Agent):
+        if issubclass(module_class, NetworkModule):
             if spec.catalog_class and module_class in NETWORKS.values():
                 raise honoured.refusal("catalog_class", module_class.__name__)
             for model_config in (config._model_config, spec.model_config):

@@ -3,7 +3,6 @@
 import contextlib
 import functools
 import gc
-import importlib
 import time
 from pathlib import Path
 from typing import Any
@@ -22,14 +21,13 @@ REPORT_SECONDS = 0.5
 
 @functools.cache
 def _load_libraries() -> None:
-    """On the worker alone, so that Tune's driver never pays for torch.
-
-    Their objects live for ever, and each full collection would walk through them all.
-    """
+    """Imports torch and RLlib on the worker alone, and keeps their lasting objects out of garbage collection."""
     gc.disable()
     try:
-        for name in ("coop_training.configs", "torch._dynamo"):  # the first optimizer would import the second
-            importlib.import_module(name)
+        import torch._dynamo  # noqa: F401 (the first optimizer would import it)
+
+        import coop_training.configs  # noqa: F401
+
         gc.freeze()
     finally:
         gc.enable()

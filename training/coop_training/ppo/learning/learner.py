@@ -1,16 +1,15 @@
-"""One update of PPO: each module's batch is prepared, and then learned from in epochs of minibatches."""
+"""RLlib's learner for PPO. It holds the networks and the optimisers, and hands each iteration to `update.py`."""
 
 import copy
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import torch
 from ray.rllib.algorithms.ppo.torch.ppo_torch_learner import PPOTorchLearner
-from ray.rllib.core.columns import Columns
 from ray.rllib.core.learner.training_data import TrainingData
 from ray.rllib.utils.numpy import convert_to_numpy
 from ray.rllib.utils.torch_utils import convert_to_torch_tensor
@@ -26,31 +25,25 @@ from coop_training.base.sampling import (
     seeded_torch,
     stream,
 )
-from coop_training.ppo.learning import preparation, sequences
-from coop_training.ppo.learning.loss import (
-    TERM_WEIGHTS,
-    LossSettings,
-    check_distribution,
-    ppo_loss,
-    term_weights,
-)
+from coop_training.ppo.learning import stock_batches
+from coop_training.ppo.learning.inputs import Update, UpdateInputs
 from coop_training.ppo.learning.schedules import Clock, coefficients
 from coop_training.ppo.learning.sequences import Batch
-from coop_training.ppo.learning.update import Update, UpdateInputs
+from coop_training.ppo.learning.update import LossSettings, ppo_loss, update_modules
 from coop_training.ppo.networks.curiosity import Curiosity
-from coop_training.ppo.networks.modules import Agent, start_as_torch_s_rnn
-from coop_training.ppo.tape.taped_epochs import Epochs, Recorder, Recording, Terms, is_worthwhile, replay
-from coop_training.ppo.tape.untouched import is_untouched
+from coop_training.ppo.networks.distributions import check_distribution
+from coop_training.ppo.networks.modules import NetworkModule, initialise_like_torch_rnn
+from coop_training.ppo.tape.eligibility import is_untouched, is_worthwhile
+from coop_training.ppo.tape.taped_epochs import Epochs, TapeCache, Tapes, Terms
 
-Result = TypeVar("Result")
 LOSS_TERMS = "loss_terms"
-"""In a forward pass's outputs, where the loss leaves its terms for the metrics."""
+"""The entry of a forward pass's outputs in which the loss leaves its terms for the metrics."""
 
 
 class TaskPPOLearner(TaskLearner, PPOTorchLearner):
-    """Modules share nothing, so each learns in a thread of its own.
+    """RLlib's learner for PPO on any task. Modules share nothing, so each learns in a thread of its own.
 
-    A thread's products use one core, so the numbers do not depend on how many cores there are.
+    A thread's matrix products use one core, so the numbers do not depend on how many cores there are.
     """
 
     HOOKS = (
@@ -64,18 +57,15 @@ class TaskPPOLearner(TaskLearner, PPOTorchLearner):
     """The methods of RLlib's learner that a subclass may override. Its loop over minibatches is not used."""
 
     def update(self, *, training_data: TrainingData, timesteps: dict[str, Any], **_: Any) -> dict[str, Any]:
+        """Trains every module on an iteration's episodes, and returns the metrics."""
         inputs: UpdateInputs = timesteps["inputs"]
         updates = self.updates(inputs.clock, inputs.reward_scale)
         if training_data.episodes is None:
-            episodes = training_data.batch.policy_batches
-            batches = self._each(
-                updates, episodes, lambda own: preparation.from_columns(own, episodes[own.module_id])
-            )
+            batches = training_data.batch.policy_batches
         else:
-            batches = self._prepare_with_connectors(updates, training_data)
-        if inputs.advantage_hook:
-            preparation.apply_advantage_hook(inputs, self.config, updates, batches)
-        self._learn(updates, {name: batches[name] for name in filter(self.should_module_be_updated, batches)})
+            batches = self._batches_from_connectors(updates, training_data)
+        side_by_side = partial(self._side_by_side, updates)
+        update_modules(updates, batches, inputs, self.config, side_by_side, self._find_tapes)
         self._weights_seq_no += 1
         for update in updates.values():
             stats = {name: float(value) for name, value in update.stats.items()}
@@ -83,145 +73,91 @@ class TaskPPOLearner(TaskLearner, PPOTorchLearner):
         return dict(self.metrics.reduce())
 
     def updates(self, clock: Clock, reward_scale: float = 1) -> dict[str, Update]:
+        """Gathers what each module needs to learn in this iteration."""
         updates = {}
         for module_id, module in self.module.items():
             config = self.config.get_config_for_module(module_id)
             updates[module_id] = Update(
-                module_id,
-                module,
-                config,
-                clock,
-                coefficients(config, clock),
-                reward_scale,
-                self.device,
-                self.curiosity[module_id],
-                self.get_optimizer(module_id, "curiosity"),
+                module_id=module_id,
+                module=module,
+                config=config,
+                clock=clock,
+                coefficients=coefficients(config, clock),
+                reward_scale=reward_scale,
+                device=self.device,
+                is_trained=self.should_module_be_updated(module_id),
+                optimizer=self.get_optimizer(module_id, "policy"),
+                curiosity=self.curiosity[module_id],
+                curiosity_optimizer=self.get_optimizer(module_id, "curiosity"),
+                kl_coeff=self.curr_kl_coeffs_per_module[module_id],
+                loss_terms=partial(self._loss_terms, module_id, config),
+                shuffling=self._stream(Purpose.SHUFFLING, module_id, clock.iteration),
             )
         return updates
 
-    def _prepare_with_connectors(self, updates: dict[str, Update], data: TrainingData) -> dict[str, Batch]:
-        """From the stock runner's episodes to sequences with advantages, through RLlib's own connectors."""
-        own = defaultdict(list)
+    def _batches_from_connectors(self, updates: dict[str, Update], data: TrainingData) -> dict[str, Batch]:
+        """Turns the stock runner's episodes into each module's sequences with advantages."""
+        episodes_by_module = defaultdict(list)
         for episode in data.episodes:
             for seat in seats_of(episode):
-                own[seat.module_id].append(seat)
-        self._each(updates, own, lambda update: preparation.set_rewards(update, own[update.module_id]))
+                episodes_by_module[seat.module_id].append(seat)
+        self._side_by_side(updates, stock_batches.set_rewards, episodes_by_module)
         with one_core_per_product(), agents_in_order():
             batches = self._make_batch_if_necessary(data).policy_batches
-        return self._each(
-            updates, batches, lambda own: preparation.rescaled(own, dict(batches[own.module_id]))
-        )
+        return self._side_by_side(updates, stock_batches.with_advantage_scaling, batches)
 
-    def _learn(self, updates: dict[str, Update], batches: dict[str, Batch]) -> None:
-        epochs = {module_id: self._epochs(updates[module_id], batch) for module_id, batch in batches.items()}
-        with one_core_per_product():
-            recordings = {name: self._recordings(updates[name], own) for name, own in epochs.items()}
-        self._each(
-            updates, epochs, lambda own: self._descend(own, epochs[own.module_id], recordings[own.module_id])
-        )
-
-    def _epochs(self, update: Update, batch: Batch) -> Epochs:
-        module_id, config = update.module_id, update.config
-        kl_coeff = float(self.curr_kl_coeffs_per_module[module_id]) if config.use_kl_loss else 0.0
-        weights = term_weights(config, update.coefficients.entropy, kl_coeff).to(self.device)
-        rng = self._stream(Purpose.SHUFFLING, module_id, update.clock.iteration)
-        return Epochs(batch, weights, sequences.minibatches(batch[Columns.LOSS_MASK], config, rng))
-
-    def _recordings(self, update: Update, epochs: Epochs) -> dict[int, Recording] | None:
-        """None where torch must do the work."""
+    def _find_tapes(self, update: Update, epochs: Epochs) -> Tapes | None:
+        """Returns the module's loss and gradients as compiled code, or None where torch must compute them."""
         module, config = update.module, update.config
-        usual = config.runner == "batched" and self.device.type == "cpu" and config.precision != "bfloat16"
-        own_loss = type(self) is TaskPPOLearner and "compute_loss_for_module" not in vars(self)
-        if not (usual and own_loss and is_untouched(module, self.get_optimizer(update.module_id, "policy"))):
+        allowed = config.use_tape and config.runner == "batched" and config.precision != "bfloat16"
+        has_ppo_loss = type(self) is TaskPPOLearner and "compute_loss_for_module" not in vars(self)
+        if not (
+            allowed and self.device.type == "cpu" and has_ppo_loss and is_untouched(module, update.optimizer)
+        ):
             return None
-        so_far = (update.clock.iteration + 1) * len(epochs.minibatches)
-        if not is_worthwhile(module.units, config.minibatch_size, so_far):
+        minibatches_so_far = (update.clock.iteration + 1) * len(epochs.minibatches)
+        if not is_worthwhile(module.units, config.minibatch_size, minibatches_so_far):
             return None
-        kind = (type(module), LossSettings.of(config))
-        return self._recorder.recordings(kind, module, partial(self._terms, update), epochs)
+        with one_core_per_product():
+            return self._tape_cache.find(module, update.loss_terms, LossSettings.of(config), epochs)
 
-    def _terms(self, update: Update, minibatch: Batch) -> Terms:
-        outputs = update.module.forward_train(minibatch)
+    def _loss_terms(self, module_id: str, config: Any, minibatch: Batch) -> Terms:
+        """Runs a module on a minibatch, and returns the loss with the terms that it logs."""
+        outputs = self.module[module_id].forward_train(minibatch)
         loss = self.compute_loss_for_module(
-            module_id=update.module_id, config=update.config, batch=minibatch, fwd_out=outputs
+            module_id=module_id, config=config, batch=minibatch, fwd_out=outputs
         )
         return {**outputs.get(LOSS_TERMS, {}), "loss": loss}
-
-    def _descend(self, update: Update, epochs: Epochs, recordings: dict[int, Recording] | None) -> None:
-        module_id, config = update.module_id, update.config
-        optimizer = self.get_optimizer(module_id, "policy")
-        self._set_optimizer_lr(optimizer, update.coefficients.lr)
-        if recordings:
-            terms = replay(recordings, epochs, optimizer, config.grad_clip)
-        else:
-            terms = self._descend_in_torch(update, epochs, optimizer)
-        last_loss = terms.pop("loss")[-1]
-        if not all(tensor.isfinite().all() for tensor in (last_loss, *update.module.parameters())):
-            iteration = update.clock.iteration + 1
-            raise FloatingPointError(
-                f"{module_id}'s loss or weights turned NaN or infinite in iteration {iteration}"
-            )
-        update.stats.update({name: values[-1] for name, values in terms.items()})
-        if config.kl_measure == "mean" and "kl" in terms:
-            update.stats["kl"] = terms["kl"].mean()
-        if config.use_kl_loss and config.kl_coeff and "kl" in terms:
-            self._adapt_kl_coeff(update)
-
-    def _descend_in_torch(self, update: Update, epochs: Epochs, optimizer: torch.optim.Optimizer) -> Terms:
-        """The terms are indexed [minibatch]."""
-        logged = defaultdict(list)
-        for rows in epochs.minibatches:
-            minibatch = sequences.select(epochs.steps, torch.from_numpy(rows).to(self.device))
-            minibatch[TERM_WEIGHTS] = epochs.term_weights
-            with update.precision():
-                terms = self._terms(update, minibatch)
-            update.module.zero_grad()
-            torch.autograd.backward(terms["loss"])
-            if update.config.grad_clip is not None:
-                torch.nn.utils.clip_grad_norm_(
-                    update.module.parameters(), update.config.grad_clip, foreach=True
-                )
-            optimizer.step()
-            for name, value in terms.items():
-                logged[name].append(value.detach())
-        return {name: torch.stack(values) for name, values in logged.items()}
 
     def compute_loss_for_module(self, *, module_id: str, config: Any, batch: Batch, fwd_out: Batch) -> Tensor:
         loss, fwd_out[LOSS_TERMS] = ppo_loss(self.module[module_id], batch, fwd_out, LossSettings.of(config))
         return loss
 
-    def _adapt_kl_coeff(self, update: Update) -> None:
-        coefficient = self.curr_kl_coeffs_per_module[update.module_id]
-        if update.stats["kl"] > 2 * update.config.kl_target:
-            coefficient *= 1.5
-        elif update.stats["kl"] < update.config.kl_target / 2:
-            coefficient *= 0.5
-        update.stats["kl_coeff"] = coefficient
-
     def build(self) -> None:
         if self._is_built:
             return
         self.curiosity = torch.nn.ModuleDict()
-        self._recorder = Recorder()
+        self._tape_cache = TapeCache()
         super().build()
         self._threads = ThreadPoolExecutor(self.config.num_cpus_for_main_process, initializer=_prepare_thread)
 
     def _make_module(self) -> Any:
-        """Each module's first weights are its own class's, drawn from a stream of its own."""
+        """Builds the modules, each with first weights from a random stream of its own."""
         modules = super()._make_module()
         specs = (self._module_spec or self.config.get_multi_rl_module_spec()).rl_module_specs
         for module_id, spec in specs.items():
             with seeded_torch(draw_seed(self._stream(Purpose.WEIGHTS, module_id))):
                 seeded = spec.build()
-                if isinstance(seeded, Agent) and hasattr(seeded, "reset_parameters"):
+                if isinstance(seeded, NetworkModule) and hasattr(seeded, "reset_parameters"):
                     seeded.reset_parameters()
                 if self.config.get_config_for_module(module_id).first_weights == "published":
-                    start_as_torch_s_rnn(seeded)
+                    initialise_like_torch_rnn(seeded)
             check_distribution(seeded)
             modules[module_id].load_state_dict(seeded.state_dict())
         return modules
 
     def configure_optimizers_for_module(self, module_id: str, config: Any) -> None:
+        """Builds a module's curiosity network, and an Adam for each of the two."""
         module = self.module[module_id]
         with seeded_torch(draw_seed(self._stream(Purpose.CURIOSITY, module_id))):
             curiosity = Curiosity(module.observation_space, module.action_space)
@@ -251,14 +187,13 @@ class TaskPPOLearner(TaskLearner, PPOTorchLearner):
             for module_id, coefficient in state["kl_coeffs"].items():
                 self.curr_kl_coeffs_per_module[module_id].fill_(coefficient)
 
-    def _each(
-        self, updates: dict[str, Update], module_ids: Iterable[str], job: Callable[[Update], Result]
-    ) -> dict[str, Result]:
-        """Runs a job for each of these modules, side by side."""
-        chosen = list(module_ids)
+    def _side_by_side(
+        self, updates: dict[str, Update], step: Callable[[Update, Any], Any], arguments: dict[str, Any]
+    ) -> dict[str, Any]:
+        """Calls `step(update, argument)` for each module in `arguments`, on the threads, and returns the results."""
         with one_core_per_product():
-            results = self._threads.map(job, (updates[module_id] for module_id in chosen))
-            return dict(zip(chosen, results, strict=True))
+            results = self._threads.map(step, [updates[name] for name in arguments], arguments.values())
+            return dict(zip(arguments, results, strict=True))
 
     def _stream(self, purpose: Purpose, module_id: str, *indices: int) -> np.random.Generator:
         return stream(self.config.seed, purpose, *indices, *module_id.encode())

@@ -1,9 +1,9 @@
-"""From whole episodes to minibatches with advantages: what RLlib's learner connectors do, in bulk."""
+"""Batches of columns, and how whole episodes are cut into the sequences through which gradients flow."""
 
-import math
 from typing import Any
 
 import numpy as np
+import torch
 import tree
 from ray.rllib.core.columns import Columns
 from torch import Tensor
@@ -12,9 +12,9 @@ from coop_envs.core.arrays import Array
 
 Batch = dict[str, Any]
 PLACES = "places"
-"""The column with each step's index into the iteration's [episode, step, seat], laid flat."""
+"""The column that holds each step's flat index into the iteration's array [episode, step, seat]."""
 PAST_COLUMNS = (Columns.REWARDS, Columns.VF_PREDS, Columns.LOSS_MASK, Columns.TERMINATEDS, PLACES)
-"""What a past self's advantages follow from."""
+"""The columns from which the advantages of an agent's earlier copy are computed."""
 _PER_STEP = (
     Columns.OBS,
     Columns.ACTIONS,
@@ -48,46 +48,14 @@ def cut(episodes: Batch, module: Any) -> Batch:
     return batch
 
 
-def advantages(
-    rewards: Array, values: Array, played: Array, terminal: Array, gamma: float, lambda_: float
-) -> Array:
-    """Generalised advantage estimation. All is indexed [episode, step], and `values` have more steps.
-
-    No value follows a `terminal` step. After a truncated episode's last, the next value stands for the rest.
-    """
-    steps = rewards.shape[1]
-    estimates = np.zeros_like(values)
-    following = np.where(terminal, 0, values[:, 1 : steps + 1])
-    estimates[:, :steps] = np.where(played, rewards + gamma * following - values[:, :steps], 0)
-    for step in reversed(range(steps - 1)):
-        estimates[:, step] += gamma * lambda_ * estimates[:, step + 1]
-    return estimates
-
-
-def scaled(estimates: Array, played: Array, scaling: str) -> Array:
-    """Centred on the steps that were played, and perhaps standardised."""
-    real = estimates[:, : played.shape[1]]
-    real = real if played.all() else real[played]
-    return np.asarray((estimates - real.mean()) / (max(1e-4, real.std()) if scaling == "standardise" else 1))
-
-
-def minibatches(mask: Tensor, config: Any, rng: np.random.Generator) -> list[Array]:
-    """Each epoch's sequences in equal parts of at most about `minibatch_size` steps, as rows of the batch."""
-    rows = mask.view(len(mask), -1).any(dim=1).nonzero().flatten().cpu().numpy()
-    count = min(math.ceil(int(mask.sum()) / config.minibatch_size), len(rows))
-    runs = np.array_split(rows, count)
-    parts: list[Array] = []
-    for _ in range(config.num_epochs):
-        if not config.shuffle_batch_per_epoch:
-            parts += runs
-        elif config.consecutive_minibatches:
-            parts += [runs[index] for index in rng.permutation(count)]
-        else:
-            parts += np.array_split(rows[rng.permutation(len(rows))], count)
-    return parts
+def set_column(batch: Batch, name: str, values: Array) -> None:
+    """Adds a column with one value for each step, in the shape and on the device of the batch's mask."""
+    mask = batch[Columns.LOSS_MASK]
+    batch[name] = torch.from_numpy(values.astype(np.float32, copy=False)).to(mask.device).view(mask.shape)
 
 
 def select(batch: Batch, rows: Tensor) -> Batch:
+    """Returns these rows of each column, also of nested ones such as the recurrent state."""
     return {
         name: column.index_select(0, rows) if isinstance(column, Tensor) else select(column, rows)
         for name, column in batch.items()

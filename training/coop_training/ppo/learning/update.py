@@ -1,45 +1,296 @@
-"""What one update of PPO starts from."""
+"""One update of PPO, from top to bottom.
 
-from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+1. The rewards are scaled, and get their curiosity bonus. A method's hook has already changed them in sampling.
+2. Advantages follow from them, and a method's hook may change those.
+3. The steps are dealt into epochs of minibatches.
+4. Each minibatch has a loss.
+5. Its gradients are clipped, and Adam takes a step.
+6. The KL coefficient adapts.
+"""
 
+import math
+from collections import defaultdict
+from collections.abc import Callable
+from typing import Any, NamedTuple, Self
+
+import numpy as np
 import torch
+from ray.rllib.core.columns import Columns
+from ray.rllib.utils.numpy import convert_to_numpy
+from ray.rllib.utils.torch_utils import convert_to_torch_tensor
+from torch import Tensor
 
-from coop_envs.learning.methods import Hook
-from coop_training.ppo.learning.schedules import Clock, Coefficients
-from coop_training.ppo.learning.sequences import Batch
+from coop_envs.core.arrays import Array
+from coop_training.ppo.learning import sequences
+from coop_training.ppo.learning.inputs import Update, UpdateInputs
+from coop_training.ppo.learning.sequences import PLACES, Batch
+from coop_training.ppo.networks.curiosity import FORWARD_WEIGHT, INVERSE_WEIGHT
+from coop_training.ppo.networks.distributions import distribution_of
+from coop_training.ppo.networks.modules import NetworkModule
+from coop_training.ppo.tape.taped_epochs import Epochs, Tapes, Terms, descend_on_tapes
+
+TERM_WEIGHTS = "term_weights"
+"""The entry of a minibatch that holds the weights of the loss's four terms."""
 
 
-class UpdateInputs(NamedTuple):
-    """What the algorithm gives the learner beside the episodes."""
+def update_modules(
+    updates: dict[str, Update],
+    batches: dict[str, Batch],
+    inputs: UpdateInputs,
+    config: Any,
+    side_by_side: Callable[..., dict[str, Any]],
+    find_tapes: Callable[[Update, Epochs], Tapes | None],
+) -> None:
+    """Trains each module on its batch. Both dictionaries are keyed by the modules' names.
 
-    clock: Clock
-    reward_scale: float = 1
-    advantage_hook: Hook | None = None
-    shape: tuple[int, ...] = ()
-    """For that hook: the iteration's episodes, steps and seats."""
-    past: Batch | None = None
-    """For that hook: the past selves' columns."""
+    `side_by_side(step, arguments)` calls `step(update, argument)` for each module, in a thread of its own.
+    `find_tapes` returns a module's loss and gradients as compiled code, or None where torch must compute them.
+    """
+    if config.runner == "batched":  # the stock runner's batches have their advantages from RLlib's connectors
+        batches = side_by_side(with_advantages, batches)
+    if inputs.advantage_hook:
+        apply_advantage_hook(inputs, config, batches)
+    epochs = {name: deal_epochs(updates[name], batches[name]) for name in batches if updates[name].is_trained}
+    tapes = {name: find_tapes(updates[name], epochs[name]) for name in epochs}
+    side_by_side(lambda update, its_epochs: learn(update, its_epochs, tapes[update.module_id]), epochs)
 
 
-@dataclass
-class Update:
-    """One module's part in one iteration."""
+def with_advantages(update: Update, columns: Batch) -> Batch:
+    """Turns a module's columns, indexed [episode, step], into sequences with advantages and value targets."""
+    config = update.config
+    columns = dict(columns)
+    rewards = columns.pop(Columns.REWARDS) * update.reward_scale
+    terminal = columns.pop(Columns.TERMINATEDS)
+    sampled_values = columns.pop(Columns.VF_PREDS, None)
+    played = columns[Columns.LOSS_MASK]
+    episodes = convert_to_torch_tensor(columns, update.device)
 
-    module_id: str
-    module: Any
-    config: Any
-    clock: Clock
-    coefficients: Coefficients
-    reward_scale: float
-    device: torch.device
-    curiosity: torch.nn.Module
-    curiosity_optimizer: torch.optim.Optimizer
-    stats: dict[str, Any] = field(default_factory=lambda: {"curiosity_bonus": 0.0})
+    if update.coefficients.curiosity:
+        observations = episodes[Columns.OBS]
+        steps = (observations[:, :-1], episodes[Columns.ACTIONS], observations[:, 1:])
+        rewards[played] += curiosity_bonus(update, *(column[episodes[Columns.LOSS_MASK]] for column in steps))
 
-    def precision(self) -> torch.autocast:
-        """The block in which this module's products are computed."""
-        native = self.device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
-        enabled = self.config.precision == "bfloat16" or (self.config.precision == "auto" and native)
-        # The threads would share the cache of cast weights, and empty it under each other at random.
-        return torch.autocast(self.device.type, torch.bfloat16, enabled, cache_enabled=False)
+    batch = sequences.cut(episodes, update.module)
+    if sampled_values is None:
+        values = critic_values(update, batch).reshape(len(rewards), -1)
+    else:
+        padding = batch[Columns.LOSS_MASK].numel() // len(rewards) - sampled_values.shape[1]
+        values = np.pad(sampled_values, ((0, 0), (0, padding)))
+    advantages = gae(rewards, values, played, terminal, config.gamma, config.lambda_)
+    sequences.set_column(batch, Columns.VALUE_TARGETS, advantages + values)
+    sequences.set_column(batch, Columns.ADVANTAGES, centred(advantages, played, config.advantage_scaling))
+    return batch
+
+
+def curiosity_bonus(update: Update, observations: Tensor, actions: Tensor, following: Tensor) -> Array:
+    """Returns each step's bonus, and trains the curiosity module on each step only after it has scored it."""
+    optimizer = update.curiosity_optimizer
+    _set_learning_rate(optimizer, update.config.curiosity_lr)
+    surprises, inverse_losses = [], []
+    size = update.config.curiosity_batch_size
+    for steps in zip(
+        *(torch.split(column, size) for column in (observations, actions, following)), strict=True
+    ):
+        with update.autocast():
+            surprise, inverse_loss = update.curiosity(*steps)
+        optimizer.zero_grad()
+        (FORWARD_WEIGHT * surprise.mean() + INVERSE_WEIGHT * inverse_loss).backward()
+        optimizer.step()
+        surprises.append(surprise.detach())
+        inverse_losses.append(inverse_loss.item())
+    errors = torch.cat(surprises).cpu().numpy()
+    update.stats.update(
+        curiosity_bonus=update.coefficients.curiosity * errors.mean(),
+        forward_loss=errors.mean(),
+        inverse_loss=np.mean(inverse_losses),
+    )
+    return np.asarray(update.coefficients.curiosity * errors)
+
+
+def critic_values(update: Update, batch: Batch) -> Array:
+    with torch.no_grad(), update.autocast():
+        return np.asarray(update.module.compute_values(batch).float().cpu().numpy())
+
+
+def gae(rewards: Array, values: Array, played: Array, terminal: Array, gamma: float, lambda_: float) -> Array:
+    """Returns generalised advantage estimates. All arrays are indexed [episode, step], and `values` have more steps.
+
+    No value follows a `terminal` step. After a truncated episode's last, the next value stands for the rest.
+    """
+    steps = rewards.shape[1]
+    advantages = np.zeros_like(values)
+    next_values = np.where(terminal, 0, values[:, 1 : steps + 1])
+    advantages[:, :steps] = np.where(played, rewards + gamma * next_values - values[:, :steps], 0)
+    for step in reversed(range(steps - 1)):
+        advantages[:, step] += gamma * lambda_ * advantages[:, step + 1]
+    return advantages
+
+
+def centred(advantages: Array, played: Array, scaling: str) -> Array:
+    """Subtracts the mean of the steps that were played. To "standardise" also divides by their deviation."""
+    counted = advantages[:, : played.shape[1]]
+    counted = counted if played.all() else counted[played]
+    deviation = max(1e-4, counted.std()) if scaling == "standardise" else 1
+    return np.asarray((advantages - counted.mean()) / deviation)
+
+
+def apply_advantage_hook(inputs: UpdateInputs, config: Any, batches: dict[str, Batch]) -> None:
+    """Gathers all advantages into one array [episode, step, seat], and puts the hook's result into the batches.
+
+    Players without a critic, and steps after an episode's end, have 0 in that array.
+    """
+    assert inputs.advantage_hook
+    all_seats = np.zeros(inputs.shape)
+    if past := inputs.past:
+        played = past[Columns.LOSS_MASK]
+        rewards = past[Columns.REWARDS] * inputs.reward_scale
+        columns = (rewards, past[Columns.VF_PREDS], played, past[Columns.TERMINATEDS])
+        advantages = centred(gae(*columns, config.gamma, config.lambda_), played, config.advantage_scaling)
+        all_seats.flat[past[PLACES][played]] = advantages[:, : played.shape[1]][played]
+    by_module = [
+        convert_to_numpy([batch[name] for name in (PLACES, Columns.LOSS_MASK, Columns.ADVANTAGES)])
+        for batch in batches.values()
+    ]
+    for places, played, advantages in by_module:
+        all_seats.flat[places[played]] = advantages[played]
+    changed = inputs.advantage_hook(all_seats).ravel()
+    for batch, (places, played, _) in zip(batches.values(), by_module, strict=True):
+        sequences.set_column(batch, Columns.ADVANTAGES, changed[np.where(played, places, 0)])
+
+
+def deal_epochs(update: Update, batch: Batch) -> Epochs:
+    """Returns the batch with this iteration's minibatches, and with the weights of the loss's terms."""
+    config = update.config
+    kl_coeff = float(update.kl_coeff) if config.use_kl_loss else 0.0
+    weights = term_weights(config, update.coefficients.entropy, kl_coeff).to(update.device)
+    return Epochs(
+        batch, {TERM_WEIGHTS: weights}, minibatches(batch[Columns.LOSS_MASK], config, update.shuffling)
+    )
+
+
+def minibatches(played: Tensor, config: Any, rng: np.random.Generator) -> list[Array]:
+    """Returns the batch's rows in each minibatch of each epoch. A row is one sequence, whose steps `played` marks."""
+    rows = played.view(len(played), -1).any(dim=1).nonzero().flatten().cpu().numpy()
+    count = min(math.ceil(int(played.sum()) / config.minibatch_size), len(rows))
+    in_order = np.array_split(rows, count)
+    dealt: list[Array] = []
+    for _ in range(config.num_epochs):
+        if not config.shuffle_batch_per_epoch:
+            dealt += in_order
+        elif config.consecutive_minibatches:
+            dealt += [in_order[index] for index in rng.permutation(count)]
+        else:
+            dealt += np.array_split(rows[rng.permutation(len(rows))], count)
+    return dealt
+
+
+def term_weights(config: Any, entropy_coeff: float, kl_coeff: float) -> Tensor:
+    """Returns the weights of the policy loss, the value loss, the entropy and the KL divergence, in that order."""
+    return torch.tensor([1, config.vf_loss_coeff, -entropy_coeff, kl_coeff], dtype=torch.float32)
+
+
+class LossSettings(NamedTuple):
+    """The settings that the loss reads. A tape holds them as constants, so other values need another tape."""
+
+    clip_param: float
+    vf_clip_param: float
+    recurrent_penalty: float
+
+    @classmethod
+    def of(cls, config: Any) -> Self:
+        return cls(*(getattr(config, name) for name in cls._fields))
+
+
+def ppo_loss(
+    module: Any, batch: Batch, outputs: Batch, settings: LossSettings
+) -> tuple[Tensor, dict[str, Tensor]]:
+    """Returns a minibatch's loss, and the mean of each term. It is RLlib's, plus the recurrent weights' norm."""
+    distribution = distribution_of(module)
+    policy = distribution(outputs[Columns.ACTION_DIST_INPUTS])
+    old_policy = distribution(batch[Columns.ACTION_DIST_INPUTS])
+    mask = batch[Columns.LOSS_MASK]
+    log_ratio = policy.log_prob(batch[Columns.ACTIONS]) - batch[Columns.ACTION_LOGP]
+    ratio = (log_ratio * mask).exp()  # in padding, a narrow Gaussian's would overflow
+    clipped = ratio.clamp(1 - settings.clip_param, 1 + settings.clip_param)
+    advantages = batch[Columns.ADVANTAGES]
+    values = module.compute_values(batch, embeddings=outputs.get(Columns.EMBEDDINGS))
+    terms = {
+        "policy_loss": -torch.min(ratio * advantages, clipped * advantages),
+        "vf_loss": (values - batch[Columns.VALUE_TARGETS]).square().clamp(max=settings.vf_clip_param),
+        "entropy": policy.entropy(),
+        "kl": old_policy.kl(policy),
+    }
+    means = (torch.stack(list(terms.values())) * mask).flatten(1).sum(1) / mask.sum()
+    loss = (means * batch[TERM_WEIGHTS]).sum()
+    logged = dict(zip(terms, means.detach(), strict=True))
+    if isinstance(module, NetworkModule) and module.is_stateful():
+        norm = _SumOfSquares.apply(module.recurrent.weight).add(1e-24).sqrt()  # type: ignore[no-untyped-call]
+        logged["recurrent_norm"] = norm.detach()
+        loss = loss + settings.recurrent_penalty * norm
+    return loss, logged
+
+
+class _SumOfSquares(torch.autograd.Function):
+    """The sum of a matrix's squares, for whose gradient autograd would make four passes over the matrix."""
+
+    @staticmethod
+    def forward(ctx: Any, weight: Tensor) -> Tensor:
+        ctx.save_for_backward(weight)
+        return weight.square().sum()
+
+    @staticmethod
+    def backward(ctx: Any, gradient: Tensor) -> Tensor:
+        return torch.mul(ctx.saved_tensors[0], 2 * gradient)
+
+
+def learn(update: Update, epochs: Epochs, tapes: Tapes | None) -> None:
+    """Descends the loss of each minibatch in turn, logs its terms, and adapts the KL coefficient."""
+    config = update.config
+    _set_learning_rate(update.optimizer, update.coefficients.lr)
+    if tapes:  # the same steps as in torch, as compiled code
+        terms = descend_on_tapes(tapes, epochs, update.module, update.optimizer, config.grad_clip)
+    else:
+        terms = descend_in_torch(update, epochs)
+    last_loss = terms.pop("loss")[-1]
+    if not all(tensor.isfinite().all() for tensor in (last_loss, *update.module.parameters())):
+        iteration = update.clock.iteration + 1
+        raise FloatingPointError(
+            f"{update.module_id}'s loss or weights turned NaN or infinite in iteration {iteration}"
+        )
+    update.stats.update({name: values[-1] for name, values in terms.items()}, on_tape=bool(tapes))
+    if config.kl_measure == "mean" and "kl" in terms:
+        update.stats["kl"] = terms["kl"].mean()
+    if config.use_kl_loss and config.kl_coeff and "kl" in terms:
+        adapt_kl_coeff(update)
+
+
+def descend_in_torch(update: Update, epochs: Epochs) -> Terms:
+    """Takes one step of Adam for each minibatch. Returns the loss and its terms, each indexed [minibatch]."""
+    module, grad_clip = update.module, update.config.grad_clip
+    logged = defaultdict(list)
+    for rows in epochs.minibatches:
+        minibatch = sequences.select(epochs.steps, torch.from_numpy(rows).to(update.device)) | epochs.shared
+        with update.autocast():
+            terms = update.loss_terms(minibatch)
+        module.zero_grad()
+        torch.autograd.backward(terms["loss"])
+        if grad_clip is not None:
+            torch.nn.utils.clip_grad_norm_(module.parameters(), grad_clip, foreach=True)
+        update.optimizer.step()
+        for name, value in terms.items():
+            logged[name].append(value.detach())
+    return {name: torch.stack(values) for name, values in logged.items()}
+
+
+def adapt_kl_coeff(update: Update) -> None:
+    """Raises the KL penalty where the policy moved far more than `kl_target`, and lowers it where far less."""
+    if update.stats["kl"] > 2 * update.config.kl_target:
+        update.kl_coeff *= 1.5
+    elif update.stats["kl"] < update.config.kl_target / 2:
+        update.kl_coeff *= 0.5
+    update.stats["kl_coeff"] = update.kl_coeff
+
+
+def _set_learning_rate(optimizer: torch.optim.Optimizer, learning_rate: float) -> None:
+    for group in optimizer.param_groups:
+        group["lr"] = learning_rate

@@ -20,7 +20,7 @@ from coop_envs.core.settings import from_stored
 from coop_envs.game.players import Player, Seats
 from coop_envs.tasks.registry import TaskLike, find_task
 from coop_training.base.sampling import draw_seed, seeded_torch
-from coop_training.ppo.networks.modules import MODEL_SETTINGS, NETWORKS
+from coop_training.ppo.networks.modules import MODEL_SETTINGS, is_built_in
 
 SEAT = "trained_seat"
 """The attribute of a module that tells in which seat it trained. None stands for every seat."""
@@ -99,7 +99,7 @@ class ModulePlayer(Player):
 
 def module_player(module: Any) -> Player:
     """One of our own networks plays without torch, which is several times as fast, and can be silenced."""
-    if type(module) in NETWORKS.values():
+    if is_built_in(module):
         seat = getattr(module, SEAT, None)
         network: Player = module.as_network(notes={} if seat is None else {"seat": str(seat)})
         return network

@@ -43,10 +43,12 @@ class Encoder(nn.Module):
         return rows if self.scale is None else rows * self.scale
 
 
-class Agent(TorchRLModule, ValueFunctionAPI):
+class NetworkModule(TorchRLModule, ValueFunctionAPI):
     """A cell of two layers, with linear policy and value heads."""
 
     kind: ClassVar[str]
+    """The value of the setting `network` that chooses this class."""
+    traceable: ClassVar[bool] = True
 
     def setup(self) -> None:
         self.model_config.setdefault("max_seq_len", 10)
@@ -105,9 +107,9 @@ class Agent(TorchRLModule, ValueFunctionAPI):
         return outputs
 
 
-def start_as_torch_s_rnn(module: Any) -> None:
+def initialise_like_torch_rnn(module: Any) -> None:
     """There the input layer's weights are bounded by the number of units, and not by that of inputs."""
-    if not isinstance(module, Agent):
+    if not isinstance(module, NetworkModule):
         raise InputError(f"first_weights=published has no effect on {type(module).__name__}. Set it to torch")
     bound = module.units**-0.5
     for parameter in module.input.parameters():
@@ -121,8 +123,8 @@ def _read_out(head: nn.Linear, activity: Tensor) -> Tensor:
     return output.transpose(0, 1).float()
 
 
-class RecurrentAgent(Agent):
-    """A vanilla ReLU RNN (Jiang et al., "Agent architecture")."""
+class RecurrentAgent(NetworkModule):
+    """A vanilla ReLU RNN (Jiang et al., "NetworkModule architecture")."""
 
     kind = "rnn"
 
@@ -132,7 +134,7 @@ class RecurrentAgent(Agent):
         return hidden, {"hidden": hidden[-1]}
 
 
-class GRUAgent(Agent):
+class GRUAgent(NetworkModule):
     kind = "gru"
 
     def run(self, inputs: Tensor, state: State) -> tuple[Tensor, State]:
@@ -142,8 +144,9 @@ class GRUAgent(Agent):
         return hidden, {"hidden": hidden[-1]}
 
 
-class LSTMAgent(Agent):
+class LSTMAgent(NetworkModule):
     kind = "lstm"
+    traceable = False  # torch's LSTM is one fused operator
 
     def run(self, inputs: Tensor, state: State) -> tuple[Tensor, State]:
         weights = [self.input.weight, self.recurrent.weight, self.input.bias, self.recurrent.bias]
@@ -162,11 +165,16 @@ class LSTMAgent(Agent):
         return activity, {"hidden": hidden[0], "cell": cell[0]}
 
 
-class MLPAgent(Agent):
+class MLPAgent(NetworkModule):
     kind = "mlp"
 
     def run(self, inputs: Tensor, state: State) -> tuple[Tensor, State]:
         return self.hidden(self.input(inputs).tanh()).tanh(), {}
 
 
-NETWORKS: dict[str, type[Agent]] = {own.kind: own for own in (RecurrentAgent, GRUAgent, LSTMAgent, MLPAgent)}
+NETWORKS = {network.kind: network for network in (RecurrentAgent, GRUAgent, LSTMAgent, MLPAgent)}
+
+
+def is_built_in(module: Any) -> bool:
+    """Whether the module is one of these four networks. A user's subclass is not: it may compute something else."""
+    return type(module) in NETWORKS.values()

@@ -23,10 +23,10 @@ from coop_training.base.sampling import (
     one_core_per_product,
     seeded_torch,
 )
-from coop_training.ppo.learning.loss import distribution_of
 from coop_training.ppo.learning.sequences import PLACES, Batch, sequence_length
+from coop_training.ppo.networks.distributions import distribution_of
 from coop_training.ppo.networks.module_player import ModulePlayer
-from coop_training.ppo.networks.modules import NETWORKS
+from coop_training.ppo.networks.modules import is_built_in
 from coop_training.ppo.sampling.past_selves import earlier_module
 from coop_training.ppo.sampling.sample import Order, Sample
 
@@ -49,7 +49,7 @@ class LearningPlayer(Player):
 
     def __init__(self, module: Any, keeps_values: bool, weights: dict[str, Array] | None = None) -> None:
         # Our own networks play without torch, several times as fast. A subclass may compute something else.
-        self._network = module.as_network(weights) if type(module) in NETWORKS.values() else None
+        self._network = module.as_network(weights) if is_built_in(module) else None
         self._module = earlier_module(module, weights) if weights and not self._network else module
         self._player = ModulePlayer(self._module)
         self._outputs = Outputs.of(module.action_space)
@@ -110,7 +110,7 @@ def sample_batched(runner: Any, order: Order, rng: np.random.Generator) -> Sampl
     modules = [runner.module[name] for name in names]
     # The learner would only compute the same values again.
     exact = runner.config.precision != "bfloat16"
-    learners = [LearningPlayer(module, exact and type(module) in NETWORKS.values()) for module in modules]
+    learners = [LearningPlayer(module, exact and is_built_in(module)) for module in modules]
     hooked = order.first_episode is not None
     past = [LearningPlayer(runner.module[name], hooked, weights) for name, weights in order.past]
     with seeded_torch(draw_seed(rng)), one_core_per_product(), _blas().limit(limits=1):

@@ -13,7 +13,7 @@ from coop_training.ppo.tape.layout import Tape
 
 
 class Adam(NamedTuple):
-    """As `torch.optim.Adam`, after `clip_grad_norm_`."""
+    """The settings and the state of `torch.optim.Adam`, with the limit of `clip_grad_norm_`."""
 
     lr: float
     mean_decay: float
@@ -21,27 +21,32 @@ class Adam(NamedTuple):
     epsilon: float
     largest_norm: float
     sizes: Array
-    """Of the parameters."""
+    """The number of elements in each parameter."""
     steps: Array
-    """Those that each has taken. One that was frozen has fewer."""
+    """The number of steps that each parameter has taken. One that was frozen has taken fewer."""
     means: Array
     squares: Array
-    """Both moments have the parameters end to end."""
+    """The running means of the gradients and of their squares each hold all parameters end to end."""
+
+
+@kernel
+def compute_gradients(tape: Tape, memory: Array, table: Array, rows: Array) -> None:
+    """Runs the tape with these rows of the table as its last input, and rows of zeros where it has room for more."""
+    width = table.shape[1]
+    for index, row in enumerate(rows):
+        _copy_into(memory, tape.inputs[-1] + index * width, table[row])
+    memory[tape.inputs[-1] + len(rows) * width : tape.constants_start] = 0
+    _copy_into(memory, tape.constants_start, tape.constants)
+    run(tape.instructions, memory)
 
 
 @kernel
 def descend(tape: Tape, memory: Array, table: Array, rows: Array, adam: Adam, logged: Array) -> None:
-    """Learns from these rows of the table, and from rows of zeros if the tape has room for more.
+    """Computes the gradients on these rows of the table, clips their norm, and takes one step of Adam.
 
-    The tape's inputs begin with the parameters and end with the minibatch. Its outputs are their gradients, and then
-    what goes to `logged`.
+    The tape's inputs begin with the parameters. Its outputs are their gradients, and then what goes to `logged`.
     """
-    width = table.shape[1]
-    for index, row in enumerate(rows):
-        _put(memory, tape.inputs[-1] + index * width, table[row])
-    memory[tape.inputs[-1] + len(rows) * width : tape.constants_start] = 0
-    _put(memory, tape.constants_start, tape.constants)
-    run(tape.instructions, memory)
+    compute_gradients(tape, memory, table, rows)
     for index in range(len(logged)):
         logged[index] = memory[tape.outputs[-1] + index]
     start = pointer_to(memory)
@@ -49,16 +54,16 @@ def descend(tape: Tape, memory: Array, table: Array, rows: Array, adam: Adam, lo
     for index in range(len(adam.sizes) if adam.largest_norm < np.inf else 0):
         squared_norm += _sum_of_squares(moved(start, tape.outputs[index]), adam.sizes[index])
     scale = np.float32(min(adam.largest_norm / (np.sqrt(squared_norm) + 1e-6), 1))
-    done = 0
+    offset = 0
     for index, size in enumerate(adam.sizes):
         adam.steps[index] += 1
         parameter = moved(start, tape.inputs[index])
-        _adam(parameter, moved(start, tape.outputs[index]), scale, adam, done, size, adam.steps[index])
-        done += size
+        _adam(parameter, moved(start, tape.outputs[index]), scale, adam, offset, size, adam.steps[index])
+        offset += size
 
 
 @inlined
-def _put(memory: Array, start: int, values: Array) -> None:
+def _copy_into(memory: Array, start: int, values: Array) -> None:
     target = moved(pointer_to(memory), start)
     source = pointer_to(values)
     for i in range(values.size):
@@ -75,19 +80,20 @@ def _sum_of_squares(values: Pointer, count: int) -> np.float32:
 
 @inlined
 def _adam(
-    parameter: Pointer, gradient: Pointer, scale: np.float32, adam: Adam, first: int, size: int, step: int
+    parameter: Pointer, gradient: Pointer, scale: np.float32, adam: Adam, offset: int, size: int, step: int
 ) -> None:
-    means = moved(pointer_to(adam.means), first)
-    squares = moved(pointer_to(adam.squares), first)
-    mean_rate = np.float32(1 - adam.mean_decay)
-    square_rate = np.float32(1 - adam.square_decay)
-    rate = np.float32(adam.lr / (1 - adam.mean_decay**step))
+    """Takes Adam's step for one parameter, whose moments begin at `offset`. `scale` clips its gradient."""
+    means = moved(pointer_to(adam.means), offset)
+    squares = moved(pointer_to(adam.squares), offset)
+    mean_weight = np.float32(1 - adam.mean_decay)
+    square_weight = np.float32(1 - adam.square_decay)
+    step_size = np.float32(adam.lr / (1 - adam.mean_decay**step))
     correction = np.float32((1 - adam.square_decay**step) ** -0.5)
     epsilon = np.float32(adam.epsilon)
     for i in range(size):
         clipped = gradient[i] * scale
-        mean = means[i] + mean_rate * (clipped - means[i])
-        square = squares[i] + square_rate * (clipped * clipped - squares[i])
+        mean = means[i] + mean_weight * (clipped - means[i])
+        square = squares[i] + square_weight * (clipped * clipped - squares[i])
         means[i] = mean
         squares[i] = square
-        parameter[i] -= rate * mean / (np.sqrt(square) * correction + epsilon)
+        parameter[i] -= step_size * mean / (np.sqrt(square) * correction + epsilon)

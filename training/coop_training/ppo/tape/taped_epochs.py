@@ -1,4 +1,4 @@
-"""A module's epochs on a tape of its loss and gradients, which torch computes once for each size of minibatch.
+"""A module's epochs on tapes of its loss and gradients, which are traced from torch once for each size of minibatch.
 
 In torch, Python and autograd's bookkeeping cost a small minibatch as much as its products, and the agents' threads wait
 for each other at Python's lock. A tape computes the same in float32, but rounds differently. So whether it is used
@@ -6,109 +6,166 @@ follows from the settings and the iteration alone, and a resumed run decides as 
 """
 
 import contextlib
+import logging
 import math
-from collections.abc import Callable, Iterator, Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 import tree
-from torch import Tensor
+from torch import Tensor, nn
 
 from coop_envs.core.arrays import Array
 from coop_envs.jit.lanes import new_memory
-from coop_training.ppo.learning.loss import TERM_WEIGHTS
-from coop_training.ppo.learning.sequences import Batch
-from coop_training.ppo.tape.descent import Adam, descend
+from coop_training.ppo.tape.descent import Adam, compute_gradients, descend
 from coop_training.ppo.tape.layout import Tape, UnsupportedError
-from coop_training.ppo.tape.tracer import record
+from coop_training.ppo.tape.tracer import trace
 
 Terms = dict[str, Tensor]
-"""The loss and its parts, by name."""
-MINIBATCHES_BEFORE_REPLAY = 32
-"""A shorter run would gain less than it takes to load the compiled code and to record."""
-MOST_UNITS = 512
-MOST_ACTIVITY = 2**21
-"""Units times steps. While it records, a tape keeps every intermediate result."""
+"""The "loss" and the terms that are logged with it, by name."""
+Loss = Callable[[dict[str, Any]], Terms]
+LOG = logging.getLogger(__name__)
 _SIZE_BITS = 4
 _MOMENTS = ("exp_avg", "exp_avg_sq")
-_MOST_RECORDINGS = 64
+_MOST_TAPES = 64
 
 
 class Epochs(NamedTuple):
-    steps: Batch
-    term_weights: Tensor
+    """All the minibatches that one module learns from in one iteration."""
+
+    steps: dict[str, Any]
+    """The batch's columns, with a row for each sequence of steps."""
+    shared: dict[str, Tensor]
+    """The entries that are the same in every minibatch."""
     minibatches: list[Array]
-    """Each one's rows of `steps`."""
+    """The rows of `steps` that each minibatch holds."""
 
 
-class Recording(NamedTuple):
+class TracedLoss(NamedTuple):
     tape: Tape
-    """From the parameters, the terms' weights and a minibatch, to the gradients and the terms."""
+    """Its inputs are `_whole_inputs` and then a minibatch. Its outputs are the gradients and then the terms."""
     term_names: list[str]
 
 
-class Recorder:
-    """A learner's recordings. Modules of one kind and with the same settings share them."""
+Tapes = dict[int, TracedLoss]
+"""A tape for each number of rows that a minibatch has."""
+
+
+class TapeCache:
+    """A learner's tapes. Modules of one class, with the same shapes and settings, share them."""
 
     def __init__(self) -> None:
-        self._recordings: dict[object, Recording | None] = {}
+        self._traced: dict[Hashable, TracedLoss | None] = {}
 
-    def recordings(
-        self, kind: object, module: torch.nn.Module, loss: Callable[[Batch], Terms], epochs: Epochs
-    ) -> dict[int, Recording] | None:
-        """One for each size of minibatch, or None if this version of torch uses an operator that a tape lacks."""
-        shapes = tuple(parameter.shape for parameter in module.parameters())
+    def find(self, module: nn.Module, loss: Loss, loss_settings: Hashable, epochs: Epochs) -> Tapes | None:
+        """Returns the tapes for these epochs, and traces and checks those that are new. None means that one failed."""
+        tensors = tuple((name, tensor.shape) for name, tensor in _whole_inputs(module, epochs).items())
         columns = tuple((path, column.shape[1:]) for path, column in tree.flatten_with_path(epochs.steps))
-        found = {}
-        for size in {len(rows) for rows in epochs.minibatches}:
-            key = (kind, shapes, columns, _padded_size(size))
-            if key not in self._recordings:
-                self._recordings[key] = _record(module, loss, epochs, _padded_size(size))
-            if (recording := self._recordings[key]) is None:
+        tapes = {}
+        for size, rows in {len(rows): rows for rows in epochs.minibatches}.items():
+            key = (type(module), loss_settings, tensors, columns, _padded_size(size))
+            if key not in self._traced:
+                traced = _trace_loss(module, loss, epochs, _padded_size(size))
+                is_sound = traced and _agrees_with_torch(traced.tape, module, loss, epochs, rows)
+                self._traced[key] = traced if is_sound else None
+            if (traced := self._traced[key]) is None:
                 return None
-            found[size] = recording
-        if len(self._recordings) > _MOST_RECORDINGS:  # as when a callback changes a setting in each iteration
-            self._recordings.clear()
-        return found
+            tapes[size] = traced
+        if len(self._traced) > _MOST_TAPES:  # as when a callback changes a setting in each iteration
+            self._traced.clear()
+        return tapes
 
 
-def is_worthwhile(units: int, minibatch_size: int, minibatches_so_far: int) -> bool:
-    """Large products lose nothing to Python, and BLAS tiles them better."""
-    small = units <= MOST_UNITS and units * minibatch_size <= MOST_ACTIVITY
-    return small and minibatches_so_far > MINIBATCHES_BEFORE_REPLAY
-
-
-def replay(
-    recordings: dict[int, Recording],
-    epochs: Epochs,
-    optimizer: torch.optim.Optimizer,
-    grad_clip: float | None,
+def descend_on_tapes(
+    tapes: Tapes, epochs: Epochs, module: nn.Module, optimizer: torch.optim.Optimizer, grad_clip: float | None
 ) -> Terms:
-    """Changes the parameters and the optimiser's state. The terms are indexed [minibatch]."""
-    parameters = [parameter.detach() for parameter in optimizer.param_groups[0]["params"]]
-    memory = new_memory(max(recording.tape.size for recording in recordings.values()))
-    tape, names = next(iter(recordings.values()))  # all have these inputs at the same places
-    inputs = [*parameters, epochs.term_weights]
-    places = [_place(memory, start, tensor) for start, tensor in zip(tape.inputs[:-1], inputs, strict=True)]
-    for place, tensor in zip(places, inputs, strict=True):
-        place.copy_(tensor)
-
+    """Takes one step of Adam for each minibatch. Returns the loss and its terms, each indexed [minibatch]."""
+    tape, names = max(
+        tapes.values(), key=lambda traced: traced.tape.size
+    )  # all have their inputs at the same places
+    memory = _loaded_memory(tape, module, epochs)
     table = _table(epochs.steps)
     terms = np.empty((len(epochs.minibatches), len(names)), np.float32)
-    with _adam_of(optimizer, grad_clip) as adam:
+    with _compiled_adam(optimizer, grad_clip) as adam:
         for rows, logged in zip(epochs.minibatches, terms, strict=True):
-            descend(recordings[len(rows)].tape, memory, table, rows, adam, logged)
-
-    for parameter, place in zip(parameters, places[:-1], strict=True):
-        parameter.copy_(place)
+            descend(tapes[len(rows)].tape, memory, table, rows, adam, logged)
+    for parameter, start in zip(module.parameters(), tape.inputs, strict=False):
+        parameter.detach().copy_(_view(memory, start, parameter))
     optimizer.zero_grad()  # or gradients from before the tape would pass for the present ones
     return dict(zip(names, torch.from_numpy(terms).T, strict=True))
 
 
+def _trace_loss(module: nn.Module, loss: Loss, epochs: Epochs, size: int) -> TracedLoss | None:
+    """Traces the loss and its gradients for minibatches of `size` rows. Returns None if a tape cannot hold them."""
+    shapes = [column.shape[1:] for column in tree.flatten(epochs.steps)]
+    widths = [shape.numel() for shape in shapes]
+    table = torch.zeros(size, sum(widths))
+    blocks = torch.split(table, widths, dim=1)
+    columns = [block.view(size, *shape) for block, shape in zip(blocks, shapes, strict=True)]
+    minibatch = tree.unflatten_as(epochs.steps, columns) | epochs.shared
+    terms: Terms = {}
+
+    def gradients_and_terms() -> Sequence[Tensor]:
+        terms.update(loss(minibatch))
+        return (
+            *torch.autograd.grad(terms["loss"], list(module.parameters())),
+            torch.stack(list(terms.values())),
+        )
+
+    try:
+        tape = trace(gradients_and_terms, [*_whole_inputs(module, epochs).values(), table])
+    except UnsupportedError:
+        return None
+    return TracedLoss(tape, list(terms))
+
+
+def _agrees_with_torch(tape: Tape, module: nn.Module, loss: Loss, epochs: Epochs, rows: Array) -> bool:
+    """Whether the tape gives torch's gradients on these rows of the batch. It warns if not, and changes nothing.
+
+    Rounding may put one step on the other side of a ReLU's or a clip's corner. So it is enough that they agree on
+    one half of the rows, which is repeated to fill the minibatch.
+    """
+    memory, table = _loaded_memory(tape, module, epochs), _table(epochs.steps)
+    for half in np.array_split(rows, min(len(rows), 2)):
+        tried = np.resize(half, len(rows))
+        compute_gradients(tape, memory, table, tried)
+        minibatch = (
+            tree.map_structure(lambda column, tried=tried: column[tried], epochs.steps) | epochs.shared
+        )
+        expected = torch.autograd.grad(loss(minibatch)["loss"], list(module.parameters()))
+        # A small gradient may be what is left of large terms, and then has their rounding errors.
+        rounding = 1e-5 + 1e-4 * max(gradient.norm() for gradient in expected)
+        if all(
+            (_view(memory, start, gradient) - gradient).norm() <= 0.01 * gradient.norm() + rounding
+            for start, gradient in zip(tape.outputs, expected, strict=False)
+        ):
+            return True
+    LOG.warning("The tape's gradients differ from torch's, so %s learns in torch", type(module).__name__)
+    return False
+
+
+def _whole_inputs(module: nn.Module, epochs: Epochs) -> dict[str, Tensor]:
+    """Returns all that a tape reads beside its minibatch: first the parameters, then buffers and shared entries."""
+    return dict(module.named_parameters()) | dict(module.named_buffers()) | epochs.shared
+
+
+def _loaded_memory(tape: Tape, module: nn.Module, epochs: Epochs) -> Array:
+    """Returns a new memory for the tape, which holds the present values of all its inputs but the minibatch."""
+    memory = new_memory(tape.size)
+    for start, tensor in zip(tape.inputs[:-1], _whole_inputs(module, epochs).values(), strict=True):
+        _view(memory, start, tensor).copy_(tensor.detach())
+    return memory
+
+
+def _view(memory: Array, start: int, like: Tensor) -> Tensor:
+    """Returns the memory from `start` on, as a tensor in the shape of `like`."""
+    return torch.from_numpy(memory[start : start + like.numel()]).view(like.shape)
+
+
 @contextlib.contextmanager
-def _adam_of(optimizer: torch.optim.Optimizer, grad_clip: float | None) -> Iterator[Adam]:
-    """The optimiser for compiled code. Its state goes back to torch's."""
+def _compiled_adam(optimizer: torch.optim.Optimizer, grad_clip: float | None) -> Iterator[Adam]:
+    """Yields the optimiser in the form that compiled code takes, and afterwards copies its state back into torch's."""
     group = optimizer.param_groups[0]
     states = [_adam_state(optimizer, parameter) for parameter in group["params"]]
     sizes = [parameter.numel() for parameter in group["params"]]
@@ -126,53 +183,27 @@ def _adam_of(optimizer: torch.optim.Optimizer, grad_clip: float | None) -> Itera
     )
     yield adam
     for name, moment in moments.items():
-        for state, part in zip(states, torch.split(moment, sizes), strict=True):
-            state[name].copy_(part.view_as(state[name]))
+        for state, values in zip(states, torch.split(moment, sizes), strict=True):
+            state[name].copy_(values.view_as(state[name]))
     for state, steps in zip(states, adam.steps, strict=True):
         state["step"].fill_(steps)
 
 
 def _padded_size(rows: int) -> int:
-    """Rounded up by at most an eighth, so that episodes of any lengths need few recordings."""
+    """Rounds a minibatch's rows up by at most an eighth, so that episodes of any lengths need few tapes."""
     unit = 1 << max(rows.bit_length() - _SIZE_BITS, 0)
     return -(-rows // unit) * unit
 
 
-def _table(steps: Batch) -> Array:
-    """All columns side by side. `descend` pads a minibatch with zeros, which the loss's mask leaves out."""
+def _table(steps: dict[str, Any]) -> Array:
+    """Returns all columns side by side. A minibatch is padded with rows of zeros, which the loss's mask leaves out."""
     return torch.cat(
         [column.reshape(len(column), -1).float() for column in tree.flatten(steps)], dim=1
     ).numpy()
 
 
-def _record(
-    module: torch.nn.Module, loss: Callable[[Batch], Terms], epochs: Epochs, size: int
-) -> Recording | None:
-    shapes = [column.shape[1:] for column in tree.flatten(epochs.steps)]
-    widths = [shape.numel() for shape in shapes]
-    table = torch.zeros(size, sum(widths))
-    columns = [
-        part.view(size, *shape) for part, shape in zip(torch.split(table, widths, dim=1), shapes, strict=True)
-    ]
-    minibatch = {**tree.unflatten_as(epochs.steps, columns), TERM_WEIGHTS: epochs.term_weights}
-    parameters = list(module.parameters())
-    terms: Terms = {}
-
-    def gradients_and_terms() -> Sequence[Tensor]:
-        terms.update(loss(minibatch))
-        return (*torch.autograd.grad(terms["loss"], parameters), torch.stack(list(terms.values())))
-
-    try:
-        return Recording(record(gradients_and_terms, [*parameters, epochs.term_weights, table]), list(terms))
-    except UnsupportedError:
-        return None
-
-
-def _place(memory: Array, start: int, tensor: Tensor) -> Tensor:
-    return torch.from_numpy(memory[start : start + tensor.numel()]).view_as(tensor)
-
-
 def _adam_state(optimizer: torch.optim.Optimizer, parameter: Tensor) -> dict[str, Tensor]:
+    """Returns Adam's state for one parameter, and creates it if Adam has taken no step yet."""
     state: dict[str, Tensor] = optimizer.state[parameter]
     if not state:
         state["step"] = torch.zeros(())

@@ -1,4 +1,4 @@
-"""Steps of a tape, written in terms of tensors. A tensor's storage stands for a buffer."""
+"""Writes the steps of a tape in terms of tensors. Each tensor's storage stands for a buffer of the tape."""
 
 from collections.abc import Sequence
 
@@ -13,7 +13,7 @@ Operand = Tensor | float
 
 
 class Writer:
-    """All numbers become float32: flags and indices too."""
+    """Collects a tape's steps. All numbers become float32, and so do flags and indices."""
 
     def __init__(self, inputs: Sequence[Tensor]) -> None:
         self._tensors: list[Tensor] = []  # kept, so that no address is used twice
@@ -28,23 +28,23 @@ class Writer:
         return assemble(self._steps, self._inputs, views, self._constants)
 
     def apply(self, op: Op, out: Tensor, *operands: Operand) -> Tensor:
-        """Element by element, with broadcasting."""
+        """Adds a step that computes `out` from the operands, element by element and with broadcasting."""
         sources = [self._source(torch.as_tensor(operand).expand(out.shape)) for operand in operands]
         self._add(elementwise(op, out.shape, [self._view(out), *sources]))
         return out
 
     def computed(self, op: Op, like: Tensor, *operands: Operand) -> Tensor:
-        """`apply`, into a new tensor."""
+        """Adds a step that computes a new tensor in the shape of `like`, element by element, and returns that."""
         return self.apply(op, torch.empty(like.shape), *operands)
 
     def sum(self, out: Tensor, terms: Tensor) -> Tensor:
-        """Along the axes in which `out` has a size of 1."""
+        """Adds the steps that sum `terms` along the axes in which `out` has a size of 1."""
         self.apply(Op.COPY, out, 0)
         self.apply(Op.ACCUMULATE, out.expand(terms.shape), terms)
         return out
 
     def by_rows(self, op: Op, out: Tensor, *matrices: Tensor, inner_size: int = 0) -> None:
-        """An operation on matrices whose rows' numbers are adjacent."""
+        """Adds an operation on whole matrices, which needs the numbers of each row to be adjacent in memory."""
         if not _has_adjacent_rows(out):
             raise UnsupportedError(f"{op.name} into a transposed matrix")
         sources = [self._source(self._with_adjacent_rows(matrix)) for matrix in matrices]
@@ -54,6 +54,7 @@ class Writer:
         return tensor if tensor.is_contiguous() else self.computed(Op.COPY, tensor, tensor)
 
     def _with_adjacent_rows(self, matrix: Tensor) -> Tensor:
+        """Returns the matrix, or else a copy in which the numbers of each row are adjacent in memory."""
         if _has_adjacent_rows(matrix):
             return matrix
         if matrix.stride(0) != 1:
@@ -66,15 +67,16 @@ class Writer:
         return self._transposes[key]
 
     def _add(self, step: Step) -> None:
+        """Appends a step, and forgets the stored transposes of the buffer that it overwrites."""
         result = step.operands[0].buffer
-        if result in self._constants:
-            raise UnsupportedError("a change to a tensor that is no input")
+        if result in self._constants or any(result == view.buffer for view in self._inputs):
+            raise UnsupportedError("a change to an input or a constant")
         self._steps.append(step)
         self._filled.add(result)
         self._transposes = {key: copy for key, copy in self._transposes.items() if key[0].buffer != result}
 
     def _source(self, tensor: Tensor) -> View:
-        """What is neither an input nor a result is a constant."""
+        """Returns an operand's view. One that is no input or result, such as a Python number, becomes a constant."""
         view = self._view(tensor)
         if view.buffer not in self._filled:
             whole = tensor.detach().as_strided((view.buffer.size,), (1,), 0)

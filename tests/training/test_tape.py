@@ -1,4 +1,4 @@
-"""A recorded function against torch, on other values than it was recorded with."""
+"""A traced function against torch, on other values than it was traced with."""
 
 import numpy as np
 import pytest
@@ -7,13 +7,13 @@ import torch
 from coop_envs.jit.lanes import new_memory
 from coop_training.ppo.tape.interpreter import run
 from coop_training.ppo.tape.layout import UnsupportedError
-from coop_training.ppo.tape.tracer import record
+from coop_training.ppo.tape.tracer import trace
 
 
 def on_tape(function, *inputs):
     """The memory begins as NaN, so that nothing can lean on what it did not write."""
     blanks = [torch.zeros_like(tensor) for tensor in inputs]
-    tape = record(lambda: [function(*blanks)], blanks)
+    tape = trace(lambda: [function(*blanks)], blanks)
     memory = new_memory(tape.size)
     memory[:] = np.nan
     for start, values in zip([*tape.inputs, tape.constants_start], [*inputs, tape.constants], strict=True):
@@ -118,3 +118,12 @@ def test_views_sums_and_changes_in_place(function, shape):
 def test_what_a_tape_cannot_do_is_refused(function):
     with pytest.raises(UnsupportedError):
         on_tape(function, normal(2, 3))
+
+
+def test_a_running_mean_is_never_frozen():
+    mean = torch.zeros(3)
+    for function in (lambda x: x - mean, lambda x: x - torch.from_numpy(mean.numpy()), lambda x: x * mean[0]):
+        with pytest.raises(UnsupportedError, match="no input"):
+            on_tape(function, normal(2, 3))
+    with pytest.raises(UnsupportedError, match="a change to an input"):
+        on_tape(lambda x, mean: x - mean.add_(x[0]), normal(2, 3), mean)
