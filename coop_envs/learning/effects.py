@@ -3,7 +3,7 @@
 from coop_envs.learning.plan import Plan
 
 FLOORS = {"lr_floor": "lr", "entropy_floor": "entropy_coeff", "alignment_floor": "alignment_weight"}
-"""Each floor of the decay schedule, and the setting that decays to it."""
+"""Maps each floor of the decay schedule to the setting that decays to it."""
 SWITCHES = {
     "focal": ("scenario",),
     "pool_partner_share": ("pool_partners",),
@@ -20,7 +20,7 @@ SWITCHES = {
     "past_self_every": ("past_self_share",),
     "past_selves": ("past_self_share",),
 }
-"""Each setting that acts only while one of these others is on."""
+"""Maps a setting to those of which at least one must be on for it to act."""
 
 
 def without_effect(plan: Plan) -> dict[str, str]:
@@ -43,6 +43,7 @@ def without_effect(plan: Plan) -> dict[str, str]:
 
 
 def _overridden_by_stages(plan: Plan) -> dict[str, str]:
+    """Returns the game's settings that every stage replaces, each with the reason that it has no effect."""
     games = [plan.game_in(stage) for stage in plan.training.stages]
     return {
         name: "here, because each stage that has iterations sets its own"
@@ -52,6 +53,7 @@ def _overridden_by_stages(plan: Plan) -> dict[str, str]:
 
 
 def _unused_decay(plan: Plan) -> dict[str, str]:
+    """Returns the decay's settings that cannot act, because nothing decays or the run ends too soon, with reasons."""
     training = plan.training
     if not any(getattr(training, floor) < 1 and getattr(training, value) for floor, value in FLOORS.items()):
         return dict.fromkeys(("lr_hold", "lr_decay"), "without a floor below 1, such as lr_floor")

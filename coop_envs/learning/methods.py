@@ -19,18 +19,33 @@ Hook = Callable[[Array], Array]
 
 
 def share_rewards(rewards: Array, weight: float) -> Array:
-    """`(1 - weight) * own + weight * mean of the others`."""
+    """Mixes each agent's reward with the mean reward of the other seats.
+
+    Args:
+        rewards: The rewards, indexed [episode, step, seat].
+        weight: The share of the others' mean, from 0 (selfish) to 1.
+
+    Returns:
+        The rewards to learn from, in the same shape.
+
+    Example:
+        >>> share_rewards(np.array([[[4.0, 0.0]]]), weight=0.25)
+        array([[[3., 1.]]])
+    """
     return (1 - weight) * rewards + weight * _mean_of_others(rewards)
 
 
 def inequity_aversion(rewards: Array, envy: float, guilt: float, smoothing: float = 0) -> Array:
-    """Hughes et al. (2018): own reward, less the costs of being behind and of being ahead.
+    """Subtracts from each reward the costs of being behind and ahead of the others (Hughes et al. 2018).
 
     Args:
-        rewards: Indexed [episode, step, seat].
-        envy: The weight of the mean of how far the others are ahead.
-        guilt: The weight of the mean of how far they are behind.
-        smoothing: The decay in `e = decay * e + reward`, which is what is compared.
+        rewards: The rewards, indexed [episode, step, seat].
+        envy: The cost of each unit by which the others are ahead, averaged over them.
+        guilt: The cost of each unit by which the others are behind, averaged over them.
+        smoothing: The decay of the running sums `e = smoothing * e + reward`, which are what is compared.
+
+    Returns:
+        The rewards to learn from, in the same shape.
     """
     smoothed = _smoothed(rewards, smoothing)
     seats = rewards.shape[-1]
@@ -53,7 +68,7 @@ def social_value_orientation(
         rewards: Indexed [episode, step, seat].
         angle: The preferred angle in degrees: 0 is selfish, 45 prosocial and 90 altruistic.
         weight: The cost of each radian between the preferred and the real angle, the shorter way round.
-        smoothing: As in `inequity_aversion`.
+        smoothing: The decay of the running sums `e = smoothing * e + reward`, whose angle is taken.
         origin: The reward that counts as nothing. By default it is the lowest reward, or 0 if none is negative.
 
     Returns:
@@ -93,6 +108,7 @@ def _mean_of_others(values: Array) -> Array:
 
 
 def _smoothed(values: Array, decay: float) -> Array:
+    """Returns running sums along the steps of an array [episode, step, seat], which shrink by `decay` at each step."""
     smoothed = np.array(values, float)
     for step in range(1, smoothed.shape[1] if decay else 0):
         smoothed[:, step] += decay * smoothed[:, step - 1]
@@ -102,10 +118,8 @@ def _smoothed(values: Array, decay: float) -> Array:
 def reward_hook(training: PPOTraining, lowest_reward: float = 0) -> Hook | None:
     """Returns the function from the game's rewards to those that are learned from, or None if they are the same.
 
-    Args:
-        training: The run's settings.
-        lowest_reward: The lowest reward of random play. It keeps the origin of the social value orientation
-            steady once the agents have learned to avoid that reward.
+    `lowest_reward` is that of random play. It keeps the origin of the social value orientation steady once the agents
+    have learned to avoid that reward.
     """
     hooks: dict[str, Any] = {}
     smoothing = training.reward_smoothing
@@ -121,6 +135,7 @@ def reward_hook(training: PPOTraining, lowest_reward: float = 0) -> Hook | None:
 
 
 def _oriented(training: PPOTraining, lowest_reward: float, rewards: Array) -> Array:
+    """Applies social value orientation as the run's settings ask. By default, the lowest reward is the origin."""
     origin = training.svo_origin
     if origin is None:
         origin = min(0, lowest_reward, rewards.min())
@@ -129,17 +144,17 @@ def _oriented(training: PPOTraining, lowest_reward: float, rewards: Array) -> Ar
     )
 
 
-def towards_floor(value: float, floor: float, fallen: float) -> float:
-    """`value` when `fallen` is 0, and the share `floor` of it when that is 1."""
-    return value * (1 - fallen * (1 - floor))
+def towards_floor(value: float, floor: float, decayed: float) -> float:
+    """Interpolates from `value`, where `decayed` is 0, to the fraction `floor` of it, where `decayed` is 1."""
+    return value * (1 - decayed * (1 - floor))
 
 
-def advantage_hook(training: PPOTraining, fallen: float = 0) -> Hook | None:
-    """From PPO's advantages to those that it follows, unless they are the same.
+def advantage_hook(training: PPOTraining, decayed: float = 0) -> Hook | None:
+    """Returns the function from PPO's advantages to those that it follows, or None if they are the same.
 
-    `fallen` is how much of the weight's fall to its floor lies behind.
+    `decayed` is the share of the decay schedule that has passed.
     """
-    weight = towards_floor(training.alignment_weight, training.alignment_floor, fallen)
+    weight = towards_floor(training.alignment_weight, training.alignment_floor, decayed)
     hooks: dict[str, Any] = {}
     if training.alignment_weight:
         hooks["alignment_weight"] = partial(
@@ -149,11 +164,13 @@ def advantage_hook(training: PPOTraining, fallen: float = 0) -> Hook | None:
 
 
 def _together(hooks: dict[str, Any]) -> Hook | None:
-    given = {name: _function(name, hook) for name, hook in hooks.items() if hook is not None}
-    return partial(_apply, given) if given else None
+    """Returns one function that applies all the hooks which are not None, or None if there are none."""
+    functions = {name: _function(name, hook) for name, hook in hooks.items() if hook is not None}
+    return partial(_apply, functions) if functions else None
 
 
 def _function(name: str, hook: Any) -> Hook:
+    """Returns the function that a setting holds, loading it from its file if need be."""
     function: Hook = user_code.load(hook) if isinstance(hook, str) else hook
     if not callable(function):
         raise InputError(f"{name} must be a function, not {type(function).__name__}")
@@ -161,7 +178,7 @@ def _function(name: str, hook: Any) -> Hook:
 
 
 def _apply(hooks: dict[str, Hook], values: Array) -> Array:
-    """Each hook sees the same values, and the changes that they make add up."""
+    """Calls each hook on the same values, checks its result, and adds up the changes that the hooks make."""
     none_ended = np.zeros(len(values), bool)
     first, *more = (
         checks.numbers(f"{name} gave values", hook(values.copy()), values.shape, none_ended).astype(float)

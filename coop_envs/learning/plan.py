@@ -33,7 +33,11 @@ def chosen_scenario(task: Task, name: str, changes: dict[str, Any], clone_partne
 
 @dataclass(frozen=True)
 class Plan:
-    """Agents are numbered from 0, pair after pair. In a seating, the players that do not learn come after them."""
+    """A run's three classes of settings, and all that follows from them.
+
+    Agents are numbered from 0, pair after pair, where a pair has one agent for each seat. A seating is an array
+    [episode, seat] of such numbers, in which the players that do not learn come after the agents.
+    """
 
     game: Any
     networks: Networks
@@ -88,12 +92,12 @@ class Plan:
         return Inputs.of(self.spaces.observation).size, Outputs.of(self.spaces.action).size
 
     def seat_of(self, agent: int) -> int:
-        """An agent's seat, or the first of its seats."""
+        """Returns an agent's seat, or the first of its seats if it plays in several."""
         return self.learning_seats[agent % self.agents_per_pair]
 
     def game_in(self, stage: str) -> Any:
-        """The game as a stage plays it. A pool plays that of the last stage."""
-        changes = {own.name: own.game for own in self.task.stages}
+        """Returns the game's settings in one stage. A pool plays the game of the task's last stage."""
+        changes = {task_stage.name: task_stage.game for task_stage in self.task.stages}
         return self.game.changed(changes.get(stage, self.task.stages[-1].game))
 
     @property
@@ -125,11 +129,11 @@ class Plan:
         return chosen_scenario(self.task, *self.scenario_choice) if self.scenario_choice else None
 
     def background(self) -> list[Player]:
-        """The scenario's players, if the run has one."""
+        """Returns the scenario's players, which are none if the run has no scenario."""
         return background_players(self.scenario.background, self.task, self.game) if self.scenario else []
 
     def fixed_players(self) -> list[Player]:
-        """Those that do not learn: the scenario's background, or the pool's partners."""
+        """Returns the players that do not learn: the scenario's background, or the pool's partners."""
         if self.scenario:
             return self.background()
         partners = [make_player(self.task, policy) for policy in self.training.pool_partners or ()]
@@ -140,7 +144,7 @@ class Plan:
         )
 
     def pair_seating(self, episodes: int, fixed: int, rng: np.random.Generator) -> Array:
-        """Each pair by itself, or among one of the scenario's `fixed` players."""
+        """Seats each pair for `episodes` episodes: by itself, or with one of the scenario's `fixed` players."""
         seats = np.arange(len(self.learning_seats)) % self.agents_per_pair
         learners = np.tile(self.agents_per_pair * np.arange(self.pairs)[:, None] + seats, (episodes, 1))
         if self.training.scenario is None:
@@ -149,7 +153,7 @@ class Plan:
         return seating_with_partners(partners, self.spaces.seats, self.learning_seats, learners)
 
     def pool_seating(self, rng: np.random.Generator, episodes: int | None = None) -> Array:
-        """Each of the pool's agents plays as many episodes as in its pair, and meets the others evenly.
+        """Seats the pool, so that each agent plays as many episodes as in its pair and meets the others evenly.
 
         An agent always keeps its own seat, because the seats may differ.
         """
@@ -171,6 +175,7 @@ class Plan:
         return np.concatenate(rows)
 
     def _agent(self, pair: Any, seat: Any) -> Any:
+        """Returns the number of a pair's agent in a seat. Both may be arrays."""
         return pair * self.agents_per_pair + seat % self.agents_per_pair
 
     def check(self) -> None:

@@ -14,7 +14,7 @@ POOL = "pool"
 
 
 def as_code(value: Any) -> Any:
-    """A setting that holds a function: the function itself, or `FILE.py:NAME` with the file's digest."""
+    """Checks a setting that holds a function. Returns the function itself, or `FILE.py:NAME` with the file's digest."""
     if is_none(value):
         return None
     if callable(value):
@@ -25,7 +25,7 @@ def as_code(value: Any) -> Any:
 
 
 def code_name(value: Any) -> str | None:
-    """What JSON holds for such a setting."""
+    """Returns the text that stands for a setting's function in JSON."""
     if callable(value):
         return user_code.UNSTORED + str(getattr(value, "__name__", type(value).__name__))
     return None if value is None else str(value)
@@ -48,34 +48,41 @@ def _as_seats(value: Any) -> Any:
 
 
 class Networks(Settings):
+    """The settings of the agents' networks."""
+
     network: Annotated[Literal["rnn", "gru", "lstm", "mlp"], Added(before="rnn")] = Field(
-        "gru", description="The kind of each agent's network"
+        "gru", description="Architecture of each agent's network"
     )
-    hidden_size: int = Field(64, ge=1, le=4096, description="Units in each agent's network")
+    hidden_size: int = Field(64, ge=1, le=4096, description="Hidden units in each agent's network")
     share_parameters: Annotated[bool, Added(before=False)] = Field(
-        False, description="One network for all seats"
+        False, description="Whether all seats share one network"
     )
 
 
 class PPOTraining(TrainingSettings):
-    """A pair is one agent for each seat, however many seats there are."""
+    """The settings of PPO's training. A pair is one agent for each seat, however many seats there are."""
 
     task: ClassVar[Task]
 
     scenario: Annotated[str | None, Added(before=None)] = Field(
-        None, description="Train in this scenario's focal seats; none trains in every seat"
+        None, description="Scenario in whose focal seats the agents train; none trains in every seat"
     )
     focal: Annotated[tuple[int, ...], BeforeValidator(_as_seats), Added(before=(0,))] = Field(
         (0,), description="The learners' seats in the scenario"
     )
     clone_partners: Annotated[bool, Added(before=True)] = Field(
         False,
-        description="Where the seats differ, fill the other seats with copies of one partner, not with its team",
+        description="Where the seats differ, whether copies of one partner fill the other seats, in place of its team",
     )
-    pairs: int | None = Field(1, ge=1, le=256, description="Pairs to train; two or more go on to form a pool")
+    pairs: int | None = Field(
+        1,
+        ge=1,
+        le=256,
+        description="Pairs to train, each with an agent for every seat; two or more go on to form a pool",
+    )
     held_out_pairs: int = Field(0, ge=0, description="How many of the last pairs stay out of the pool")
     pool_iterations: Iterations = Field(
-        100, description="Iterations of the last stage, where there is a pool"
+        100, description="Iterations of the pool stage, in which the pairs mix"
     )
     pool_from: tuple[Any, ...] | None = Field(
         None, description="Runs or pretrained pairs that start in the pool"
@@ -84,7 +91,10 @@ class PPOTraining(TrainingSettings):
     pool_partner_share: float = Field(
         0.5, gt=0, le=1, description="Share of pool episodes with fixed partners"
     )
-    restore_best: bool = Field(False, description="Start the next stage from an early stage's best iteration")
+    restore_best: bool = Field(
+        False,
+        description="Whether the next stage starts from the iteration with an early stage's best return",
+    )
     train_batch_size: Steps = Field(
         4800, description="Steps per pair and iteration, played as whole episodes"
     )
@@ -93,12 +103,14 @@ class PPOTraining(TrainingSettings):
         description="Count the steps after an episode's early end towards train_batch_size and reward_scale, "
         "as runs from before version 0.3 do",
     )
-    minibatch_size: Steps = Field(1200, description="A network's steps in a minibatch")
+    minibatch_size: Steps = Field(1200, description="Steps of one agent in each minibatch")
     consecutive_minibatches: Annotated[bool, Added(before=False)] = Field(
-        False, description="Keep minibatches as runs of consecutive steps, and shuffle their order alone"
+        False, description="Whether minibatches keep consecutive steps, so that only their order is shuffled"
     )
     num_epochs: int = Field(2, ge=1, le=1000, description="Passes over each batch")
-    max_seq_len: int = Field(10, ge=1, le=10_000, description="Steps through which gradients flow")
+    max_seq_len: int = Field(
+        10, ge=1, le=10_000, description="Steps through which a recurrent gradient flows"
+    )
     lr: float = Field(0.003, gt=0, description="Adam's learning rate")
     lr_hold: Iterations = Field(
         50, description="Iterations of the last stage, or the pool, before the learning rate decays"
@@ -106,16 +118,21 @@ class PPOTraining(TrainingSettings):
     lr_decay: Iterations = Field(50, description="Iterations over which the learning rate decays linearly")
     lr_floor: Fraction = Field(1.0, description="Final learning rate, as a fraction of lr")
     gamma: Fraction = Field(0.96, description="Discount factor")
-    lambda_: Fraction = Field(0.8, description="GAE's lambda")
+    lambda_: Fraction = Field(0.8, description="Lambda of generalised advantage estimation")
     reward_scale: Annotated[float | None, Added(before=1.0)] = Field(
-        None, gt=0, description="Factor on the rewards that are learned from; none fits it to random play"
+        None,
+        gt=0,
+        description="Factor on the rewards that PPO learns from; none picks one that makes random play's "
+        "returns about 1",
     )
     terminal_end: Annotated[Literal["never", "last_stage", "always"], Added(before="never")] = Field(
         "never",
-        description="When no value is counted after max_cycles; otherwise the critic's stands for the rest",
+        description="In which stages max_cycles ends an episode for good; otherwise the critic estimates what "
+        "would follow",
     )
     advantage_scaling: Annotated[Literal["standardise", "centre"], Added(before="standardise")] = Field(
-        "standardise", description="Whether centred advantages are also divided by their deviation"
+        "standardise",
+        description="Whether advantages are only centred, or also divided by their standard deviation",
     )
     clip_param: float = Field(0.2, gt=0, description="PPO's clip on the probability ratio")
     vf_clip_param: float = Field(1e6, gt=0, description="Cap on the squared value error")
@@ -123,36 +140,46 @@ class PPOTraining(TrainingSettings):
     entropy_coeff: Weight = Field(0.01, description="Weight of the entropy bonus")
     entropy_floor: Annotated[Fraction, Added(before=1.0)] = Field(
         1.0,
-        description="Final entropy_coeff, as a fraction of the first; it decays as the learning rate does",
+        description="Final entropy coefficient, as a fraction of the initial one. It decays on the learning "
+        "rate's schedule",
     )
-    kl_coeff: Weight = Field(0.0, description="First weight of the adaptive KL penalty; 0 is off")
-    kl_target: float = Field(0.01, gt=0, description="The KL divergence that the penalty aims for")
+    kl_coeff: Weight = Field(0.0, description="Initial weight of the adaptive KL penalty; 0 is off")
+    kl_target: float = Field(0.01, gt=0, description="KL divergence that the KL penalty aims for")
     kl_measure: Annotated[Literal["last", "mean"], Added(before="last")] = Field(
-        "last", description="Whether that is an iteration's last minibatch's, or the mean of all"
+        "last",
+        description="Whether the KL penalty adapts to the last minibatch's divergence, or to the mean of all",
     )
     grad_clip: float | None = Field(1.0, gt=0, description="Cap on each agent's gradient norm")
     recurrent_penalty: Weight = Field(0.0, description="Weight of the recurrent matrix's Frobenius norm")
     curiosity_weight: Weight = Field(0.0, description="Weight of the curiosity bonus; 0 is off")
     curiosity_fade: int | None = Field(
-        10, ge=1, description="Iterations over which the bonus fades out; none keeps it"
+        10, ge=1, description="Iterations over which the curiosity bonus decays to 0; none keeps it"
     )
     curiosity_lr: float = Field(1e-3, gt=0, description="Learning rate of the curiosity modules")
     curiosity_batch_size: Steps = Field(1600, description="Steps per update of a curiosity module")
     reward_sharing: Annotated[Fraction, OFF] = Field(
-        0.0, description="Weight of the others' mean reward, against one's own"
+        0.0, description="Share of an agent's reward that is replaced by the other seats' mean reward"
     )
-    envy: Annotated[Weight, OFF] = Field(0.0, description="Cost of each unit by which the others are ahead")
-    guilt: Annotated[Weight, OFF] = Field(0.0, description="Cost of each unit by which the others are behind")
-    svo_weight: Annotated[Weight, OFF] = Field(0.0, description="Cost of each radian from svo_angle")
+    envy: Annotated[Weight, OFF] = Field(
+        0.0, description="Inequity aversion's cost for each unit of reward by which the others are ahead"
+    )
+    guilt: Annotated[Weight, OFF] = Field(
+        0.0, description="Inequity aversion's cost for each unit of reward by which the others are behind"
+    )
+    svo_weight: Annotated[Weight, OFF] = Field(
+        0.0,
+        description="Social value orientation's cost for each radian between the rewards' angle and svo_angle",
+    )
     svo_angle: Annotated[float, Added(before=45.0)] = Field(
         45.0, ge=-180, le=180, description="Social value orientation in degrees: 0 is selfish, 90 altruistic"
     )
     svo_origin: Annotated[float | None, OFF] = Field(
         None,
-        description="The reward from which svo_angle is measured; none takes the game's lowest, and at most 0",
+        description="Reward from which svo_angle is measured; none takes the game's lowest, and at most 0",
     )
     reward_smoothing: Annotated[Fraction, Added(before=0.9)] = Field(
-        0.9, description="Decay of the rewards that envy, guilt and svo_weight compare"
+        0.9,
+        description="Decay per step of the running sums of rewards that envy, guilt and svo_weight compare",
     )
     reward_fn: Code = Field(
         None, description="Your function from rewards [episode, step, seat] to those that are learned from"
@@ -163,35 +190,43 @@ class PPOTraining(TrainingSettings):
     )
     alignment_floor: Annotated[Fraction, Added(before=1.0)] = Field(
         1.0,
-        description="Final alignment_weight, as a fraction of the first; it decays as the learning rate does",
+        description="Final alignment_weight, as a fraction of the initial one. It decays on the learning "
+        "rate's schedule",
     )
     advantage_fn: Code = Field(
         None, description="Your function from advantages [episode, step, seat] to those that PPO follows"
     )
     past_self_share: Annotated[Fraction, OFF] = Field(
-        0.0, description="Share of episodes beside earlier copies"
+        0.0, description="Share of episodes that an agent plays with earlier copies of the agents"
     )
     past_self_every: Annotated[int, Added(before=10)] = Field(
-        10, ge=1, description="Iterations between two copies"
+        10, ge=1, description="Iterations between two stored copies of the agents"
     )
     past_selves: Annotated[int, Added(before=200)] = Field(
-        200, ge=1, le=1000, description="How many of the last copies are kept"
+        200, ge=1, le=1000, description="How many of the agents' latest stored copies are kept"
     )
     first_weights: Annotated[Literal["torch", "published"], Added(before="torch")] = Field(
         "torch",
-        description="Those of torch's linear layers, or Jiang et al.'s, where curiosity starts near 0",
+        description="Initial weights: those of torch's linear layers, or Jiang et al.'s, with which curiosity "
+        "starts near 0",
     )
     precision: Literal["auto", "float32", "bfloat16"] = Field(
         "float32",
-        description="For the learner's matrix products; with auto, torch's are bfloat16 where the CPU has it",
+        description="Type of the learner's matrix products; auto uses bfloat16 if the CPU has it, except on the tape",
     )
     use_tape: Annotated[bool, Added(before=True)] = Field(
         True,
         description="Whether small built-in networks learn on a compiled tape, which is faster than torch",
     )
-    runner: Literal["batched", "stock"] = Field("batched", description="The fast path, or RLlib's own runner")
-    num_env_runners: int = Field(0, ge=0, le=1024, description="Remote runners; 0 samples beside the learner")
-    num_gpus_per_learner: float = Field(0.0, ge=0, le=1, description="1 runs the learner on a GPU")
+    runner: Literal["batched", "stock"] = Field(
+        "batched", description="What plays the episodes: the fast batched runner, or RLlib's stock runner"
+    )
+    num_env_runners: int = Field(
+        0, ge=0, le=1024, description="Remote processes that play the episodes; 0 plays them in the learner's"
+    )
+    num_gpus_per_learner: float = Field(
+        0.0, ge=0, le=1, description="GPUs for the learner; 0 learns on the CPU"
+    )
 
     @field_validator("pool_from", "pool_partners", mode="before")
     @classmethod
@@ -211,7 +246,7 @@ class PPOTraining(TrainingSettings):
 
     @property
     def stages(self) -> dict[str, int]:
-        """The iterations of each stage that has any."""
+        """The number of iterations of each stage that has any, in the stages' order."""
         lengths = {stage: getattr(self, name) for stage, name in length_settings(self.task).items()}
         lengths[POOL] = self.pool_iterations if self.has_pool else 0
         return {stage: length for stage, length in lengths.items() if length}
@@ -222,7 +257,7 @@ class PPOTraining(TrainingSettings):
 
 
 def length_settings(task: Task) -> dict[str, str]:
-    """The name of each stage's length."""
+    """Maps each of the task's stages to the name of the setting that holds its iterations."""
     if len(task.stages) == 1:
         return {task.stages[0].name: "iterations"}
     return {stage.name: f"{stage.name}_iterations" for stage in task.stages}

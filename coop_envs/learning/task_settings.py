@@ -25,7 +25,7 @@ class _CheckedTraining(PPOTraining):
 
 
 def ppo_settings(task: Task, defaults: Mapping[str, Any]) -> tuple[type[Networks], type[PPOTraining]]:
-    """This task's classes of settings: with the lengths of its stages, and its first recipe as their defaults."""
+    """Returns the task's classes of network and training settings, with its stages' lengths and these defaults."""
     taken = {*Networks.model_fields, *PPOTraining.model_fields, *_RESERVED}
     if clash := task.settings.model_fields.keys() & taken:
         raise InputError(
@@ -66,10 +66,11 @@ _RESERVED = (
     "partners",
     "render_mode",
 )
-"""Arguments of the jobs and environments, which take a game's settings beside them."""
+"""The jobs and environments take these arguments beside a game's settings, so no setting may have such a name."""
 
 
 def _with_defaults(settings: Any, defaults: Mapping[str, Any]) -> Any:
+    """Returns a subclass of a class of settings, in which the named settings have these defaults."""
     fields: dict[str, Any] = {
         name: (Annotated[info.annotation, info], defaults[name])
         for name, info in settings.model_fields.items()

@@ -46,7 +46,7 @@ def test_every_attribute_of_the_config_is_honoured_or_refused_by_name(make, runn
     config = make(runner=runner)
     listed = config.honours | config.stock_honours
     assert listed <= vars(config).keys()  # or Ray has renamed one
-    working = config.honours | {*config.own_settings()} | honoured.BOOKKEEPING
+    working = config.honours | {*config.setting_names()} | honoured.BOOKKEEPING
     if runner == "stock":
         working |= config.stock_honours
     others = [name for name in (*vars(config), "from_a_later_ray") if name not in working]

@@ -10,13 +10,20 @@ from coop_training.ppo.config import TaskPPOConfig
 
 
 def task_config(task: TaskLike, recipe: str | None = None, seed: int = 0, **settings: Any) -> TaskConfig:
-    """A config that holds a whole run, as in `task_config("coin-game", network="lstm").build_algo()`.
+    """Makes an RLlib config that holds a whole run of a task.
 
     Args:
         task: A task, its name, or `FILE.py:NAME`.
-        recipe: The settings to start from. By default, the task's first.
-        seed: It decides all of the run's numbers.
-        settings: Any of the task's, by their flat names.
+        recipe: The named settings to start from. By default, the task's first recipe.
+        seed: The seed from which all of the run's random numbers follow.
+        settings: Any of the task's settings, by their flat names.
+
+    Returns:
+        An `AlgorithmConfig`, ready for `build_algo()` or for Tune.
+
+    Example:
+        >>> task_config("coin-game", network="lstm").network
+        'lstm'
     """
     config = _config(task, recipe, seed, settings)
     config.is_new_work = True
@@ -25,7 +32,7 @@ def task_config(task: TaskLike, recipe: str | None = None, seed: int = 0, **sett
 
 
 def run_config(run: Run) -> TaskConfig:
-    """The config of a run that a job has planned or stored, and whose settings were judged when it began."""
+    """Returns the config of a run that a job has planned or stored, whose settings were checked when it began."""
     return _config(run.task, run.recipe, run.seed, run.settings | run.objects)
 
 
@@ -36,15 +43,15 @@ def _config(task: TaskLike, recipe: str | None, seed: int, settings: dict[str, A
 
 
 def nose_poke_config(recipe: str = "fast", runner: str = "batched", **settings: Any) -> TaskConfig:
-    """`task_config` for nose-poke."""
+    """Returns `task_config("nose-poke", ...)` with this `recipe`, `runner` ("batched" or "stock") and `settings`."""
     return task_config("nose-poke", recipe, runner=runner, **settings)
 
 
 def lattice_pd_config(runner: str = "batched", **settings: Any) -> TaskConfig:
-    """`task_config` for the lattice dilemma."""
+    """Returns `task_config("lattice-pd", ...)` with this `runner` ("batched" or "stock") and these `settings`."""
     return task_config("lattice-pd", runner=runner, **settings)
 
 
 def group_pd_config(runner: str = "batched", **settings: Any) -> TaskConfig:
-    """`task_config` for the group dilemma."""
+    """Returns `task_config("group-pd", ...)` with this `runner` ("batched" or "stock") and these `settings`."""
     return task_config("group-pd", runner=runner, **settings)

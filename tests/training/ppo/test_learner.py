@@ -18,7 +18,7 @@ from coop_training.ppo.learning.inputs import UpdateInputs
 from coop_training.ppo.learning.schedules import clock
 from coop_training.ppo.learning.update import TERM_WEIGHTS, term_weights
 from coop_training.ppo.sampling.batched_runner import sample_batched
-from coop_training.ppo.sampling.sample import Order
+from coop_training.ppo.sampling.sample import SamplingRequest
 from coop_training.ppo.sampling.stock_runner import sample_stock
 from tests.helpers import TINY_NOSE_POKE
 
@@ -36,7 +36,7 @@ def parts(recipe="fast", **settings):
 
 
 def order(runner):
-    return Order(runner.config.plan().game_in("independent"), np.tile([0, 1], (4, 1)))
+    return SamplingRequest(runner.config.plan().game_in("independent"), np.tile([0, 1], (4, 1)))
 
 
 def sample(runner, seed=0):

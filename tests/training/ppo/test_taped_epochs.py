@@ -50,7 +50,7 @@ def learned(config, iterations):
 
 def assert_close(found, expected):
     for (path, one), other in zip(tree.flatten_with_path(found), tree.flatten(expected), strict=True):
-        if not isinstance(one, str):
+        if not isinstance(one, str) and not str(path[-1]).endswith("on_tape"):
             np.testing.assert_allclose(one, other, rtol=1e-3, atol=3e-5, err_msg=str(path))
 
 

@@ -23,13 +23,13 @@ Result = TypeVar("Result")
 
 
 class TaskAlgorithm(Algorithm):
-    """Each `training_step` adds a row to `history`. The row is also at the top of the iteration's result."""
+    """An RLlib algorithm that adds a row of metrics to `history` in each iteration, and puts that row in its result."""
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         start_ray()  # or RLlib would, with Ray's outward defaults
         self.history: list[dict[str, Any]] = []
         self.notes: dict[str, str] = {}
-        """For the metadata of the agent files."""
+        """Text that goes into the metadata of the agent files."""
         super().__init__(*args, **kwargs)
 
     @property

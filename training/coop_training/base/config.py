@@ -13,14 +13,14 @@ from coop_training.base import honoured
 
 
 class TaskConfig(AlgorithmConfig):
-    """The game's settings are `env_config`. The others are attributes, and arguments of `training()`."""
+    """A task's RLlib config. `env_config` holds the game's settings, and its other settings are attributes."""
 
     learner_name: ClassVar[str]
-    """Who ignores a setting, in the message that refuses it."""
+    """What the algorithm is called in the message that refuses a setting which it would ignore."""
     honours: ClassVar[set[str]] = honoured.EVERYWHERE
     """RLlib's settings that work on both runners."""
     stock_honours: ClassVar[set[str]] = honoured.STOCK_RUNNER
-    """Those that work on RLlib's own runner alone, and so in evaluation."""
+    """RLlib's settings that work only on its stock runner, and therefore in evaluation."""
 
     task: Task
     recipe: str
@@ -29,6 +29,7 @@ class TaskConfig(AlgorithmConfig):
     """Whether a user is choosing these settings. Those of a stored run are never refused for having no effect."""
 
     def use_task(self, task: Task, recipe: str | None, seed: int, values: Mapping[str, Any]) -> Self:
+        """Fills the config with a task's settings: those of the recipe, changed by `values`."""
         settings = resolve(task, values, recipe)
         self.task = task
         self.recipe = task.recipe_name(recipe)
@@ -51,33 +52,34 @@ class TaskConfig(AlgorithmConfig):
             raise InputError("this config has no task. Start from coop_training.task_config(...)")
         return find_recipe(self.task, self.recipe)
 
-    def own_settings(self) -> list[str]:
+    def setting_names(self) -> list[str]:
         return [*self._recipe.players.model_fields, *self._recipe.training.model_fields]
 
     def training(self, **values: Any) -> Self:
+        """Sets the task's settings beside RLlib's own. A setting that replaces others sets those to None."""
         if hasattr(self, "task"):  # RLlib also calls this while it fills a new config from a dict
             replaced = self._recipe.players.replaced_by(values) | self._recipe.training.replaced_by(values)
             for name in replaced - values.keys():
                 setattr(self, name, None)
-            for name in values.keys() & self.own_settings():
+            for name in values.keys() & self.setting_names():
                 setattr(self, name, values.pop(name))
         super().training(**values)
         return self
 
     def game(self) -> Any:
-        """The game's settings, checked."""
+        """Returns the game's settings, checked."""
         # render_mode is for the environments that the stock runner and evaluation play.
         values = {name: value for name, value in self.env_config.items() if name != "render_mode"}
         return self.task.settings(**values)
 
     def setting_values(self) -> dict[str, Any]:
-        """The players' and the training's settings, in the form that the task checks."""
+        """Returns the players' and the training's settings by name, in the form that the task checks."""
         # The config in an older checkpoint lacks the settings that were added since.
         older = self._recipe.players.added() | self._recipe.training.added()
-        return older | {name: getattr(self, name) for name in self.own_settings() if hasattr(self, name)}
+        return older | {name: getattr(self, name) for name in self.setting_names() if hasattr(self, name)}
 
     def settings(self) -> TaskSettings:
-        """The settings as they now stand, checked."""
+        """Returns all the task's settings as they now stand, checked."""
         return resolve(self.task, {**self.setting_values(), **dict(self.game())}, self.recipe)
 
     def validate(self) -> None:
@@ -106,21 +108,24 @@ class TaskConfig(AlgorithmConfig):
             check_effects(self.task, overrides[name], [run])
 
     def _refuse_what_is_ignored(self) -> None:
-        plain = type(self)().use_task(self.task, self._recipe.name, 0, {})
-        for name in honoured.changed(self, plain, {*self.honours, *self.own_settings(), *self.fitted()}):
+        """Refuses each of RLlib's settings that a user has changed, and that this algorithm or runner would ignore."""
+        defaults = type(self)().use_task(self.task, self._recipe.name, 0, {})
+        for name in honoured.changed(
+            self, defaults, {*self.honours, *self.setting_names(), *self.derived_attributes()}
+        ):
             if name not in self.stock_honours:
                 raise honoured.refusal(name, self.learner_name)
             if self.runner == "batched":
                 raise _needs_stock_runner(name)
-        if self.runner == "batched" and (hooks := honoured.overridden_callbacks(self, plain)):
+        if self.runner == "batched" and (hooks := honoured.overridden_callbacks(self, defaults)):
             raise _needs_stock_runner(f"the callback {hooks[0]}")
 
-    def fitted(self) -> set[str]:
-        """The attributes that hold what `fit_to_settings` put there, and nothing of the user's."""
+    def derived_attributes(self) -> set[str]:
+        """Returns the names of the attributes that hold what `fit_to_settings` put there, and nothing of the user's."""
         raise NotImplementedError
 
     def _check_evaluation(self) -> None:
-        """Evaluation plays on the stock runner, and learns nothing."""
+        """Refuses what `evaluation_config` sets in vain. Evaluation plays on the stock runner, and learns nothing."""
         if not self.evaluation_config:
             return
         unchanged = self.copy(copy_frozen=False)

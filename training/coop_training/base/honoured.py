@@ -62,7 +62,7 @@ STOCK_RUNNER = {
     "episode_lookback_horizon",
     "policy_mapping_fn",
 }
-"""What only RLlib's own runner calls."""
+"""The settings that only RLlib's stock runner reads."""
 
 BOOKKEEPING = {
     "class",
@@ -84,9 +84,9 @@ _ADVICE = {
 }
 
 
-def changed(config: AlgorithmConfig, plain: AlgorithmConfig, allowed: Collection[str]) -> list[str]:
-    """The attributes, but for the `allowed`, in which `config` differs from `plain` or which `plain` lacks."""
-    defaults = vars(plain)
+def changed(config: AlgorithmConfig, reference: AlgorithmConfig, allowed: Collection[str]) -> list[str]:
+    """Returns the attributes, except the `allowed`, in which `config` differs from `reference` or which that lacks."""
+    defaults = vars(reference)
     return [
         name
         for name, value in vars(config).items()
@@ -106,8 +106,8 @@ def refusal(name: str, learner: str) -> InputError:
     return InputError(f"{name} has no effect on {learner}. {advice}")
 
 
-def overridden_callbacks(config: AlgorithmConfig, plain: AlgorithmConfig) -> list[str]:
-    """The hooks of the config's callback classes that only the stock runner calls."""
+def overridden_callbacks(config: AlgorithmConfig, reference: AlgorithmConfig) -> list[str]:
+    """Returns the hooks that the config's callback classes override, and that only the stock runner calls."""
     classes = config.callbacks_class
     if not isinstance(classes, list | tuple):
         classes = [classes]
@@ -115,7 +115,8 @@ def overridden_callbacks(config: AlgorithmConfig, plain: AlgorithmConfig) -> lis
         hook
         for hook in STOCK_CALLBACKS
         if any(
-            getattr(own, hook, None) not in (None, getattr(plain.callbacks_class, hook)) for own in classes
+            getattr(callback, hook, None) not in (None, getattr(reference.callbacks_class, hook))
+            for callback in classes
         )
     ]
 

@@ -12,7 +12,11 @@ from coop_envs.wrappers.parallel import ByAgent, make_scenario, parallel_env
 
 
 class RLlibEnv(MultiAgentEnv):
-    """Unlike RLlib's own wrapper, this keeps the agents' order, `render()` and `state()`."""
+    """Wraps a PettingZoo environment for RLlib, and keeps the agents' order, `render()` and `state()`.
+
+    Args:
+        env: A PettingZoo parallel environment.
+    """
 
     def __init__(self, env: pettingzoo.ParallelEnv) -> None:
         super().__init__()
@@ -58,12 +62,13 @@ class TaskEnv(RLlibEnv):
     focal: ClassVar[Sequence[int]]
 
     def __init__(self, config: Mapping[str, Any] | None = None) -> None:
-        if self.scenario is None:
-            env = parallel_env(self.task, **(config or {}))
-        else:
-            scenario = chosen_scenario(self.task, *self.scenario)
-            env = make_scenario(self.task, scenario, focal=self.focal, **(config or {}))
-        super().__init__(env)
+        super().__init__(self.make(**(config or {})))
+
+    @classmethod
+    def make(cls, **settings: Any) -> pettingzoo.ParallelEnv:
+        if cls.scenario is None:
+            return parallel_env(cls.task, **settings)
+        return make_scenario(cls.task, chosen_scenario(cls.task, *cls.scenario), focal=cls.focal, **settings)
 
 
 def task_env(task: Task, scenario: ScenarioChoice | None = None, focal: Sequence[int] = ()) -> type[TaskEnv]:

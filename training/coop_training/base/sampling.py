@@ -25,6 +25,8 @@ from coop_training.runtime import private
 
 
 class Purpose(IntEnum):
+    """What a stream of random numbers is used for. Each purpose has streams of its own."""
+
     WEIGHTS = 0
     CURIOSITY = 1
     SEATING = 2
@@ -36,7 +38,7 @@ class Purpose(IntEnum):
 
 
 def stream(seed: int, purpose: Purpose, *indices: int) -> np.random.Generator:
-    """The random numbers for one purpose, iteration and so on. No generator's state is ever stored."""
+    """Returns the generator for one purpose, iteration and so on. It follows from these, so it is never stored."""
     return np.random.default_rng(np.random.SeedSequence(seed, spawn_key=(purpose, *indices)))
 
 
@@ -46,7 +48,7 @@ def draw_seed(rng: np.random.Generator) -> int:
 
 @contextlib.contextmanager
 def seeded_torch(seed: int) -> Iterator[None]:
-    """Leaves torch's global generator as it was."""
+    """Seeds torch's global generator within the block, and afterwards puts its state back."""
     with torch.random.fork_rng(devices=[]):
         torch.default_generator.manual_seed(seed)
         yield
@@ -54,6 +56,7 @@ def seeded_torch(seed: int) -> Iterator[None]:
 
 @contextlib.contextmanager
 def one_core_per_product() -> Iterator[None]:
+    """Keeps torch to one thread within the block, so that its rounding does not depend on the number of cores."""
     before = torch.get_num_threads()
     torch.set_num_threads(1)
     try:
@@ -69,9 +72,10 @@ class _SortedSet(set[str]):
 
 @contextlib.contextmanager
 def agents_in_order() -> Iterator[None]:
-    """RLlib's connectors take an episode's agents from sets, whose order differs from process to process.
+    """Within the block, RLlib's connectors take an episode's agents in sorted order, and not in a set's.
 
-    That order decides which agent gets which random number, and where its steps lie in a shared module's batch.
+    A set's order differs from process to process. It would decide which agent gets which random number, and where
+    its steps lie in a shared module's batch.
     """
     ids = MultiAgentEpisode.agent_ids.fget
     stepped = MultiAgentEpisode.get_agents_that_stepped
@@ -84,21 +88,21 @@ def agents_in_order() -> Iterator[None]:
 
 
 def sample_episodes(runner: Any, episodes: int, seed: int) -> list[Any]:
-    """Whole episodes from the stock runner. `seed` seeds the environments and the actions."""
+    """Plays and logs whole episodes on RLlib's stock runner. `seed` seeds the environments and the actions."""
     private.seed_next_episodes(runner, seed)
     with seeded_torch(seed), accounting():
         sampled = list(runner.sample(num_episodes=episodes))
     # RLlib would log the rewards that the modules saw, which a wrapper or a connector may have changed.
     private.forget_unlogged_episodes(runner)
-    seats = [seats_of(episode) for episode in sampled]
-    returns = np.array([[accounts(seat)[-1].totals["return"] for seat in own] for own in seats])
-    modules = np.array([[seat.module_id for seat in own] for own in seats])
+    by_episode = [seats_of(episode) for episode in sampled]
+    returns = np.array([[accounts(seat)[-1].totals["return"] for seat in episode] for episode in by_episode])
+    modules = np.array([[seat.module_id for seat in episode] for episode in by_episode])
     log_episodes(runner, np.array(list(map(len, sampled))), returns, modules)
     return sampled
 
 
 def seats_of(episode: Any) -> list[Any]:
-    """Each agent's own episode, in the order of the seats."""
+    """Returns each agent's single-agent episode within a multi-agent one, in the order of the seats."""
     return sorted(episode.agent_episodes.values(), key=seat_number)
 
 
@@ -108,7 +112,7 @@ def seat_number(seat: Any) -> int:
 
 
 def accounts(seat: Any) -> list[Account]:
-    """The game's own account of one agent's episode, from its reset on."""
+    """Returns the game's own account of each step of one agent's episode, which no wrapper has changed."""
     infos = seat.get_infos()
     if not all(ACCOUNT in info for info in infos):
         raise InputError(
@@ -118,7 +122,7 @@ def accounts(seat: Any) -> list[Account]:
 
 
 def log_episodes(runner: Any, lengths: Array, returns: Array, modules: Array) -> None:
-    """RLlib's metrics of episodes, with one value an iteration. One an episode would cost more than the play.
+    """Logs RLlib's metrics of episodes once an iteration. Logging each episode would cost more than playing it.
 
     `returns` and `modules` are indexed [episode, seat]. A seat without a module has an empty name, and does not count.
     """
@@ -135,13 +139,13 @@ def log_episodes(runner: Any, lengths: Array, returns: Array, modules: Array) ->
         mean = float(returns[seated[:, seat], seat].mean())
         runner.metrics.log_value((EPISODE_AGENT_RETURN_MEAN, f"agent_{seat}"), mean, window=window)
     for module in np.unique(modules[seated]).tolist():
-        own = modules == module
-        mean = float(returns[own].sum() / own.any(axis=1).sum())
+        its_seats = modules == module
+        mean = float(returns[its_seats].sum() / its_seats.any(axis=1).sum())
         runner.metrics.log_value((EPISODE_MODULE_RETURN_MEAN, module), mean, window=window)
 
 
 def log_sampled(runner: Any, env_steps: int, episodes: int) -> None:
-    """The counts that the stock runner would have logged."""
+    """Logs the counts of steps and episodes, as the stock runner would have."""
     runner.metrics.log_value(NUM_ENV_STEPS_SAMPLED, env_steps, reduce="sum")
     runner.metrics.log_value(NUM_ENV_STEPS_SAMPLED_LIFETIME, env_steps, reduce="lifetime_sum")
     runner.metrics.log_value(NUM_EPISODES, episodes, reduce="sum")

@@ -23,24 +23,24 @@ from coop_training.base.sampling import (
 
 MODULE = "population"
 MOVES_PER_ITERATION = 10**8
-"""About a third of a second, so that a large population still reports and checkpoints often."""
+"""The limit on an iteration's moves, so that a large population still reports and checkpoints often."""
 
 
 class KeepingLearner(TaskLearner):
-    """Checkpoints take their modules from the learner, so there has to be one."""
+    """A learner that only keeps the population's tables, because RLlib's checkpoints take their modules from it."""
 
     def configure_optimizers(self) -> None:
-        """There are no gradients."""
+        """Makes no optimiser, because a population has no gradients."""
 
     def compute_loss_for_module(self, **kwargs: Any) -> Any:
         raise TypeError("a population learns on its runner, and has no loss")
 
 
 class Series:
-    """The cooperation in every step, held once: growing, saving and restoring it make no second copy."""
+    """The share of cooperation in every step of a run. Growing, saving and restoring it make no second copy."""
 
     BLOCK = 2**22
-    """Steps in a checkpoint's block. Memory of this size goes back to the system when it is freed."""
+    """The steps in one block of a checkpoint. Memory of this size goes back to the system when it is freed."""
 
     def __init__(self, capacity: int, blocks: Sequence[Array] = ()) -> None:
         self._length = sum(map(len, blocks))
@@ -58,15 +58,16 @@ class Series:
         return self._buffer[: self._length]
 
     def blocks(self) -> list[Array]:
+        """Returns the values as views of at most `BLOCK` steps each, for a checkpoint."""
         return np.split(self.values, range(self.BLOCK, self._length, self.BLOCK))
 
-    def extend(self, part: Array) -> None:
+    def extend(self, new_values: Array) -> None:
         values = self.values
-        end = self._length + len(part)
+        end = self._length + len(new_values)
         if end > len(self._buffer):  # a user's own loop may train past the end
             self._buffer = np.empty(2 * end)
             self._buffer[: self._length] = values
-        self._buffer[self._length : end] = part
+        self._buffer[self._length : end] = new_values
         self._length = end
 
 
@@ -101,18 +102,20 @@ class PopulationAlgorithm(TaskAlgorithm):
         self.history.append({**row, "cooperation": float(cooperation.mean()), **self.population.measures()})
 
     def _advance(self, runner: Any) -> Array:
+        """Runs the population's compiled loop for one iteration, and returns the cooperation in each step."""
         population = self.population
-        fitting = min(
+        default_steps = min(
             max(MOVES_PER_ITERATION // population.moves_per_step, 1), population.most_steps_per_iteration
         )
-        steps = self.config.steps_per_iteration or fitting
+        steps = self.config.steps_per_iteration or default_steps
         steps -= population.steps % steps  # after an extension, back in step with an unbroken run
-        left = self.config.steps - population.steps
-        cooperation = population.advance(min(steps, left) if left > 0 else steps)
+        steps_left = self.config.steps - population.steps
+        cooperation = population.advance(min(steps, steps_left) if steps_left > 0 else steps)
         log_sampled(runner, len(cooperation) * population.game.rounds_per_step, episodes=0)
         return cooperation
 
     def _play_episode(self, runner: Any) -> Array:
+        """Plays one episode on RLlib's stock runner, and returns the cooperation in each step."""
         # The first episode is the one that `simulate` plays from the same seed.
         seed = self.config.seed
         if iteration := len(self.history):
@@ -120,9 +123,9 @@ class PopulationAlgorithm(TaskAlgorithm):
         (episode,) = sample_episodes(runner, 1, seed)
         seats = seats_of(episode)
         steps = [accounts(seat)[1:] for seat in seats]
-        chosen = np.array([[step.action for step in own] for own in steps], float)
+        chosen = np.array([[step.action for step in seat_steps] for seat_steps in steps], float)
         actions = self.population.played(
-            chosen, np.array([[step.observation for step in own] for own in steps])
+            chosen, np.array([[step.observation for step in seat_steps] for seat_steps in steps])
         )
         return np.asarray(actions.mean(axis=0).reshape(-1, self.population.game.rounds_per_step).mean(axis=1))
 

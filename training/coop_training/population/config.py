@@ -15,6 +15,7 @@ from coop_training.population.runner import PopulationRunner
 
 
 def population_module(*_: Any, **__: Any) -> str:
+    """Maps every agent to the one module that holds the whole population."""
     return MODULE
 
 
@@ -38,12 +39,12 @@ class PopulationConfig(TaskConfig):
         self.policies: dict[str, Any] = {
             MODULE: PolicySpec(observation_space=observation, action_space=action)
         }
-        if "env" in self.fitted():
+        if "env" in self.derived_attributes():
             self.env = task_env(self.task)
-        if "env_runner_cls" in self.fitted():
+        if "env_runner_cls" in self.derived_attributes():
             self.env_runner_cls = PopulationRunner if self.runner == "batched" else None
 
-    def fitted(self) -> set[str]:
+    def derived_attributes(self) -> set[str]:
         ours = {
             "env": self.env is None or is_task_env(self.env),
             "env_runner_cls": self.env_runner_cls in (None, PopulationRunner),

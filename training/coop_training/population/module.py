@@ -23,8 +23,9 @@ PLAYER = "player"
 
 
 class PopulationModule(TorchRLModule):
-    """Holds every player's tables. Its `model_config` has the `task`, a `seed` and the task's `settings`.
+    """An RLModule that holds the tables of all the players of a population. It needs the connector `OnlineLearning`.
 
+    Its `model_config` has the `task`, and optionally a `seed` and a dictionary of the task's `settings`.
     Exploring is part of the players' rule, so they do it in inference too.
     """
 
@@ -57,9 +58,9 @@ class PopulationModule(TorchRLModule):
 
 
 class OnlineLearning(ConnectorV2):
-    """Shows each round's outcome to the populations, and tells them which player each row belongs to.
+    """An env-to-module connector that shows each round's outcome to the populations, and tells them each row's player.
 
-    The stock runner scrambles the rows of a shared module, and calls no module after an episode's last round.
+    It is needed because the stock runner scrambles a shared module's rows, and calls no module after the last round.
     """
 
     def __call__(self, *, rl_module: Any, batch: dict[str, Any], episodes: list[Any], **kwargs: Any) -> Any:

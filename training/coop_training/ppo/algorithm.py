@@ -25,13 +25,19 @@ from coop_training.base.algorithm import TaskAlgorithm
 from coop_training.base.sampling import Purpose, stream
 from coop_training.ppo import export
 from coop_training.ppo.learning.inputs import UpdateInputs
-from coop_training.ppo.learning.schedules import Clock, clock, coefficients, fallen
+from coop_training.ppo.learning.schedules import Clock, clock, coefficients, decay_progress
 from coop_training.ppo.learning.sequences import PAST_COLUMNS
 from coop_training.ppo.networks.module_player import SEAT
 from coop_training.ppo.sampling import rewards
 from coop_training.ppo.sampling.batched_runner import sample_batched
 from coop_training.ppo.sampling.past_selves import Weights, seat_past_selves
-from coop_training.ppo.sampling.sample import Order, Sample, further_episodes, joined, joined_samples
+from coop_training.ppo.sampling.sample import (
+    Sample,
+    SamplingRequest,
+    further_episodes,
+    joined,
+    joined_samples,
+)
 from coop_training.ppo.sampling.stock_runner import sample_stock
 
 STATS = (
@@ -53,11 +59,11 @@ class PPOAlgorithm(TaskAlgorithm, PPO):
 
     def setup(self, config: Any) -> None:
         self.stage_weights: dict[str, Weights] = {}
-        """The networks at the end of each finished stage."""
+        """The networks' weights at the end of each finished stage."""
         self.best: dict[str, Any] = {"return": -np.inf}
         """With `restore_best`, the learner as it was at this stage's best iteration."""
         self.seated: set[tuple[int, int]] = set()
-        """On the stock runner, each agent of the environment with each module that has played it."""
+        """On the stock runner, the (seat, module) indices of all the seatings that have occurred."""
         self.altered = False
         """Whether a wrapper or a connector has changed what the modules see or do."""
         self.past: list[Weights] = []
@@ -83,16 +89,17 @@ class PPOAlgorithm(TaskAlgorithm, PPO):
         return super().get_module(*args, **kwargs)
 
     def _mark_seats(self) -> None:
-        """So that a module which is taken as a policy plays its own part."""
+        """Tells each module in which seat it trained, so that it plays that seat when it is used as a policy."""
         in_every_seat = self.plan.networks.share_parameters and not self.plan.scenario
         for module_id, seat in reversed(export.module_seats(self)):
             setattr(self.env_runner.module[module_id], SEAT, None if in_every_seat else seat)
 
     def training_step(self) -> None:
+        """Plays one iteration's episodes, lets the learner update the networks, and logs a row of metrics."""
         now = clock(self.plan, len(self.history), self.history[-1]["env_steps"] if self.history else 0)
         if self.config.past_self_share and now.iteration % self.config.past_self_every == 0:
-            present = copy.deepcopy(self.learner_group.get_weights())
-            self.past = [*self.past, present][-self.config.past_selves :]
+            weights = copy.deepcopy(self.learner_group.get_weights())
+            self.past = [*self.past, weights][-self.config.past_selves :]
         sample = self.sample(now)
         learning = sample.seating < len(self.plan.agents)
         scores = mean_scores(
@@ -111,7 +118,7 @@ class PPOAlgorithm(TaskAlgorithm, PPO):
         if now.ends_stage:
             self.stage_weights[now.stage] = copy.deepcopy(self.learner_group.get_weights())
         self.share_weights()
-        self.history.append(self._row(now, sample, scores, results[0]))
+        self.history.append(self._metrics_row(now, sample, scores, results[0]))
 
     def sample(self, now: Clock) -> Sample:
         """Plays an iteration's episodes, and returns them with `data` as the arguments of the learner's `update`.
@@ -120,18 +127,18 @@ class PPOAlgorithm(TaskAlgorithm, PPO):
         it plays further rounds of episodes until the batch is full.
         """
         plan = self.plan
-        parts = self._play(now, plan.episodes)
-        first_episodes = sum(len(part.seating) for part in parts)
+        samples = self._play(now, plan.episodes)
+        first_episodes = sum(len(sample.seating) for sample in samples)
         batch_steps = first_episodes * plan.game.max_cycles
         for round_number in itertools.count(1):
-            episodes = sum(len(part.seating) for part in parts)
-            steps = sum(part.env_steps for part in parts)
+            episodes = sum(len(sample.seating) for sample in samples)
+            steps = sum(sample.env_steps for sample in samples)
             if steps >= batch_steps or plan.training.count_unplayed_steps:
                 break
-            further = further_episodes(episodes, steps, batch_steps, plan.game.max_cycles)
-            for_each_pair = math.ceil(further * plan.episodes / first_episodes)
-            parts += self._play(now, for_each_pair, round_number, episodes)
-        sample = joined_samples(parts, plan.agents)
+            more_episodes = further_episodes(episodes, steps, batch_steps, plan.game.max_cycles)
+            for_each_pair = math.ceil(more_episodes * plan.episodes / first_episodes)
+            samples += self._play(now, for_each_pair, round_number, episodes)
+        sample = joined_samples(samples, plan.agents)
         if self.reward_hook:
             rewards.apply_hook(plan, sample, self.reward_hook)
         if self.config.runner == "stock":
@@ -145,11 +152,11 @@ class PPOAlgorithm(TaskAlgorithm, PPO):
     def _play(self, now: Clock, episodes: int, round_number: int = 0, first_episode: int = 0) -> list[Sample]:
         """Plays one round of `episodes` for each pair, and returns a sample from each runner that had a share."""
         streams = partial(_round_stream, self.config.seed, now.iteration, round_number)
-        order = self._order(now, episodes, streams)
-        shares = np.array_split(np.arange(len(order.seating)), max(self.config.num_env_runners, 1))
-        orders = {
-            index: order._replace(
-                seating=order.seating[share],
+        request = self._request(now, episodes, streams)
+        shares = np.array_split(np.arange(len(request.seating)), max(self.config.num_env_runners, 1))
+        requests = {
+            index: request._replace(
+                seating=request.seating[share],
                 first_episode=first_episode + int(share[0]) if self.changes_advantages else None,
             )
             for index, share in enumerate(shares)
@@ -160,12 +167,16 @@ class PPOAlgorithm(TaskAlgorithm, PPO):
             index = max((runner.worker_index or 0) - 1, 0)
             sampler = sample_batched if runner.config.runner == "batched" else sample_stock
             return (
-                sampler(runner, orders[index], streams(Purpose.SAMPLING, index)) if index in orders else None
+                sampler(runner, requests[index], streams(Purpose.SAMPLING, index))
+                if index in requests
+                else None
             )
 
-        return [part for part in self.on_runners(job) if part is not None]
+        return [sample for sample in self.on_runners(job) if sample is not None]
 
-    def _order(self, now: Clock, episodes: int, streams: Callable[[Purpose], np.random.Generator]) -> Order:
+    def _request(
+        self, now: Clock, episodes: int, streams: Callable[[Purpose], np.random.Generator]
+    ) -> SamplingRequest:
         """Decides who plays with whom in one round."""
         plan = self.plan
         if now.stage == POOL:
@@ -178,19 +189,21 @@ class PPOAlgorithm(TaskAlgorithm, PPO):
             seating, past = seat_past_selves(
                 plan, seating, self.past, first_index, streams(Purpose.PAST_SELVES)
             )
-        return Order(
+        return SamplingRequest(
             plan.game_in(now.stage), seating, self.fixed_players, past, plan.ends_terminal(now.stage)
         )
 
     def _inputs(self, now: Clock, sample: Sample) -> UpdateInputs:
+        """Returns what the learner needs beside the episodes."""
         shape = (len(sample.seating), self.plan.game.max_cycles, self.plan.spaces.seats)
         past = [{name: columns[name] for name in PAST_COLUMNS} for columns in sample.past]
-        hook = advantage_hook(self.plan.training, fallen(self.config, now))
+        hook = advantage_hook(self.plan.training, decay_progress(self.config, now))
         return UpdateInputs(now, self.reward_scale, hook, shape, joined(past) if past else None)
 
-    def _row(
+    def _metrics_row(
         self, now: Clock, sample: Sample, scores: dict[str, float], results: dict[str, Any]
     ) -> dict[str, Any]:
+        """Returns an iteration's row of `metrics.csv`, from the game's `scores` and the learner's `results`."""
         row = {
             "iteration": now.iteration + 1,
             "stage": now.stage,
@@ -209,6 +222,7 @@ class PPOAlgorithm(TaskAlgorithm, PPO):
         return row
 
     def _start_from_founders(self) -> None:
+        """Gives the networks the weights of the trained agents in `pool_from`, after checking that they fit."""
         weights = self.learner_group.get_weights()
         sources = self.plan.training.pool_from or ()
         for index, (name, source, agent) in enumerate(

@@ -23,14 +23,18 @@ from coop_training.ppo.networks.modules import MODEL_SETTINGS, NETWORKS
 
 
 def own_module(agent_id: str, *_: Any, **__: Any) -> str:
+    """Maps each agent to the module of the same name."""
     return agent_id
 
 
 def shared_module(*_: Any, **__: Any) -> str:
+    """Maps every agent to one shared module."""
     return "agent_0"
 
 
 class TaskPPOConfig(TaskConfig, PPOConfig):
+    """RLlib's `PPOConfig` for a task. It refuses each of RLlib's settings that it does not honour."""
+
     learner_name = "this PPO"
     honours: ClassVar[set[str]] = honoured.EVERYWHERE | {
         "_learner_class",
@@ -63,7 +67,7 @@ class TaskPPOConfig(TaskConfig, PPOConfig):
         self.num_cpus_for_main_process = min(2, resources.cores())
 
     def plan(self) -> Plan:
-        """The run as the settings now stand, checked."""
+        """Returns the run's agents, stages and seatings, as they follow from the present settings."""
         return Plan(*self.settings())
 
     def setting_values(self) -> dict[str, Any]:
@@ -81,14 +85,14 @@ class TaskPPOConfig(TaskConfig, PPOConfig):
         for name, value in (*plan.networks, *plan.training):
             if name != "train_batch_size" and not is_schedule(getattr(self, name, None)):
                 setattr(self, name, value)
-        if "env" in self.fitted():
+        if "env" in self.derived_attributes():
             self.env = task_env(self.task, plan.scenario_choice, plan.training.focal)
-        if "policy_mapping_fn" in self.fitted():
+        if "policy_mapping_fn" in self.derived_attributes():
             self.policy_mapping_fn = shared_module if plan.networks.share_parameters else own_module
         spaces = (None, None) if self.may_alter_play else plan.spaces[1:]
         self.policies = {name: PolicySpec(None, *spaces) for name in plan.agents}
 
-    def fitted(self) -> set[str]:
+    def derived_attributes(self) -> set[str]:
         ours = {
             "env": self.env is None or is_task_env(self.env),
             "policy_mapping_fn": self.policy_mapping_fn in (own_module, shared_module),
@@ -98,12 +102,13 @@ class TaskPPOConfig(TaskConfig, PPOConfig):
     @property
     def may_alter_play(self) -> bool:
         """Whether a user's code stands between the game and the modules."""
-        own_code = (self._env_to_module_connector, self._module_to_env_connector, self.env_runner_cls)
-        return "env" not in self.fitted() or any(own_code)
+        users_code = (self._env_to_module_connector, self._module_to_env_connector, self.env_runner_cls)
+        return "env" not in self.derived_attributes() or any(users_code)
 
     def _refuse_other_policies(self) -> None:
-        given = self.policies if isinstance(self.policies, dict) else dict.fromkeys(self.policies)
-        for name, spec in given.items():
+        """Refuses a user's `policies` that have other names than ours, or a class or a config of their own."""
+        policies = self.policies if isinstance(self.policies, dict) else dict.fromkeys(self.policies)
+        for name, spec in policies.items():
             if not re.fullmatch(r"agent_\d+", name):
                 raise InputError("policies are named agent_0, agent_1 and so on. Set pairs to have more")
             spec = PolicySpec(*spec) if isinstance(spec, tuple | list) else spec
@@ -118,14 +123,14 @@ class TaskPPOConfig(TaskConfig, PPOConfig):
 
     @property
     def _model_config_auto_includes(self) -> dict[str, Any]:
-        own = {name: getattr(self, name) for name in MODEL_SETTINGS}
-        return {**super()._model_config_auto_includes, **own}
+        model_settings = {name: getattr(self, name) for name in MODEL_SETTINGS}
+        return {**super()._model_config_auto_includes, **model_settings}
 
     def check_training(self) -> None:
         super().check_training()
         refusals.check_learner(self)
         refusals.check_modules(self)
-        refusals.check_rate(self)
+        refusals.check_schedules(self)
         # RLlib would make these later, from a config that is frozen by then.
         self._per_module_overrides: dict[str, Any] = {}
         self._per_module_overrides = {
@@ -143,7 +148,7 @@ class TaskPPO(PPOAlgorithm):
 
 
 def _highest(name: str, schedule: Any) -> float:
-    """The highest value of one of RLlib's schedules, after checking all of them."""
+    """Checks one of RLlib's schedules of [timestep, value] pairs, and returns its highest value."""
     try:
         Scheduler.validate(fixed_value_or_schedule=schedule, setting_name=name, description=name)
     except ValueError as error:

@@ -1,4 +1,4 @@
-"""A run's agent files. What is exported is the policy that trained, or nothing."""
+"""Writes the agent files of a `PPOAlgorithm`. What is exported is the policy that trained, or nothing."""
 
 import copy
 import json
@@ -25,7 +25,7 @@ ALTERED = (
 
 
 def export_agents(algorithm: Any, folder: Path) -> None:
-    """The present networks, and those of each earlier stage in a folder of its name."""
+    """Writes the present networks into `folder`, and those of each earlier stage into a folder of that stage's name."""
     if algorithm.altered:
         write_atomically(folder / NOT_EXPORTED, ALTERED)
         return
@@ -37,16 +37,17 @@ def export_agents(algorithm: Any, folder: Path) -> None:
         for index, (module_id, seat) in enumerate(module_seats(algorithm)):
             path = (folder if stage == present else folder / stage) / f"agent_{index}{SUFFIX}"
             module = algorithm.env_runner.module[module_id]
-            own_notes = {**notes, "seat": str(seat)}
+            agent_notes = {**notes, "seat": str(seat)}
             if _is_our_network(module):
-                network = module.as_network(weights[module_id], own_notes)
+                network = module.as_network(weights[module_id], agent_notes)
                 save_agent(_as_blind(network, game.unseen_inputs), path)
             else:  # for the user's own class to load
-                own_notes |= {name: str(module.model_config[name]) for name in MODEL_SETTINGS}
-                write_tensors(path, weights[module_id], {**own_notes, "module": type(module).__name__})
+                agent_notes |= {name: str(module.model_config[name]) for name in MODEL_SETTINGS}
+                write_tensors(path, weights[module_id], {**agent_notes, "module": type(module).__name__})
 
 
 def _notes(algorithm: Any, stage: str, game: Any) -> dict[str, str]:
+    """Returns the metadata that all agent files of one stage share."""
     notes = {
         **algorithm.notes,
         "task": algorithm.plan.task.name,
@@ -69,7 +70,7 @@ def _notes(algorithm: Any, stage: str, game: Any) -> dict[str, str]:
 
 
 def module_seats(algorithm: Any) -> list[tuple[str, int]]:
-    """Each file's module and seat. Where a policy mapping gives each seat one module, its file holds that."""
+    """Returns the module and the seat of each agent file. A policy mapping counts if each seat has one module."""
     plan = algorithm.plan
     one_each = len(algorithm.seated) == len(plan.learning_seats)
     if one_each and not plan.networks.share_parameters:
@@ -80,7 +81,7 @@ def module_seats(algorithm: Any) -> list[tuple[str, int]]:
 
 
 def _as_blind(network: Network, unseen: range) -> Network:
-    """The weights of these inputs have only ever met zeros. Zeroing them keeps the agent blind in any game."""
+    """Returns the network with zero weights for the inputs that were always 0 in training, so that it stays blind."""
     weight: Array = network.weights["input.weight"].copy()
     weight[:, unseen] = 0
     return Network(

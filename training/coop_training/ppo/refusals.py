@@ -43,27 +43,29 @@ PER_MODULE = {
 
 
 def check_learner(config: Any) -> None:
+    """Refuses settings of the learner, and of which policies train, that would have no effect."""
     if config.num_learners > 1:
         raise InputError(f"num_learners={config.num_learners}: this PPO trains with one learner")
     honoured.check_learner(config.learner_class, TaskPPOLearner, TaskPPOLearner.HOOKS)
     if config.learner_config_dict and config.learner_class is TaskPPOLearner:
         raise InputError("learner_config_dict has no effect without a learner_class that reads it")
-    if config.past_self_share and "policy_mapping_fn" not in config.fitted():
+    if config.past_self_share and "policy_mapping_fn" not in config.derived_attributes():
         raise InputError("past_self_share seats the modules itself, so policy_mapping_fn has no effect")
     named = () if callable(config.policies_to_train) else config.policies_to_train or ()
     _check_names("policies_to_train", named, config)
 
 
 def check_modules(config: Any) -> None:
-    given = config._rl_module_spec or RLModuleSpec()
-    if isinstance(given, RLModuleSpec):
-        specs = [given]
+    """Refuses parts of a user's `rl_module_spec`, and settings of the networks, that would have no effect."""
+    users_spec = config._rl_module_spec or RLModuleSpec()
+    if isinstance(users_spec, RLModuleSpec):
+        specs = [users_spec]
     else:
-        _check_names("rl_module_spec", given.rl_module_specs, config)
-        specs = [given.rl_module_specs.get(name, RLModuleSpec()) for name in config.policies]
+        _check_names("rl_module_spec", users_spec.rl_module_specs, config)
+        specs = [users_spec.rl_module_specs.get(name, RLModuleSpec()) for name in config.policies]
     classes = [spec.module_class or NETWORKS[config.network] for spec in specs]
     if _is_changed(config, "network") and not any(
-        issubclass(own, NETWORKS[config.network]) for own in classes
+        issubclass(chosen, NETWORKS[config.network]) for chosen in classes
     ):
         raise InputError(
             f"network={config.network} has no effect when rl_module_spec gives another module_class"
@@ -87,49 +89,51 @@ def check_modules(config: Any) -> None:
             raise InputError(f"recurrent_penalty has no effect on {module_class.__name__}")
 
 
-def check_rate(config: Any) -> None:
+def check_schedules(config: Any) -> None:
+    """Refuses the decay's settings where one of RLlib's schedules takes the decay's place."""
     if is_schedule(config.entropy_coeff) and _is_changed(config, "entropy_floor"):
         raise InputError("entropy_floor has no effect when entropy_coeff is a schedule")
     if not is_schedule(config.lr) or config.lr_floor == 1:
         return
-    others_fall = min(config.entropy_floor, config.alignment_floor) < 1
-    for name in ("lr_floor",) if others_fall else ("lr_hold", "lr_decay", "lr_floor"):
+    others_decay = min(config.entropy_floor, config.alignment_floor) < 1
+    for name in ("lr_floor",) if others_decay else ("lr_hold", "lr_decay", "lr_floor"):
         if _is_changed(config, name):
             raise InputError(f"{name} has no effect when lr is a schedule, which is followed as it is")
 
 
 def module_config(config: Any, name: str, overrides: dict[str, Any]) -> Any:
-    """One module's own config, checked."""
+    """Returns the config of one module with its overrides, checked."""
     where = "algorithm_config_overrides_per_module"
     _check_names(where, [name], config)
     # RLlib's connector for advantages has one discount for all modules.
     allowed = PER_MODULE - ({"gamma", "lambda_"} if config.runner == "stock" else set())
     if shared := overrides.keys() - allowed:
         raise InputError(f"{min(shared)} is the same for all modules, so it cannot be in {where}")
-    own = config.copy(copy_frozen=False).update_from_dict(overrides)
-    own.settings()
-    check_rate(own)
-    return own
+    overridden = config.copy(copy_frozen=False).update_from_dict(overrides)
+    overridden.settings()
+    check_schedules(overridden)
+    return overridden
 
 
 def _check_names(where: str, names: Any, config: Any) -> None:
-    if strangers := set(names) - config.policies.keys():
-        raise InputError(f"{where} names {min(strangers)}, which is none of the policies")
+    """Refuses a name in the setting `where` that is not one of the config's policies."""
+    if unknown := set(names) - config.policies.keys():
+        raise InputError(f"{where} names {min(unknown)}, which is none of the policies")
 
 
 def _is_changed(config: Any, name: str) -> bool:
-    """From the recipe's value."""
+    """Whether a setting differs from its value in the config's recipe."""
     recipe = find_recipe(config.task, config.recipe)
     default = (recipe.players.model_fields | recipe.training.model_fields)[name].default
     return bool(getattr(config, name) != recipe.values.get(name, default))
 
 
 def _check_model_config(model_config: Any, module_class: type) -> None:
-    """Our networks read their own settings alone. A subclass may read more, but none of RLlib's."""
+    """Refuses entries that the module would not read. A subclass of ours may read its own, but none of RLlib's."""
     advice = f"has no effect on {module_class.__name__}. Set network and hidden_size, or give your own module_class"
     if isinstance(model_config, DefaultModelConfig):
-        plain = vars(DefaultModelConfig())
-        changed = [name for name, value in vars(model_config).items() if value != plain[name]]
+        defaults = vars(DefaultModelConfig())
+        changed = [name for name, value in vars(model_config).items() if value != defaults[name]]
         raise InputError(f"model_config=DefaultModelConfig({', '.join(changed)}) {advice}")
     ignored = model_config.keys() - {*MODEL_SETTINGS}
     if module_class not in NETWORKS.values():

@@ -21,17 +21,22 @@ _STARTING = threading.Lock()
 
 
 def start_ray(address: str | None = None, nodes: Sequence[int] = (), **options: Any) -> None:
-    """Starts a Ray that listens on loopback alone and contacts no other host, or joins the one at `address`.
+    """Starts a Ray that listens on loopback alone and contacts no other host, or joins a running one.
 
-    Does nothing if this process already uses Ray. `options` go to `ray.init`. To rehearse a cluster on
-    this machine, `nodes` gives the number of CPUs of each of its nodes. `ray.shutdown()`, or the end of the
-    program, ends what was started here and removes its temporary files.
+    It does nothing if this process already uses Ray. `ray.shutdown()`, or the end of the program, ends what was
+    started here and removes its temporary files.
+
+    Args:
+        address: The address of a cluster to join.
+        nodes: To rehearse a cluster on this machine, the number of CPUs of each of its nodes.
+        options: Further arguments of `ray.init`.
     """
     with _STARTING:
         _start(address, nodes, options)
 
 
 def _start(address: str | None, nodes: Sequence[int], options: dict[str, Any]) -> None:
+    """Starts or joins a Ray, and arranges for a local one to be cleared away at `ray.shutdown()`."""
     if ray.is_initialized():
         current = ray.get_runtime_context().gcs_address
         if address not in (None, "auto", current):
@@ -59,9 +64,9 @@ def _start(address: str | None, nodes: Sequence[int], options: dict[str, Any]) -
 
 
 def _runtime_env(options: dict[str, Any], joining: bool, local: bool) -> dict[str, Any]:
-    """The caller's, with what our workers need."""
-    given = options.get("runtime_env") or getattr(options.get("job_config"), "runtime_env", None)
-    runtime_env = dict(given or {})
+    """Returns the caller's runtime environment, with the niceness and the Python path that our workers need."""
+    callers_env = options.get("runtime_env") or getattr(options.get("job_config"), "runtime_env", None)
+    runtime_env = dict(callers_env or {})
     if joining:
         runtime_env["env_vars"] = {NICENESS: _niceness(), **runtime_env.get("env_vars", {})}
     quoted = shlex.quote(sys.executable)
@@ -72,12 +77,12 @@ def _runtime_env(options: dict[str, Any], joining: bool, local: bool) -> dict[st
 
 
 def _niceness() -> str:
-    """At Ray's own 15, any busy process starves the workers."""
+    """Returns the workers' niceness. At Ray's own default of 15, any busy process starves them."""
     return os.environ.get(NICENESS, "0")
 
 
 def _started_here(nodes: Sequence[int], options: dict[str, Any], tries: int = 2) -> contextlib.ExitStack:
-    """Returns what ends it. A node gives its agent 15 s, which a busy machine may need just to read its files."""
+    """Starts a local Ray, and returns the stack that ends it. A busy machine may time out, so it tries again."""
     try:
         with contextlib.ExitStack() as at_shutdown:
             _start_here(nodes, options, at_shutdown)
@@ -89,6 +94,7 @@ def _started_here(nodes: Sequence[int], options: dict[str, Any], tries: int = 2)
 
 
 def _start_here(nodes: Sequence[int], options: dict[str, Any], at_shutdown: contextlib.ExitStack) -> None:
+    """Starts a local Ray in new temporary folders, and pushes onto `at_shutdown` all that clears it away."""
     try:
         private.ensure_token()
     except RuntimeError as error:
@@ -117,8 +123,9 @@ def _sigterm_is_blocked() -> bool:
 
 
 def _resources() -> dict[str, Any]:
-    """Ray would count the whole machine's, and map 30% of its memory into every process as the object store.
+    """Returns the cores and memory that this process may use, as arguments of `ray.init`.
 
+    Ray would count the whole machine's, and map 30% of its memory into every process as the object store.
     Only batches and weights pass through the store, and what does not fit goes to the temporary folder.
     """
     store = min(max(resources.memory() // 40, private.SMALLEST_OBJECT_STORE), 2 * 10**9)

@@ -22,7 +22,7 @@ MARK = "COOP_RAY_FOLDER"
 
 
 def mark(folders: Sequence[Path]) -> dict[str, str]:
-    """The environment with which the Ray that uses these folders must start its processes."""
+    """Returns the environment variables that mark a process as part of the Ray that uses these folders."""
     return {MARK: str(folders[0]), "SPT_NOENV": "1"}  # or a process's title would overwrite its environment
 
 
@@ -50,6 +50,7 @@ def start(folders: Sequence[Path]) -> None:
 
 
 def _watch(owner_pid: int, folders: list[Path]) -> None:
+    """Waits until the owner has died or has removed the folders, and in the first case clears its Ray away."""
     # A scheduler signals every process of a job, and this one must be the last to go.
     signal.signal(signal.SIGTERM, signal.SIG_IGN)
     with contextlib.suppress(psutil.NoSuchProcess):

@@ -1,4 +1,4 @@
-"""Ray's private names, but for the hooks that our RLlib subclasses override. They are why its range is narrow."""
+"""Every use of Ray's private names, except the hooks that our subclasses override. They keep its range narrow."""
 
 import contextlib
 import os
@@ -77,7 +77,7 @@ def starting_nodes(folder: Path, inherited: dict[str, str]) -> Iterator[None]:
 
 
 def _node_once_it_is_up(gcs_address: str, node_id: str) -> Any:
-    """Ray itself looks once a second, and so waits about twice as long as a node needs."""
+    """Returns Ray's record of a node as soon as it is up. Ray itself looks only once a second."""
     client = GcsClient(address=gcs_address)
     deadline = time.monotonic() + 2
     while ray.NodeID.from_hex(node_id) not in client.get_all_node_info() and time.monotonic() < deadline:
@@ -86,7 +86,7 @@ def _node_once_it_is_up(gcs_address: str, node_id: str) -> Any:
 
 
 def trials_on_waiting_workers() -> contextlib.AbstractContextManager[Any]:
-    """Tune would start new processes, only to hand on variables that matter to Lightning and to other machines."""
+    """Within the block, trials run on idle workers. Tune would start new ones to hand on needless variables."""
     return mock.patch.multiple(
         "ray.tune.execution.class_cache", DEFAULT_ENV_VARS={}, ENV_VARS_TO_PROPAGATE=()
     )
@@ -123,7 +123,7 @@ def workers_printing_to(file: TextIO) -> contextlib.AbstractContextManager[Any]:
 
 @contextlib.contextmanager
 def keeping_signal_handlers() -> Iterator[None]:
-    """Ray would replace the program's handler of SIGTERM, and abort a process that takes 3 s to obey it."""
+    """Within the block, Ray neither replaces the handler of SIGTERM nor aborts a process that is slow to obey it."""
     with contextlib.ExitStack() as patches:
         patches.enter_context(mock.patch.object(ray_constants, "RAY_DISABLE_FAILURE_SIGNAL_HANDLER", True))
         if signal.getsignal(signal.SIGTERM) != signal.SIG_DFL:
@@ -132,7 +132,7 @@ def keeping_signal_handlers() -> Iterator[None]:
 
 
 def close_at_shutdown(stack: contextlib.ExitStack) -> None:
-    """Ray has no hook for this. But `ray.shutdown()`, which also runs at exit, ends with this call."""
+    """Closes `stack` when Ray shuts down, by wrapping the last call of `ray.shutdown()`, for which Ray has no hook."""
     node = ray._private.worker._global_node
     kill_all_processes = node.kill_all_processes
 
@@ -144,6 +144,7 @@ def close_at_shutdown(stack: contextlib.ExitStack) -> None:
 
 
 def seed_next_episodes(runner: Any, seed: int) -> None:
+    """Makes RLlib's stock runner reset its environments with this seed before it next samples."""
     runner._seed = seed
     runner._needs_initial_reset = True
 

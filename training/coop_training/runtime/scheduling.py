@@ -19,7 +19,7 @@ class Needs(NamedTuple):
 
 
 def most_cpus(needs: Needs, runs_at_once: int = 1) -> int:
-    """The CPUs that a run's main process may have, all of which must lie on one node.
+    """Returns how many CPUs a run's main process may have, all of which must lie on one node.
 
     Raises:
         InputError: If the cluster cannot hold even one such run.

@@ -38,7 +38,7 @@ def make_folders() -> tuple[Path, list[Path]]:
 
 
 def remove_unused_torch_cache() -> None:
-    """Any optimizer makes torch create this folder. It stays if something was compiled into it."""
+    """Removes the cache folder that torch creates for any optimiser, unless something was compiled into it."""
     with contextlib.suppress(OSError, KeyError):
         Path(tempfile.gettempdir(), f"torchinductor_{getpass.getuser()}").rmdir()
 

@@ -28,7 +28,7 @@ def latest(folder: Path) -> Path | None:
 
 
 def save(algorithm: Any, folder: Path, code: RunCode) -> None:
-    """A checkpoint gets its name only when it is whole, and only then does the older one go."""
+    """Writes a checkpoint into `folder`. It gets its name when it is whole, and only then does the older one go."""
     partial = folder / "partial"
     target = folder / f"iteration_{len(algorithm.history):09d}"
     if not target.exists():
@@ -88,18 +88,18 @@ def _refusal(checkpoint: Path, path: Path, fault: str) -> InputError:
 
 
 def _stored_digests(checkpoint: Path) -> dict[str, str]:
-    """Empty for a checkpoint of release 0.1.0, which has none, and where their own file is damaged."""
+    """Returns the digests of a checkpoint's state files. There are none if it is old, or their file is damaged."""
     with contextlib.suppress(InputError):
         return dict(read_json(checkpoint / DIGESTS).get("sha256", {}))
     return {}
 
 
 def _expected_files(checkpoint: Path) -> list[str]:
-    """RLlib would pass over a missing folder without a word, and train on from new weights."""
+    """Returns the state files that a checkpoint without digests must have. RLlib would pass over a missing one."""
     names = [path.relative_to(checkpoint).as_posix() for path in checkpoint.rglob(STATE_FILES)]
-    for part in checkpoint.glob("*/**/class_and_ctor_args.pkl"):
-        state = "module_state.pkl" if "rl_module" in part.relative_to(checkpoint).parts else "state.pkl"
-        names.append(part.with_name(state).relative_to(checkpoint).as_posix())
+    for component in checkpoint.glob("*/**/class_and_ctor_args.pkl"):
+        state = "module_state.pkl" if "rl_module" in component.relative_to(checkpoint).parts else "state.pkl"
+        names.append(component.with_name(state).relative_to(checkpoint).as_posix())
     return names + [pattern for pattern in ESSENTIAL if not any(checkpoint.glob(pattern))]
 
 

@@ -40,6 +40,7 @@ class RunTrainable(tune.Trainable):
         self.resources = contextlib.ExitStack()
 
     def _build(self, config: dict[str, Any]) -> None:
+        """Builds the run's algorithm on this worker, restores any checkpoint, and opens its TensorBoard log."""
         _load_libraries()
         from tensorboardX import SummaryWriter
 
@@ -68,6 +69,7 @@ class RunTrainable(tune.Trainable):
 
     @naming_user_code()
     def step(self) -> dict[str, Any]:
+        """Trains for about `REPORT_SECONDS`, saves a checkpoint if one is due, and reports the progress to Tune."""
         if self.algorithm is None:
             self._build(self.config)
         algorithm = self.algorithm

@@ -29,6 +29,8 @@ TUNE_SWITCHES = {
 
 
 class _Watcher(tune.Callback):
+    """Passes on the trials' progress, keeps their failures, and checks that the cluster still has their nodes."""
+
     def __init__(
         self,
         on_progress: Callable[[Run, float], None],
@@ -81,7 +83,7 @@ def train_runs(
     workers: int | None = None,
     meanwhile: Callable[[], object] = lambda: None,
 ) -> list[tuple[Run, Exception]]:
-    """Returns the runs that failed, each with its cause.
+    """Trains each run into its folder, and returns those that failed, each with its cause.
 
     It needs a started Ray. On a cluster, every node must see `scratch` and the runs' folders. `meanwhile` is
     called while the first worker loads torch, and this process has nothing to do.
@@ -134,7 +136,7 @@ def train_runs(
 
 
 def _trials_at_once(runs: Sequence[Run], workers: int | None, batch_bytes: int = 0) -> int:
-    """No more than the memory holds. A job may have many cores and little of it."""
+    """Returns how many runs may train at once: at most `workers`, and no more than the cluster's memory holds."""
     processes = 1 + max(run.settings.get("num_env_runners", 0) for run in runs)
     room = ray.cluster_resources().get("memory", 0) - BYTES_PER_PROCESS  # which Ray and the driver take
     return max(
@@ -143,6 +145,7 @@ def _trials_at_once(runs: Sequence[Run], workers: int | None, batch_bytes: int =
 
 
 def _failure(trial: Any) -> Exception:
+    """Returns the error to show the user for a failed trial."""
     # Tune's own copy, because the one in the output folder comes later, and on a full disk never.
     error = pickle.loads(Path(trial.pickled_error_file).read_bytes()) if trial.pickled_error_file else None
     while isinstance(error, ray.exceptions.RayTaskError):  # twice, if it comes from a runner

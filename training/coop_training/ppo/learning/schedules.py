@@ -13,44 +13,46 @@ class Clock(NamedTuple):
     """An iteration's place in the run."""
 
     iteration: int
-    """From 0."""
+    """The first iteration is 0."""
     env_steps: int
-    """Those sampled before it."""
+    """The environment steps that were sampled before this iteration."""
     stage: str
     ends_stage: bool
     decay_age: int
-    """The iterations for which the rate's hold and fall have run. In an early stage they do not."""
+    """The iterations since the learning rate's schedule began. It does not run in a curriculum's early stages."""
 
 
 class Coefficients(NamedTuple):
+    """One iteration's learning rate, and its weights of the entropy and of the curiosity bonus."""
+
     lr: float
     entropy: float
     curiosity: float
 
 
 def clock(plan: Plan, iteration: int, env_steps: int = 0) -> Clock:
-    """Past the end, the last stage goes on."""
+    """Returns an iteration's place in the run. Past the run's end, the last stage goes on."""
     lengths = plan.training.stages
     ends = np.cumsum(list(lengths.values())).tolist()
     index = min(int(np.searchsorted(ends, iteration, side="right")), len(ends) - 1)
     stage = list(lengths)[index]
-    # The rate does not depend on the stage's length, so an extended run equals one that was long at first.
+    # The decay does not depend on the stage's length, so an extended run equals one that was long at first.
     decay_age = 0 if plan.is_early(stage) else iteration - (ends[index] - lengths[stage])
     return Clock(iteration, env_steps, stage, iteration + 1 in ends, decay_age)
 
 
 def coefficients(config: Any, now: Clock) -> Coefficients:
-    """From the config of the run, or of one module. A schedule takes the place of a fall to a floor."""
-    faded = 0 if config.curiosity_fade is None else min(now.iteration / config.curiosity_fade, 1)
+    """Returns this iteration's coefficients, from the config of the run or of one module."""
+    curiosity_decay = 0 if config.curiosity_fade is None else min(now.iteration / config.curiosity_fade, 1)
     return Coefficients(
-        lr=_present(config.lr, config.lr_floor, config, now),
-        entropy=_present(config.entropy_coeff, config.entropy_floor, config, now),
-        curiosity=config.curiosity_weight * (1 - faded),
+        lr=_scheduled(config.lr, config.lr_floor, config, now),
+        entropy=_scheduled(config.entropy_coeff, config.entropy_floor, config, now),
+        curiosity=config.curiosity_weight * (1 - curiosity_decay),
     )
 
 
-def fallen(config: Any, now: Clock) -> float:
-    """From 0 until `lr_hold`, to 1 after `lr_decay` more iterations."""
+def decay_progress(config: Any, now: Clock) -> float:
+    """Returns the share of the decay that has passed: 0 until `lr_hold`, and 1 after `lr_decay` more iterations."""
     return float(np.clip((now.decay_age - config.lr_hold) / max(config.lr_decay, 1), 0, 1))
 
 
@@ -58,7 +60,8 @@ def is_schedule(value: Any) -> bool:
     return isinstance(value, list | tuple)
 
 
-def _present(value: Any, floor: float, config: Any, now: Clock) -> float:
+def _scheduled(value: Any, floor: float, config: Any, now: Clock) -> float:
+    """Returns a setting's value in this iteration: by RLlib's schedule if it is one, or on its way to its floor."""
     if is_schedule(value):
         return float(Scheduler(value).update(now.env_steps))
-    return towards_floor(float(value), floor, fallen(config, now))
+    return towards_floor(float(value), floor, decay_progress(config, now))

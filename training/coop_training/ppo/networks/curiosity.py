@@ -28,7 +28,7 @@ class Curiosity(nn.Module):
 
     @torch.no_grad()
     def start_small(self) -> None:
-        """Features begin near 0, and so does the bonus, which would otherwise saturate a clipped value loss."""
+        """Shrinks the first features and so the bonus, which would otherwise saturate a clipped value loss."""
         for layer in self.modules():
             if isinstance(layer, nn.Linear):
                 nn.init.xavier_uniform_(layer.weight)
@@ -37,7 +37,7 @@ class Curiosity(nn.Module):
         rows *= FIRST_ROW_NORM / rows.norm(dim=1, keepdim=True)
 
     def forward(self, observations: Tensor, actions: Tensor, following: Tensor) -> tuple[Tensor, Tensor]:
-        """Half the squared forward error of each step, and the inverse model's loss."""
+        """Returns each step's surprise (half the forward model's squared error), and the inverse model's loss."""
         now = self.features(self.encoder(observations))
         then = self.features(self.encoder(following))
         if self.outputs.continuous:

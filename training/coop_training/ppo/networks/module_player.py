@@ -27,12 +27,12 @@ SEAT = "trained_seat"
 
 
 class ModuleStep(NamedTuple):
-    """What a module made of one step."""
+    """A module's inputs and outputs at one step."""
 
     observations: Array
     state_in: Any
     outputs: dict[str, Any]
-    """Those of `forward_exploration`, without the axis of time."""
+    """The outputs of `forward_exploration`, without the axis of time."""
 
     @property
     def state(self) -> Any:
@@ -40,7 +40,7 @@ class ModuleStep(NamedTuple):
 
 
 class ModulePlayer(Player):
-    """Samples from a module's `action_dist_inputs`, or takes its `actions`.
+    """Plays with an RLModule: it takes the module's `actions`, or samples from its `action_dist_inputs`.
 
     Its activity is the module's `embeddings` if `forward_exploration` gives them, and otherwise its state.
     """
@@ -61,7 +61,10 @@ class ModulePlayer(Player):
     def forward(self, observations: Array, state: Any) -> ModuleStep:
         outputs = convert_to_numpy(self.module.forward_exploration(self._batch(observations, state)))
         if self.module.is_stateful():
-            outputs = {name: own if name == Columns.STATE_OUT else own[:, 0] for name, own in outputs.items()}
+            outputs = {
+                name: output if name == Columns.STATE_OUT else output[:, 0]
+                for name, output in outputs.items()
+            }
         return ModuleStep(observations, state, outputs)
 
     def _batch(self, observations: Array, state: Any) -> Any:
@@ -84,8 +87,8 @@ class ModulePlayer(Player):
         return self.outputs.actions(draws), step
 
     def activity(self, memory: ModuleStep) -> Array | None:
-        parts = tree.flatten(memory.outputs.get(Columns.EMBEDDINGS, memory.state))
-        return np.hstack([part.reshape(len(part), -1) for part in parts]) if parts else None
+        arrays = tree.flatten(memory.outputs.get(Columns.EMBEDDINGS, memory.state))
+        return np.hstack([array.reshape(len(array), -1) for array in arrays]) if arrays else None
 
     def values(self, memory: ModuleStep) -> Array | None:
         if not hasattr(self.module, "compute_values"):
@@ -98,7 +101,7 @@ class ModulePlayer(Player):
 
 
 def module_player(module: Any) -> Player:
-    """One of our own networks plays without torch, which is several times as fast, and can be silenced."""
+    """Returns a player for an RLModule. A built-in network plays without torch, which is faster and can be silenced."""
     if is_built_in(module):
         seat = getattr(module, SEAT, None)
         network: Player = module.as_network(notes={} if seat is None else {"seat": str(seat)})
@@ -107,16 +110,19 @@ def module_player(module: Any) -> Player:
 
 
 def episode_outputs(module: Any, observations: Array) -> Array:
-    """A module's `action_dist_inputs` at each step of one episode."""
-    return np.array([step.outputs[Columns.ACTION_DIST_INPUTS][0] for step in _replayed(module, observations)])
+    """Returns a module's `action_dist_inputs` for each of one episode's observations."""
+    return np.array(
+        [step.outputs[Columns.ACTION_DIST_INPUTS][0] for step in _steps_through(module, observations)]
+    )
 
 
 def episode_values(module: Any, observations: Array) -> Array:
-    """A module's values at each step of one episode."""
-    return np.ravel([ModulePlayer(module).values(step) for step in _replayed(module, observations)])
+    """Returns a module's value estimate for each of one episode's observations."""
+    return np.ravel([ModulePlayer(module).values(step) for step in _steps_through(module, observations)])
 
 
-def _replayed(module: Any, observations: Array) -> Iterator[ModuleStep]:
+def _steps_through(module: Any, observations: Array) -> Iterator[ModuleStep]:
+    """Feeds one episode's observations to a module in turn, and yields each step."""
     player = ModulePlayer(module)
     state = player.first_state(1)
     for observation in observations:
@@ -128,20 +134,21 @@ def _replayed(module: Any, observations: Array) -> Iterator[ModuleStep]:
 def load_module(
     task: TaskLike, path: str | Path, module_class: type, model_config: dict[str, Any] | None = None
 ) -> Any:
-    """Your own RLModule with the tensors that training exported, ready to be used as a policy.
+    """Builds your own RLModule with the tensors that training exported.
 
     Args:
         task: The task that it trained in.
         path: One of the files in a checkpoint's `agents`.
         module_class: The class that trained.
         model_config: What the class reads, beyond `hidden_size` and `max_seq_len`, which the file has.
+
+    Returns:
+        An instance of `module_class`, which can be used as a policy.
     """
     task = find_task(task)
     tensors, notes = read_tensors(Path(path))
-    if (notes.get("task", task.name), notes.get("module", module_class.__name__)) != (
-        task.name,
-        module_class.__name__,
-    ):
+    expected = {"task": task.name, "module": module_class.__name__}
+    if any(notes.get(key, value) != value for key, value in expected.items()):
         raise InputError(f"{path} holds {notes.get('module')} for {notes.get('task')}")
     if "game" not in notes:
         raise InputError(f"{path} is not an agent file that training exported")

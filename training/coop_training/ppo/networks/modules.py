@@ -24,7 +24,7 @@ State = dict[str, Tensor]
 
 
 class Encoder(nn.Module):
-    """Observations as a network's inputs, as `Inputs.encode` gives them."""
+    """Turns observations into a network's inputs: one-hot for a `Discrete` space, and otherwise flat and scaled."""
 
     scale: Tensor | None
 
@@ -36,7 +36,7 @@ class Encoder(nn.Module):
         self.register_buffer("scale", scale, persistent=False)
 
     def forward(self, observations: Tensor) -> Tensor:
-        if self.inputs.one_hot:  # torch's one_hot reads values in Python's way, which cannot be recorded
+        if self.inputs.one_hot:  # torch's one_hot reads values in Python's way, which cannot be traced
             zeros = observations.new_zeros(*observations.shape, self.inputs.size, dtype=torch.float32)
             return zeros.scatter(-1, observations.long().unsqueeze(-1), 1.0)
         rows = observations.float().reshape(*observations.shape[: observations.ndim - self.axes], -1)
@@ -44,7 +44,7 @@ class Encoder(nn.Module):
 
 
 class NetworkModule(TorchRLModule, ValueFunctionAPI):
-    """A cell of two layers, with linear policy and value heads."""
+    """A network of two layers, with linear heads for the policy and the value. Subclasses give its `run`."""
 
     kind: ClassVar[str]
     """The value of the setting `network` that chooses this class."""
@@ -53,24 +53,24 @@ class NetworkModule(TorchRLModule, ValueFunctionAPI):
     def setup(self) -> None:
         self.model_config.setdefault("max_seq_len", 10)
         self.units = units = self.model_config.get("hidden_size", 256)
-        cell = CORES[self.kind]
+        layout = CORES[self.kind]
         self.encoder = Encoder(self.observation_space)
         self.outputs = Outputs.of(self.action_space)
-        self.input = nn.Linear(self.encoder.inputs.size, cell.gates * units)
-        setattr(self, cell.second_layer, nn.Linear(units, cell.gates * units))
+        self.input = nn.Linear(self.encoder.inputs.size, layout.gates * units)
+        setattr(self, layout.second_layer, nn.Linear(units, layout.gates * units))
         self.policy = nn.Linear(units, self.outputs.size)
         self.value = nn.Linear(units, 1)
         if self.outputs.continuous:
             self.log_std = nn.Parameter(torch.full((self.outputs.size,), FIRST_LOG_STD))
 
     def run(self, inputs: Tensor, state: State) -> tuple[Tensor, State]:
-        """The activity from the inputs, and the last state. A recurrent cell's are indexed [step, sequence, ...]."""
+        """Returns the hidden activity and the last state. Recurrent arrays are indexed [step, sequence, ...]."""
         raise NotImplementedError
 
     def as_network(
         self, weights: dict[str, Array] | None = None, notes: dict[str, str] | None = None
     ) -> Network:
-        """The same network without torch, with this module's weights unless others are given."""
+        """Returns the same network without torch, with this module's weights unless others are given."""
         notes = {**(notes or {}), "network": self.kind}
         return Network(weights or self.get_state(), self.encoder.inputs, self.outputs, notes)
 
@@ -81,7 +81,7 @@ class NetworkModule(TorchRLModule, ValueFunctionAPI):
         activity, state = self._activity(batch)
         outputs = {Columns.ACTION_DIST_INPUTS: self._policy(activity)}
         return outputs | (
-            {Columns.STATE_OUT: {name: part.float() for name, part in state.items()}} if state else {}
+            {Columns.STATE_OUT: {name: tensor.float() for name, tensor in state.items()}} if state else {}
         )
 
     def _forward_train(self, batch: dict[str, Any], **kwargs: Any) -> dict[str, Any]:
@@ -93,7 +93,7 @@ class NetworkModule(TorchRLModule, ValueFunctionAPI):
         return _read_out(self.value, activity).squeeze(-1)
 
     def _activity(self, batch: dict[str, Any]) -> tuple[Tensor, State]:
-        """Indexed [sequence, step, unit], but step by step in memory, as a recurrence needs it."""
+        """Returns the hidden activity, indexed [sequence, step, unit] but stored step by step, and the last state."""
         inputs = self.encoder(batch[Columns.OBS])
         if not CORES[self.kind].state_names:
             return self.run(inputs, {})
@@ -101,6 +101,7 @@ class NetworkModule(TorchRLModule, ValueFunctionAPI):
         return activity.transpose(0, 1), state
 
     def _policy(self, activity: Tensor) -> Tensor:
+        """Returns the actions' logits, or the means and then the log standard deviations of continuous actions."""
         outputs = _read_out(self.policy, activity)
         if self.outputs.continuous:
             return torch.cat([outputs, self.log_std.expand_as(outputs)], dim=-1)
@@ -108,7 +109,7 @@ class NetworkModule(TorchRLModule, ValueFunctionAPI):
 
 
 def initialise_like_torch_rnn(module: Any) -> None:
-    """There the input layer's weights are bounded by the number of units, and not by that of inputs."""
+    """Draws the input layer's weights as `torch.nn.RNN` does, within bounds that follow from the number of units."""
     if not isinstance(module, NetworkModule):
         raise InputError(f"first_weights=published has no effect on {type(module).__name__}. Set it to torch")
     bound = module.units**-0.5
@@ -117,6 +118,7 @@ def initialise_like_torch_rnn(module: Any) -> None:
 
 
 def _read_out(head: nn.Linear, activity: Tensor) -> Tensor:
+    """Applies a linear head to activity that is indexed [sequence, step, unit] or [row, unit]."""
     if activity.ndim == 2:
         return head(activity).float()  # type: ignore[no-any-return]
     output: Tensor = head(activity.transpose(0, 1))  # in memory order, so nothing is copied
@@ -124,7 +126,10 @@ def _read_out(head: nn.Linear, activity: Tensor) -> Tensor:
 
 
 class RecurrentAgent(NetworkModule):
-    """A vanilla ReLU RNN (Jiang et al., "NetworkModule architecture")."""
+    """An RLModule with a vanilla ReLU RNN (Jiang et al., "Agent architecture"), to use or to subclass.
+
+    Its `model_config` may give `hidden_size` and `max_seq_len`, which are 256 and 10 by default.
+    """
 
     kind = "rnn"
 

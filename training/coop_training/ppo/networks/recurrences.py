@@ -7,13 +7,13 @@ from torch import Tensor
 
 
 def relu_rnn(drive: Tensor, first: Tensor, weight: Tensor) -> Tensor:
-    """`h[t] = relu(drive[t] + h[t - 1] W')`."""
+    """Returns the hidden states `h[t] = relu(drive[t] + h[t - 1] @ weight.T)`, starting from the state `first`."""
     hidden: Tensor = _ReluRNN.apply(drive, first, weight)  # type: ignore[no-untyped-call]
     return hidden
 
 
 def gru(drive: Tensor, first: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
-    """torch's GRU, given the inputs' share of each gate as `drive`."""
+    """Returns the hidden states of torch's GRU from the state `first`. `drive` is the inputs' share of each gate."""
     hidden: Tensor = _GRU.apply(drive, first, weight, bias)  # type: ignore[no-untyped-call]
     return hidden
 
@@ -30,6 +30,7 @@ class _ReluRNN(torch.autograd.Function):
 
     @staticmethod
     def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, Tensor | None, Tensor]:
+        """Carries the gradient back through time, and returns those of the drive, the first state and the weight."""
         hidden, weight = ctx.saved_tensors
         delta = gradient.clone(memory_format=torch.contiguous_format)
         steps, active = delta.unbind(), hidden[1:].sign().unbind()
@@ -43,6 +44,7 @@ class _ReluRNN(torch.autograd.Function):
 class _GRU(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, drive: Tensor, first: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
+        """Runs the steps. The last axis of `drive` holds the reset gate, the update gate and the new state, in turn."""
         length, sequences, units = len(drive), *first.shape
         hidden = drive.new_empty(length + 1, sequences, units)
         hidden[0] = first
@@ -53,19 +55,20 @@ class _GRU(torch.autograd.Function):
         states = hidden.unbind()
         reset, update = gates.chunk(2, dim=-1)
         steps = zip(
-            *(part.unbind() for part in (drive[..., 2 * units :], gates, reset, update, feedback, new)),
+            *(array.unbind() for array in (drive[..., 2 * units :], gates, reset, update, feedback, new)),
             strict=True,
         )
-        for step, (driven, both, r, z, fed_back, n) in enumerate(steps):
+        for step, (driven, both, reset_now, update_now, fed_back, new_now) in enumerate(steps):
             both.addmm_(states[step], to_gates).sigmoid_()
             fed_back.addmm_(states[step], to_new)
-            torch.addcmul(driven, r, fed_back, out=n).tanh_()
-            torch.lerp(n, states[step], z, out=states[step + 1])
+            torch.addcmul(driven, reset_now, fed_back, out=new_now).tanh_()
+            torch.lerp(new_now, states[step], update_now, out=states[step + 1])
         ctx.save_for_backward(hidden, gates, feedback, new, weight)
         return hidden[1:]
 
     @staticmethod
     def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, Tensor | None, Tensor, Tensor]:
+        """Carries the gradient back through time. Returns that of each argument of `forward`."""
         hidden, gates, feedback, new, weight = ctx.saved_tensors
         reset, update = gates.chunk(2, dim=-1)
         # Each gate's gradient is that of the step's output times a factor, and all factors are known at once.

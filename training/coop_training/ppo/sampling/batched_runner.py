@@ -28,7 +28,7 @@ from coop_training.ppo.networks.distributions import distribution_of
 from coop_training.ppo.networks.module_player import ModulePlayer
 from coop_training.ppo.networks.modules import is_built_in
 from coop_training.ppo.sampling.past_selves import earlier_module
-from coop_training.ppo.sampling.sample import Order, Sample
+from coop_training.ppo.sampling.sample import Sample, SamplingRequest
 
 
 @dataclass
@@ -41,11 +41,11 @@ class _Trajectory:
     values: list[Array | None] = field(default_factory=list)
     draws: list[Array] = field(default_factory=list)
     states: list[Any] = field(default_factory=list)
-    """At the start of each sequence."""
+    """The recurrent state at the start of each sequence."""
 
 
 class LearningPlayer(Player):
-    """A module as a player that keeps what PPO needs. With `weights`, it plays with those."""
+    """Plays with a module, and keeps what PPO needs to learn. Given `weights`, it plays with those instead."""
 
     def __init__(self, module: Any, keeps_values: bool, weights: dict[str, Array] | None = None) -> None:
         # Our own networks play without torch, several times as fast. A subclass may compute something else.
@@ -60,14 +60,14 @@ class LearningPlayer(Player):
         return _Trajectory(self._player.first_state(len(seats)))
 
     def act(self, seats: Seats, memory: _Trajectory, rng: np.random.Generator) -> tuple[Array, _Trajectory]:
-        self._look(seats, memory)
+        self._keep_observations(seats, memory)
         memory.outputs.append(self._forward(memory))
         memory.draws.append(self._outputs.sample(memory.outputs[-1], rng))
         return self._outputs.actions(memory.draws[-1]), memory
 
     def columns(self, seats: Seats, memory: _Trajectory) -> Batch:
-        """Indexed [episode, step], with an episode for each of its seats. Call it once, after the last step."""
-        self._look(seats, memory)
+        """Returns the kept arrays, indexed [episode, step] with a row for each seat. Call it once, at the end."""
+        self._keep_observations(seats, memory)
         draws = np.stack(memory.draws, axis=1)
         outputs = np.stack(memory.outputs, axis=1)
         policy = distribution_of(self._module)(torch.from_numpy(outputs))
@@ -83,13 +83,13 @@ class LearningPlayer(Player):
             columns[Columns.VF_PREDS] = np.stack(memory.values, axis=1)  # type: ignore[arg-type]
         return columns
 
-    def _look(self, seats: Seats, memory: _Trajectory) -> None:
+    def _keep_observations(self, seats: Seats, memory: _Trajectory) -> None:
         if seats.batch.cycle % self._length == 0:
             memory.states.append(memory.state)
         memory.observations.append(seats.observations)
 
     def _forward(self, memory: _Trajectory) -> Array:
-        """The outputs for the last observations. It moves the state on."""
+        """Returns the network's outputs for the last observations, keeps its values, and moves its state on."""
         if self._network is not None:
             outputs, values, _, memory.state = self._network.forward(memory.observations[-1], memory.state)
             memory.values.append(values)
@@ -105,46 +105,50 @@ class LearningPlayer(Player):
         return np.asarray(step.outputs[Columns.ACTION_DIST_INPUTS])
 
 
-def sample_batched(runner: Any, order: Order, rng: np.random.Generator) -> Sample:
+def sample_batched(runner: Any, request: SamplingRequest, rng: np.random.Generator) -> Sample:
+    """Plays the requested episodes all at once with the runner's modules, and returns each module's columns."""
     names = list(runner.config.policies)
     modules = [runner.module[name] for name in names]
     # The learner would only compute the same values again.
-    exact = runner.config.precision != "bfloat16"
-    learners = [LearningPlayer(module, exact and is_built_in(module)) for module in modules]
-    hooked = order.first_episode is not None
-    past = [LearningPlayer(runner.module[name], hooked, weights) for name, weights in order.past]
+    reuses_values = runner.config.precision != "bfloat16"
+    learners = [LearningPlayer(module, reuses_values and is_built_in(module)) for module in modules]
+    hooked = request.first_episode is not None
+    past = [LearningPlayer(runner.module[name], hooked, weights) for name, weights in request.past]
     with seeded_torch(draw_seed(rng)), one_core_per_product(), _blas().limit(limits=1):
-        players = [*learners, *order.fixed, *past]
-        rollout = play_seated(runner.config.task, order.game, players, order.seating, rng)
+        players = [*learners, *request.fixed, *past]
+        rollout = play_seated(runner.config.task, request.game, players, request.seating, rng)
         rewards = rollout.rewards.swapaxes(0, 1)
         sitters = rollout.table.sitters
-        columns = {names[i]: _columns(order, rollout, rewards, sitters[i]) for i in sitters if i < len(names)}
+        columns = {
+            names[i]: _columns(request, rollout, rewards, sitters[i]) for i in sitters if i < len(names)
+        }
         earlier = [sitter for sitter in sitters.values() if hooked and sitter.player in past]
-        past_columns = [_columns(order, rollout, rewards, sitter) for sitter in earlier]
+        past_columns = [_columns(request, rollout, rewards, sitter) for sitter in earlier]
     sample = Sample(
-        columns, order.seating, rollout.totals(), int(rollout.lengths.sum()), rewards, past_columns
+        columns, request.seating, rollout.totals(), int(rollout.lengths.sum()), rewards, past_columns
     )
-    log_sampled(runner, sample.env_steps, len(order.seating))
-    seated = np.array([*names, ""])[np.minimum(order.seating, len(names))]
+    log_sampled(runner, sample.env_steps, len(request.seating))
+    seated = np.array([*names, ""])[np.minimum(request.seating, len(names))]
     log_episodes(runner, rollout.lengths, sample.totals["return"], seated)
     return sample
 
 
-def _columns(order: Order, rollout: Rollout, rewards: Array, sitter: Sitter) -> Batch:
+def _columns(request: SamplingRequest, rollout: Rollout, rewards: Array, sitter: Sitter) -> Batch:
+    """Returns one learning player's columns, with its rewards, the mask of its played steps, and its terminal steps."""
     assert isinstance(sitter.player, LearningPlayer)
     seats = sitter.seats
     steps_left = rollout.lengths[seats.episode, None] - np.arange(rewards.shape[1])
-    ends_terminal = seats.batch.terminated[seats.episode, None] | order.terminal_end
+    ends_terminal = seats.batch.terminated[seats.episode, None] | request.terminal_end
     columns = sitter.player.columns(seats, sitter.memory)
     columns[Columns.REWARDS] = np.array(rewards[seats.episode, :, seats.seat], np.float32, order="C")
     columns[Columns.LOSS_MASK] = steps_left > 0
     columns[Columns.TERMINATEDS] = (steps_left == 1) & ends_terminal
-    if order.first_episode is not None:
-        columns[PLACES] = order.places(seats.episode, seats.seat, rewards.shape[1])
+    if request.first_episode is not None:
+        columns[PLACES] = request.places(seats.episode, seats.seat, rewards.shape[1])
     return columns
 
 
 @functools.cache
 def _blas() -> Any:
-    """One step's products are too small for threads, which would only spin on the learners' cores."""
+    """Returns the handle that limits BLAS's threads, which for one step's small products would only spin."""
     return ThreadpoolController().select(user_api="blas")

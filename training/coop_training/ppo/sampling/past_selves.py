@@ -11,9 +11,9 @@ from coop_envs.game.seating import balanced_draws
 from coop_envs.learning.plan import Plan
 
 Weights = dict[str, dict[str, Array]]
-"""By module, and then by tensor."""
+"""The networks' tensors, by the name of the module and then of the tensor."""
 COPIES_PER_ITERATION = 2
-"""Each costs a forward pass at every step, so few play at once."""
+"""How many of the stored copies play in an iteration. Each costs a forward pass at every step."""
 
 
 def seat_past_selves(
@@ -37,6 +37,7 @@ def seat_past_selves(
 
 
 def earlier_module(module: Any, weights: dict[str, Array]) -> Any:
+    """Returns a copy of the module with these weights."""
     earlier = copy.deepcopy(module)
     earlier.set_state(weights)
     return earlier

@@ -12,45 +12,48 @@ from coop_training.base.sampling import accounts, agents_in_order, draw_seed, sa
 from coop_training.ppo.learning.sequences import PLACES, Batch
 from coop_training.ppo.networks.module_player import episode_outputs, episode_values
 from coop_training.ppo.sampling.past_selves import earlier_module
-from coop_training.ppo.sampling.sample import Order, Sample
+from coop_training.ppo.sampling.sample import Sample, SamplingRequest
 from coop_training.runtime import private
 
 
-def sample_stock(runner: Any, order: Order, rng: np.random.Generator) -> Sample:
-    """The sample's seating is that of the policy mapping function, and covers the environment's agents."""
-    if runner.config.game() != order.game:  # a new stage
-        runner.config.environment(env_config=dict(order.game))
+def sample_stock(runner: Any, request: SamplingRequest, rng: np.random.Generator) -> Sample:
+    """Plays the requested episodes on RLlib's stock runner, where the policy mapping function decides the seating."""
+    if runner.config.game() != request.game:  # a new stage
+        runner.config.environment(env_config=dict(request.game))
         runner.make_env()
     past = {
-        f"past_{index}": earlier_module(runner.module[name], own)
-        for index, (name, own) in enumerate(order.past)
+        f"past_{index}": earlier_module(runner.module[name], weights)
+        for index, (name, weights) in enumerate(request.past)
     }
     names = [*runner.config.policies, *past]
     with agents_in_order():
         if past:
-            episodes = _beside_past_selves(runner, order.seating, names, past, rng)
+            episodes = _beside_past_selves(runner, request.seating, names, past, rng)
         else:
-            episodes = sample_episodes(runner, len(order.seating), draw_seed(rng))
-    seats = [seats_of(episode) for episode in episodes]
-    seating = np.array([[names.index(seat.module_id) for seat in own] for own in seats])
-    last = [[accounts(seat)[-1].totals for seat in own] for own in seats]
-    totals = {name: np.array([[seat[name] for seat in own] for own in last]) for name in last[0][0]}
-    learners = [seat for seat in seats[0] if seat.module_id not in past]
+            episodes = sample_episodes(runner, len(request.seating), draw_seed(rng))
+    by_episode = [seats_of(episode) for episode in episodes]
+    seating = np.array([[names.index(seat.module_id) for seat in seats] for seats in by_episode])
+    final_totals = [[accounts(seat)[-1].totals for seat in seats] for seats in by_episode]
+    totals = {
+        name: np.array([[seat[name] for seat in episode] for episode in final_totals])
+        for name in final_totals[0][0]
+    }
+    learners = [seat for seat in by_episode[0] if seat.module_id not in past]
     altered = runner.config.may_alter_play and not all(
-        _replays(runner.module[s.module_id], s) for s in learners
+        _plays_alike(runner.module[s.module_id], s) for s in learners
     )
 
     game_seats = list(runner.config.focal) if runner.config.scenario else list(range(seating.shape[1]))
-    rewards = _rewards(seats, game_seats, order)
+    rewards = _rewards(by_episode, game_seats, request)
     past_columns = []
-    for index, (episode, own) in enumerate(zip(episodes, seats, strict=True)):
-        for seat, game_seat in zip(own, game_seats, strict=True):
-            if order.terminal_end:
+    for index, (episode, seats) in enumerate(zip(episodes, by_episode, strict=True)):
+        for seat, game_seat in zip(seats, game_seats, strict=True):
+            if request.terminal_end:
                 seat.is_terminated, seat.is_truncated = True, False
-            if order.first_episode is not None:
-                _add_column(seat, PLACES, order.places(index, game_seat, len(seat)))
+            if request.first_episode is not None:
+                _add_column(seat, PLACES, request.places(index, game_seat, len(seat)))
             if seat.module_id in past:
-                if order.first_episode is not None:
+                if request.first_episode is not None:
                     past_columns.append(_past_columns(past[seat.module_id], seat))
                 private.remove_agent(episode, seat.agent_id)
     return Sample(episodes, seating, totals, sum(map(len, episodes)), rewards, past_columns, altered)
@@ -59,7 +62,7 @@ def sample_stock(runner: Any, order: Order, rng: np.random.Generator) -> Sample:
 def _beside_past_selves(
     runner: Any, seating: Array, names: list[str], past: dict[str, Any], rng: np.random.Generator
 ) -> list[Any]:
-    """Plays the episodes of each way to be seated in turn, with the earlier modules on this runner meanwhile."""
+    """Plays the episodes of each distinct row of `seating` in turn, while the runner also holds the `past` modules."""
     mapping = runner.config.policy_mapping_fn
     episodes = []
     for name, module in past.items():
@@ -76,18 +79,24 @@ def _beside_past_selves(
     return episodes
 
 
-def _rewards(seats: list[list[Any]], game_seats: list[int], order: Order) -> Array:
-    """Returns the environment's rewards for its agents, and the game's own for a background."""
-    rewards = np.zeros((len(seats), max(len(own[0]) for own in seats), order.seating.shape[1]))
-    for episode, own in zip(rewards, seats, strict=True):
-        steps = episode[: len(own[0])]
-        steps[:] = [step.rewards for step in accounts(own[0])[1:]]
-        steps[:, game_seats] = np.transpose([seat.get_rewards() for seat in own])
+def _rewards(by_episode: list[list[Any]], game_seats: list[int], request: SamplingRequest) -> Array:
+    """Returns rewards [episode, step, seat]: the environment's for its agents, and the game's own for a background."""
+    rewards = np.zeros(
+        (
+            len(by_episode),
+            max(len(seats[0]) for seats in by_episode),
+            request.seating.shape[1],
+        )
+    )
+    for episode, seats in zip(rewards, by_episode, strict=True):
+        steps = episode[: len(seats[0])]
+        steps[:] = [step.rewards for step in accounts(seats[0])[1:]]
+        steps[:, game_seats] = np.transpose([seat.get_rewards() for seat in seats])
     return rewards
 
 
 def _add_column(seat: Any, name: str, values: Array) -> None:
-    """RLlib's connectors carry a module's extra outputs into the batch, step by step."""
+    """Adds a value for each step to one agent's episode, as an extra output that RLlib carries into the batch."""
     column = InfiniteLookbackBuffer(list(values))
     if seat.is_numpy:
         column.finalize()
@@ -95,6 +104,7 @@ def _add_column(seat: Any, name: str, values: Array) -> None:
 
 
 def _past_columns(module: Any, seat: Any) -> Batch:
+    """Returns the columns [1, step] from which an earlier copy's advantages in one episode are computed."""
     steps = len(seat)
     columns = {
         Columns.REWARDS: np.asarray(seat.get_rewards(), np.float32),
@@ -106,7 +116,7 @@ def _past_columns(module: Any, seat: Any) -> Batch:
     return {name: column[None] for name, column in columns.items()}
 
 
-def _replays(module: Any, seat: Any) -> bool:
+def _plays_alike(module: Any, seat: Any) -> bool:
     """Whether the module alone, given the game's own observations, plays this episode as it was played."""
     steps = accounts(seat)
     observations = np.stack([step.observation for step in steps[:-1]])

@@ -11,7 +11,7 @@ from coop_envs.jit.lanes import Pointer
 
 
 class Op(IntEnum):
-    """Each writes its first operand from up to three others: a, b and c."""
+    """The tape's operations. Each computes its first operand from up to three others, called a, b and c."""
 
     COPY = auto()
     ADD = auto()
@@ -63,7 +63,7 @@ def log_softmax(out: Pointer, a: Pointer, count: int) -> None:
 
 @inlined
 def apply(op: int, out: Pointer, a: Pointer, b: Pointer, c: Pointer, count: int) -> None:
-    """Over adjacent numbers. Each operation has a loop of its own, which LLVM can vectorise."""
+    """Computes `count` adjacent results from a, b and c. Each operation has its own loop, which LLVM can vectorise."""
     if op == Op.COPY:
         for i in range(count):
             out[i] = a[i]

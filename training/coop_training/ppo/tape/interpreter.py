@@ -20,14 +20,15 @@ INSTRUCTION = np.dtype(
     ]
 )
 """The first operand is the result. Starts and strides count numbers of the memory."""
-_RUN = 1024
+_CHUNK = 1024
 """The most numbers in one elementwise loop, so that copies of its operands stay in the nearest cache."""
-SCRATCH = OPERANDS * _RUN
+SCRATCH = OPERANDS * _CHUNK
 """The memory begins with room for those copies."""
 
 
 @kernel
 def run(instructions: Array, array: Array) -> None:
+    """Carries out each instruction in turn on `array`, which is the tape's memory."""
     memory = pointer_to(array)
     for step in instructions:
         out = _matrix(memory, step, 0)
@@ -43,8 +44,10 @@ def run(instructions: Array, array: Array) -> None:
         else:
             for outer in range(step.shape[0]):
                 for middle in range(step.shape[1]):
-                    for inner in range(0, step.shape[2], _RUN):
-                        _one_run(memory, step, (outer, middle, inner), min(step.shape[2] - inner, _RUN))
+                    for inner in range(0, step.shape[2], _CHUNK):
+                        _elementwise_chunk(
+                            memory, step, (outer, middle, inner), min(step.shape[2] - inner, _CHUNK)
+                        )
 
 
 @inlined
@@ -54,6 +57,7 @@ def _matrix(memory: Pointer, step: Record, operand: int) -> Matrix:
 
 @inlined
 def _place(step: Record, operand: int, index: tuple[int, int, int]) -> int:
+    """Returns where in the memory an instruction's operand has the element with this index."""
     place: int = step.starts[operand]
     for axis in range(AXES):
         place += index[axis] * step.strides[operand, axis]
@@ -61,7 +65,8 @@ def _place(step: Record, operand: int, index: tuple[int, int, int]) -> int:
 
 
 @inlined
-def _one_run(memory: Pointer, step: Record, index: tuple[int, int, int], count: int) -> None:
+def _elementwise_chunk(memory: Pointer, step: Record, index: tuple[int, int, int], count: int) -> None:
+    """Carries out an elementwise instruction on `count` elements along its last axis, from `index` on."""
     a = _adjacent(memory, step, 1, index, count)
     b = _adjacent(memory, step, 2, index, count)
     c = _adjacent(memory, step, 3, index, count)
@@ -83,8 +88,8 @@ def _one_run(memory: Pointer, step: Record, index: tuple[int, int, int], count: 
 def _adjacent(
     memory: Pointer, step: Record, operand: int, index: tuple[int, int, int], count: int
 ) -> Pointer:
-    """The operand's run, or a copy if it has gaps or is also the result: neither loop would be vectorised."""
-    copy = moved(memory, operand * _RUN)
+    """Points to `count` elements of an operand, or to a copy where gaps or overlap with the result would be slow."""
+    copy = moved(memory, operand * _CHUNK)
     if operand >= step.operands:
         return copy
     source = moved(memory, _place(step, operand, index))

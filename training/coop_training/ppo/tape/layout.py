@@ -1,4 +1,4 @@
-"""From steps on views of separate buffers, to instructions on one memory."""
+"""Lays out a tape: its steps on separate buffers become instructions on one flat array, the memory."""
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
@@ -28,32 +28,34 @@ class Step(NamedTuple):
     op: Op
     shape: tuple[int, ...]
     operands: tuple[View, ...]
-    """The result, and then what it follows from."""
+    """The view of the result, and then those of its arguments."""
 
 
 class Tape(NamedTuple):
+    """A traced function, as instructions that read and write one flat float32 array, the memory."""
+
     instructions: Array
     inputs: Array
-    """Where each starts in the memory. That depends only on the sizes of the inputs before it."""
+    """Where each input starts in the memory, which depends only on the sizes of the inputs before it."""
     outputs: Array
     constants: Array
     constants_start: int
-    """Copy them there before a run."""
+    """Where in the memory the constants must be copied before each run."""
     size: int
-    """Of the memory."""
+    """The number of floats that the memory must hold."""
 
 
 class UnsupportedError(Exception):
-    """The tape has no instructions for this."""
+    """Raised for a computation that a tape cannot hold."""
 
 
 def elementwise(op: Op, shape: Sequence[int], operands: Sequence[View]) -> Step:
-    """The step with its axes merged where they can be, and ordered so that the innermost loop is long."""
+    """Returns an elementwise step, with its axes merged where possible and ordered so that the inner loop is long."""
     leader = 1 if op == Op.ACCUMULATE else 0
     axes = [(size, [view.strides[axis] for view in operands]) for axis, size in enumerate(shape) if size != 1]
     merged: list[tuple[int, list[int]]] = []
     for size, strides in sorted(axes, key=lambda axis: -axis[1][leader]):
-        outer = merged.pop()[0] if merged and merged[-1][1] == [size * own for own in strides] else 1
+        outer = merged.pop()[0] if merged and merged[-1][1] == [size * stride for stride in strides] else 1
         merged.append((outer * size, strides))
     if len(merged) > AXES:
         raise UnsupportedError(f"{op.name} over {len(merged)} axes")
@@ -67,6 +69,7 @@ def elementwise(op: Op, shape: Sequence[int], operands: Sequence[View]) -> Step:
 def assemble(
     steps: Sequence[Step], inputs: Sequence[View], outputs: Sequence[View], constants: Mapping[Buffer, Array]
 ) -> Tape:
+    """Gives each buffer a place in the memory, reusing those that are done with, and encodes the steps as a tape."""
     starts: dict[Buffer, int] = {}
     end = SCRATCH
 

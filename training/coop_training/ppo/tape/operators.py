@@ -17,6 +17,8 @@ Rule = Callable[..., Any]
 
 
 def _direct(op: Op, count: int, swapped: bool = False) -> Rule:
+    """Returns the rule for an operator of `count` operands that is just one operation, perhaps with them `swapped`."""
+
     def rule(writer: Writer, out: Tensor, *operands: Operand) -> None:
         _require(len(operands) == count, f"{op.name} with a factor")
         writer.apply(op, out, *(reversed(operands) if swapped else operands))
@@ -54,13 +56,15 @@ def _sum(writer: Writer, out: Tensor, terms: Tensor, axes: Sequence[int] = (), k
     writer.sum(out.view([1 if axis in summed else size for axis, size in enumerate(terms.shape)]), terms)
 
 
-def _cat(writer: Writer, out: Tensor, parts: Sequence[Tensor], axis: int = 0) -> None:
-    for target, part in zip(torch.split(out, [part.shape[axis] for part in parts], axis), parts, strict=True):
-        _copy(writer, target, part)
+def _cat(writer: Writer, out: Tensor, tensors: Sequence[Tensor], axis: int = 0) -> None:
+    for target, tensor in zip(
+        torch.split(out, [tensor.shape[axis] for tensor in tensors], axis), tensors, strict=True
+    ):
+        _copy(writer, target, tensor)
 
 
-def _stack(writer: Writer, out: Tensor, parts: Sequence[Tensor], axis: int = 0) -> None:
-    _cat(writer, out, [part.unsqueeze(axis) for part in parts], axis)
+def _stack(writer: Writer, out: Tensor, tensors: Sequence[Tensor], axis: int = 0) -> None:
+    _cat(writer, out, [tensor.unsqueeze(axis) for tensor in tensors], axis)
 
 
 def _repeat(writer: Writer, out: Tensor, source: Tensor, counts: Sequence[int]) -> None:
@@ -73,6 +77,7 @@ def _addmm(writer: Writer, out: Tensor, start: Tensor, left: Tensor, right: Tens
 
 
 def _mm(writer: Writer, out: Tensor, left: Tensor, right: Tensor) -> None:
+    """Writes a matrix product, as the transpose of the flipped product where that copies less."""
     rows, columns = out.shape
     if left.stride(1) > 1 and columns < rows:  # a weight's gradient: transpose its smaller factor
         flipped = torch.empty(columns, rows)
@@ -83,7 +88,7 @@ def _mm(writer: Writer, out: Tensor, left: Tensor, right: Tensor) -> None:
 
 
 def _chosen(writer: Writer, choices: Tensor, axis: int, index: Tensor) -> Tensor:
-    """One-hot, in the shape of `choices`."""
+    """Returns a one-hot tensor in the shape of `choices`, which is 1 at `index` along the last axis."""
     _require(_is_last(choices, axis) and index.shape == (*choices.shape[:-1], 1), "such an index")
     return writer.computed(Op.EQUAL, choices, index, torch.arange(choices.shape[-1]))
 
