@@ -68,6 +68,12 @@ def test_a_checkpoint_of_the_last_release_opens_by_itself(ray_started):
     assert algorithm.train()["iteration"] == 3
 
 
+def test_a_population_s_config_from_before_a_setting_was_added_still_builds(ray_started):
+    config = task_config("lattice-pd", size=3, steps=10)
+    del config.learn_at
+    assert config.build_algo().train()["step"] == 10
+
+
 def unpickled(module, name):
     return pickle.loads(f"c{module}\n{name}\n.".encode())
 

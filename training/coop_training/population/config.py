@@ -65,7 +65,8 @@ class PopulationConfig(TaskConfig):
 
     @property
     def _model_config_auto_includes(self) -> dict[str, Any]:
-        players = {name: getattr(self, name) for name in self._recipe.players.model_fields}
+        values = self.setting_values()
+        players = {name: values[name] for name in self._recipe.players.model_fields}
         return {"task": self.task, "seed": self.seed, "settings": without_rllib(dict(self.game()) | players)}
 
 

@@ -56,7 +56,7 @@ class TapeCache:
     """A learner's tapes. Modules of one class, with the same shapes and settings, share them."""
 
     def __init__(self) -> None:
-        self._traced: dict[Hashable, TracedLoss | None] = {}
+        self._traced: dict[object, TracedLoss | None] = {}
 
     def find(self, module: nn.Module, loss: Loss, loss_settings: Hashable, epochs: Epochs) -> Tapes | None:
         """Returns the tapes for these epochs, and traces and checks those that are new. None means that one failed."""
