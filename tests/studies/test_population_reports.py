@@ -22,12 +22,12 @@ pytestmark = pytest.mark.usefixtures("undrawn")
 BLINKING = {"steps": 10_000, "mixing": "probabilistic", "tft_share": 0.65, "b": 0.15}
 
 
-def report_of(folder, task, **settings):
+def report_of(folder, task, add=add_to_report, **settings):
     simulation = simulate(TASKS[task].population, 0, 50, settings)
     simulation.save(folder / "agents/population.safetensors")
     pd.DataFrame(simulation.measures).to_csv(folder / "metrics.csv")
     run = Run(TASKS[task], "paper", resolve(task, settings).flat(), 0, folder)
-    write_report(run, add_to_report)
+    write_report(run, add)
     return (folder / "report.html").read_text()
 
 
@@ -98,3 +98,8 @@ def test_render_runs_a_population_file_s_strategy_only_when_it_is_named(tmp_path
     assert not (tmp_path / "ran").exists()
     assert coop(*render, "--set", f"strategies={file}:f").returncode == 0
     assert (tmp_path / "ran").exists()
+
+
+def test_what_a_task_s_report_returns_joins_a_population_s_summary(tmp_path):
+    page = report_of(tmp_path, "lattice-pd", lambda *_: {"largest_cluster": 17}, size=3, steps=100)
+    assert "largest_cluster" in page

@@ -26,7 +26,7 @@ def write_report(run: Run, add_to_report: AddToReport) -> dict[str, Any]:
             report.text(" ".join(played))
         idle = population.idle_settings(population.players)
         report.warnings([*population.game.warnings(), *idle, *flag_notes(run.task, [summary])])
-        add_to_report(report, run, simulation)
+        summary |= add_to_report(report, run, simulation) or {}
         report.table(({"Measure": name, "Value": value} for name, value in summary.items()), folded="Summary")
         report.settings(run.settings)
     return {**summary, "notes": idle} if idle else summary
