@@ -29,7 +29,10 @@ def analyze_animals(
     seed: int,
     in_cohort: str | None,
 ) -> dict[str, Any]:
-    """`in_cohort` is the name of a cohort's session, which need not have each type of event that others have."""
+    """Analyses a session or a table of sessions, writes its report and tables to `out`, and returns its summary.
+
+    `in_cohort` is the name of a cohort's session, which need not have each type of event that the others have.
+    """
     experiment = Experiment(description, source.parent)
     if not in_cohort:
         experiment.check_types()
@@ -45,47 +48,39 @@ def analyze_animals(
         methods.append(signal_methods(description))
     comparison = None
     if agents:
-        animals = beside.animal_groups(
-            events.last_sessions, events.verdicts, _decisions_and_variance(results)
-        )
+        pose_measures = _decisions_and_variance(results)
+        animals = beside.animal_groups(events.last_sessions, events.verdicts, pose_measures)
         comparison = beside.Comparison(animals, agents, seed)
         summary["beside_agents"] = comparison.summary
         findings.append(comparison.finding)
         methods.append(agents.method)
     title = f"{'Simulated animals' if description.simulated else 'Animals'}: {in_cohort or source.name}"
     with Report(out, title) as report:
-        if description.simulated:
-            report.text(
-                "This session is simulated. Its effects were planted, and say nothing about real animals.",
-                True,
-            )
-        report_opening(report, findings, summary["notes"], methods)
+        simulated = "session" if description.simulated else None
+        report_opening(report, findings, summary["notes"], methods, simulated)
         report_quality(report, experiment)
         report_events(report, events)
         if comparison:
             comparison.report(report)
-        _report_streams(report, results)
+        if results.pose:
+            report_poses(report, results.pose)
+        for number, (name, signal) in enumerate(results.signals.items()):
+            report_signal(report, name, number, signal)
+        if results.signals:
+            write_csv(report.folder / "cells.csv", results.cell_table)
     return summary | {"findings": findings, "methods": methods}
 
 
-def _report_streams(report: Report, results: SessionResults) -> None:
-    if results.pose:
-        report_poses(report, results.pose)
-    for number, (name, signal) in enumerate(results.signals.items()):
-        report_signal(report, name, number, signal)
-    if results.signals:
-        write_csv(report.folder / "cells.csv", results.cell_table)
-
-
 def _decisions_and_variance(results: SessionResults) -> pd.DataFrame:
-    """The measures of poses and signals that nose-poke agents have too, as `beside.animal_groups` takes them."""
+    """Returns a row for each animal and epoch, with the measures of poses and signals that agents have too."""
     experiment = results.experiment
     rows = []
     for counts in results.pose.decisions if results.pose else ():
         row = {"condition": counts.get("epoch", experiment.session.condition)}
-        for kind in ("hold", "proceed"):
-            faced = counts[kind] + counts[f"failure to {kind}"]
-            row[f"{kind}_decisions"] = counts[kind] / faced if faced >= FEWEST_EVENTS else None
+        for decision in ("hold", "proceed"):
+            correct = counts[decision]
+            total = correct + counts[f"failure to {decision}"]
+            row[f"{decision}_decisions"] = correct / total if total >= FEWEST_EVENTS else None
         rows.append(row)
     for signal in results.signals.values():
         periods = signal.summary["variance"]
@@ -95,9 +90,6 @@ def _decisions_and_variance(results: SessionResults) -> pd.DataFrame:
         for epoch in by_epoch.keys() & experiment.epochs:
             # The agents have the paper's measures alone.
             variance = by_epoch[epoch]
-            shares = {
-                "unique_self": variance.get("self"),
-                "unique_partner": variance.get("partner_uncontrolled"),
-            }
-            rows.append({"condition": epoch or experiment.session.condition} | shares)
+            row = {"condition": epoch or experiment.session.condition, "unique_self": variance.get("self")}
+            rows.append(row | {"unique_partner": variance.get("partner_uncontrolled")})
     return pd.DataFrame(rows).assign(pair=experiment.session.pair)

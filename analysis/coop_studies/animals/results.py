@@ -7,9 +7,9 @@ from typing import Any
 
 import pandas as pd
 
-from coop_studies.animals.behaviour.pose_results import PoseResults, analyze_poses
+from coop_studies.animals.behaviour.pose_results import PoseResults
 from coop_studies.animals.loading.experiment import Experiment
-from coop_studies.animals.neural.responses import SignalResults, analyze_signal
+from coop_studies.animals.neural.responses import SignalResults
 
 Progress = Callable[[str], contextlib.AbstractContextManager[Callable[[float], None]]]
 """Takes a description, and yields a function that takes the share of that work which is done."""
@@ -23,7 +23,7 @@ class SessionResults:
 
     @property
     def summary(self) -> dict[str, Any]:
-        """Plain numbers and text, as `summary.json` holds them."""
+        """The results as the plain numbers and text that `summary.json` holds."""
         experiment = self.experiment
         summary: dict[str, Any] = {"notes": experiment.notes, "simulated": experiment.description.simulated}
         if experiment.missing:
@@ -44,18 +44,12 @@ class SessionResults:
 def analyze_session(
     experiment: Experiment, seed: int = 0, progress: Progress | None = None
 ) -> SessionResults:
-    """Every analysis that the session's data allow.
-
-    Args:
-        experiment: The loaded session.
-        seed: For all shuffles and samples.
-        progress: Shows how far each signal's decoding is, as `Display.progress` does.
-    """
-    pose = analyze_poses(experiment, experiment.behaviour, seed) if experiment.behaviour else None
+    """Runs every analysis of poses and signals that the session's data allow. `progress` shows the decoding's."""
+    pose = PoseResults(experiment, experiment.behaviour, seed) if experiment.behaviour else None
     signals = {}
     for name, signal in experiment.signals.items():
         bar = progress(f"Decoding {name}") if progress and signal.decode else contextlib.nullcontext(None)
         with bar as show:
-            signals[name] = analyze_signal(experiment, signal, seed, show)
+            signals[name] = SignalResults(experiment, signal, seed, show)
         experiment.notes += signals[name].notes(name)
     return SessionResults(experiment, pose, signals)

@@ -132,14 +132,14 @@ def test_shares_of_cells_are_compared_at_matched_numbers_of_trials(tmp_path):
 
 
 def test_an_older_session_s_measures_of_the_partner_are_marked_as_uncontrolled():
-    from coop_studies.animals.cohort.neural_measures import stored_values
+    from coop_studies.animals.cohort.migrations import marked_as_uncontrolled
 
     stored = {
         "correlated:opaque distance of partner": 0.3,
         "unique share:partner after drinks": 1.0,
         "correlated:distance of self": 0.5,
     }
-    assert stored_values({"values": stored}) == {
+    assert marked_as_uncontrolled(stored) == {
         "correlated:opaque distance of partner, uncontrolled": 0.3,
         "unique share:partner after drinks, uncontrolled": 1.0,
         "correlated:distance of self": 0.5,

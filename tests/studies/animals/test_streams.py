@@ -1,4 +1,4 @@
-"""Poses and signals with the flaws of real recordings."""
+"""Poses and signals with the flaws of real data."""
 
 import json
 
@@ -188,9 +188,9 @@ def test_noses_far_from_the_ports_at_pokes_are_refused(tmp_path, clock):
         analyzed(written(tmp_path, edits={"fps = 15": clock}, signal=False))
 
 
-def test_a_recording_that_stops_early_is_analysed_where_its_clock_is_known(tmp_path):
+def test_a_stream_that_stops_early_is_analysed_where_its_clock_is_known(tmp_path):
     short = EXAMPLE._replace(spikes=EXAMPLE.spikes[:9000])
-    with pytest.raises(DataError, match="give the recording's duration"):
+    with pytest.raises(DataError, match="give the file's duration"):
         analyzed(written(tmp_path, short, poses=False))
     with pytest.raises(DataError, match="lasts 600 s"):
         analyzed(written(tmp_path, short, edits={SPIKES: f"{SPIKES}\nduration = 1200"}, poses=False))

@@ -38,12 +38,11 @@ class EventResults:
         self.table = pd.DataFrame(self.rows)
         self.has_several_pairs = self.table["pair"].nunique() > 1
         self.whole = self._whole(options)
-        """The measures of all trials together."""
-        self.classes = (
-            class_rows(self.sessions, defaultdict(lambda: options)) if self.has_several_pairs else []
-        )
+
+        by_condition: dict[str, tuple[float, int, int]] = defaultdict(lambda: options)
+        self.classes = class_rows(self.sessions, by_condition) if self.has_several_pairs else []
         self.verdicts = self.classes or self._verdicts_of_one_pair(options)
-        """A row for each pair and condition."""
+        """The test of coordination, in a row for each pair and condition."""
         self.conditions = _compare_conditions(self.table) if self.has_several_pairs else None
         self.stimulation = stimulation_rows(experiment)
 
@@ -59,6 +58,7 @@ class EventResults:
         return summary | {name: rows for name, rows in optional.items() if rows}
 
     def _whole(self, options: tuple[float, int, int]) -> Row:
+        """Returns the measures of all trials together. The `options` are the window, the shuffles and the seed."""
         sessions = self.experiment.sessions
         if len(sessions) == 1 and not self.experiment.description.epochs:
             return {field.name: self.rows[0][field.name] for field in dataclasses.fields(CooperationIndex)}
@@ -69,13 +69,14 @@ class EventResults:
         return {name: value for name, value in pooled.items() if name not in POOLED_TESTS}
 
     def _verdicts_of_one_pair(self, options: tuple[float, int, int]) -> list[Row]:
-        """Over all the sessions of each condition, or all the periods of each epoch."""
+        """Tests coordination over all the sessions of each condition, or all the periods of each epoch."""
         rows = []
         for condition, group in self.table.groupby("condition", sort=False):
             sessions = [self.sessions[index] for index in group.index]
-            found = self.rows[group.index[0]] if len(group) == 1 else vars(pooled_index(sessions, *options))
+            only = self.rows[group.index[0]] if len(group) == 1 else None
+            measures = only or vars(pooled_index(sessions, *options))
             labels = {"pair": sessions[0].pair, "condition": condition}
-            rows.append(labels | {name: found[name] for name in ("correct", "missed", "index", *VERDICT)})
+            rows.append(labels | {name: measures[name] for name in ("correct", "missed", "index", *VERDICT)})
         return rows
 
     @property
@@ -86,7 +87,7 @@ class EventResults:
 
 
 def session_rows(experiment: Experiment, seed: int) -> list[Row]:
-    """The measures of each session, or of each period of the epochs."""
+    """Returns the measures of each session, or of each period of the epochs."""
     settings = experiment.description
     rows = []
     for labels, session, period in _labelled_parts(experiment):
@@ -97,7 +98,7 @@ def session_rows(experiment: Experiment, seed: int) -> list[Row]:
 
 
 def rates(measures: Row, minutes: float) -> Row:
-    """What follows from a session's `session_measures` and its length."""
+    """Returns the rates per minute and the log hazard ratio that follow from a session's `measures` and its length."""
     row: Row = {"minutes": minutes}
     for outcome in ("correct", "missed"):
         row[f"{outcome}_per_minute"] = measures[outcome] / minutes if minutes else None
@@ -110,27 +111,26 @@ def rates(measures: Row, minutes: float) -> Row:
 
 
 def stimulation_rows(experiment: Experiment) -> list[Row]:
-    """For each protocol, its sham and its stimulated trials."""
+    """Returns the outcomes of the sham and the stimulated trials, for each session or period and each protocol."""
     settings = experiment.description
     rows = []
     for labels, session, period in _labelled_parts(experiment):
         trials = ca.score_trials(*session.times, settings.window)
         for name, protocol in settings.stimulation.items():
-            marks = {
-                kind: times[period.holds(times)] for kind, times in find_marks(session, protocol).items()
-            }
+            marks = find_marks(session, protocol)
+            marks = {kind: times[period.holds(times)] for kind, times in marks.items()}
             outcomes = count_outcomes(trials, marks, protocol.within)
             rows += [labels | {"protocol": name} | outcome for outcome in outcomes]
     return rows
 
 
 def class_rows(sessions: Iterable[Session], options: Mapping[str, tuple[float, int, int]]) -> list[Row]:
-    """Each pair's verdict and class in each condition. `options` holds each condition's window, shuffles and seed."""
-    cohorts: dict[str, dict[str, Any]] = defaultdict(lambda: defaultdict(list))
+    """Returns each pair's verdict and class by condition. `options` has each condition's window, shuffles and seed."""
+    by_condition: dict[str, dict[str, Any]] = defaultdict(lambda: defaultdict(list))
     for session in sessions:
-        cohorts[session.condition][session.pair].append(session)
+        by_condition[session.condition][session.pair].append(session)
     rows = []
-    for condition, pairs in cohorts.items():
+    for condition, pairs in by_condition.items():
         for pair, grade in grade_pairs(pairs, *options[condition]).items():
             numbers = dataclasses.asdict(grade)
             rows.append({"pair": pair, "condition": condition, "class": numbers.pop("name"), **numbers})
@@ -138,6 +138,7 @@ def class_rows(sessions: Iterable[Session], options: Mapping[str, tuple[float, i
 
 
 def _check_lengths(experiment: Experiment) -> list[str]:
+    """Refuses conditions whose sessions differ in their unstated lengths, and returns notes on short sessions."""
     by_condition = defaultdict(list)
     for session, period in experiment.parts():
         by_condition[session.condition].append(length_of(session, period))
@@ -147,7 +148,7 @@ def _check_lengths(experiment: Experiment) -> list[str]:
 
 
 def _compare_conditions(table: pd.DataFrame) -> panels.Finding | None:
-    """Each two conditions, by the tests that a cohort gets."""
+    """Compares each two conditions on the measures of trials, by the tests that a cohort gets."""
     conditions = list(table["condition"].unique())
     contrasts = list(itertools.combinations(conditions, 2))
     found = []
@@ -155,14 +156,12 @@ def _compare_conditions(table: pd.DataFrame) -> panels.Finding | None:
         means = table[measure].astype(float).groupby([table["pair"], table["condition"]]).mean().unstack()
         groups = {condition: means[condition].dropna() for condition in conditions}
         found += panels.compared("trials", measure, label, groups, contrasts)
-    caption = (
-        "A dot is a pair's mean over its sessions, and a black bar is the mean of the pairs with its s.e.m."
-    )
+    caption = "A dot is a pair's mean over its sessions, and a black bar is the pairs' mean with its s.e.m."
     return panels.Finding("Conditions", "conditions", "", caption, found) if found else None
 
 
 def _with_headers(test: Row) -> Row:
-    """A row as in a cohort's `tests.csv`, after its description in words."""
+    """Returns a row of a cohort's `tests.csv`, with three columns in front that describe the test in words."""
     words = {
         "Measure": names.FAMILIES["trials"][test["measure"]].replace("\n", " "),
         "Conditions": f"{test['control']}, {test['other']}",

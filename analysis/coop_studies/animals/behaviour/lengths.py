@@ -13,7 +13,7 @@ from coop_analysis.readers.events import Session
 from coop_studies.animals.loading.epochs import Period
 
 UNEQUAL = 1.2
-"""The ratio from which two lengths differ."""
+"""Two lengths count as unequal if their ratio is above this."""
 IDLE_GAPS = 6
 """How many mean gaps between events may well pass before the first event and after the last, together."""
 WAY_ON = (
@@ -29,6 +29,7 @@ class Length(NamedTuple):
 
 
 def length_of(session: Session, period: Period) -> Length:
+    """Returns the period's length if that is stated, and otherwise the session's."""
     if period.seconds:
         return Length(period.seconds / 60, np.inf)
     start, end = session.span
@@ -38,23 +39,24 @@ def length_of(session: Session, period: Period) -> Length:
 
 
 def unequal_groups(groups: Mapping[str, Sequence[Length]]) -> str | None:
-    """Why the rates of these groups of sessions cannot be compared, or None if they can."""
+    """Returns why the rates of these groups of sessions cannot be compared, or None if they can."""
     minutes = {name: np.mean([length.minutes for length in group]) for name, group in groups.items()}
     for name, group in groups.items():
         longest = max(minutes, key=minutes.__getitem__)
         unstated = [length for length in group if np.isfinite(length.at_most)]
-        if unstated and UNEQUAL * np.mean([length.at_most for length in unstated]) < minutes[longest]:
-            span = np.mean([length.minutes for length in unstated])
-            if name != longest:
-                return (
-                    f"the events of {name} span {span:.3g} minutes a session, against {minutes[longest]:.3g} in "
-                    f"{longest}. Either those sessions were shorter, or the animals stopped early. {WAY_ON}"
-                )
+        if name == longest or not unstated:
+            continue
+        span, at_most = np.mean(unstated, axis=0)
+        if UNEQUAL * at_most < minutes[longest]:
+            return (
+                f"the events of {name} span {span:.3g} minutes a session, against {minutes[longest]:.3g} in "
+                f"{longest}. Either those sessions were shorter, or the animals stopped early. {WAY_ON}"
+            )
     return None
 
 
 def short_sessions_note(lengths: Sequence[Length]) -> list[str]:
-    """A note on sessions without a stated length whose events span much less than is usual among `lengths`."""
+    """Returns a note on any sessions without a stated length whose events span much less than is usual."""
     usual = np.median([length.minutes for length in lengths])
     short = [length.minutes for length in lengths if UNEQUAL * length.at_most < usual]
     if not short:

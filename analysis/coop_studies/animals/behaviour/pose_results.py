@@ -1,6 +1,6 @@
 """What a session's poses show: social behaviours, decisions and the behaviour map."""
 
-from dataclasses import dataclass
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -14,21 +14,25 @@ from coop_analysis.segments import FEWEST_EVENTS, Array, bouts
 from coop_analysis.timeline import frame_durations
 from coop_studies.animals.loading.experiment import Experiment
 
-BEFORE_POKE = 2
+Row = dict[str, Any]
+BEFORE_POKE = 2  # seconds
 
 
-@dataclass(frozen=True)
 class PoseResults:
-    behaviour: Behaviour
-    social: list[dict[str, Any]]
-    """A row for each animal, epoch and behaviour. Rates are over the time in which it could have been seen."""
-    decisions: list[dict[str, Any]]
-    """A row for each animal and epoch."""
-    bouts: pd.DataFrame
-    interactions: Array
-    """As `interaction_bouts` gives them."""
-    map: BehaviourMap | None
-    gaps: Gaps
+    """Counts each animal's decisions and social behaviours in each epoch, and makes the map of behaviour."""
+
+    def __init__(self, experiment: Experiment, behaviour: Behaviour, seed: int) -> None:
+        self.behaviour = behaviour
+        self.social, self.bouts = _social_behaviours(experiment, behaviour)
+        self.decisions = _decisions(experiment, behaviour)
+        self.interactions = ca.interaction_bouts(behaviour)
+        """A row for each bout of interaction: its start, its end, the noses' distance and the heads' angle."""
+        self.gaps = Gaps()
+        self.map: BehaviourMap | None = None
+        if sample := experiment.description.map_frames:
+            with self.gaps.attempt("behaviour map"):
+                features = ca.pose_features(behaviour.nose, behaviour.head, behaviour.times, behaviour.arena)
+                self.map = ca.behaviour_map(features, sample, seed)
 
     @property
     def summary(self) -> dict[str, Any]:
@@ -44,6 +48,7 @@ class PoseResults:
 
 
 def social_masks(behaviour: Behaviour, animal: int) -> dict[str, Array]:
+    """Returns, for each social behaviour, a mask of the video's frames in which the animal shows it."""
     return {
         "approach": behaviour.approach[:, animal],
         "waiting": behaviour.waiting[:, animal],
@@ -51,47 +56,48 @@ def social_masks(behaviour: Behaviour, animal: int) -> dict[str, Array]:
     }
 
 
-def analyze_poses(experiment: Experiment, behaviour: Behaviour, seed: int) -> PoseResults:
-    times = behaviour.times
-    durations = frame_durations(times)
-    trials = ca.score_trials(*experiment.session.times, experiment.description.window)
-    outcomes = {"correct": trials.start[trials.correct], "missed": trials.start[~trials.correct]}
+def _decisions(experiment: Experiment, behaviour: Behaviour) -> list[Row]:
+    """Returns a row for each animal and epoch, with its decisions' counts and their rates while both are seen."""
+    durations = frame_durations(behaviour.times)
     both_seen = behaviour.seen.all(axis=1)
-    social, decisions, listed = [], [], []
+    rows = []
+    for animal, labels, epoch in _animals_in_epochs(experiment):
+        starts = ca.decision_trials(behaviour, experiment.trials, animal)
+        counts = {decision: len(experiment.during(times, epoch)) for decision, times in starts.items()}
+        minutes = durations[experiment.in_epoch(behaviour.times, epoch) & both_seen].sum() / 60
+        rates = {f"{decision} per minute": _rate(count, minutes) for decision, count in counts.items()}
+        rows.append(labels | counts | rates)
+    return rows
+
+
+def _social_behaviours(experiment: Experiment, behaviour: Behaviour) -> tuple[list[Row], pd.DataFrame]:
+    """Returns a row for each animal, epoch and behaviour, with rates over the time in view, and a table of bouts."""
+    times, trials = behaviour.times, experiment.trials
+    durations = frame_durations(times)
+    rows, bout_rows = [], []
+    for animal, labels, epoch in _animals_in_epochs(experiment):
+        during = experiment.in_epoch(times, epoch)
+        for name, mask in social_masks(behaviour, animal).items():
+            row = labels | {"behaviour": name}
+            seen = behaviour.seen[:, animal] if name == "approach" else behaviour.seen.all(axis=1)
+            spans = [(times[a], times[b - 1] + durations[b - 1]) for a, b in bouts(mask & during)]
+            bout_rows += [row | {"start": start, "end": end} for start, end in spans]
+            seconds = float(durations[mask & during].sum())
+            observed = float(durations[seen & during].sum())
+            row |= {"bouts": len(spans), "seconds": seconds}
+            row["bouts_per_minute"] = _rate(len(spans), observed / 60)
+            row["share_of_time"] = _rate(seconds, observed)
+            for outcome, chosen in (("correct", trials.correct), ("missed", ~trials.correct)):
+                starts = experiment.during(trials.start[chosen], epoch)
+                row[f"before_{outcome}"] = share_before(mask[seen], times[seen], starts)
+            rows.append(row)
+    return rows, pd.DataFrame(bout_rows, columns=["animal", "epoch", "behaviour", "start", "end"])
+
+
+def _animals_in_epochs(experiment: Experiment) -> Iterator[tuple[int, Row, str]]:
     for animal, name in enumerate(experiment.session.animals):
-        chosen = ca.decision_trials(behaviour, trials, animal)
         for epoch in experiment.epochs:
-            who = {"animal": name, **({"epoch": epoch} if epoch else {})}
-            during = experiment.in_epoch(times, epoch)
-            counts = {kind: len(experiment.during(starts, epoch)) for kind, starts in chosen.items()}
-            minutes = durations[during & both_seen].sum() / 60
-            rates = {f"{kind} per minute": _rate(count, minutes) for kind, count in counts.items()}
-            decisions.append(who | counts | rates)
-            for kind, mask in social_masks(behaviour, animal).items():
-                row = who | {"behaviour": kind}
-                seen = behaviour.seen[:, animal] if kind == "approach" else both_seen
-                spans = [(times[a], times[b - 1] + durations[b - 1]) for a, b in bouts(mask & during)]
-                listed += [row | {"start": start, "end": end} for start, end in spans]
-                seconds = float(durations[mask & during].sum())
-                observed = float(durations[seen & during].sum())
-                numbers = {
-                    "bouts": len(spans),
-                    "seconds": seconds,
-                    "bouts_per_minute": _rate(len(spans), observed / 60),
-                    "share_of_time": _rate(seconds, observed),
-                }
-                for outcome, starts in outcomes.items():
-                    in_epoch = experiment.during(starts, epoch)
-                    numbers[f"before_{outcome}"] = share_before(mask[seen], times[seen], in_epoch)
-                social.append(row | numbers)
-    gaps = Gaps()
-    found = None
-    if sample := experiment.description.map_frames:
-        with gaps.attempt("behaviour map"):
-            features = ca.pose_features(behaviour.nose, behaviour.head, times, behaviour.arena)
-            found = ca.behaviour_map(features, sample, seed)
-    table = pd.DataFrame(listed, columns=["animal", "epoch", "behaviour", "start", "end"])
-    return PoseResults(behaviour, social, decisions, table, ca.interaction_bouts(behaviour), found, gaps)
+            yield animal, {"animal": name} | ({"epoch": epoch} if epoch else {}), epoch
 
 
 def _rate(amount: float, time: float) -> float | None:
@@ -99,7 +105,7 @@ def _rate(amount: float, time: float) -> float | None:
 
 
 def share_before(mask: Array, times: Array, starts: Array) -> float | None:
-    """The share of the time just before the `starts` that a behaviour fills."""
+    """Returns the share of the seconds just before the `starts` that a behaviour fills, or None if too few are seen."""
     try:
         return float(ca.binned_responses(mask, times, np.add.outer(starts, [-BEFORE_POKE, 0])).mean())
     except ca.NotEnoughData:

@@ -16,7 +16,7 @@ TRAIN_SECONDS = 1
 
 
 def find_marks(session: Session, protocol: Stimulation) -> dict[str, Array]:
-    """The times of each of the `KINDS`, whichever animal the table gives them to."""
+    """Returns the times of the shams and of the stimulations, whichever animal the table gives them to."""
     marks = {}
     for kind in KINDS:
         wanted = folded(getattr(protocol, kind))
@@ -27,7 +27,7 @@ def find_marks(session: Session, protocol: Stimulation) -> dict[str, Array]:
 
 
 def mark_trials(trials: Trials, marks: dict[str, Array], within: float) -> Array:
-    """Each trial's kind, or an empty text. A mark is for the next trial alone, and the later of two wins."""
+    """Returns "sham", "stimulated" or "" for each trial. A mark is for the next trial, and the later of two wins."""
     kinds = np.full(len(trials.start), "", object)
     for time, kind in sorted((time, kind) for kind, times in marks.items() for time in times):
         following = np.searchsorted(trials.start, time)
@@ -37,19 +37,13 @@ def mark_trials(trials: Trials, marks: dict[str, Array], within: float) -> Array
 
 
 def count_outcomes(trials: Trials, marks: dict[str, Array], within: float) -> list[dict[str, Any]]:
-    """A row for each of the `KINDS`. None is too little data."""
+    """Returns a row of counts and shares for the shams, and one for the stimulations. None means too little data."""
     kinds = mark_trials(trials, marks, within)
     rows = []
     for kind, times in marks.items():
         correct = trials.correct[kinds == kind]
-        rows.append(
-            {
-                "kind": kind,
-                "marks": len(times),
-                "trials": len(correct),
-                "correct": int(correct.sum()),
-                "followed": len(correct) / len(times) if len(times) >= FEWEST_EVENTS else None,
-                "success": float(correct.mean()) if len(correct) >= FEWEST_EVENTS else None,
-            }
-        )
+        followed = len(correct) / len(times) if len(times) >= FEWEST_EVENTS else None
+        success = float(correct.mean()) if len(correct) >= FEWEST_EVENTS else None
+        counts = {"marks": len(times), "trials": len(correct), "correct": int(correct.sum())}
+        rows.append({"kind": kind, **counts, "followed": followed, "success": success})
     return rows

@@ -23,7 +23,7 @@ UNLISTED_FILES = re.compile(r"beside_agents\.(csv|png|pdf)|quality(_\d+)*\.(png|
 def analyze_cohort(
     cohort: Cohort, out: Path, seed: int, resume: bool, workers: Workers, agents: "Agents | None" = None
 ) -> list[str]:
-    """Writes the folder, and returns the lines that say what was done."""
+    """Analyses the sessions that are new, writes the results to `out`, and returns the lines that say what was done."""
     # The settings are no part of it, since they may change: each job's name follows from its own.
     manifest = {"command": "analyze cohort", "task": "animals", "seed": seed}
     folders.check(out, manifest, resume, growable=())
@@ -48,11 +48,12 @@ def analyze_cohort(
 def _write_results(
     sessions: Sessions, out: Path, notes: list[str], agents: "Agents | None"
 ) -> tuple[dict[str, Any], list[str]]:
-    """Returns the summary, and the findings that are printed too."""
+    """Tests the groups and writes the tables and the report. Returns the summary, and the findings to print."""
     from coop_studies.animals.behaviour.events_results import class_rows
     from coop_studies.animals.cohort import neural_findings, report
     from coop_studies.animals.cohort.findings import group_findings
     from coop_studies.animals.cohort.tables import Gatherer
+    from coop_studies.animals.reports.sentences import verdict_findings
 
     cohort = sessions.cohort
     seed = sessions.seed
@@ -75,7 +76,7 @@ def _write_results(
     write_json(out / LISTING, listing)
     report.write_tables(out, tables, gathered.notes, findings)
     cued = any(len(session.cues) for session in last_sessions)
-    headlines = report.verdict_findings(tables, cued)
+    headlines = verdict_findings(tables.classes, cued)
     summary: dict[str, Any] = {
         "notes": notes + report.common_notes(gathered.notes),
         "simulated": any(entry.description.simulated for entry in cohort.entries),
@@ -99,25 +100,24 @@ def _write_results(
 
 
 def _beside(tables: "Tables", last_days: int, agents: "Agents", seed: int) -> "Comparison":
-    """The animals stand there as in the tests: by the first epochs of their last days in each condition."""
+    """Compares the agents with the animals, which count as in the tests: by the first epochs of their last days."""
     from coop_studies.animals.reports import beside
 
     labels = ["pair", "condition"]
     periods = tables.periods[tables.periods["first_epoch"]]
     days = periods.groupby([*labels, "day"], sort=False).mean(numeric_only=True).reset_index()
     late = days.groupby(labels).tail(last_days)
-    animals = tables.animals[tables.animals["first_epoch"] & tables.animals["focal"]].merge(
-        late[[*labels, "day"]]
-    )
+    focal = tables.animals[tables.animals["first_epoch"] & tables.animals["focal"]]
+    animals = focal.merge(late[[*labels, "day"]])
     decisions = animals[labels].copy()
-    for kind in ("hold", "proceed") if "hold_per_minute" in animals else ():
-        right = animals[f"{kind}_per_minute"]
-        decisions[f"{kind}_decisions"] = right / (right + animals[f"failure_to_{kind}_per_minute"])
+    for decision in ("hold", "proceed") if "hold_per_minute" in animals else ():
+        correct, failed = animals[f"{decision}_per_minute"], animals[f"failure_to_{decision}_per_minute"]
+        decisions[f"{decision}_decisions"] = correct / (correct + failed)
     return beside.Comparison(beside.animal_groups(late, tables.classes, decisions), agents, seed)
 
 
 def _optional_files(out: Path) -> list[str]:
-    """The old result's files that the new one may lack, such as the figure of a condition that is gone."""
+    """Returns the old result's files that the new one may lack, such as the figure of a condition that is gone."""
     figures = read_json(out / LISTING)["figures"] if (out / LISTING).exists() else []
     return [
         path.name

@@ -23,10 +23,10 @@ SOCIAL_RESPONSE = (0, 1)
 
 
 def event_averages(aligned: Aligned, gaps: Gaps) -> dict[str, Any]:
-    """For each class's activated cells, and for the strongest of them as an example."""
+    """Returns the curves of each class's activated cells, and of the strongest of them as an example."""
     experiment = aligned.experiment
     times = aligned.signal.times
-    social = aligned.social(aligned.behaviour) if aligned.behaviour else {}
+    social = aligned.social
     unmet = Gaps()
     values: dict[str, Any] = {}
     for epoch in experiment.epochs:
@@ -34,13 +34,13 @@ def event_averages(aligned: Aligned, gaps: Gaps) -> dict[str, Any]:
         if not len(frames):
             continue
         half = times[frames[len(frames) // 2]]
-        pokes = {name: own for name, own in aligned.pokes.items() if aligned.epoch_of[name] == epoch}
+        pokes = aligned.pokes_in(epoch)
         behaviours = social if epoch == aligned.first else {}
         for name, tuning in responsive_cells(aligned, epoch, pokes, behaviours, unmet, until=half).items():
             onsets = _onsets(aligned, name, social[name]) if name in social else aligned.pokes
             held_out = {
-                event: own[(own > half + GUARD_SECONDS) | ~experiment.in_epoch(own, epoch)]
-                for event, own in onsets.items()
+                event: starts[(starts > half + GUARD_SECONDS) | ~experiment.in_epoch(starts, epoch)]
+                for event, starts in onsets.items()
             }
             span = SOCIAL_RESPONSE if name in social else POKE_RESPONSE
             values |= _averages(aligned, name, tuning, held_out, span, gaps)
@@ -49,7 +49,7 @@ def event_averages(aligned: Aligned, gaps: Gaps) -> dict[str, Any]:
 
 
 def _onsets(aligned: Aligned, name: str, mask: Array) -> dict[str, Array]:
-    """A behaviour's, in each epoch."""
+    """Returns the times at which a behaviour's bouts begin, in each epoch."""
     starts = aligned.signal.times[bouts(mask)[:, 0]]
     experiment = aligned.experiment
     return {aligned.named(name, epoch): experiment.during(starts, epoch) for epoch in experiment.epochs}
@@ -63,10 +63,11 @@ def _averages(
     span: tuple[float, float],
     gaps: Gaps,
 ) -> dict[str, Any]:
+    """Averages the cells that `name` activates around each class of `onsets`. The response is the mean over `span`."""
     active = tuning.sign > 0
     if not active.any():
         return {}
-    cells = aligned.signal.steady[:, active]
+    cells = aligned.signal.detrended[:, active]
     traces = np.column_stack([cells.mean(axis=1), cells[:, tuning.value[active].argmax()]])
     responding = (span[0] < AVERAGE_TIMES) & (span[1] > AVERAGE_TIMES)
     values = {}

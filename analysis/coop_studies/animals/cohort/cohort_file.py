@@ -11,6 +11,7 @@ from coop_studies.animals.cohort.days import as_number, number_days
 from coop_studies.animals.cohort.doubts import label_notes
 from coop_studies.animals.cohort.entries import Entry, Labels, Resolver
 from coop_studies.animals.cohort.faults import Faults
+from coop_studies.animals.cohort.layers import Table
 from coop_studies.animals.cohort.listing import SESSION_KEYS, Listed, list_sessions
 from coop_studies.animals.cohort.settings import CohortSettings
 from coop_studies.animals.loading.tracking import folded
@@ -23,7 +24,7 @@ class Cohort:
     source: Path
     settings: CohortSettings
     entries: list[Entry]
-    """Those without a fault so far, by condition, pair and day."""
+    """The sessions without a fault so far, sorted by condition, pair and day."""
     conditions: list[str]
     comparisons: list[list[str]]
     """Lists of conditions, each with its control first."""
@@ -31,7 +32,7 @@ class Cohort:
     faults: Faults
 
     def find(self, wanted: str) -> Entry:
-        """The session that `PAIR,DAY` or `PAIR,DAY,CONDITION` names."""
+        """Returns the session that `PAIR,DAY` or `PAIR,DAY,CONDITION` names."""
         parts = [folded(part) for part in wanted.split(",", 2)]
         found = [entry for entry in self.entries if _fits(parts, entry.labels)]
         if len(found) != 1:
@@ -48,16 +49,16 @@ def _fits(parts: list[str], labels: Labels) -> bool:
     return any(parts == [folded(part) for part in name[: len(parts)]] for name in names)
 
 
-def read_cohort(source: Path, given: dict[str, Any]) -> Cohort:
-    """`given` holds settings by their flat names, and wins over the file. Sessions' faults are kept, not raised."""
-    settings, shared, given = _split(source, read_toml(source), given)
+def read_cohort(source: Path, overrides: dict[str, Any]) -> Cohort:
+    """Reads a cohort file, over which the `overrides` win. The sessions' faults are collected, and not raised."""
+    settings, (shared, overrides) = _split(source, read_toml(source), overrides)
     listed = list_sessions(settings, source.parent)
     if len(listed) > MOST_SESSIONS:
         raise InputError(f"{source} has {len(listed):,} sessions, and the limit is {MOST_SESSIONS:,}")
     faults = Faults(source)
     labelled = _labelled(source, listed, faults)
-    resolver = Resolver(settings, shared, given, source.parent, faults)
-    entries = [entry for own, labels in labelled if (entry := resolver.entry(own, labels))]
+    resolver = Resolver(settings, shared, overrides, source.parent, faults)
+    entries = [entry for session, labels in labelled if (entry := resolver.entry(session, labels))]
     notes = resolver.finish()
     sessions = [labels for _, labels in labelled]
     conditions = list(dict.fromkeys(labels.condition for labels in sessions))
@@ -70,74 +71,72 @@ def read_cohort(source: Path, given: dict[str, Any]) -> Cohort:
     if entries:
         notes += _unused_labels(settings, listed, resolver.used_labels, faults)
     notes += label_notes(source, sessions)
-    entries.sort(
-        key=lambda own: (conditions.index(own.labels.condition), natural(own.labels.pair), own.labels.day)
-    )
+    entries.sort(key=lambda entry: (natural(entry.labels.pair), entry.labels.day))
+    entries.sort(key=lambda entry: conditions.index(entry.labels.condition))
     return Cohort(source, settings, entries, conditions, comparisons, notes, faults)
 
 
-def _split(
-    source: Path, values: dict[str, Any], given: dict[str, Any]
-) -> tuple[CohortSettings, dict[str, Any], dict[str, Any]]:
-    """The cohort's own settings, and what the file and the command give to all sessions."""
-    own = CohortSettings.model_fields
+def _split(source: Path, *layers: Table) -> tuple[CohortSettings, list[Table]]:
+    """Returns the cohort's settings, and what each layer gives to all sessions. A later layer wins."""
+    cohort_keys = CohortSettings.model_fields
+    values = {name: value for layer in layers for name, value in layer.items()}
     try:
-        if strange := [name for name in values | given if name not in (*own, *SESSION_KEYS)]:
-            raise unknown("setting", strange[0], (*own, *SESSION_KEYS))
-        settings = CohortSettings(**{name: value for name, value in (values | given).items() if name in own})
+        if strange := [name for name in values if name not in (*cohort_keys, *SESSION_KEYS)]:
+            raise unknown("setting", strange[0], (*cohort_keys, *SESSION_KEYS))
+        settings = CohortSettings(**{name: values[name] for name in values if name in cohort_keys})
     except InputError as error:
         raise InputError(f"{source}: {error}") from None
-    shared, given = ({name: table[name] for name in table if name not in own} for table in (values, given))
-    return settings, shared, given
+    return settings, [{name: layer[name] for name in layer if name not in cohort_keys} for layer in layers]
 
 
 def _labelled(source: Path, listed: list[Listed], faults: Faults) -> list[tuple[Listed, Labels]]:
-    """The sessions whose pair, day and condition are clear. Labels that differ in letter case are one."""
-    needed = ["pair", *(name for name in ("day", "condition") if any(own.labels.get(name) for own in listed))]
+    """Returns the sessions whose pair, day and condition are clear. Labels that differ in letter case are one."""
+    stated = {name for row in listed for name, text in row.labels.items() if text}
+    needed = [name for name in ("pair", "day", "condition") if name == "pair" or name in stated]
     sound = []
-    for own in listed:
-        lacking = [name for name in needed if not own.labels.get(name)]
-        if own.fault or lacking:
-            faults.add(own.where, own.fault or f"its {' and '.join(lacking)} must be given")
+    for row in listed:
+        lacking = [name for name in needed if not row.labels.get(name)]
+        if row.fault or lacking:
+            faults.add(row.where, row.fault or f"its {' and '.join(lacking)} must be given")
         else:
-            sound.append(own)
+            sound.append(row)
     spellings: dict[tuple[str, str], str] = {}
 
-    def spelled(own: Listed, name: str) -> str:
-        text = own.labels.get(name, "")
+    def spelled(row: Listed, name: str) -> str:
+        text = row.labels.get(name, "")
         return spellings.setdefault((name, folded(text)), text)
 
     series = [
-        ((spelled(own, "pair"), spelled(own, "condition")), own.labels.get("day") or "1") for own in sound
+        ((spelled(row, "pair"), spelled(row, "condition")), row.labels.get("day") or "1") for row in sound
     ]
     labelled = []
     places: dict[tuple[str, int, str], str] = {}
-    for own, ((pair, condition), text), day in zip(sound, series, number_days(source, series), strict=True):
+    for row, ((pair, condition), text), day in zip(sound, series, number_days(source, series), strict=True):
         if day is None:
-            faults.add(own.where, f"its day is {text!r}. Use numbers throughout, or dates as 2026-01-31")
+            faults.add(row.where, f"its day is {text!r}. Use numbers throughout, or dates as 2026-01-31")
             continue
         labels = Labels(pair, day, condition, text if as_number(text) is None else "")
-        if (first := places.setdefault((pair, day, condition), own.where)) == own.where:
-            labelled.append((own, labels))
+        if (first := places.setdefault((pair, day, condition), row.where)) == row.where:
+            labelled.append((row, labels))
         else:
-            faults.add(own.where, f"{labels} is also the session of {first}")
+            faults.add(row.where, f"{labels} is also the session of {first}")
     return labelled
 
 
 def _spelled(kind: str, names: list[str], known: list[str], faults: Faults) -> list[str]:
-    """The `names` as the sessions spell them."""
+    """Returns the `names` as the sessions spell them, and adds a fault for each that is not `known`."""
     spellings = {folded(name): name for name in known}
     for name in names:
         if folded(name) not in spellings:
-            faults.add(
-                "", unknown(kind, name, known) if any(known) else f"no session has a condition, as {name}"
-            )
+            cause = unknown(kind, name, known) if any(known) else f"no session has a condition, as {name}"
+            faults.add("", cause)
     return list(dict.fromkeys(spellings[folded(name)] for name in names if folded(name) in spellings))
 
 
 def _comparisons(
     settings: CohortSettings, conditions: list[str], faults: Faults, notes: list[str]
 ) -> list[list[str]]:
+    """Returns the lists of conditions to compare, each with its control first."""
     if settings.compare is not None:
         return [_spelled("condition in compare", names, conditions, faults) for names in settings.compare]
     control = _spelled("control", [settings.control], conditions, faults) if settings.control else []
@@ -151,14 +150,13 @@ def _comparisons(
 def _unused_labels(
     settings: CohortSettings, listed: list[Listed], used: set[str], faults: Faults
 ) -> list[str]:
-    """A table may well have columns of remarks, but a key that is typed into the cohort file is meant."""
-    unused = sorted({name for own in listed for name in own.labels} - used)
+    """Notes the unused columns of a table, which may be remarks. An unused key in the cohort file is a fault."""
+    unused = sorted({name for row in listed for name in row.labels} - used)
     if isinstance(settings.sessions, list):
         for name in unused:
-            faults.add(
-                "", unknown("key under [[sessions]]", name, ("pair", "day", "condition", *SESSION_KEYS))
-            )
+            known = ("pair", "day", "condition", *SESSION_KEYS)
+            faults.add("", unknown("key under [[sessions]]", name, known))
         return []
-    headers = {name: header for own in listed for name, header in own.headers.items()}
+    headers = {name: header for row in listed for name, header in row.headers.items()}
     names = [headers.get(name, name) for name in unused if name]
     return [f"These labels of the sessions are not used: {', '.join(names)}."] if names else []

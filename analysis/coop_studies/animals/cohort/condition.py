@@ -6,14 +6,15 @@ from typing import TypeVar
 import pandas as pd
 
 from coop_studies.animals.cohort.tables import Tables
+from coop_studies.animals.groups import panels
 
 UNIT = ["pair", "animal"]
-"""A measure of the pair has an empty animal."""
+"""The index levels that name an animal. In a measure of the whole pair, the animal is empty."""
 Values = TypeVar("Values", pd.Series, pd.DataFrame)
 
 
 class Condition:
-    """Values come with one row for each session, indexed by pair, animal and day, and in the days' order."""
+    """One condition's measures. They come with a row for each session, indexed by pair, animal and day."""
 
     def __init__(self, name: str, tables: Tables, last_days: int) -> None:
         self.name = name
@@ -23,38 +24,48 @@ class Condition:
         animals = tables.animals[(tables.animals["condition"] == name) & tables.animals["focal"]]
         named = periods[periods["epoch"] != ""].sort_values("first_epoch", ascending=False, kind="stable")
         self.epochs: list[str] = list(named["epoch"].unique())
-        repeating = periods.groupby(["pair", "day"])["period"].transform("size") > periods.groupby(
-            ["pair", "day"]
-        )["epoch"].transform("nunique")
+        sessions = periods.groupby(["pair", "day"])
+        repeating = sessions["period"].transform("size") > sessions["epoch"].transform("nunique")
         self.periods: list[str] = list(periods.loc[repeating, "period"].unique())
-        """In order of time, of the sessions in which an epoch repeats."""
+        """The names of the periods in order of time, from the sessions in which an epoch repeats."""
         self._by_period = _means(periods[repeating], "period")
         self._by_epoch = [_means(table, "epoch") for table in (periods, animals)]
         self._sessions = [_means(table[table["first_epoch"]]) for table in (periods, animals)]
+        self.has_several_days = self.sessions("correct").index.droplevel("day").has_duplicates
 
     def sessions(self, measure: str) -> pd.Series:
-        """A session with epochs is represented by its first."""
+        """Returns a measure's value in each session. A session with epochs is represented by its first."""
         return _column(self._sessions, measure).dropna()
 
     def curves(self, name: str, epoch: str | None = None) -> pd.DataFrame:
-        """With a column for each point."""
+        """Returns each session's curve, with a column for each point, from this epoch or else the first."""
         columns = self._curves.get(name, [])
         for table in self._sessions if epoch is None else self._by_epoch:
             if columns and columns[0] in table:
                 found = table[columns].dropna()
-                return (
-                    found
-                    if epoch is None
-                    else found[found.index.get_level_values("epoch") == epoch].droplevel("epoch")
-                )
+                if epoch is None:
+                    return found
+                return found[found.index.get_level_values("epoch") == epoch].droplevel("epoch")
         return self._sessions[0].iloc[:0, :0]
 
     def late(self, sessions: Values) -> Values:
-        """Each animal's mean over its last days."""
+        """Returns each animal's mean over its last days."""
         return _by_animal(sessions.groupby(level=UNIT, sort=False).tail(self.last_days))
 
+    def late_values(self, measure: str) -> pd.Series:
+        return self.late(self.sessions(measure))
+
+    def late_curves(self, name: str, epoch: str | None = None) -> pd.DataFrame:
+        return self.late(self.curves(name, epoch))
+
+    def by_day(self, measure: str) -> pd.DataFrame:
+        return self.sessions(measure).groupby(level=["pair", "day"]).mean().unstack("day")
+
+    def across_days(self, measure: str) -> dict[str, pd.Series]:
+        return self.first_and_last(self.sessions(measure))
+
     def first_and_last(self, sessions: Values) -> dict[str, Values]:
-        """Each animal's means over its first and over its last days, with at most half of its days in each."""
+        """Returns each animal's means over its first and its last days, with at most half of its days in each."""
         days = sessions.groupby(level=UNIT, sort=False)
         before = days.cumcount()
         after = days.cumcount(ascending=False)
@@ -65,12 +76,18 @@ class Condition:
         }
 
     def side_by_side(self, measures: Mapping[str, str]) -> dict[str, pd.Series]:
-        """Measures of the same sessions, by their labels."""
-        found = {label: own for label, measure in measures.items() if len(own := self.sessions(measure))}
-        return self._matched(pd.DataFrame(found)) if len(found) > 1 else {}
+        """Returns each animal's late means of several `measures` by label, from the sessions that have two or more."""
+        columns = {label: self.sessions(measure) for label, measure in measures.items()}
+        present = {label: values for label, values in columns.items() if len(values)}
+        return self._matched(pd.DataFrame(present)) if len(present) > 1 else {}
+
+    def correlated(self, measures: tuple[str, str], labels: tuple[str, str]) -> list[panels.Panel]:
+        """Returns a panel that correlates two measures over the pairs, or none if either is absent."""
+        values = self.side_by_side({"x": measures[0], "y": measures[1]})
+        return panels.correlated("correlations", measures, labels, list(values.values()))
 
     def across_epochs(self, measure: str) -> dict[str, pd.Series]:
-        """An epoch that repeats has the mean of its periods."""
+        """Returns each animal's late mean of a measure in each epoch. An epoch that repeats has its periods' mean."""
         values = _column(self._by_epoch, measure)
         return self._matched(values.unstack("epoch").reindex(columns=self.epochs)) if len(values) else {}
 
@@ -79,7 +96,7 @@ class Condition:
         return self._matched(values.unstack("period").reindex(columns=self.periods)) if len(values) else {}
 
     def _matched(self, table: pd.DataFrame) -> dict[str, pd.Series]:
-        """From the sessions that have something to compare, so that other days do not count on one side alone."""
+        """Returns the columns' late means over sessions with two or more values, so no day counts on one side only."""
         means = self.late(table[table.count(axis=1) > 1].sort_index(level="day", sort_remaining=False))
         return {str(label): values.dropna() for label, values in means.items() if values.count()}
 
@@ -93,6 +110,7 @@ def _by_animal(sessions: Values) -> Values:
 
 
 def _column(tables: list[pd.DataFrame], measure: str) -> pd.Series:
+    """Returns a measure from the first of the `tables` that has it, or else an empty series."""
     for table in tables:
         if measure in table:
             return table[measure]

@@ -16,7 +16,7 @@ PART_OF_A_FILE = ("sheet", "columns", "tracks", "variable", "cells", "where", "o
 
 
 def check_copies(sessions: list[tuple[Entry, dict[str, str]]], faults: Faults) -> None:
-    """From each session's digests. A file that is listed or copied twice would pass for two recordings."""
+    """Adds a fault for a file that is listed or copied twice, since it would pass for two sessions' data."""
     owners: dict[str, str] = {}
     for entry, digests in sessions:
         for key, stream in layers.streams(entry.description.as_json()).items():
@@ -28,18 +28,17 @@ def check_copies(sessions: list[tuple[Entry, dict[str, str]]], faults: Faults) -
 
 
 def check_animals(loaded: Loaded, faults: Faults) -> list[str]:
-    """A pair is the same two animals throughout."""
+    """Adds a fault unless a pair is the same two animals throughout. Notes animals that are in several pairs."""
     firsts: dict[str, tuple[Entry, list[str]]] = {}
     for entry, record in loaded:
         animals = record["animals"]
+        both = " and ".join(animals)
         first, known = firsts.setdefault(entry.labels.pair, (entry, animals))
         if set(map(folded, animals)) != set(map(folded, known)):
-            cause = f"its animals are {' and '.join(animals)}, but those of {first.labels} are {' and '.join(known)}"
+            cause = f"its animals are {both}, but those of {first.labels} are {' and '.join(known)}"
             faults.add(str(entry.labels), cause)
         if entry.focal and folded(entry.focal) not in map(folded, animals):
-            faults.add(
-                str(entry.labels), f"focal is {entry.focal}, but its animals are {' and '.join(animals)}"
-            )
+            faults.add(str(entry.labels), f"focal is {entry.focal}, but its animals are {both}")
     # Names that always come together, as left and right do, are those of places.
     partners: dict[str, set[frozenset[str]]] = defaultdict(set)
     for _, animals in firsts.values():
@@ -51,35 +50,31 @@ def check_animals(loaded: Loaded, faults: Faults) -> list[str]:
 
 
 def check_labels(loaded: Loaded) -> list[str]:
-    """An event table that names another of the cohort's pairs or conditions may be in the wrong row."""
+    """Notes an event table that names another of the cohort's pairs or conditions, as it may be in the wrong row."""
     clashes = []
     for name in ("pair", "condition"):
         known = {folded(getattr(entry.labels, name)) for entry, _ in loaded}
         for entry, record in loaded:
             stated = record.get("labels", {}).get(name, "")
             if stated and folded(stated) in known - {folded(getattr(entry.labels, name))}:
-                clashes.append(
-                    f"{entry.description.events.file} has the {name} {stated}, but is listed as {entry.labels}"
-                )
+                file = entry.description.events.file
+                clashes.append(f"{file} has the {name} {stated}, but is listed as {entry.labels}")
     text = f"The list of sessions is followed where an event table contradicts it: {few(clashes)}."
     return [text] if clashes else []
 
 
 def check_types(loaded: Loaded, faults: Faults) -> list[str]:
-    """A session may lack drinks or stimulation, but some session must have each type that is named."""
-    known = sorted({kind for _, record in loaded for kind in record["types"]})
+    """Adds a fault for a named type of event that no session has. Notes sessions with only stimulation or only sham."""
+    known = sorted({event_type for _, record in loaded for event_type in record["types"]})
     named = {item for entry, _ in loaded for item in entry.description.event_types.items()}
-    for key, kind in sorted(named):
-        if folded(kind) not in map(folded, known):
-            faults.add("", unknown(f"event type for {key}", kind, known))
+    for key, event_type in sorted(named):
+        if folded(event_type) not in map(folded, known):
+            faults.add("", unknown(f"event type for {key}", event_type, known))
     lopsided = [
         str(entry.labels)
         for entry, record in loaded
-        for own in entry.description.stimulation.values()
-        if len({folded(own.stimulated), folded(own.sham)} & set(map(folded, record["types"]))) == 1
+        for protocol in entry.description.stimulation.values()
+        if len({folded(protocol.stimulated), folded(protocol.sham)} & set(map(folded, record["types"]))) == 1
     ]
-    return (
-        [f"Stimulation is not compared in {few(lopsided)}, for want of either it or its sham."]
-        if lopsided
-        else []
-    )
+    text = f"Stimulation is not compared in {few(lopsided)}, for want of either it or its sham."
+    return [text] if lopsided else []

@@ -11,19 +11,18 @@ _NUMBERED = re.compile(r"(?:(?:day|session|d|s)[ _]?)?(-?\d+)", re.IGNORECASE)
 
 
 def as_number(day: str) -> int | None:
-    """Of `3` or `Day 3`. A large number is a date without marks, or a spreadsheet's count of days."""
+    """Returns the number in `3` or `Day 3`. A large number is a date, as a spreadsheet counts days, and gives None."""
     match = _NUMBERED.fullmatch(day)
     return int(match[1]) if match and int(match[1]) <= LARGEST_NUMBER else None
 
 
 def number_days(source: Path, sessions: list[tuple[Any, str]]) -> list[int | None]:
-    """For each session's series and day. A date becomes its place in its series, and what is neither None."""
+    """Numbers each (series, day). A date becomes its rank in its series, and what is no number or date gives None."""
     texts = list(dict.fromkeys(day for _, day in sessions))
     if not texts or any(as_number(text) is not None for text in texts):
         return [as_number(day) for _, day in sessions]
-    order: dict[str, Any] = date_keys(source, texts) or {
-        text: int(text) for text in texts if text.isdecimal()
-    }
+    numbers = {text: int(text) for text in texts if text.isdecimal()}
+    order: dict[str, Any] = date_keys(source, texts) or numbers
     series = defaultdict(set)
     for name, day in sessions:
         if day in order:

@@ -1,9 +1,9 @@
 """Each listed session with all its settings, and with the files that it really has."""
 
+import functools
 from collections import Counter, defaultdict
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 from coop_analysis.readers.tables.names import name_key
 from coop_envs.core.errors import InputError
@@ -30,10 +30,12 @@ class Labels:
 
 @dataclass(frozen=True)
 class Entry:
+    """One session of a cohort, with all its settings."""
+
     labels: Labels
     description: Description
     kinds: dict[str, str]
-    """Each signal's. Signals of one kind are pooled over the animals."""
+    """The kind of each signal, by its name. Signals of one kind are pooled over the animals."""
     focal: str | None
     """The one animal whose own measures count, if not both."""
 
@@ -42,11 +44,11 @@ class Resolver:
     """Makes the entries one by one, and remembers what the cohort's notes and faults need."""
 
     def __init__(
-        self, settings: CohortSettings, shared: Table, given: Table, folder: Path, faults: Faults
+        self, settings: CohortSettings, shared: Table, overrides: Table, folder: Path, faults: Faults
     ) -> None:
         self.settings = settings
         self.shared = shared
-        self.given = given
+        self.overrides = overrides
         self.folder = folder
         self.faults = faults
         self.used_labels = {"pair", "day", "condition"}
@@ -58,15 +60,18 @@ class Resolver:
         """For each session that is given epoch_seconds, whether it has epochs."""
 
     def entry(self, listed: Listed, labels: Labels) -> Entry | None:
-        """None if it has a fault."""
+        """Returns the listed session with all its settings, or adds its fault to the cohort's and returns None."""
         try:
             values, optional = self._values(listed, labels)
             if not self._keep_present(values, optional, str(labels)):
                 return None
             self._settle_epochs(values, labels.condition)
             focal = values.pop("focal", None)
-            signals = {name: own for name, own in layers.streams(values).items() if "." in name}
-            kinds = {name.removeprefix("signals."): str(own.pop("kind", "")) for name, own in signals.items()}
+            kinds = {
+                name.removeprefix("signals."): str(stream.pop("kind", ""))
+                for name, stream in layers.streams(values).items()
+                if name.startswith("signals.")
+            }
             description = Description(**values)
             _check_kinds(description, kinds)
         except InputError as error:
@@ -89,39 +94,31 @@ class Resolver:
         return notes
 
     def _values(self, listed: Listed, labels: Labels) -> tuple[Table, set[str]]:
-        """Also the streams that the session may lack: those whose file a shared pattern names."""
-        own = layers.in_full(listed.settings)
-        stack = [
-            self.shared,
-            _layer_of(labels.condition, self.settings.conditions),
-            _layer_of(labels.pair, self.settings.pairs),
-        ]
-        values: Table = {}
-        for layer in stack:
-            values = layers.merged(values, layers.in_full(layer))
+        """Merges a session's layers of settings. Also returns the streams that it may lack, as a pattern names them."""
+        condition = _layer_of(labels.condition, self.settings.conditions)
+        pair = _layer_of(labels.pair, self.settings.pairs)
+        values = layers.merged(*map(layers.in_full, (self.shared, condition, pair)))
+        fill = functools.partial(layers.filled, labels=listed.labels, used=self.used_labels)
         patterns = {
-            name: self._filled(stream["file"], listed)
+            name: fill(stream["file"])
             for name, stream in layers.streams(values).items()
             if any(PLACEHOLDER.search(table[key]) for table, key in layers.paths(stream, ("file",)))
         }
-        values = self._filled(values, listed)
-        own = self._filled(own, listed)
+        values = fill(values)
+        row = fill(layers.in_full(listed.settings))
         shared_file = values.pop("file", None)
-        if file := own.pop("file", shared_file):
+        if file := row.pop("file", shared_file):
             if str(file).lower().endswith(".toml"):
                 values = layers.merged(values, layers.session_file(file, self.folder))
             else:
-                own = layers.merged({"events": {"file": file}}, own)
-        values = layers.merged(layers.merged(values, own), layers.in_full(self.given))
+                row = layers.merged({"events": {"file": file}}, row)
+        values = layers.merged(values, row, layers.in_full(self.overrides))
         layers.remove_false(values)
         streams = layers.streams(values)
         return values, {name for name, file in patterns.items() if streams.get(name, {}).get("file") == file}
 
-    def _filled(self, value: Any, listed: Listed) -> Any:
-        return layers.filled(value, listed.labels, self.used_labels)
-
     def _keep_present(self, values: Table, optional: set[str], session: str) -> bool:
-        """Removes the streams that the session lacks. Whether it has all the files that it must have."""
+        """Removes the optional streams that the session lacks, and returns whether it has all other files."""
         streams = layers.streams(values)
         if not streams.get("events", {}).get("file"):
             raise InputError("no event table is named for it, under events")
@@ -145,7 +142,7 @@ class Resolver:
         return [file for file in files if not (self.folder / file).is_file()]
 
     def _settle_epochs(self, values: Table, condition: str) -> None:
-        """The first epoch stands for its session, so it must be the same throughout a condition."""
+        """Puts the same epoch first in all of a condition's sessions, since the first epoch stands for its session."""
         epochs = values.get("epochs")
         if "epoch_seconds" in values:
             self._timed.append(bool(epochs))
@@ -165,7 +162,9 @@ def _layer_of(name: str, tables: dict[str, Table]) -> Table:
 
 
 def _check_kinds(description: Description, kinds: dict[str, str]) -> None:
-    owners = {name: (folded(own.animal), name_key(kinds[name])) for name, own in description.signals.items()}
+    """Refuses two signals of one animal that are of the same kind, since their measures would share columns."""
+    signals = description.signals
+    owners = {name: (folded(signals[name].animal), name_key(kinds[name])) for name in signals}
     counts = Counter(owners.values())
     if alike := [name for name, owner in owners.items() if counts[owner] > 1]:
         raise InputError(

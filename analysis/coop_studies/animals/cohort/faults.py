@@ -14,11 +14,8 @@ class Faults:
         self._sessions: dict[str, list[str]] = defaultdict(list)
 
     def add(self, session: str, cause: object) -> None:
-        """`session` is empty for a fault of the whole cohort."""
+        """Records a fault of a session, or of the whole cohort if `session` is empty."""
         self._sessions[str(cause)].append(session)
-
-    def __bool__(self) -> bool:
-        return bool(self._sessions)
 
     def refuse(self) -> None:
         """Raises the error that lists them, if there are any. A cause that sessions share stands once."""
@@ -31,5 +28,6 @@ class Faults:
 
 
 def few(names: list[str]) -> str:
+    """Lists the first few names, and says how many more there are."""
     more = f" and {len(names) - MOST_NAMED} more" if len(names) > MOST_NAMED else ""
     return "; ".join(names[:MOST_NAMED]) + more

@@ -14,33 +14,28 @@ LONGEST_NAME = 60
 
 
 def group_findings(tables: Tables, comparisons: list[list[str]], last_days: int) -> list[Finding]:
-    """In the report's order, and each with a name that is fit for a file.
+    """Returns the figures with their tests, in the report's order and with names that are fit for files.
 
-    Args:
-        tables: The measures, with the conditions in the order in which they are shown.
-        comparisons: Lists of conditions, each with its control first.
-        last_days: How many of an animal's days in a condition stand for it.
+    Each of the `comparisons` lists conditions with their control first. An animal's `last_days` in a condition stand
+    for it.
     """
     conditions = {name: Condition(name, tables, last_days) for name in tables.periods["condition"].unique()}
     every = list(conditions.values())
     findings = [*behaviour_findings.chance(every, tables), *behaviour_findings.learning(every, tables)]
     for names in comparisons:
         findings += behaviour_findings.conditions_compared([conditions[name] for name in names], tables)
-    for own in every:
-        findings += behaviour_findings.epochs(own, tables)
-        findings += behaviour_findings.stimulation(own, tables)
-        findings += behaviour_findings.strategies(own)
+    for condition in every:
+        findings += behaviour_findings.epochs(condition, tables)
+        findings += behaviour_findings.stimulation(condition, tables)
+        findings += behaviour_findings.strategies(condition)
         for kind in tables.kinds:
-            findings += NeuralFindings(own, kind, tables)
-    findings = sorted(
-        (finding for finding in findings if finding.panels),
-        key=lambda finding: SECTIONS.index(finding.section),
-    )
+            findings += NeuralFindings(condition, kind, tables)
+    findings = [finding for finding in findings if finding.panels]
+    findings.sort(key=lambda finding: SECTIONS.index(finding.section))
     taken: Counter[str] = Counter()
     for finding in findings:
-        name = "_".join(re.findall(r"[^\W_]+", f"{finding.name} {finding.condition}".casefold()))[
-            :LONGEST_NAME
-        ]
+        words = re.findall(r"[^\W_]+", f"{finding.name} {finding.condition}".casefold())
+        name = "_".join(words)[:LONGEST_NAME]
         taken[name] += 1
         finding.name = name if taken[name] == 1 else f"{name}-{taken[name]}"
     return findings

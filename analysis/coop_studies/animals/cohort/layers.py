@@ -17,7 +17,7 @@ Table = dict[str, Any]
 
 
 def in_full(layer: Table) -> Table:
-    """A copy in which `events = "a.csv"` is a table with that `file`, and so for the pose and each signal.
+    """Returns a copy in which `events = "a.csv"` is a table with that `file`, and so for the pose and each signal.
 
     Keys of `[events]` that stand at the top move into it.
     """
@@ -33,7 +33,7 @@ def in_full(layer: Table) -> Table:
 
 
 def session_file(name: str, folder: Path) -> Table:
-    """Its settings, with their paths counted from the cohort's `folder`."""
+    """Returns a session file's settings, with their paths counted from the cohort's `folder`."""
     name = name.replace("\\", "/")
     layer = in_full(read_toml(folder / name))
     for stream in streams(layer).values():
@@ -42,23 +42,24 @@ def session_file(name: str, folder: Path) -> Table:
     return layer
 
 
-def merged(lower: Table, upper: Table) -> Table:
-    """`upper` wins, key by key and whatever their letter case."""
-    result = dict(lower)
-    spelled = {folded(key): key for key in lower}
-    for key, value in upper.items():
-        key = spelled.get(folded(key), key)
-        both_tables = isinstance(result.get(key), dict) and isinstance(value, dict)
-        result[key] = merged(result[key], value) if both_tables else value
+def merged(lowest: Table, *upper: Table) -> Table:
+    """Merges nested tables of settings. A later one wins, key by key and whatever the keys' letter case."""
+    result = dict(lowest)
+    for layer in upper:
+        spelled = {folded(key): key for key in result}
+        for key, value in layer.items():
+            key = spelled.get(folded(key), key)
+            both_tables = isinstance(result.get(key), dict) and isinstance(value, dict)
+            result[key] = merged(result[key], value) if both_tables else value
     return result
 
 
 def filled(value: Any, labels: dict[str, str], used: set[str]) -> Any:
-    """A copy with the `labels` in place of their placeholders, in keys and values. It adds those to `used`."""
+    """Returns a copy with the `labels` in place of placeholders such as `{pair}`, and adds their names to `used`."""
     if isinstance(value, dict):
-        return {filled(key, labels, used): filled(own, labels, used) for key, own in value.items()}
+        return {filled(key, labels, used): filled(item, labels, used) for key, item in value.items()}
     if isinstance(value, list):
-        return [filled(own, labels, used) for own in value]
+        return [filled(item, labels, used) for item in value]
     if not isinstance(value, str):
         return value
     for match in PLACEHOLDER.finditer(value):
@@ -69,7 +70,7 @@ def filled(value: Any, labels: dict[str, str], used: set[str]) -> Any:
 
 
 def streams(settings: Table) -> dict[str, Table]:
-    """The tables that name files: `events`, `pose` and each `signals.NAME`."""
+    """Returns the tables of settings that name files: `events`, `pose` and each `signals.NAME`."""
     signals = settings["signals"] if isinstance(settings.get("signals"), dict) else {}
     tables = {name: settings.get(name) for name in ("events", "pose")}
     tables |= {f"signals.{name}": table for name, table in signals.items()}
@@ -77,7 +78,7 @@ def streams(settings: Table) -> dict[str, Table]:
 
 
 def paths(stream: Table, keys: tuple[str, ...] = ("file", "times_file")) -> Iterator[tuple[Table, str]]:
-    """Where the stream's paths stand, each as a table and its key."""
+    """Yields where each of a stream's file names stands, as a table and its key, so that it can be replaced."""
     for key in keys:
         if isinstance(stream.get(key), str):
             yield stream, key
@@ -94,9 +95,9 @@ def remove_stream(settings: Table, name: str) -> None:
 
 
 def remove_false(settings: Table) -> None:
-    """`false` takes away the epochs or the stimulation of a lower layer, or one of them."""
+    """Removes the signals, epochs or stimulation that a layer has set to `false`, all together or singly."""
     for key in ("signals", "epochs", "stimulation"):
         if settings.get(key) is False:
             del settings[key]
         elif isinstance(settings.get(key), dict):
-            settings[key] = {name: own for name, own in settings[key].items() if own is not False}
+            settings[key] = {name: item for name, item in settings[key].items() if item is not False}

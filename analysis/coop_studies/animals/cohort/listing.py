@@ -30,6 +30,9 @@ ABSENT = ("none", "na", "n/a", "nan", "-", "no", "false")
 _SPAN = r"(\d+(?:\.\d+)?) ?(?:-|\N{EN DASH}|to) ?(\d+(?:\.\d+)?)"
 
 
+Key = tuple[str, ...]  # A setting's path through the nested tables.
+
+
 @dataclass
 class Listed:
     """One session, before the shared settings are added."""
@@ -54,7 +57,7 @@ def list_sessions(settings: CohortSettings, folder: Path) -> list[Listed]:
 
 
 def as_text(value: Any) -> str:
-    """A label as it was typed, although a workbook or TOML made a number or a date of it."""
+    """Returns a label as it was typed, although a workbook or TOML made a number or a date of it."""
     if isinstance(value, datetime.date):
         return value.isoformat().removesuffix("T00:00:00").replace("T", " ")
     return re.sub(r"^(\d+)[.,]0+$", r"\1", str(value).strip())
@@ -71,11 +74,11 @@ def _from_entry(number: int, entry: dict[str, Any]) -> Listed:
 
 
 def _from_pattern(pattern: str, folder: Path) -> list[Listed]:
-    """The pattern names each session's event table, or its session file. Letter case does not count."""
+    """Lists the event tables or session files that fit the pattern, with the labels that its placeholders match."""
     if "pair" not in (name_key(match[1]) for match in PLACEHOLDER.finditer(pattern)):
         raise DataError(f"the pattern of sessions, {pattern}, needs {{pair}} in it")
-    parts = PLACEHOLDER.sub("*", pattern).split("*")
-    wild = "*".join(re.sub("[a-zA-Z]", _either_case, glob.escape(part)) for part in parts)
+    literals = PLACEHOLDER.sub("*", pattern).split("*")
+    wild = "*".join(re.sub("[a-zA-Z]", _either_case, glob.escape(part)) for part in literals)
     found = sorted(Path(name).as_posix() for name in glob.glob(wild, root_dir=folder))  # noqa: PTH207
     sessions = []
     for name in found:
@@ -103,6 +106,7 @@ def _either_case(letter: re.Match[str]) -> str:
 
 
 def _regex(pattern: str, quantifier: str) -> str:
+    """Turns a pattern of file names into a regex with a group for each placeholder, lazy if `quantifier` is "?"."""
     pieces = PLACEHOLDER.split(pattern)
     texts = [re.escape(text).replace(r"\*", "[^/]*") for text in pieces[::3]]
     names = [name_key(name) for name in pieces[1::3]]
@@ -114,17 +118,17 @@ def _regex(pattern: str, quantifier: str) -> str:
 
 
 def _from_table(path: Path, sheet: str | None) -> list[Listed]:
+    """Lists a session for each row of a table, whose columns hold labels or settings."""
     try:
         rows = list(iter_rows(path, sheet))
     except DataError as error:
-        raise DataError(
-            str(error).replace("an event table's with --sheet", "it with sessions_sheet")
-        ) from None
+        cause = str(error).replace("an event table's with --sheet", "it with sessions_sheet")
+        raise DataError(cause) from None
     # A title may stand above the header.
-    top = next((place for place, (_, cells) in enumerate(rows) if _label_columns("pair", cells)), None)
+    top = next((place for place, (_, fields) in enumerate(rows) if _label_columns("pair", fields)), None)
     if top is None:
         raise DataError(f"{path} has no column named pair")
-    header = [str(cell) for cell in rows[top][1]]
+    header = [str(entry) for entry in rows[top][1]]
     for label in LABELS:
         places = _label_columns(label, header)
         if len(places) > 1:
@@ -137,10 +141,10 @@ def _from_table(path: Path, sheet: str | None) -> list[Listed]:
     if twice := [name for name, key in zip(filter(None, header), named, strict=True) if named.count(key) > 1]:
         raise DataError(f"{path} has the column {twice[0]} twice")
     sessions = []
-    for number, cells in rows[top + 1 :]:
+    for number, fields in rows[top + 1 :]:
         listed = Listed(f"{path.name}, row {number}")
         try:
-            _read_row(listed, header, keys, cells, (path, number))
+            _read_row(listed, header, keys, fields, (path, number))
         except DataError as error:
             listed.fault = str(error).removeprefix(f"{path}, row {number}: ")
         sessions.append(listed)
@@ -150,13 +154,14 @@ def _from_table(path: Path, sheet: str | None) -> list[Listed]:
 
 
 def _label_columns(label: str, header: list[Any]) -> list[int]:
-    names = [name_key(cell) for cell in header]
+    """Returns the indices of the columns that may hold a label: those of its name, or else those of its synonyms."""
+    names = [name_key(entry) for entry in header]
     pattern = label if label in names else LABELS[label]
     return [place for place, name in enumerate(names) if re.fullmatch(pattern, name)]
 
 
-def _setting_key(column: str) -> tuple[str, ...] | None:
-    """The path of the setting that a column holds, as `pose.offset` does, or None for a column of labels."""
+def _setting_key(column: str) -> Key | None:
+    """Returns the path of the setting that a column such as `pose.offset` holds, or None for a column of labels."""
     first, *rest = (part.strip() for part in column.split("."))
     known = {name_key(key): key for key in SESSION_KEYS}
     known |= {"eventfile": "events", "eventsfile": "events", "posefile": "pose", "poses": "pose"}
@@ -164,25 +169,22 @@ def _setting_key(column: str) -> tuple[str, ...] | None:
     if not (key and any(rest)):
         return (key,) if key else None
     # The name of a signal, an epoch or an animal keeps its letter case.
-    own_name = 0 if key in NAMED_TABLES else 1
-    return (key, *(part if place == own_name else part.lower() for place, part in enumerate(rest)))
+    name_place = 0 if key in NAMED_TABLES else 1
+    return (key, *(part if place == name_place else part.lower() for place, part in enumerate(rest)))
 
 
 def _read_row(
-    listed: Listed,
-    header: list[str],
-    keys: list[tuple[str, ...] | None],
-    cells: list[Any],
-    place: tuple[Path, int],
+    listed: Listed, header: list[str], keys: list[Key | None], fields: list[Any], place: tuple[Path, int]
 ) -> None:
-    names = header + [""] * len(cells)
-    if stray := [cell for cell, name in zip(cells, names, strict=False) if cell != "" and not name]:
+    """Fills in a session's labels and settings from a row. `keys` gives the setting that each column holds."""
+    names = header + [""] * len(fields)
+    if stray := [entry for entry, name in zip(fields, names, strict=False) if entry != "" and not name]:
         raise DataError(f"{stray[0]!r} stands in a column without a name")
-    for name, key, cell in zip(header, keys, cells + [""] * len(header), strict=False):
+    for name, key, entry in zip(header, keys, fields + [""] * len(header), strict=False):
         if name and key is None:
-            listed.labels[name_key(name)] = as_text(cell)
+            listed.labels[name_key(name)] = as_text(entry)
             listed.headers[name_key(name)] = name
-        elif key and (value := _value(key, cell, place)) is not None:
+        elif key and (value := _value(key, entry, place)) is not None:
             table = listed.settings
             for part in key[:-1]:
                 if not isinstance(table.setdefault(part, {}), dict):
@@ -194,11 +196,11 @@ def _read_row(
                 table[key[-1]] = value
 
 
-def _value(key: tuple[str, ...], cell: Any, place: tuple[Path, int]) -> Any:
-    """None leaves the shared setting as it is, and False takes it away."""
-    text = as_text(cell)
-    is_part = key in (("pose",), ("epochs",)) or (key[0] in NAMED_TABLES and len(key) == 2)
-    if text.casefold() in ABSENT and (is_part or key[-1] == "file"):
+def _value(key: Key, entry: Any, place: tuple[Path, int]) -> Any:
+    """Parses a table's entry for a setting. None leaves the shared setting as it is, and False takes it away."""
+    text = as_text(entry)
+    is_removable = key in (("pose",), ("epochs",)) or (key[0] in NAMED_TABLES and len(key) == 2)
+    if text.casefold() in ABSENT and (is_removable or key[-1] == "file"):
         return False
     if text.casefold() in ("", "na", "n/a", "nan", "-"):
         return None

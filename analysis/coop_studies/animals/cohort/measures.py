@@ -7,7 +7,7 @@ import numpy as np
 import coop_analysis as ca
 from coop_analysis.pose import seen_at
 from coop_analysis.segments import FEWEST_EVENTS, Array
-from coop_analysis.trials import ROUNDING, Trials
+from coop_analysis.trials import ROUNDING
 from coop_studies.animals.behaviour.events_results import LABELS, session_rows, stimulation_rows
 from coop_studies.animals.behaviour.pose_results import PoseResults, share_before, social_masks
 from coop_studies.animals.cohort.neural_measures import measure_signal
@@ -19,28 +19,23 @@ Row = dict[str, Any]
 
 
 def measure(experiment: Experiment, decoding_bouts: int | None, seed: int) -> dict[str, Any]:
+    """Returns a session's record: the measures of its trials, of each animal in each epoch, and of each signal."""
     results = analyze_session(experiment, seed)
-    trials = ca.score_trials(*experiment.session.times, experiment.description.window)
     animals = []
     for epoch in experiment.epochs:
         for animal, name in enumerate(experiment.session.animals):
-            row = {"epoch": epoch, "animal": name} | _pokes(experiment, trials, epoch, animal)
-            animals.append(
-                row | (_poses(experiment, results.pose, trials, epoch, animal) if results.pose else {})
-            )
+            row = {"epoch": epoch, "animal": name} | _pokes(experiment, epoch, animal)
+            animals.append(row | (_poses(experiment, results.pose, epoch, animal) if results.pose else {}))
     return {
         "notes": _notes(experiment),
         **measure_events(experiment, seed),
         "by_animal": animals,
-        "signals": {
-            name: measure_signal(experiment, experiment.signals[name], own, decoding_bouts, seed)
-            for name, own in results.signals.items()
-        },
+        "signals": {name: measure_signal(signal, decoding_bouts) for name, signal in results.signals.items()},
     }
 
 
 def measure_events(experiment: Experiment, seed: int) -> dict[str, Any]:
-    """The part of a session's record that holds its trials, and the events for its raster and its pair's verdict."""
+    """Returns the part of a session's record that holds its trials, and the events for its raster and its verdict."""
     *pokes, cues = _first_epoch_events(experiment)
     session = experiment.session
     read = {"times": session.times, "cues": session.cues, "span": session.span, "duration": session.duration}
@@ -48,68 +43,65 @@ def measure_events(experiment: Experiment, seed: int) -> dict[str, Any]:
 
 
 def _notes(experiment: Experiment) -> list[str]:
-    """Drinks and marks are not scored, but they are used."""
+    """Returns the session's notes, without those that call drinks or marks of stimulation unscored."""
     used = ["drink", *experiment.description.event_types.values()]
     endings = tuple(f"type {event!r} are not scored.".casefold() for event in used)
     return [note for note in experiment.notes if not note.casefold().endswith(endings)]
 
 
 def _periods(experiment: Experiment, seed: int) -> list[Row]:
+    """Returns a row for each period, with its measures of trials, its curve of intervals and its stimulation."""
     window = experiment.description.window
     marked = stimulation_rows(experiment)
     rows = []
-    for period, session, row in zip(
-        experiment.periods, experiment.by_period(), session_rows(experiment, seed), strict=True
-    ):
-        own = [
-            mark for mark in marked if all(mark[key] == row[key] for key in row.keys() & {*LABELS, "period"})
-        ]
+    for (session, period), row in zip(experiment.parts(), session_rows(experiment, seed), strict=True):
+        labels = row.keys() & {*LABELS, "period"}
+        outcomes = [mark for mark in marked if all(mark[key] == row[key] for key in labels)]
         row = {name: value for name, value in row.items() if name not in (*LABELS, "period", "number")}
         intervals = ca.score_trials(*session.times, window).intervals
         if len(intervals) >= FEWEST_EVENTS:
             row[INTERVALS] = (intervals[:, None] <= window * INTERVAL_STEPS + ROUNDING).mean(axis=0)
-        for mark in own if any(mark["marks"] for mark in own) else ():
+        for mark in outcomes if any(mark["marks"] for mark in outcomes) else ():
             for name in ("marks", "followed", "success"):
                 row[f"{mark['kind']} {name}:{mark['protocol']}"] = mark[name]
         rows.append({"epoch": period.epoch, "period": period.name} | row)
     return rows
 
 
-def _pokes(experiment: Experiment, trials: Trials, epoch: str, animal: int) -> Row:
+def _pokes(experiment: Experiment, epoch: str, animal: int) -> Row:
     pokes = len(np.unique(experiment.during(experiment.session.times[animal], epoch)))
-    answers = np.where(trials.opener == animal, trials.start, trials.end)
-    correct = len(experiment.during(answers[trials.correct], epoch))
+    correct = len(experiment.during(experiment.correct_pokes(animal), epoch))
     return {"pokes": pokes, "correct_pokes": correct, "cooperative_poke_ratio": _share(correct, pokes)}
 
 
-def _poses(experiment: Experiment, results: PoseResults, trials: Trials, epoch: str, animal: int) -> Row:
-    """Shares of trials are over those at whose start both animals are seen."""
+def _poses(experiment: Experiment, results: PoseResults, epoch: str, animal: int) -> Row:
+    """Returns an animal's social behaviours and decisions in an epoch. Shares are of the trials with both in view."""
     behaviour = results.behaviour
-    times = behaviour.times
+    times, trials = behaviour.times, experiment.trials
     name = experiment.session.animals[animal]
     social, (decisions,) = (
-        [own for own in rows if (own["animal"], own.get("epoch", "")) == (name, epoch)]
+        [row for row in rows if (row["animal"], row.get("epoch", "")) == (name, epoch)]
         for rows in (results.social, results.decisions)
     )
+    all_starts = experiment.during(trials.start, epoch)
     counted = experiment.in_epoch(trials.start, epoch) & seen_at(behaviour, trials.start).all(axis=1)
     starts = trials.start[counted]
     correct = trials.correct[counted]
     frames = np.searchsorted(times, starts).clip(max=len(times) - 1)
-    entries = np.maximum.accumulate(np.where(behaviour.in_zone[:, animal], 0, np.arange(len(times))))[frames]
+    last_outside = np.maximum.accumulate(np.where(behaviour.in_zone[:, animal], 0, np.arange(len(times))))
     row: Row = {}
-    for own in social:
-        kind = own["behaviour"]
+    for totals in social:
+        kind = totals["behaviour"]
         mask = social_masks(behaviour, animal)[kind]
         seen = behaviour.seen[:, animal] if kind == "approach" else behaviour.seen.all(axis=1)
+        share = totals["share_of_time"]
         so_far = mask.cumsum()
-        in_visit = so_far[frames] > so_far[entries]
+        in_visit = so_far[frames] > so_far[last_outside[frames]]
         row |= {
-            f"{kind}_seconds_per_minute": None if own["share_of_time"] is None else 60 * own["share_of_time"],
-            f"{kind}_before_trials": share_before(
-                mask[seen], times[seen], experiment.during(trials.start, epoch)
-            ),
-            f"{kind}_before_correct": own["before_correct"],
-            f"{kind}_before_missed": own["before_missed"],
+            f"{kind}_seconds_per_minute": None if share is None else 60 * share,
+            f"{kind}_before_trials": share_before(mask[seen], times[seen], all_starts),
+            f"{kind}_before_correct": totals["before_correct"],
+            f"{kind}_before_missed": totals["before_missed"],
             f"trials_with_{kind}": _share(in_visit.sum(), len(starts)),
             f"correct_with_{kind}": _share(in_visit[correct].sum(), correct.sum()),
         }
@@ -124,14 +116,14 @@ def _share(part: int, whole: int) -> float | None:
 
 
 def _first_epoch_events(experiment: Experiment) -> list[Array]:
-    """Each animal's pokes and then the cues, with the time between the epoch's periods taken out."""
+    """Returns each animal's pokes and then the cues, with the time between the first epoch's periods taken out."""
     events: list[list[Array]] = [[], [], []]
     skipped = 0.0
     end = None
-    for period, session in zip(experiment.periods, experiment.by_period(), strict=True):
+    for session, period in experiment.parts():
         if period.epoch == experiment.epochs[0]:
             skipped += 0 if end is None else period.start - end
             end = period.end
-            for parts, times in zip(events, (*session.times, session.cues), strict=True):
-                parts.append(times - skipped)
-    return [np.concatenate(parts) for parts in events]
+            for pieces, times in zip(events, (*session.times, session.cues), strict=True):
+                pieces.append(times - skipped)
+    return [np.concatenate(pieces) for pieces in events]

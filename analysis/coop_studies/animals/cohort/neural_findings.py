@@ -11,7 +11,6 @@ from coop_analysis.shifts import ALPHA
 from coop_studies.animals.cohort.behaviour_findings import with_poke_ratio
 from coop_studies.animals.cohort.cohort_file import Cohort
 from coop_studies.animals.cohort.condition import Condition
-from coop_studies.animals.cohort.neural_trials import matched_measures
 from coop_studies.animals.cohort.tables import Tables
 from coop_studies.animals.groups import names, panels
 from coop_studies.animals.groups.panels import Contrast, Dots, Finding, Panel, Venn
@@ -28,19 +27,18 @@ OWN_MOVEMENT = "These are uncontrolled: the animal's own movement may explain th
 
 
 def neural_methods(cohort: Cohort, tables: Tables) -> list[str]:
-    """Describe the neural analyses, with a paragraph for each choice of their settings that the sessions make."""
+    """Describes the neural analyses, with a paragraph for each choice of their settings that the sessions make."""
     controlled = any(str(column).endswith(DISTANCE) for column in tables.animals)
     descriptions = (entry.description for entry in cohort.entries)
-    paragraphs = list(
-        dict.fromkeys(signal_methods(settings, controlled) for settings in descriptions if settings.signals)
-    )
+    texts = (signal_methods(settings, controlled) for settings in descriptions if settings.signals)
+    paragraphs = list(dict.fromkeys(texts))
     if paragraphs and not tables.has_older_signals:
         paragraphs[-1] += " Shares of cells were compared at equal numbers of trials, or of seconds."
     return paragraphs
 
 
 def neural_sentences(findings: Iterable[Finding]) -> list[str]:
-    """Say for each condition and kind of signal whether cells follow the partner beyond their own animal."""
+    """Says for each condition and kind of signal whether cells follow the partner beyond their own animal."""
     sentences = []
     for finding in findings:
         for panel in finding.panels:
@@ -62,7 +60,7 @@ def neural_sentences(findings: Iterable[Finding]) -> list[str]:
 
 
 def _test_excess(excess: pd.Series) -> GroupTest:
-    """Test against 0, where only an excess counts: the controlled tests pass fewer cells than their level allows."""
+    """Tests against 0, where only an excess counts: the controlled tests pass fewer cells than their level allows."""
     found = compare_with_zero(excess)
     if found.p is None or found.effect is None or found.effect > 0:
         return found
@@ -70,18 +68,12 @@ def _test_excess(excess: pd.Series) -> GroupTest:
 
 
 class NeuralFindings:
-    """Yields the findings on one kind of signal in one condition.
-
-    Args:
-        condition: The condition's measures.
-        kind: The kind of signal.
-        tables: The whole cohort's measures.
-    """
+    """Yields the figures, with their tests, on one `kind` of signal in one condition of the cohort's `tables`."""
 
     def __init__(self, condition: Condition, kind: str, tables: Tables) -> None:
         self.condition = condition
         self.kind = kind
-        self.comparable = matched_measures(tables, kind)
+        self.comparable = tables.matched_measures(kind)
         self.epochs = condition.epochs or [WHOLE]
         self.first, *self.later = self.epochs
         self.pokes = names.poke_classes(self.later)
@@ -99,6 +91,7 @@ class NeuralFindings:
         yield self._uncontrolled()
 
     def _cells(self) -> Finding:
+        """Returns the figure on the shares of cells that pokes and social behaviours activate or suppress."""
         found: list[Panel] = []
         for tests in (self.pokes, list(names.SOCIAL)):
             title = "" if tests is self.pokes else "uncontrolled"
@@ -112,9 +105,8 @@ class NeuralFindings:
             "Missed": self._late(f"suppressed:{OUTCOME}"),
         }
         if len(preferring["Correct"]):
-            found.append(
-                Dots("", OUTCOME, "Share of cells that\nprefer an outcome", preferring, [], level=TAIL)
-            )
+            label = "Share of cells that\nprefer an outcome"
+            found.append(Dots("", OUTCOME, label, preferring, [], level=TAIL))
         counts = (
             "as many bouts as the session's rarest has" if self.matched else "all its bouts, so unmatched"
         )
@@ -126,35 +118,29 @@ class NeuralFindings:
         return self._finding("cells", caption, found)
 
     def _venn(self, tests: list[str]) -> list[Panel]:
-        """Of the first three tests that there are, over the sessions that have all of them."""
-        sets = [
-            test
-            for test in tests
-            if len(self.condition.sessions(self._column(f"{self.matched}activated:{test}")))
-        ][:3]
-        regions = [own for count in (1, 2, 3) for own in itertools.combinations(range(len(sets)), count)]
-        columns = [
-            self._column(f"{self.matched}activated:" + " and ".join(sets[i] for i in region))
-            for region in regions
-        ]
+        """Returns a Venn diagram of the cells that the first three `tests` activate, in the sessions with all."""
+
+        def activated_by_all(chosen: Iterable[str]) -> pd.Series:
+            return self.condition.sessions(self._column(f"{self.matched}activated:{' and '.join(chosen)}"))
+
+        sets = [test for test in tests if len(activated_by_all([test]))][:3]
         if len(sets) < 2:
             return []
-        table = pd.concat([self.condition.sessions(column) for column in columns], axis=1).dropna()
+        regions = [region for size in (1, 2, 3) for region in itertools.combinations(range(len(sets)), size)]
+        table = pd.concat([activated_by_all(sets[i] for i in region) for region in regions], axis=1).dropna()
         if table.empty:
             return []
-        within = dict(
-            zip(regions, self.condition.late(table).groupby(level="pair").mean().mean(), strict=True)
-        )
+        means = self.condition.late(table).groupby(level="pair").mean().mean()
+        within = dict(zip(regions, means, strict=True))
         # By inclusion and exclusion, from the cells that are in at least these sets to those in exactly these.
-        shares = {
-            region: sum(
-                (-1) ** (len(more) - len(region)) * within[more] for more in regions if {*region} <= {*more}
-            )
-            for region in regions
-        }
+        shares = {}
+        for region in regions:
+            supersets = [other for other in regions if set(region) <= set(other)]
+            shares[region] = sum((-1) ** (len(other) - len(region)) * within[other] for other in supersets)
         return [Venn(sets, shares)]
 
     def _averages(self, what: str, onsets: Mapping[str, list[str]]) -> Finding:
+        """Returns the figure of event-triggered averages. `onsets` gives, for each class of cells, the events shown."""
         examples: list[Panel] = []
         averages: list[Panel] = []
         responses: list[Panel] = []
@@ -162,26 +148,19 @@ class NeuralFindings:
             title = f"{cells} cells"
             shown = events if what == "pokes" else self.epochs
             labels = dict(zip(shown, events, strict=True))
-            means, strongest = (
-                {
-                    label: self.condition.curves(self._column(f"{name}:{title} at {event}"))
-                    for label, event in labels.items()
-                }
-                for name in ("average", "example")
-            )
+            columns = {label: f"{title} at {event}" for label, event in labels.items()}
+            strongest, groups = {}, {}
+            for label, column in columns.items():
+                strongest[label] = self.condition.curves(self._column(f"example:{column}"))
+                groups[label] = self.condition.late_curves(self._column(f"average:{column}"))
             examples += panels.heat_map(strongest, title)
-            groups = {label: self.condition.late(table) for label, table in means.items()}
             axes = ("Time from onset (s)", "Activity (s.d.)")
             averages += panels.curves(axes, names.AVERAGE_TIMES, groups, title, onset=True)
-            own = shown[events.index(cells)]
+            preferred = shown[events.index(cells)]
+            measures = {label: f"response:{column}" for label, column in columns.items()}
+            contrasts = [(preferred, label) for label in shown if label != preferred]
             responses += self._compared(
-                "responses",
-                f"response:{title}",
-                "Response (s.d.)",
-                {label: f"response:{title} at {event}" for label, event in labels.items()},
-                [(own, label) for label in shown if label != own],
-                title,
-                level=0,
+                "responses", f"response:{title}", "Response (s.d.)", measures, contrasts, title, level=0
             )
         caption = (
             f"Event-triggered averages of the cells that {what} activate. The first half of an epoch chooses the "
@@ -195,34 +174,22 @@ class NeuralFindings:
         found = []
         for family, classes in (("pokes", self.pokes), ("behaviours", names.SOCIAL)):
             for a, b in itertools.combinations(classes, 2):
-                measures = {
-                    side.capitalize(): f"distance {side}:{a} and {b}" for side in ("within", "between")
-                }
-                found += self._compared(
-                    family, f"distance:{a} and {b}", "Distance", measures, title=f"{a},\n{b}"
-                )
+                both = f"{a} and {b}"
+                measures = {"Within": f"distance within:{both}", "Between": f"distance between:{both}"}
+                found += self._compared(family, f"distance:{both}", "Distance", measures, title=f"{a},\n{b}")
         caption = "Distances between single bouts' trajectories in three components, within and between two classes."
         return self._finding("distances", f"{caption} {OWN_MOVEMENT}", found)
 
     def _decoding(self) -> Finding:
         found = []
+        columns = {"Shuffled": "decoding chance", "No pokes": "decoding control", "Observed": "decoding"}
+        contrasts = [("Shuffled", "Observed"), ("No pokes", "Observed")]
         for family, classes in (("pokes", itertools.combinations(self.pokes, 2)), ("decisions", DECISIONS)):
             for a, b in classes:
                 what = f"{a} against {b}"
-                measures = {
-                    "Shuffled": "decoding chance",
-                    "No pokes": "decoding control",
-                    "Observed": "decoding",
-                }
-                found += self._compared(
-                    family,
-                    f"decoding:{what}",
-                    "auROC",
-                    {label: f"{column}:{what}" for label, column in measures.items()},
-                    [("Shuffled", "Observed"), ("No pokes", "Observed")],
-                    f"{a},\n{b}",
-                    level=0.5,
-                )
+                measures = {label: f"{column}:{what}" for label, column in columns.items()}
+                title = f"{a},\n{b}"
+                found += self._compared(family, f"decoding:{what}", "auROC", measures, contrasts, title, 0.5)
         caption = (
             "Decoding against circular shifts. Across epochs, the same decoder on times without pokes shows how far "
             "the epochs alone can be told apart."
@@ -237,9 +204,8 @@ class NeuralFindings:
             if len(excess := self._late(column) - chance):
                 test = Contrast("", name, _test_excess(excess))
                 label = "Share of cells,\nminus chance"
-                found.append(
-                    Dots("against chance", self._column(column), label, {name: excess}, [test], self.kind, 0)
-                )
+                measure = self._column(column)
+                found.append(Dots("against chance", measure, label, {name: excess}, [test], self.kind, 0))
         found += self._distance_cells("partner")
         found += self._variances("unique variance", "partner", "Variance that the\npartner's place adds")
         caption = (
@@ -251,10 +217,8 @@ class NeuralFindings:
         return self._finding("positions", caption, found)
 
     def _correlations(self) -> Finding:
-        labels = dict(self.comparable)
-        labels[self._column("correlated:distance of self")] = (
-            "Share of cells that follow\nthe animal's own distance"
-        )
+        label = "Share of cells that follow\nthe animal's own distance"
+        labels = self.comparable | {self._column("correlated:distance of self"): label}
         caption = (
             "Neural measures against behaviour, and each pair's animal with the lower cooperative poke ratio against "
             "the other. Measures of the partner and of social behaviours are controlled. Responses and decoding take "
@@ -276,6 +240,7 @@ class NeuralFindings:
         return self._finding("uncontrolled", caption, found)
 
     def _distance_cells(self, who: str, ending: str = "") -> list[Panel]:
+        """Compares between epochs the share of cells that follow the distance of self or partner to its port."""
         tests = self._in_epochs(f"distance of {who}{ending}")
         columns = [f"{self.matched}correlated:{test}" for test in tests]
         label = "Share of cells that follow\nthe distance to the port"
@@ -283,13 +248,12 @@ class NeuralFindings:
         return self._compared("cells", columns[0], label, measures, title=who + ending, level=ALPHA)
 
     def _variances(self, measure: str, who: str, label: str, ending: str = "") -> list[Panel]:
-        """Compare a measure of variance between the epochs, and between the times around pokes."""
+        """Compares a measure of variance between the epochs, and between the times around pokes."""
         column = f"{measure}:{who}"
+        periods = ("after drinks", "before pokes")
         families = {
             "variance in epochs": {self.first: column} | {epoch: f"{column} {epoch}" for epoch in self.later},
-            "variance around pokes": {
-                period.capitalize(): f"{column} {period}" for period in ("after drinks", "before pokes")
-            },
+            "variance around pokes": {period.capitalize(): f"{column} {period}" for period in periods},
         }
         found = []
         for family, columns in families.items():
@@ -298,26 +262,24 @@ class NeuralFindings:
         return found
 
     def _against_behaviour(self, labels: dict[str, str], within_pairs: str, ending: str) -> list[Panel]:
-        """Relate the columns of `labels`, and the partner's measures with this `ending`, to the animals' behaviour."""
+        """Relates the columns of `labels`, and the partner's measures with this `ending`, to the animals' behaviour."""
         of_partner = {
             "variance:social behaviours": "Variance explained by\nsocial behaviours",
             f"correlated:{DISTANCE}": "Share of cells that follow\nthe partner's distance",
         }
         mark = ending.replace(" ", "\n")
         labels = labels | {self._column(name + ending): label + mark for name, label in of_partner.items()}
-        found = [
-            panel
-            for column, label in labels.items()
-            for panel in with_poke_ratio(self.condition, "correlations", column, label)
-        ]
+        found = []
+        for column, label in labels.items():
+            found += with_poke_ratio(self.condition, column, label)
         measures = (self._column(f"unique variance:partner{ending}"), "trials_with_waiting")
-        values = self.condition.side_by_side(dict(zip("xy", measures, strict=True)))
         axes = (f"Partner's unique variance{mark}", "Share of trials\nwith waiting")
-        found += panels.correlated("correlations", measures, axes, list(values.values()))
+        found += self.condition.correlated(measures, axes)
         column = self._column(f"{within_pairs}:partner{ending}")
         return found + self._lower_and_higher(column, f"Partner's {within_pairs}{mark}")
 
     def _lower_and_higher(self, column: str, label: str) -> list[Panel]:
+        """Compares a measure between each pair's animal with the lower cooperative poke ratio and its partner."""
         values = self.condition.side_by_side({"partner": column, "ratio": names.POKE_RATIO})
         if not values:
             return []
@@ -336,7 +298,7 @@ class NeuralFindings:
         return names.of_kind(self.kind, measure)
 
     def _late(self, measure: str) -> pd.Series:
-        return self.condition.late(self.condition.sessions(self._column(measure)))
+        return self.condition.late_values(self._column(measure))
 
     def _compared(
         self,
@@ -348,10 +310,10 @@ class NeuralFindings:
         title: str = "",
         level: float | None = None,
     ) -> list[Panel]:
+        """Returns a panel that compares these `measures` of the same sessions. By default the first is the control."""
         first, *others = measures
-        groups = self.condition.side_by_side(
-            {name: self._column(column) for name, column in measures.items()}
-        )
+        columns = {name: self._column(column) for name, column in measures.items()}
+        groups = self.condition.side_by_side(columns)
         contrasts = [(first, name) for name in others] if contrasts is None else contrasts
         return panels.compared(family, self._column(measure), label, groups, contrasts, title, level)
 

@@ -1,11 +1,11 @@
 """A cohort's report and tables."""
 
-import itertools
 import re
 from collections import defaultdict
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from coop_analysis.readers.events.session_order import natural
@@ -19,7 +19,6 @@ from coop_studies.animals.reports import sentences
 from coop_studies.animals.reports.beside import Comparison
 from coop_studies.animals.reports.events_report import report_classes
 from coop_studies.animals.reports.quality import report_rasters
-from coop_studies.reporting import verdicts
 from coop_studies.reporting.report import Report
 from coop_studies.reporting.tables import write_csv
 from coop_studies.work import display
@@ -47,7 +46,7 @@ def write_tables(out: Path, tables: Tables, notes: list[dict[str, Any]], finding
 
 
 def common_notes(notes: list[dict[str, Any]]) -> list[str]:
-    """One of each sort of the sessions' notes, since most differ only in their numbers and their files."""
+    """Returns one of each sort of the sessions' notes, since most differ only in their numbers and their files."""
     sorts: dict[str, list[dict[str, Any]]] = defaultdict(list)
     for row in notes:
         if "analysis" not in row:
@@ -59,14 +58,8 @@ def common_notes(notes: list[dict[str, Any]]) -> list[str]:
     return lines + (["All the sessions' notes are in notes.csv."] if len(sorts) > MOST_NOTES else [])
 
 
-def verdict_findings(tables: Tables, cued: bool) -> list[str]:
-    """How many pairs show coordination, and what that does and does not mean."""
-    passed = (row["above_chance"] for row in tables.classes)
-    return [sentences.pairs_finding(tables.classes), *verdicts.limits(passed, cued)]
-
-
 def effect_findings(findings: list[Finding]) -> list[str]:
-    """A paragraph on the correct trials for each of learning, conditions, epochs and stimulation."""
+    """Returns a paragraph on the correct trials for each of learning, conditions, epochs and stimulation."""
     paragraphs: dict[str, list[str]] = defaultdict(list)
     for finding in findings:
         if finding.name.startswith(HEADLINE_FIGURES):
@@ -91,15 +84,9 @@ def write_report(
     findings: list[Finding],
     comparison: Comparison | None,
 ) -> None:
-    with Report(
-        out, f"{'Simulated cohort' if summary['simulated'] else 'Cohort'}: {cohort.source.name}"
-    ) as report:
-        if summary["simulated"]:
-            report.text(
-                "This cohort is simulated. Its effects were planted, and say nothing about real animals.",
-                True,
-            )
-        sentences.report_opening(report, summary["findings"], summary["notes"], summary["methods"])
+    simulated = "cohort" if summary["simulated"] else None
+    with Report(out, f"{'Simulated cohort' if simulated else 'Cohort'}: {cohort.source.name}") as report:
+        sentences.report_opening(report, summary["findings"], summary["notes"], summary["methods"], simulated)
         report_classes(report, summary["classes"])
         if comparison:
             comparison.report(report)
@@ -112,52 +99,37 @@ def write_report(
                 show(done / len(findings))
         _sessions(report, cohort, gathered.notes)
         if len(gathered.rasters) < len(cohort.entries):
-            report.text(
-                f"The first {len(gathered.rasters)} sessions follow. sessions.csv has the length of each."
-            )
+            shown = len(gathered.rasters)
+            report.text(f"The first {shown} sessions follow. sessions.csv has the length of each.")
         report_rasters(report, gathered.rasters)
 
 
 def _sessions(report: Report, cohort: Cohort, notes: list[dict[str, Any]]) -> None:
+    """Adds the tables of each pair's days, and of the analyses that were left out for lack of data."""
     days: dict[tuple[str, str], dict[str, list[int]]] = defaultdict(lambda: defaultdict(list))
     for entry in cohort.entries:
         description = entry.description
-        parts = [
-            "Days",
-            *(["With poses"] if description.pose else []),
-            *(["With epochs"] if description.epochs else []),
-        ]
-        for part in (*parts, *(f"Signal {name}" for name in description.signals)):
-            days[entry.labels.condition, entry.labels.pair][part].append(entry.labels.day)
+        has = {"Days": True, "With poses": description.pose, "With epochs": description.epochs}
+        for column in (*filter(has.get, has), *(f"Signal {name}" for name in description.signals)):
+            days[entry.labels.condition, entry.labels.pair][column].append(entry.labels.day)
     report.heading("What was read")
-    report.table(
-        (
-            ({"Condition": condition} if condition else {})
-            | {"Pair": pair}
-            | {part: _ranges(own) for part, own in parts.items()}
-            for (condition, pair), parts in days.items()
-        ),
-        folded=f"The days of each pair, {len(cohort.entries)} sessions in all",
-    )
+    rows = []
+    for (condition, pair), columns in days.items():
+        labels = ({"Condition": condition} if condition else {}) | {"Pair": pair}
+        rows.append(labels | {column: _ranges(numbers) for column, numbers in columns.items()})
+    report.table(rows, folded=f"The days of each pair, {len(cohort.entries)} sessions in all")
     gaps: dict[str, list[str]] = defaultdict(list)
     for row in notes:
         if "analysis" in row:
-            gaps[row["analysis"]].append(
-                f"{Labels(row['pair'], row['day'], row['condition'])}, {row['signal']}"
-            )
+            session = Labels(row["pair"], row["day"], row["condition"])
+            gaps[row["analysis"]].append(f"{session}, {row['signal']}")
     if gaps:
-        report.table(
-            (
-                {"Analysis": what, "Signals": len(gaps[what]), "Which": few(gaps[what])}
-                for what in sorted(gaps, key=natural)
-            ),
-            folded="Left out for lack of data. The reasons are in notes.csv.",
-        )
+        analyses = sorted(gaps, key=natural)
+        rows = [{"Analysis": what, "Signals": len(gaps[what]), "Which": few(gaps[what])} for what in analyses]
+        report.table(rows, folded="Left out for lack of data. The reasons are in notes.csv.")
 
 
 def _ranges(days: list[int]) -> str:
-    runs = [
-        [day for _, day in run]
-        for _, run in itertools.groupby(enumerate(days), lambda item: item[1] - item[0])
-    ]
+    """Writes sorted days with their consecutive runs shortened, as in "1 to 3, 5"."""
+    runs = np.split(days, np.flatnonzero(np.diff(days) != 1) + 1)
     return ", ".join(f"{run[0]} to {run[-1]}" if len(run) > 1 else str(run[0]) for run in runs)

@@ -29,12 +29,15 @@ Record = dict[str, Any]
 REPORT_SETTINGS = {"map_frames", "clusters", "agent_event", "step_seconds"}
 """The keys of a session file that change nothing in its record."""
 DECODING_COST = 20
-"""Roughly, against that of a session's events."""
+"""Decoding a signal takes about this many times as long as scoring a session's events."""
 
 
 class Sessions:
+    """A cohort's sessions as jobs. Each job's result is a record of the session's measures, which `out` keeps."""
+
     def __init__(self, cohort: Cohort, out: Path, seed: int) -> None:
         self.cohort = cohort
+        self.folder = cohort.source.parent
         self.seed = seed
         self.store = JobStore(out)
         self._digest = functools.cache(_digest)
@@ -47,11 +50,11 @@ class Sessions:
         self.waiting = [(entry, job) for entry, job in self.jobs if job not in self.store]
 
     def check(self, workers: Workers) -> list[str]:
-        """Loads each new session, and refuses the cohort if anything is wrong. Gives notes on the whole."""
+        """Loads each new session, and refuses the cohort if anything is wrong. Returns notes on the whole cohort."""
         faults = self.cohort.faults
-        found = {job.name: self._outline(entry, job) for entry, job in self.jobs if job in self.store}
+        outlines = {job.name: self._outline(entry, job) for entry, job in self.jobs if job in self.store}
         checks = {
-            Job(check_session, {}, objects={"entry": entry, "folder": self.cohort.source.parent}): job.name
+            Job(check_session, {}, objects={"entry": entry, "folder": self.folder}): job.name
             for entry, job in self.waiting
         }
         if checks:
@@ -60,14 +63,14 @@ class Sessions:
                 contextlib.closing(run_here(list(checks), workers.processes)) as results,
             ):
                 for done, (check, result) in enumerate(results, 1):
-                    found[checks[check]] = unpack(result)
+                    outlines[checks[check]] = unpack(result)
                     show(done / len(checks))
         loaded = []
         for entry, job in self.jobs:
-            if "fault" in found[job.name]:
-                faults.add(str(entry.labels), found[job.name]["fault"])
+            if "fault" in outlines[job.name]:
+                faults.add(str(entry.labels), outlines[job.name]["fault"])
             else:
-                loaded.append((entry, found[job.name]))
+                loaded.append((entry, outlines[job.name]))
         consistency.check_copies([(entry, job.arguments["digests"]) for entry, job in self.jobs], faults)
         notes = consistency.check_animals(loaded, faults) + consistency.check_types(loaded, faults)
         notes += consistency.check_labels(loaded) + self._check_lengths(loaded)
@@ -78,17 +81,18 @@ class Sessions:
         self.store.complete([job for _, job in self.jobs], workers, "Analysing sessions")
 
     def records(self) -> Iterator[tuple[Entry, Record]]:
-        """One at a time, so that they are never all in memory."""
-        from coop_studies.animals.cohort.measures import measure_events
+        """Yields each session with its record, one at a time, so that they are never all in memory."""
+        from coop_studies.animals.cohort import measures, migrations
 
         for entry, job in self.jobs:
             record = unpack(self.store[job])
             if _is_older(record):
-                record |= unpack(pack(measure_events(self._events_alone(entry), self.seed)))
+                events = measures.measure_events(self._events_alone(entry), self.seed)
+                record = migrations.up_to_date(record, unpack(pack(events)))
             yield entry, record
 
     def listing(self) -> list[dict[str, Any]]:
-        """Each session's labels, its job's name, and all that this name follows from."""
+        """Returns each session's labels, its job's name, and all that this name follows from."""
         return [
             vars(entry.labels)
             | {"job": job.name, **job.arguments, "settings": json.loads(job.arguments["settings"])}
@@ -96,30 +100,31 @@ class Sessions:
         ]
 
     def _job(self, entry: Entry, seed: int) -> Job:
+        """Returns the job that measures a session. Its name changes with the settings or the files' content."""
         description = entry.description
         has_decoding = [signal.decode for signal in description.signals.values()]
         arguments = {
             # As text, since a job's name sorts keys and the epochs' order counts.
             "settings": description.model_dump_json(exclude=REPORT_SETTINGS, exclude_none=True),
-            "digests": {
-                name: self._digest(self.cohort.source.parent / name) for name in self._files(description)
-            },
+            "digests": {name: self._digest(self.folder / name) for name in self._files(description)},
             "decoding_bouts": self.cohort.settings.decoding_bouts if any(has_decoding) else None,
             "seed": seed,
         }
         cost = 1 + len(has_decoding) + DECODING_COST * sum(has_decoding)
-        objects = {"folder": self.cohort.source.parent, "name": str(entry.labels)}
+        objects = {"folder": self.folder, "name": str(entry.labels)}
         return Job(measure_session, arguments, cost, objects=objects)
 
     def _files(self, description: Description) -> list[str]:
+        """Returns every file that a session reads, including those that a signal's format keeps beside it."""
         streams = layers.streams(description.as_json()).values()
         files = [table[key] for stream in streams for table, key in layers.paths(stream)]
         for signal in description.signals.values():
-            companions = companion_files(self.cohort.source.parent / signal.file)
+            companions = companion_files(self.folder / signal.file)
             files += [Path(signal.file).with_name(other.name).as_posix() for other in companions]
         return files
 
     def _outline(self, entry: Entry, job: Job) -> Record:
+        """Returns what the checks across sessions need of a session that is finished."""
         record = unpack(self.store[job])
         if _is_older(record):
             return _outline(self._events_alone(entry)) | {"is_older": True}
@@ -127,7 +132,7 @@ class Sessions:
 
     def _events_alone(self, entry: Entry) -> Experiment:
         description = entry.description.model_copy(update={"pose": None, "signals": {}})
-        return _load(description, self.cohort.source.parent)
+        return _load(description, self.folder)
 
     def _check_lengths(self, loaded: list[tuple[Entry, Record]]) -> list[str]:
         """Asks about unequal spans wherever rates are tested: between conditions, and between a condition's days."""
@@ -149,20 +154,19 @@ class Sessions:
         cause = next(filter(None, map(lengths.unequal_groups, compared)), None)
         if cause is None:
             return [note for group in by_condition.values() for note in lengths.short_sessions_note(group)]
-        if any(
-            record.get("is_older") for _, record in loaded
-        ):  # it resumes as it began, with duration=events
+        if any(record.get("is_older") for _, record in loaded):  # An older folder resumes as it began.
             return [f"Rates may mislead, since {cause}."]
         self.cohort.faults.add("", cause)
         return []
 
 
 def _is_older(record: Record) -> bool:
-    """Whether a record predates the test of coordination. Its events are then scored again, which is quick."""
+    """Whether an earlier release made the record, before the test of coordination and the controlled measures."""
     return "cues" not in record
 
 
 def check_session(entry: Entry, folder: Path) -> Result:
+    """Loads a session, and returns its outline for the checks across sessions, or else its fault."""
     try:
         return pack(_outline(_load(entry.description, folder)))
     except (DataError, InputError) as error:
@@ -172,6 +176,7 @@ def check_session(entry: Entry, folder: Path) -> Result:
 def measure_session(
     settings: str, digests: dict[str, str], decoding_bouts: int | None, seed: int, folder: Path, name: str
 ) -> Result:
+    """Returns a session's packed record. `settings` is its description as JSON, and `digests` are its files'."""
     from threadpoolctl import threadpool_limits
 
     from coop_studies.animals.cohort.measures import measure
@@ -187,6 +192,7 @@ def measure_session(
 
 
 def pack(record: Record) -> Result:
+    """Encodes a record as an array of JSON bytes, since a job's result holds only arrays."""
     text = json.dumps(record, default=lambda value: value.tolist())
     return {"record": np.frombuffer(text.encode(), np.uint8)}
 
@@ -211,7 +217,7 @@ def _load(description: Description, folder: Path) -> Experiment:
 
 
 def _outline(experiment: Experiment) -> Record:
-    """What the checks across sessions need."""
+    """Returns what the checks across sessions need: the animals, the types of event, the labels and the length."""
     session = experiment.session
     labels = {"pair": session.pair, "condition": session.condition}
     length = lengths.length_of(*experiment.parts()[0])

@@ -20,7 +20,7 @@ class CohortSettings(Settings):
     compare: list[Annotated[list[Name], Field(min_length=2)]] | None = None
     last_days: int = Field(5, ge=1)
     decoding_bouts: int = Field(25, ge=10)
-    session: str | None = None
+    session: str | None = None  # PAIR,DAY names one session to analyse alone.
 
     @model_validator(mode="after")
     def _parts_fit(self) -> Self:

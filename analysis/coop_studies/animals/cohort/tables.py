@@ -12,13 +12,14 @@ import pandas as pd
 from coop_analysis.cohort import LAST_FOR_CHANCE
 from coop_analysis.readers.events import Session
 from coop_studies.animals.cohort.entries import Entry
-from coop_studies.animals.cohort.neural_measures import OLDER_NOTE, stored_values
-from coop_studies.animals.groups.names import of_kind
+from coop_studies.animals.cohort.migrations import UNMATCHED_MEASURES
+from coop_studies.animals.groups.names import TRIAL_COUNTS, activated_in, of_kind
 from coop_studies.animals.loading.tracking import folded
 
 Row = dict[str, Any]
 ROWS_AT_ONCE = 200
 MOST_RASTERS = 400
+SHARE_OF_SESSIONS = 0.75
 
 
 @dataclass
@@ -30,9 +31,9 @@ class Tables:
     curves: dict[str, list[str]] = field(default_factory=dict)
     """Each curve's columns, in either table."""
     kinds: list[str] = field(default_factory=list)
-    """Of the signals."""
+    """The kinds of signal, such as spikes. The only kind may be empty."""
     protocols: list[str] = field(default_factory=list)
-    """Of the stimulation."""
+    """The names of the protocols of stimulation."""
     windows: set[float] = field(default_factory=set)
     classes: list[Row] = field(default_factory=list)
     """A row for each pair and condition, with its verdict and its class."""
@@ -43,17 +44,33 @@ class Tables:
         points = {column for columns in self.curves.values() for column in columns}
         return table[[column for column in table if column not in points]]
 
+    def matched_measures(self, kind: str) -> dict[str, str]:
+        """Returns the columns, with their labels, by which sessions with this kind of signal can be compared.
+
+        More trials alone find more cells, so their share is taken at the most trials that three quarters of the
+        sessions in each condition reach.
+        """
+        suffix = f" ({kind})" if kind else ""
+        if self.has_older_signals:
+            return {of_kind(kind, name): label + suffix for name, label in UNMATCHED_MEASURES.items()}
+        columns = {of_kind(kind, activated_in(trials)): trials for trials in TRIAL_COUNTS}
+        reached = self.animals.reindex(columns=list(columns)).notna().groupby(self.animals["condition"]).sum()
+        measures = {}
+        for column, trials in columns.items():
+            if reached[column].any() and (reached[column] >= SHARE_OF_SESSIONS * reached.max(axis=1)).all():
+                measures = {column: f"Share of cells activated\nby {trials} correct pokes{suffix}"}
+        decoding = of_kind(kind, "matched decoding")
+        return measures | {decoding: f"Decoding correct against\nmissed, auROC{suffix}"}
+
 
 class Gatherer:
-    """Takes the sessions' records one by one."""
+    """Builds a cohort's tables and notes from its sessions' records, which it takes one by one."""
 
     def __init__(self) -> None:
         self.tables = Tables(pd.DataFrame(), pd.DataFrame())
         self.notes: list[Row] = []
-        self.last_sessions: dict[tuple[str, str], deque[Session]] = defaultdict(
-            lambda: deque(maxlen=LAST_FOR_CHANCE)
-        )
-        """By condition and pair: as many as a pair's class depends on."""
+        self.last_sessions: dict[tuple[str, str], deque[Session]] = {}
+        """The sessions that a pair's class depends on, by condition and pair."""
         self.rasters: list[Session] = []
         """The first sessions, with all their scored events."""
         self._periods = _Rows()
@@ -62,65 +79,57 @@ class Gatherer:
 
     def gather(self, records: Iterable[tuple[Entry, Row]]) -> Tables:
         for entry, record in records:
-            self._add(entry, record)
+            self._add_measures(entry, record)
+            self._add_events(entry, record)
         return dataclasses.replace(self.tables, periods=self._periods.table(), animals=self._animals.table())
 
-    def _add(self, entry: Entry, record: Row) -> None:
+    def _add_measures(self, entry: Entry, record: Row) -> None:
         labels = {"pair": entry.labels.pair, "day": entry.labels.day, "condition": entry.labels.condition}
         labels |= {"date": entry.labels.date} if entry.labels.date else {}
         first = next(iter(entry.description.epochs), "")
         self.tables.windows.add(entry.description.window)
-        self.tables.protocols += [
-            name for name in entry.description.stimulation if name not in self.tables.protocols
-        ]
+        self.tables.protocols = list(dict.fromkeys([*self.tables.protocols, *entry.description.stimulation]))
         self.notes += [labels | {"note": note} for note in record["notes"]]
         for row in record["periods"]:
             self._periods.add(labels | {"first_epoch": row["epoch"] == first} | self._spread(row))
-        if not all(signal.get("controlled") for signal in record["signals"].values()):
-            self.tables.has_older_signals = True
-            self.notes.append(labels | {"note": OLDER_NOTE})
+
         neural: dict[str, Row] = defaultdict(dict)
         for name, signal in record["signals"].items():
             kind = entry.kinds[name]
             self.tables.kinds += [] if kind in self.tables.kinds else [kind]
-            neural[signal["animal"]] |= {
-                of_kind(kind, key): value for key, value in stored_values(signal).items()
-            }
-            self.notes += [
-                labels | {"signal": name, "analysis": what, "note": why}
-                for what, why in signal["gaps"].items()
-            ]
+            self.tables.has_older_signals |= not signal.get("controlled")
+            neural[signal["animal"]] |= {of_kind(kind, key): value for key, value in signal["values"].items()}
+            for what, why in signal["gaps"].items():
+                self.notes.append(labels | {"signal": name, "analysis": what, "note": why})
         for row in record["by_animal"]:
             animal = self._spellings.setdefault((entry.labels.pair, folded(row["animal"])), row["animal"])
             is_first = row["epoch"] == first
-            counts = entry.focal is None or folded(entry.focal) == folded(animal)
-            own = row | (neural[row["animal"]] if is_first else {}) | {"animal": animal}
-            self._animals.add(
-                labels | {"animal": animal, "first_epoch": is_first, "focal": counts} | self._spread(own)
-            )
+            is_focal = entry.focal is None or folded(entry.focal) == folded(animal)
+            measures = row | (neural[row["animal"]] if is_first else {}) | {"animal": animal}
+            roles = {"animal": animal, "first_epoch": is_first, "focal": is_focal}
+            self._animals.add(labels | roles | self._spread(measures))
+
+    def _add_events(self, entry: Entry, record: Row) -> None:
+        """Keeps the session's first epoch for its pair's verdict, and all its events for the rasters."""
+        pair, condition = entry.labels.pair, entry.labels.condition
         a, b = map(np.array, record["pokes"])
         cues = np.array(record["cues"])
-        session = Session(
-            entry.labels.pair, "", entry.labels.condition, tuple(record["animals"]), (a, b), cues=cues
-        )
-        self.last_sessions[session.condition, session.pair].append(session)
+        session = Session(pair, "", condition, tuple(record["animals"]), (a, b), cues=cues)
+        self.last_sessions.setdefault((condition, pair), deque(maxlen=LAST_FOR_CHANCE)).append(session)
         if len(self.rasters) < MOST_RASTERS:
             read = record["read"]
-            self.rasters.append(
-                dataclasses.replace(
-                    session,
-                    session=f"day {entry.labels.day}",
-                    times=(np.array(read["times"][0]), np.array(read["times"][1])),
-                    others={
-                        ("edge", ""): np.array(read["span"])
-                    },  # so that its span is that of all its events
-                    cues=np.array(read["cues"]),
-                    duration=read["duration"],
-                )
+            raster = dataclasses.replace(
+                session,
+                session=f"day {entry.labels.day}",
+                times=(np.array(read["times"][0]), np.array(read["times"][1])),
+                others={("edge", ""): np.array(read["span"])},  # Its span is then that of all its events.
+                cues=np.array(read["cues"]),
+                duration=read["duration"],
             )
+            self.rasters.append(raster)
 
     def _spread(self, row: Row) -> Row:
-        """Gives each point of a curve a column."""
+        """Returns the row with a column for each point of its curves, and with NaN in place of None."""
         spread: Row = {}
         for name, value in row.items():
             if isinstance(value, list):
@@ -132,7 +141,7 @@ class Gatherer:
 
 
 class _Rows:
-    """Rows become arrays every so often, which take a tenth of the memory."""
+    """Collects a table's rows, and turns them into arrays every so often, which take a tenth of the memory."""
 
     def __init__(self) -> None:
         self._rows: list[Row] = []

@@ -11,6 +11,7 @@ from coop_envs.core.files import write_atomically
 from coop_studies.animals.examples import simulation
 from coop_studies.animals.examples.simulation import ANIMALS, Event, Visit
 
+Row = tuple[object, ...]  # One session in the table of sessions.
 FPS = 10
 CELLS = 40
 TRAINED_PAIRS = 8
@@ -64,22 +65,12 @@ stimulated = "light after"
 sham = "sham after"
 within = 20
 """
-COLUMNS = (
-    "pair",
-    "day",
-    "condition",
-    "duration",
-    "pose",
-    "signals.left",
-    "signals.right",
-    "epochs.transparent",
-    "epochs.opaque",
-)
+COLUMNS = "pair,day,condition,duration,pose,signals.left,signals.right,epochs.transparent,epochs.opaque"
 
 
 @dataclass
 class _Session:
-    """Grows by one stretch after another."""
+    """A simulated session, which grows by one stretch after another."""
 
     rng: np.random.Generator
     seconds: float = 0
@@ -89,7 +80,7 @@ class _Session:
     """When each animal enters the zone to wait."""
 
     def together(self, seconds: float, skill: float, light: bool = False) -> None:
-        """`skill` is the chance of a correct trial."""
+        """Adds `seconds` of trials that are correct with the chance `skill`. With `light`, some get light or a sham."""
         start = self.seconds
         self.seconds += seconds
         while start < self.seconds - TRIAL_SECONDS:
@@ -104,13 +95,15 @@ class _Session:
             start += TRIAL_SECONDS + self.rng.uniform(-1, 1)
 
     def apart(self, seconds: float) -> None:
-        for own in self.visits:
+        """Adds `seconds` in which each animal ignores the other."""
+        for visits in self.visits:
             for visit in simulation.lone_visits(self.seconds + 2, seconds - 3, self.rng):
-                own.append(Visit(visit.enters, visit.enters + 2.8, 60) if self.rng.random() < 0.25 else visit)
+                waits = self.rng.random() < 0.25
+                visits.append(Visit(visit.enters, visit.enters + 2.8, 60) if waits else visit)
         self.seconds += seconds
 
     def _trial(self, start: float, correct: bool, skill: float) -> float:
-        """Returns the time of its first poke."""
+        """Adds both animals' visits for one trial, and returns the time of its first poke."""
         kind = simulation.KINDS[2 * (not correct) + (self.rng.random() < 0.45)]
         first, second = simulation.trial(kind, self.rng, mean_lag=0.4 - 0.4 * skill)
         if kind == "hold" and first.pokes and second.pokes:
@@ -140,9 +133,9 @@ class _Session:
 
 
 def write_cohort(folder: Path, seed: int = 0) -> Path:
-    """Returns the path of its TOML file."""
+    """Writes the simulated cohort's files, and returns the path of its TOML file."""
     rng = np.random.default_rng(seed)
-    rows: list[tuple[object, ...]] = []
+    rows: list[Row] = []
     for number, skill in enumerate(rng.permutation(np.linspace(0.4, 0.8, TRAINED_PAIRS)), 1):
         rows += _trained_pair(folder, number, skill, rng)
     for number in range(TRAINED_PAIRS + 1, TRAINED_PAIRS + UNTRAINED_PAIRS + 1):
@@ -153,17 +146,17 @@ def write_cohort(folder: Path, seed: int = 0) -> Path:
     return write_lists(folder, rows, COHORT_FILE)
 
 
-def write_lists(folder: Path, rows: list[tuple[object, ...]], settings: str) -> Path:
-    """The table of sessions, and the cohort file."""
-    lines = [",".join(map(str, row)) + "," * (len(COLUMNS) - len(row)) + "\n" for row in (COLUMNS, *rows)]
-    write_atomically(folder / "sessions.csv", "".join(lines))
+def write_lists(folder: Path, rows: list[Row], settings: str) -> Path:
+    """Writes the table of sessions and the cohort file, and returns the path of the latter."""
+    commas = COLUMNS.count(",")
+    lines = [",".join(map(str, row)) + "," * (commas + 1 - len(row)) for row in rows]
+    write_atomically(folder / "sessions.csv", "\n".join([COLUMNS, *lines, ""]))
     write_atomically(folder / "cohort.toml", settings)
     return folder / "cohort.toml"
 
 
-def _trained_pair(
-    folder: Path, number: int, skill: float, rng: np.random.Generator
-) -> list[tuple[object, ...]]:
+def _trained_pair(folder: Path, number: int, skill: float, rng: np.random.Generator) -> list[Row]:
+    """Writes a pair's days of learning, imaging, drugs and light, and returns their rows of the table of sessions."""
     pair = f"P{number}"
     imaging = len(LEARNING) + 1
     drugs = [("saline", 1.0), ("CNO", IMPAIRED)][:: 1 if number % 2 else -1]
@@ -181,15 +174,15 @@ def _trained_pair(
     return [*rows, (pair, imaging + 3, "light", LIGHT_SECONDS)]
 
 
-def _filmed(folder: Path, pair: str, day: int, condition: str, session: _Session) -> tuple[object, ...]:
+def _filmed(folder: Path, pair: str, day: int, condition: str, session: _Session) -> Row:
     session.write(folder / f"{pair}/day{day}", filmed=True)
     return pair, day, condition, SESSION_SECONDS, f"{pair}/day{day}/poses.npy"
 
 
 def write_imaging(
     folder: Path, pair: str, day: int, skill: float, rng: np.random.Generator, gain: float = 1
-) -> tuple[object, ...]:
-    """The divider is transparent, then opaque for longer, and then transparent again. Returns the table's row.
+) -> Row:
+    """Writes a session with signals, whose divider is transparent, opaque and transparent, and returns its row.
 
     With a `gain` of 0 no cell follows anything.
     """
@@ -206,21 +199,15 @@ def write_imaging(
         simulation.write_array(folder / place / f"{name}.npy", simulation.spikes_of(drives, rng), np.uint8)
     files = (f"{place}/{name}.npy" for name in ("poses", *ANIMALS))
     transparent = f"0-{opaque[0]:g}; {opaque[1]:g}-{session.seconds:g}"
-    return (
-        pair,
-        day,
-        "cooperation",
-        f"{session.seconds:g}",
-        *files,
-        transparent,
-        f"{opaque[0]:g}-{opaque[1]:g}",
-    )
+    opaque_span = f"{opaque[0]:g}-{opaque[1]:g}"
+    return pair, day, "cooperation", f"{session.seconds:g}", *files, transparent, opaque_span
 
 
 def _drives(session: _Session, poses: Array, animal: int, opaque: tuple[float, float], skill: float) -> Array:
-    """A better pair has more cells for correct pokes and for the partner, which the opaque divider hides.
+    """Returns the planted input to the animal's cells, indexed [frame, cell].
 
-    The right animal's cells follow its partner less.
+    A better pair has more cells for correct pokes and for the partner, which the opaque divider hides. The right
+    animal's cells follow its partner less.
     """
     times = session.times
     sees = (times < opaque[0]) | (times >= opaque[1])

@@ -55,7 +55,7 @@ decode = false
 class Simulated(NamedTuple):
     kinds: list[str]
     starts: list[float]
-    """Of each trial with the transparent divider, and then of the opaque epoch."""
+    """When each trial with the transparent divider starts, and last when the opaque epoch does."""
     events: list[tuple[float, str, str]]
     poses: Array
     spikes: Array
@@ -64,15 +64,15 @@ class Simulated(NamedTuple):
 def _visits(
     trials: int, opaque_seconds: float, rng: np.random.Generator
 ) -> tuple[list[str], list[float], list[list[Visit]]]:
-    """The trials' kinds and starts, and each animal's visits on the session's clock."""
+    """Draws the trials' kinds and starts, and each animal's visits on the session's clock."""
     kinds = rng.choice(simulation.KINDS, trials, p=[0.36, 0.2, 0.22, 0.22]).tolist()
     starts = np.r_[0, np.cumsum(rng.uniform(14, 18, trials)).round()].tolist()
     visits: list[list[Visit]] = [[], []]
     for kind, start in zip(kinds, starts, strict=False):
         for animal, visit in zip(rng.permutation(2), simulation.trial(kind, rng), strict=True):
             visits[animal].append(visit.later(start))
-    for own in visits:  # behind the opaque divider
-        own += simulation.lone_visits(starts[-1], opaque_seconds, rng)
+    for animal_visits in visits:  # behind the opaque divider
+        animal_visits += simulation.lone_visits(starts[-1], opaque_seconds, rng)
     return kinds, starts, visits
 
 
@@ -84,32 +84,30 @@ def simulate_session(
     gain: float = 1,
     seed: int = 0,
 ) -> Simulated:
-    """With a `gain` of 0 no cell follows anything."""
+    """Simulates `trials` with a transparent divider, then an opaque epoch. At a `gain` of 0, cells follow nothing."""
     rng = np.random.default_rng(seed)
     kinds, starts, visits = _visits(trials, opaque_seconds, rng)
     times = np.arange(round((starts[-1] + opaque_seconds) * fps)) / fps
     correct, missed = simulation.pokes_of(visits, 0)
     waits = [
-        own.enters + 1.25
-        for own, other in zip(*visits, strict=False)
-        if own.at_divider and other.enters > own.enters + 2
+        visit.enters + 1.25
+        for visit, partner_visit in zip(*visits, strict=False)
+        if visit.at_divider and partner_visit.enters > visit.enters + 2
     ]
     poses = simulation.poses_of(visits, times, rng)
-    drives = [3.0 * near(times, own, 0.3) for own in (correct, missed, correct + simulation.DRINK_DELAY)]
+    drinks = correct + simulation.DRINK_DELAY
+    drives = [3.0 * near(times, moments, 0.3) for moments in (correct, missed, drinks)]
     drives.append(3.0 * near(times, np.array(waits), 1.25))
     apart = np.linalg.norm(poses[:, 0, 0] - poses[:, 1, 0], axis=1)
-    drives += [
-        1.5 * (1 - poses[:, 0, 0, 1] / 300),
-        1.5 * (1 - poses[:, 1, 0, 1] / 300),
-        np.where(apart < 60, apart / 15, 0),
-    ]
+    drives += [1.5 * (1 - poses[:, animal, 0, 1] / 300) for animal in range(2)]
+    drives.append(np.where(apart < 60, apart / 15, 0))
     planted = np.column_stack([*drives, np.zeros((len(times), 10 - len(PLANTED)))])[:, np.arange(cells) % 10]
-    return Simulated(
-        kinds, starts, simulation.events_of(visits), poses, simulation.spikes_of(gain * planted, rng)
-    )
+    spikes = simulation.spikes_of(gain * planted, rng)
+    return Simulated(kinds, starts, simulation.events_of(visits), poses, spikes)
 
 
 def write_session(folder: Path, session: Simulated, fps: float = FPS) -> Path:
+    """Writes the session's files as a lab would keep them, and returns the path of its TOML file."""
     dff = signal.lfilter([1], [1, -np.exp(-1 / (0.4 * fps))], session.spikes, axis=0)
     for name, array in {"poses": session.poses, "spikes": session.spikes, "dff": dff}.items():
         simulation.write_array(folder / f"{name}.npy", array)

@@ -37,11 +37,12 @@ class Visit(NamedTuple):
     """Where along the divider it faces its partner before it pokes."""
 
     def later(self, seconds: float) -> "Visit":
+        """Returns this visit, delayed by so many seconds."""
         return self._replace(enters=self.enters + seconds, pokes=self.pokes and self.pokes + seconds)
 
 
 def trial(kind: str, rng: np.random.Generator, mean_lag: float = 0.12) -> tuple[Visit, Visit]:
-    """The leader's visit, and the follower's."""
+    """Returns the leader's visit and the follower's for a trial of one of the `KINDS`, in seconds from its start."""
     start, lag, apart = rng.uniform(1.5, 3), rng.exponential(mean_lag) % 0.7, rng.uniform(0, 45)
     if kind == "hold":
         return Visit(start, start + 5.2, 60), Visit(start + 2.5, start + 5.2 + lag, 60 + apart)
@@ -53,16 +54,17 @@ def trial(kind: str, rng: np.random.Generator, mean_lag: float = 0.12) -> tuple[
 
 
 def lone_visits(start: float, seconds: float, rng: np.random.Generator) -> list[Visit]:
-    """Of an animal that keeps its own time."""
+    """Returns the visits of an animal that ignores its partner, over so many `seconds` from `start`."""
     entries = start - 5 + np.cumsum(7 + rng.exponential(5, int(seconds)))
     return [Visit(time, time + 2) for time in entries if time < start + seconds - 6]
 
 
 def pokes_of(visits: Sequence[Sequence[Visit]], animal: int) -> tuple[Array, Array]:
-    """The times of its correct pokes, and of its missed ones."""
-    own, other = (np.array([v.pokes for v in visits[place] if v.pokes]) for place in (animal, 1 - animal))
-    answered = near(own, other, WINDOW)
-    return own[answered], own[~answered]
+    """Returns the times of the animal's correct pokes, and of its missed ones."""
+    both = [np.array([visit.pokes for visit in trips if visit.pokes]) for trips in visits]
+    pokes, partner_pokes = both[animal], both[1 - animal]
+    answered = near(pokes, partner_pokes, WINDOW)
+    return pokes[answered], pokes[~answered]
 
 
 def events_of(visits: Sequence[Sequence[Visit]]) -> list[Event]:
@@ -75,15 +77,13 @@ def events_of(visits: Sequence[Sequence[Visit]]) -> list[Event]:
 
 
 def poses_of(visits: Sequence[Sequence[Visit]], times: Array, rng: np.random.Generator) -> Array:
-    """Indexed [frame, animal, nose or head, x or y]."""
-    paths = [np.concatenate([_waypoints(visit) for visit in own]) for own in visits]
-    return np.stack(
-        [_pose(times, path, side, rng) for path, side in zip(paths, (-1, 1), strict=True)], axis=1
-    )
+    """Returns the poses that the two animals' visits give, indexed [frame, animal, nose or head, x or y]."""
+    paths = [np.concatenate([_waypoints(visit) for visit in animal_visits]) for animal_visits in visits]
+    return np.stack([_pose(times, paths[0], -1, rng), _pose(times, paths[1], 1, rng)], axis=1)
 
 
 def spikes_of(drives: Array, rng: np.random.Generator) -> Array:
-    """Counts for `drives[frame, cell]`, at rates that also drift."""
+    """Draws Poisson spike counts whose rates rise with `drives[frame, cell]`, and also drift slowly."""
     drift = signal.lfilter([0.08], [1, -0.98], rng.normal(size=drives.shape), axis=0)
     return np.asarray(rng.poisson((0.2 + 0.5 * drives.clip(0)) * np.exp(drift)), np.float32)
 
@@ -99,7 +99,10 @@ def write_array(path: Path, array: Array, dtype: type = np.float32) -> None:
 
 
 def _waypoints(visit: Visit) -> list[tuple[float, float, float, float]]:
-    """Time, distance from the divider, y, and heading: 0 is at the divider, 90 to the port, 270 to the water."""
+    """Returns a visit's corners as (time, distance from the divider, y, heading).
+
+    A heading of 0 degrees faces the divider, 90 the poke port, and 270 the water.
+    """
     arrives = visit.pokes or visit.enters + 2.1
     points: list[tuple[float, float, float, float]] = [
         (visit.enters - 1, LANE, WATER_Y, 90),
@@ -118,6 +121,7 @@ def _waypoints(visit: Visit) -> list[tuple[float, float, float, float]]:
 
 
 def _pose(times: Array, waypoints: Array, side: int, rng: np.random.Generator) -> Array:
+    """Returns a noisy nose and head along the `waypoints`, on the left (-1) or right (1) `side` of the divider."""
     away, y, angle = (np.interp(times, waypoints[:, 0], column) for column in waypoints.T[1:])
     nose = np.column_stack([DIVIDER + side * away, y])
     heading = np.column_stack([-side * np.cos(np.radians(angle)), -np.sin(np.radians(angle))])

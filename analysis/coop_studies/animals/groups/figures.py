@@ -56,10 +56,12 @@ def report_finding(report: Report, finding: Finding) -> None:
     with matplotlib.rc_context(STYLE):
         report.figure(finding.name, draw(finding), caption, vector=True, zoom=1.4)
     if rows:
-        report.table(map(_test_cells, rows), folded=f"Its {len(rows)} tests" if len(rows) > 1 else "Its test")
+        summary = f"Its {len(rows)} tests" if len(rows) > 1 else "Its test"
+        report.table(map(_test_columns, rows), folded=summary)
 
 
-def _test_cells(row: dict[str, Any]) -> dict[str, Any]:
+def _test_columns(row: dict[str, Any]) -> dict[str, Any]:
+    """Returns a row of `tests.csv` as the report's table shows it."""
     is_correlation = row["effect_size"] == "r"
     return {
         "Panel": row["panel"],
@@ -77,23 +79,20 @@ def _test_cells(row: dict[str, Any]) -> dict[str, Any]:
 
 
 def draw(finding: Finding) -> Figure:
+    """Draws the finding's panels in a grid that is no wider than a journal's page."""
     count = len(finding.panels)
-    groups = max((len(panel.groups) for panel in finding.panels if isinstance(panel, Dots)), default=0)
+    dots = [panel for panel in finding.panels if isinstance(panel, Dots)]
+    groups = max((len(panel.groups) for panel in dots), default=0)
     width = min(PANEL_WIDTH + 0.4 * max(groups - SLIM_GROUPS, 0), PAGE_WIDTH)
     rows = math.ceil(count / int(PAGE_WIDTH / width + 1e-9))
     columns = math.ceil(count / rows)
-    if maps := sum(
-        isinstance(panel, HeatMap) for panel in finding.panels
-    ):  # a column for each class of cells
+    if maps := sum(isinstance(panel, HeatMap) for panel in finding.panels):  # Each has a column.
         columns = maps
         rows = math.ceil(count / columns)
         width = min(1.25 * width, PAGE_WIDTH / columns)
-    longest = max(
-        (len(name) for own in finding.panels if isinstance(own, Dots) for name in own.groups), default=0
-    )
-    height = (
-        PANEL_HEIGHT + 0.03 * np.clip(longest - 8, 0, 25) + 0.12 * max(groups - 2, 0)
-    )  # for names and brackets
+    longest_name = max((len(name) for panel in dots for name in panel.groups), default=0)
+    room_for_brackets = 0.12 * max(groups - 2, 0)
+    height = PANEL_HEIGHT + 0.03 * np.clip(longest_name - 8, 0, 25) + room_for_brackets
     figure = Figure((width * columns, height * rows), layout="constrained")
     colours = _colours(finding)
     for place, panel in enumerate(finding.panels):
@@ -120,28 +119,25 @@ def draw(finding: Finding) -> Figure:
 
 
 def _letter(ax: Axes, text: str) -> None:
-    # A path effect draws it as an outline. Embedding the bold font in every PDF is slow.
-    style: dict[str, Any] = {
-        "weight": "bold",
-        "size": 9,
-        "family": FONTS[0],
-        "path_effects": [patheffects.Normal()],
-    }
-    ax.annotate(text, (0, 1), (-26, 5), xycoords="axes fraction", textcoords="offset points", **style)
+    """Writes a panel's letter as an outline, since embedding the bold font in every PDF is slow."""
+    style: dict[str, Any] = {"weight": "bold", "size": 9, "family": FONTS[0]}
+    label = ax.annotate(text, (0, 1), (-26, 5), xycoords="axes fraction", textcoords="offset points", **style)
+    label.set_path_effects([patheffects.Normal()])
 
 
 def _colours(finding: Finding) -> dict[str, str]:
-    """A group keeps its colour throughout the figure. Each panel's control is grey, unless it has one already."""
+    """Returns each group's colour for the whole figure. Each panel's control is grey, unless it has one already."""
     colours: dict[str, str] = {}
     for panel in finding.panels:
         groups = list(panel.groups) if isinstance(panel, Dots | Curves) else []
         for name in groups:
             taken = {colours.get(other) for other in groups}
-            colours.setdefault(name, next((own for own in GROUP_COLOURS if own not in taken), BLACK))
+            colours.setdefault(name, next((colour for colour in GROUP_COLOURS if colour not in taken), BLACK))
     return colours
 
 
 def _dots(ax: Axes, panel: Dots, colours: dict[str, str]) -> None:
+    """Draws each group's pairs as dots that lines join, its animals as small dots, and its mean with the s.e.m."""
     means = pd.DataFrame({name: pair_means(values) for name, values in panel.groups.items()})
     # A pair keeps its place within the groups, so that its lines do not cross each other needlessly.
     offsets = pd.Series((np.arange(len(means)) * 0.618 % 1 - 0.5) * 0.3, means.index)
@@ -150,13 +146,13 @@ def _dots(ax: Axes, panel: Dots, colours: dict[str, str]) -> None:
         ax.plot(places, means.to_numpy().T, color="#bbbbbb", linewidth=0.4, zorder=1)
     for place, (name, values) in enumerate(panel.groups.items()):
         colour = colours[name]
-        own = means[name].dropna()
-        if len(values) > len(own):
+        pairs = means[name].dropna()
+        if len(values) > len(pairs):
             x = place + offsets[values.index.get_level_values("pair")]
             ax.plot(x, values, "o", color=colour, markersize=1.4, markeredgewidth=0, alpha=0.55)
-        ax.plot(place + offsets[own.index], own, "o", color=colour, markersize=3, markeredgewidth=0)
-        error = own.sem() if len(own) > 1 else None
-        ax.errorbar(place + 0.3, own.mean(), error, fmt="_", color=BLACK, markersize=5, linewidth=0.8)
+        ax.plot(place + offsets[pairs.index], pairs, "o", color=colour, markersize=3, markeredgewidth=0)
+        error = pairs.sem() if len(pairs) > 1 else None
+        ax.errorbar(place + 0.3, pairs.mean(), error, fmt="_", color=BLACK, markersize=5, linewidth=0.8)
     if panel.level is not None:
         ax.axhline(panel.level, color=GREY, linestyle=":", linewidth=0.7, zorder=0)
     _name_groups(ax, np.arange(len(panel.groups)), list(panel.groups))
@@ -166,7 +162,7 @@ def _dots(ax: Axes, panel: Dots, colours: dict[str, str]) -> None:
 
 
 def _name_groups(ax: Axes, places: Array, names: list[str]) -> None:
-    """Upright where they fit."""
+    """Labels the groups on the x axis, upright where their names fit and slanted otherwise."""
     letters = 11 if len(names) < SLIM_GROUPS else 7
     labels = [_wrapped(name, letters) for name in names]
     if max(len(line) for label in labels for line in label.splitlines() or [""]) > letters:
@@ -177,7 +173,7 @@ def _name_groups(ax: Axes, places: Array, names: list[str]) -> None:
 
 
 def _brackets(ax: Axes, groups: list[str], tests: list[Contrast]) -> None:
-    """Above the data, with the shortest lowest. The axis ends with the data, so that no share passes 1."""
+    """Draws the tests above the data, the shortest lowest. The axis ends with the data, so no share passes 1."""
     if not 0 < len(tests) <= MOST_BRACKETS:
         return
     low, high = ax.get_ylim()
@@ -206,30 +202,21 @@ def _heat_map(ax: Axes, panel: HeatMap) -> None:
         ax.axvline(edge - 0.5, color=BLACK, linewidth=0.5)
     middles = (np.arange(len(panel.groups)) + 0.5) * bins - 0.5
     second = bins / np.ptp(AVERAGE_EDGES)
-    ax.set_xticks(
-        np.add.outer(middles, [-second, 0, second]).ravel(), ["\N{MINUS SIGN}1", "0", "1"] * len(middles)
-    )
+    ticks = np.add.outer(middles, [-second, 0, second]).ravel()
+    ax.set_xticks(ticks, ["\N{MINUS SIGN}1", "0", "1"] * len(middles))
     ax.tick_params("x", labelsize=5.5)
+    above = ax.get_xaxis_transform()
     for middle, name in zip(middles, panel.groups, strict=True):
-        ax.text(
-            middle,
-            1.01,
-            _wrapped(name, 9),
-            transform=ax.get_xaxis_transform(),
-            ha="center",
-            va="bottom",
-            size=5.5,
-        )
+        ax.text(middle, 1.01, _wrapped(name, 9), transform=above, ha="center", va="bottom", size=5.5)
     ax.set_title(_title(panel.title), pad=18)
     ax.set(yticks=[], xlabel="Time from onset (s)", ylabel=f"{len(values)} example cells")
 
 
 def _scatter(ax: Axes, panel: Scatter) -> None:
     means = panel.points.groupby(level="pair").mean()
-    for _, own in panel.points.groupby(level="pair"):
-        ax.plot(
-            own["x"], own["y"], "o-", color=BLUE, markersize=1.4, linewidth=0.3, markeredgewidth=0, alpha=0.55
-        )
+    for _, animals in panel.points.groupby(level="pair"):
+        x, y = animals["x"], animals["y"]
+        ax.plot(x, y, "o-", color=BLUE, markersize=1.4, linewidth=0.3, markeredgewidth=0, alpha=0.55)
     ax.plot(means["x"], means["y"], "o", color=BLUE, markersize=3.2, markeredgewidth=0)
     (test,) = panel.tests
     title = _pairs_text([test.found.n])
@@ -245,7 +232,7 @@ def _scatter(ax: Axes, panel: Scatter) -> None:
 
 
 def _regression(ax: Axes, x: Array, y: Array) -> None:
-    """The line through the pairs' means, in its 95% band."""
+    """Draws the least-squares line through the pairs' means, with its 95% confidence band."""
     line = np.polynomial.Polynomial.fit(x, y, 1)
     grid = np.linspace(x.min(), x.max(), 30)
     spread = np.sqrt(np.square(y - line(x)).sum() / (len(x) - 2))
@@ -259,16 +246,10 @@ def _curves(ax: Axes, panel: Curves, colours: dict[str, str]) -> None:
     for name, table in panel.groups.items():
         colour = colours[name]
         x = table.columns.to_numpy(float)
-        for _, own in table.iterrows():
-            known = own.dropna()
-            ax.plot(
-                known.index,
-                known,
-                color=colour,
-                linewidth=0.3,
-                alpha=0.4,
-                marker="." if len(known) == 1 else "",
-            )
+        for _, curve in table.iterrows():
+            known = curve.dropna()
+            marker = "." if len(known) == 1 else ""
+            ax.plot(known.index, known, color=colour, linewidth=0.3, alpha=0.4, marker=marker)
         mean = table.mean()
         ax.fill_between(x, mean - table.sem(), mean + table.sem(), color=colour, alpha=0.25, linewidth=0)
         ax.plot(x, mean, color=colour, linewidth=1.2, zorder=3)
@@ -281,14 +262,13 @@ def _curves(ax: Axes, panel: Curves, colours: dict[str, str]) -> None:
 
 
 def _venn(ax: Axes, panel: Venn, colours: dict[str, str]) -> None:
-    """The circles' sizes mean nothing."""
+    """Draws a Venn diagram with each region's share of cells. The circles' sizes mean nothing."""
     centres = VENN_CENTRES[: len(panel.names)]
     for name, (x, y) in zip(panel.names, centres, strict=True):
         ax.add_patch(Circle((x, y), 1, facecolor=colours[name], alpha=0.25))
         side = "bottom" if y > 0 else "top"
-        ax.text(
-            1.6 * x, y + 1.08 * np.sign(y), _wrapped(name, 11 if x else 20), ha="center", va=side, size=6.5
-        )
+        label = _wrapped(name, 11 if x else 20)
+        ax.text(1.6 * x, y + 1.08 * np.sign(y), label, ha="center", va=side, size=6.5)
     middle = centres.mean(axis=0)
     for region, share in panel.shares.items():
         x, y = middle + (centres[list(region)].mean(axis=0) - middle) * (1.65 if len(region) == 1 else 2.1)
@@ -298,10 +278,9 @@ def _venn(ax: Axes, panel: Venn, colours: dict[str, str]) -> None:
 
 
 def _legend(figure: Figure, finding: Finding, colours: dict[str, str]) -> None:
-    """For the curves, whose groups no axis names."""
-    names = dict.fromkeys(
-        name for own in finding.panels if isinstance(own, Curves) for name in own.groups if name
-    )
+    """Adds a legend for the groups of any curves, since no axis names those."""
+    curves = [panel for panel in finding.panels if isinstance(panel, Curves)]
+    names = dict.fromkeys(name for panel in curves for name in panel.groups if name)
     if names:
         handles = [Line2D([], [], color=colours[name], label=_wrapped(name, 30)) for name in names]
         columns = max(int(figure.get_figwidth() / (0.5 + 0.06 * min(max(map(len, names)), 30))), 1)
@@ -314,7 +293,7 @@ def _p_text(test: Contrast) -> str:
 
 
 def _pairs_text(counts: Iterable[int]) -> str:
-    """The number of pairs in each group, or one number where all have the same."""
+    """Says how many pairs each group has, with one number if all have the same."""
     numbers = list(map(str, counts))
     return f"n = {', '.join(numbers if len(set(numbers)) > 1 else numbers[:1])} pairs"
 
@@ -324,7 +303,6 @@ def _title(text: str) -> str:
 
 
 def _wrapped(text: str, letters: int) -> str:
-    words = textwrap.wrap(
-        textwrap.fill(text, 40).replace("\n", " "), letters, break_long_words=len(text) > 40
-    )
-    return literal("\n".join(words))
+    """Wraps a label at so many `letters`. Only a text of over 40 letters may be broken within a word."""
+    spaced = " ".join(textwrap.wrap(text, 40))
+    return literal(textwrap.fill(spaced, letters, break_long_words=len(text) > 40))

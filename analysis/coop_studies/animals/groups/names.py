@@ -12,7 +12,7 @@ INTERVALS = "intervals"
 """A curve: the share of correct trials whose interval is at most each of `INTERVAL_STEPS` times the window."""
 INTERVAL_STEPS = np.linspace(0, 1, 16)
 AVERAGE_EDGES = np.linspace(-2, 2, 21)
-"""Of an event-triggered average's bins, in seconds."""
+"""The edges of an event-triggered average's bins, in seconds from the event."""
 AVERAGE_TIMES = (AVERAGE_EDGES[:-1] + AVERAGE_EDGES[1:]) / 2
 
 FAMILIES = {
@@ -35,16 +35,16 @@ FAMILIES = {
         **{f"correct_with_{kind}": f"Share of correct trials\nafter {kind}" for kind in SOCIAL},
     },
 }
-"""Tests are corrected within each of these."""
+"""Each family's measures with their labels. Tests are corrected for multiple comparisons within a family."""
 
 
 def of_kind(kind: str, column: str) -> str:
-    """A neural measure's column, for a signal of this kind."""
+    """Returns a neural measure's column for a kind of signal, such as spikes. The kind may be empty."""
     return f"{kind}:{column}" if kind else column
 
 
 def activated_in(trials: int) -> str:
-    """Name the share of cells that so many correct pokes activate."""
+    """Returns the column of the share of cells that so many correct pokes activate."""
     return f"activated in {trials} trials:correct poke"
 
 

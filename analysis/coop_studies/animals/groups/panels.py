@@ -2,20 +2,13 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from coop_analysis.groups import (
-    GroupTest,
-    compare_groups,
-    compare_with_zero,
-    correlate_pairs,
-    count_passes,
-    holm,
-)
+from coop_analysis.groups import GroupTest, compare_groups, correlate_pairs, count_passes, holm
 
 TEST_COLUMNS = (
     *("figure", "panel", "family", "condition", "measure", "control", "other", "test", "unit", "n"),
@@ -27,7 +20,7 @@ TEST_COLUMNS = (
 @dataclass
 class Contrast:
     control: str
-    """Empty for a test against chance, and for a correlation."""
+    """The control group's name. It is empty for a test against chance, and for a correlation."""
     other: str
     found: GroupTest
     p_corrected: float | None = None
@@ -71,13 +64,13 @@ class Curves:
 class Venn:
     names: list[str]
     shares: dict[tuple[int, ...], float]
-    """For each region, by the sets that it lies in."""
+    """The share of cells in each region, by the indices of the sets that the region lies in."""
 
 
 @dataclass
 class HeatMap:
     groups: dict[str, pd.DataFrame]
-    """Side by side. They have the same cells as rows, and a column for each time."""
+    """The tables stand side by side. They have the same cells as rows, and a column for each time."""
     title: str
 
 
@@ -86,11 +79,13 @@ Panel = Dots | Scatter | Curves | Venn | HeatMap
 
 @dataclass
 class Finding:
+    """One figure of group results. Making it corrects its tests by Holm's method, within each family."""
+
     section: str
     name: str
     condition: str
     caption: str
-    panels: list[Panel] = field(default_factory=list)
+    panels: list[Panel]
 
     def __post_init__(self) -> None:
         families: dict[str, list[Contrast]] = defaultdict(list)
@@ -104,7 +99,7 @@ class Finding:
                 test.family_size = len(tests)
 
     def rows(self) -> list[dict[str, Any]]:
-        """A row of `tests.csv` for each test."""
+        """Returns a row of `tests.csv` for each test."""
         return [
             self._row(letter(place), panel, test)
             for place, panel in enumerate(self.panels)
@@ -143,7 +138,7 @@ def compared(
     title: str = "",
     level: float | None = None,
 ) -> list[Panel]:
-    """One panel, or none if there is nothing to compare. By default, each group is tested against the first."""
+    """Returns a panel of t tests between the groups, or none if data lack. By default the first is the control."""
     names = list(groups)
     shown = {name: values for name, values in groups.items() if len(values)}
     wanted = [(names[0], name) for name in names[1:]] if contrasts is None else contrasts
@@ -153,15 +148,8 @@ def compared(
     return [Dots(family, measure, label, shown, tests, title, level)] if tests else []
 
 
-def against_chance(family: str, measure: str, label: str, groups: Mapping[str, pd.Series]) -> list[Panel]:
-    """For a measure whose chance level is 0."""
-    shown = {name: values for name, values in groups.items() if len(values)}
-    tests = [Contrast("", name, compare_with_zero(values)) for name, values in shown.items()]
-    return [Dots(family, measure, label, shown, tests, level=0)] if tests else []
-
-
 def passing(classes: Sequence[Mapping[str, Any]]) -> list[Panel]:
-    """Each condition's hazard ratios, with a test of how many of its pairs pass the test of coordination."""
+    """Returns a panel of each condition's hazard ratios, which tests how many of its pairs show coordination."""
     tested = pd.DataFrame([row for row in classes if row["above_chance"] is not None])
     if tested.empty:
         return []
@@ -176,6 +164,7 @@ def passing(classes: Sequence[Mapping[str, Any]]) -> list[Panel]:
 def correlated(
     family: str, measures: Sequence[str], labels: tuple[str, str], values: Sequence[pd.Series]
 ) -> list[Panel]:
+    """Returns a panel that correlates two series of `values` over pairs, or none if there are no values."""
     if not values:
         return []
     x, y = values
@@ -184,7 +173,7 @@ def correlated(
 
 
 def heat_map(groups: Mapping[str, pd.DataFrame], title: str) -> list[Panel]:
-    """From a row for each session, of which each animal's last is shown."""
+    """Returns a heat map of each animal's last session, from tables with a row for each session."""
     shown = {name: table for name, table in groups.items() if len(table)}
     if not shown:
         return []
@@ -196,7 +185,7 @@ def heat_map(groups: Mapping[str, pd.DataFrame], title: str) -> list[Panel]:
 def curves(
     labels: tuple[str, str], x: Any, groups: Mapping[str, pd.DataFrame], title: str = "", onset: bool = False
 ) -> list[Panel]:
-    """From a row for each animal."""
+    """Returns a panel with a curve over `x` for each pair, from tables with a row for each animal."""
     shown = {
         name: table.groupby(level="pair", sort=False).mean().set_axis(x, axis=1)
         for name, table in groups.items()

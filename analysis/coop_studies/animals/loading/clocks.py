@@ -13,23 +13,23 @@ from coop_analysis.segments import Array
 from coop_analysis.timeline import before_gap, frame_period
 from coop_studies.animals.loading.description import Stream
 
-# How a stream's length may compare with the session's. A recording often stops early, so that side is wider.
+# How a stream's length may compare with the session's. A video or a signal often stops early, so that side is wider.
 SHORTEST, LONGEST = 0.55, 1.4
 OTHER_UNIT = 20
 """A ratio of lengths that only a wrong unit explains."""
-AGREEMENT = 0.05
-RATE_MARGIN = 1.25
+AGREEMENT = 0.05  # Two lengths agree if they differ by less than this share.
+RATE_MARGIN = 1.25  # A stated fps may differ from a file's clock by this factor.
 WAYS_ON = "Check its fps or time_unit, its offset, and the events' time_unit"
 
 
 @dataclass
-class Loaded:
+class LoadedStream:
     """What the checks and the report need to know of a pose file or a signal."""
 
     file: str
     settings: Stream
     times: Array
-    own_clock: bool
+    has_clock: bool
     confirmed: bool = False
     """Whether its content shows that it is on the events' clock, as noses at the ports do."""
     notes: list[str] = field(default_factory=list)
@@ -37,7 +37,7 @@ class Loaded:
 
 
 def frame_times(file: str, settings: Stream, folder: Path, frames: int, stamps: Array | None) -> Array:
-    """Each frame's seconds on the events' clock: from `times_file`, the file's own `stamps`, or `fps`."""
+    """Returns each frame's time in seconds on the events' clock, from `times_file`, the file's `stamps` or `fps`."""
     if frames < 2:
         raise DataError(f"{file} has fewer than two frames")
     if settings.times_file and settings.times:
@@ -60,7 +60,10 @@ def frame_times(file: str, settings: Stream, folder: Path, frames: int, stamps: 
 
 
 def count_missing(times: Array, missing: Array, usable: Array) -> dict[str, int]:
-    """From the frames that were `missing`, those that are `usable` after bridging, and those that the clock skips."""
+    """Counts the frames that are missing or that the clock skips, and how many of them are bridged or left out.
+
+    `missing` marks the frames that had no values, and `usable` those that have values after bridging.
+    """
     period = frame_period(times)
     steps = np.diff(times) / period
     # A late frame that the next one makes up for is jitter, and no loss.
@@ -89,17 +92,22 @@ def check_overlap(file: str, times: Array, events: Array) -> None:
         raise DataError(f"the clocks do not overlap: {_spans(file, times, events)}. {WAYS_ON}")
 
 
-def check_clocks(streams: Sequence[Loaded], events: Array, epoch_ends: Sequence[float]) -> list[str]:
-    """Refuses a stream that cannot be on the clock of the sorted `events`, and gives notes on the others."""
+def check_clocks(streams: Sequence[LoadedStream], events: Array, epoch_ends: Sequence[float]) -> list[str]:
+    """Refuses a stream that cannot be on the clock of the sorted `events`, and returns notes on the others."""
     # Two streams with one wrong fps would agree, so only a clock that is known vouches for another.
-    ends = [stream.times[-1] for stream in streams if stream.confirmed or stream.own_clock]
+    ends = [stream.times[-1] for stream in streams if stream.confirmed or stream.has_clock]
     ends += epoch_ends
     notes = []
     for stream in streams:
         times = stream.times
         check_overlap(stream.file, times, events)
-        if stream.settings.duration is not None:
-            _check_duration(stream, stream.settings.duration)
+        if (duration := stream.settings.duration) is not None:
+            length = np.ptp(times) + frame_period(times)
+            if abs(length - duration) > max(duration / 100, 1):
+                raise DataError(
+                    f"{stream.file} lasts {length:g} s, but its duration is given as {duration:g}. "
+                    "Check its fps or time_unit"
+                )
         elif len(events) > 1 and not stream.confirmed:
             notes += _check_length(stream, events, ends)
         if outside := int(((events < times[0]) | (events > times[-1])).sum()):
@@ -110,32 +118,27 @@ def check_clocks(streams: Sequence[Loaded], events: Array, epoch_ends: Sequence[
     return notes
 
 
-def _check_duration(stream: Loaded, duration: float) -> None:
-    length = np.ptp(stream.times) + frame_period(stream.times)
-    if abs(length - duration) > max(duration / 100, 1):
-        raise DataError(
-            f"{stream.file} lasts {length:g} s, but its duration is given as {duration:g}. Check its fps or time_unit"
-        )
+def _check_length(stream: LoadedStream, events: Array, ends: list[float]) -> list[str]:
+    """Refuses or notes a stream that ends far from the last event, as a wrong rate or unit makes it do.
 
-
-def _check_length(stream: Loaded, events: Array, ends: list[float]) -> list[str]:
-    """A stream should end about when the session does. A wrong rate or unit moves its end, but not its start."""
+    A longer stream passes if it agrees with one of the `ends`, which are times at which the session is known to end.
+    """
     start = stream.times[0]
     length = stream.times[-1] - start
-    least = events[-1] - start
+    shortest_session = events[-1] - start
     # The session may have gone on after its last event, for as long as the animals' pauses suggest.
     pauses = np.diff(events)
-    most = least + max(5 * pauses.mean(), min(pauses.max(), least / 4))
-    wrong = not least / OTHER_UNIT < length < most * OTHER_UNIT
+    longest_session = shortest_session + max(5 * pauses.mean(), min(pauses.max(), shortest_session / 4))
+    wrong = not shortest_session / OTHER_UNIT < length < longest_session * OTHER_UNIT
     vouched = any(abs(end - start - length) <= AGREEMENT * length for end in ends)
-    if not stream.own_clock:
-        wrong |= length < SHORTEST * least or (length > LONGEST * most and not vouched)
+    if not stream.has_clock:
+        wrong |= length < SHORTEST * shortest_session or (length > LONGEST * longest_session and not vouched)
     if wrong:
         raise DataError(
             f"the clocks disagree: {_spans(stream.file, stream.times, events)}. {WAYS_ON}. "
-            "If they are right, give the recording's duration in seconds"
+            "If they are right, give the file's duration in seconds"
         )
-    if length > (1 + AGREEMENT) * most and not vouched:
+    if length > (1 + AGREEMENT) * longest_session and not vouched:
         return [f"{_spans(stream.file, stream.times, events)}. If they should end together, check its fps."]
     return []
 

@@ -28,12 +28,12 @@ Names = Annotated[list[Name], BeforeValidator(_listed)]
 
 
 def _split(value: Any) -> Any:
-    """Takes a list as `--set` gives it, with commas."""
+    """Returns the names as a list, also where `--set` gives them as one text with commas."""
     return [name.strip() for name in value.split(",")] if isinstance(value, str) else _listed(value)
 
 
 def _columns_and_values(value: Any) -> Any:
-    """Takes `where` as `--set` gives it: `COLUMN=VALUE,VALUE`."""
+    """Parses a `where` that `--set` gives as `COLUMN=VALUE,VALUE`."""
     if not isinstance(value, str):
         return value
     column, equals, values = value.partition("=")
@@ -53,6 +53,8 @@ _FORMS = {
 
 
 class Events(Settings):
+    """The `[events]` table, which says where the events are and how to read them."""
+
     file: str
     event: str | None = None
     drink: str | None = None
@@ -70,7 +72,7 @@ EVENT_KEYS = Events.model_fields.keys() - {"file"}
 
 
 class Stream(Settings):
-    """The keys that put a pose file or a signal on the events' clock."""
+    """The keys of a stream, which is a pose file or a neural signal, that put it on the events' clock."""
 
     fps: Rate | None = None
     times: str | None = None
@@ -90,7 +92,7 @@ class Stream(Settings):
 
 class Pose(Stream):
     file: str | dict[str, str]
-    """One for both animals, or one for each."""
+    """One file holds both animals, or each animal has a file."""
     tracks: dict[str, Names] | None = None
     nose: str = "nose"
     head: str = "head"
@@ -118,7 +120,7 @@ class Signal(Stream):
 
 
 class Stimulation(Settings):
-    """The types of event that mark the next trial."""
+    """The types of event that mark a stimulation and a sham, for a trial that opens `within` so many seconds."""
 
     stimulated: Name
     sham: Name
@@ -132,6 +134,8 @@ class Stimulation(Settings):
 
 
 class Description(Settings):
+    """The keys of a session file. docs/animal-analysis.md explains each of them."""
+
     events: Events
     window: float = Field(0.75, gt=0)
     simulated: bool = False
@@ -155,12 +159,12 @@ class Description(Settings):
 
     @property
     def spans(self) -> dict[str, list[Point]]:
-        """Each epoch's periods as they are stated, in order of time."""
+        """Each epoch's periods as (start, end) in seconds, in order of time."""
         return {name: sorted(_listed(spans)) for name, spans in self.epochs.items()}
 
     @property
     def event_types(self) -> dict[str, str]:
-        """The types of event that are named beside the scored one, by the keys that name them."""
+        """The types of event that mark drinks and stimulation, by the keys that name them."""
         types = {"drink": self.events.drink} if self.events.drink else {}
         for name, protocol in self.stimulation.items():
             types[f"stimulation.{name}.stimulated"] = protocol.stimulated
@@ -188,15 +192,15 @@ class Description(Settings):
         return self
 
 
-def describe(source: Path, given: dict[str, Any]) -> tuple[Description, Path]:
-    """From a TOML file or a bare event table, with the folder in which its files are looked for.
+def describe(source: Path, overrides: dict[str, Any]) -> tuple[Description, Path]:
+    """Returns the description in a TOML file, or that of a bare event table, and the folder of its files.
 
-    `given` holds settings by their flat names, and wins over the file.
+    The `overrides` are settings by their flat names, and win over the file.
     """
     values: dict[str, Any] = (
         read_toml(source) if source.suffix.lower() == ".toml" else {"events": {"file": source.name}}
     )
-    values |= given
+    values |= overrides
     if isinstance(values.get("events"), dict):
         for name in values.keys() & EVENT_KEYS:
             values["events"][name] = values.pop(name)

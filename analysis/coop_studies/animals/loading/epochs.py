@@ -9,7 +9,7 @@ from coop_analysis.segments import Array
 from coop_studies.animals.loading.description import Description
 
 SHORTEST_OVERHANG = 1800
-"""In seconds. Animals may well do nothing in so much of an epoch."""
+"""Animals may well do nothing for this many seconds at an epoch's edge."""
 
 
 class Period(NamedTuple):
@@ -17,7 +17,7 @@ class Period(NamedTuple):
 
     epoch: str
     name: str
-    """The epoch's, with a number if that repeats."""
+    """The epoch's name, with a number if the epoch repeats."""
     start: float
     end: float
     seconds: float | None
@@ -28,26 +28,26 @@ class Period(NamedTuple):
 
 
 def find_periods(description: Description, pokes: Array, notes: list[str]) -> list[Period]:
-    """In the order of the epochs, or of time if one repeats. A session without epochs is one period."""
+    """Returns the periods in the epochs' order, or by time if one repeats. A session without epochs is one period."""
     if not description.epochs:
         return [Period("", "", -np.inf, np.inf, None)]
     periods = []
-    firsts = []
+    starts = []
     for epoch, spans in description.spans.items():
         for number, (start, end) in enumerate(spans, 1):
             name = f"{epoch} {number}" if len(spans) > 1 else epoch
             first, last = _within_reach(name, start, end, pokes, notes)
             periods.append(Period(epoch, name, start, end, last - first))
-            firsts.append(first)
+            starts.append(first)
     repeats = len(periods) > len(description.epochs)
     length = description.epoch_seconds or ("shortest" if repeats else "whole")
     if length != "whole":
-        periods = _matched(periods, firsts, None if length == "shortest" else float(length), notes)
+        periods = _matched(periods, starts, None if length == "shortest" else float(length), notes)
     return sorted(periods, key=lambda period: period.start) if repeats else periods
 
 
 def _within_reach(name: str, start: float, end: float, pokes: Array, notes: list[str]) -> tuple[float, float]:
-    """An edge that lies further from the events than they last, as 99999 does, stands for the session's."""
+    """Returns a period's start and end. An edge far beyond the events, such as 99999, moves to the nearest poke."""
     if not ((pokes >= start) & (pokes < end)).any():
         return start, end
     margin = max(np.ptp(pokes), SHORTEST_OVERHANG)
@@ -61,9 +61,9 @@ def _within_reach(name: str, start: float, end: float, pokes: Array, notes: list
 
 
 def _matched(
-    periods: list[Period], firsts: list[float], seconds: float | None, notes: list[str]
+    periods: list[Period], starts: list[float], seconds: float | None, notes: list[str]
 ) -> list[Period]:
-    """Each period's first `seconds`, or as many as the shortest has."""
+    """Cuts each period to its first `seconds`, or to the length of the shortest."""
     lengths = {period.name: period.seconds or 0.0 for period in periods}
     shortest = min(lengths, key=lengths.__getitem__)
     seconds = seconds or lengths[shortest]
@@ -75,5 +75,5 @@ def _matched(
         notes.append(f"To match their durations, only the first {seconds:g} s of each epoch's periods count.")
     return [
         period._replace(start=first, end=min(first + seconds, period.end), seconds=seconds)
-        for period, first in zip(periods, firsts, strict=True)
+        for period, first in zip(periods, starts, strict=True)
     ]

@@ -1,6 +1,7 @@
 """A described session's files, loaded and checked against each other."""
 
 import dataclasses
+import functools
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +11,7 @@ from coop_analysis import DataError
 from coop_analysis.pose import Behaviour
 from coop_analysis.readers.events import Session, read_events
 from coop_analysis.segments import Array
+from coop_analysis.trials import Trials, score_trials
 from coop_envs.core.errors import unknown
 from coop_studies.animals.loading.clocks import check_clocks
 from coop_studies.animals.loading.description import Description
@@ -19,6 +21,8 @@ from coop_studies.animals.loading.tracking import folded, load_poses
 
 
 class Experiment:
+    """An event table's sessions with any poses and signals. It refuses files that do not fit together."""
+
     def __init__(self, description: Description, folder: Path) -> None:
         self.description = description
         events = description.events
@@ -40,52 +44,53 @@ class Experiment:
         self.behaviour: Behaviour | None = None
         self.signals: dict[str, LoadedSignal] = {}
         self.missing: list[dict[str, Any]] = []
-        """For each animal's pose and each signal, what was bridged and what was left out."""
+        """A row for each animal's pose and each signal, which counts the frames that were bridged or left out."""
         self._load_streams(folder)
 
     @property
     def session(self) -> Session:
         return self.sessions[0]
 
+    @functools.cached_property
+    def trials(self) -> Trials:
+        return score_trials(*self.session.times, self.description.window)
+
+    def correct_pokes(self, animal: int) -> Array:
+        """Returns the time of the animal's poke in each correct trial."""
+        trials = self.trials
+        return np.asarray(np.where(trials.opener == animal, trials.start, trials.end)[trials.correct])
+
     def during(self, times: Array, epoch: str) -> Array:
+        """Returns those of the `times` that lie in the epoch."""
         return np.asarray(times[self.in_epoch(times, epoch)])
 
     def in_epoch(self, times: Array, epoch: str) -> Array:
-        return np.asarray(np.any([own.holds(times) for own in self.periods if own.epoch == epoch], axis=0))
-
-    def by_period(self) -> list[Session]:
-        """The session's periods as sessions, each with its epoch as the condition."""
-        a, b = self.session.times
-        cues = self.session.cues
-        return [
-            dataclasses.replace(
-                self.session,
-                condition=period.epoch,
-                times=(a[period.holds(a)], b[period.holds(b)]),
-                cues=cues[period.holds(cues)],
-            )
-            for period in self.periods
-        ]
+        return np.any([period.holds(times) for period in self.periods if period.epoch == epoch], axis=0)
 
     def parts(self) -> list[tuple[Session, Period]]:
-        """What is scored on its own: each period of the epochs, or else each session of the table."""
-        if self.description.epochs:
-            return list(zip(self.by_period(), self.periods, strict=True))
-        return [(session, self.periods[0]) for session in self.sessions]
+        """Returns what is scored separately: each period, with its epoch as condition, or else each session."""
+        if not self.description.epochs:
+            return [(session, self.periods[0]) for session in self.sessions]
+        parts = []
+        for period in self.periods:
+            a, b, cues = (times[period.holds(times)] for times in (*self.session.times, self.session.cues))
+            session = dataclasses.replace(self.session, condition=period.epoch, times=(a, b), cues=cues)
+            parts.append((session, period))
+        return parts
 
     def drinks(self, animal: int) -> Array:
         return self.session.others.get((self._drink, self.session.animals[animal]), np.zeros(0))
 
     @property
     def other_types(self) -> list[str]:
-        """Of the events that are not scored."""
-        return sorted({kind for session in self.sessions for kind, _ in session.others})
+        """The types of event that are not scored, such as drinks."""
+        return sorted({event_type for session in self.sessions for event_type, _ in session.others})
 
     def check_types(self) -> None:
         """Refuses a type of event that the description names, and that the table lacks."""
-        for key, kind in self.description.event_types.items():
-            if folded(kind) not in map(folded, self.other_types):
-                raise unknown(f"event type for {key}", kind, self.other_types)
+        for key, event_type in self.description.event_types.items():
+            if folded(event_type) not in map(folded, self.other_types):
+                raise unknown(f"event type for {key}", event_type, self.other_types)
 
     def _load_streams(self, folder: Path) -> None:
         description = self.description
@@ -93,10 +98,8 @@ class Experiment:
         if description.pose:
             self.behaviour, stream = load_poses(description, folder, self.session)
             streams.append(stream)
-        for name, settings in description.signals.items():
-            self.signals[name], stream = load_signal(
-                name, settings, description, folder, self.session, self.periods
-            )
+        for name in description.signals:
+            self.signals[name], stream = load_signal(name, description, folder, self.session, self.periods)
             streams.append(stream)
         ends = [end for spans in description.spans.values() for _, end in spans]
         ends += [self.session.span[1]] if self.session.duration else []

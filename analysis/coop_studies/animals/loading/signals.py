@@ -12,12 +12,12 @@ from coop_analysis.segments import Array
 from coop_analysis.timeline import bridged, covered, without_drift
 from coop_envs.core.errors import unknown
 from coop_studies.animals.loading import clocks
-from coop_studies.animals.loading.description import Description, Signal
+from coop_studies.animals.loading.description import Description
 from coop_studies.animals.loading.epochs import Period
 from coop_studies.animals.loading.tracking import folded
 
 EVENT_SECONDS = 0.15
-"""On each side of a poke or a drink."""
+"""A response is taken over this many seconds on each side of a poke or a drink."""
 
 
 @dataclass(frozen=True)
@@ -25,9 +25,9 @@ class LoadedSignal:
     """One animal's cells, in the frames that have values."""
 
     activity: Array
-    """Z-scored, and indexed [frame, cell]."""
-    steady: Array
-    """The same, less each cell's slow trend within each epoch."""
+    """The z-scored activity, indexed [frame, cell]."""
+    detrended: Array
+    """The activity minus each cell's slow trend within each period."""
     times: Array
     bounds: Array
     """The frames at which the epochs' periods begin and end, with 0 and the number of frames."""
@@ -37,18 +37,15 @@ class LoadedSignal:
 
 
 def load_signal(
-    name: str,
-    settings: Signal,
-    description: Description,
-    folder: Path,
-    session: Session,
-    periods: list[Period],
-) -> tuple[LoadedSignal, clocks.Loaded]:
+    name: str, description: Description, folder: Path, session: Session, periods: list[Period]
+) -> tuple[LoadedSignal, clocks.LoadedStream]:
+    """Returns the signal without its unusable cells and frames, and what the checks of the clocks need of it."""
+    settings = description.signals[name]
     animals = list(map(folded, session.animals))
     if folded(settings.animal) not in animals:
         raise unknown(f"animal for {settings.file}", settings.animal, session.animals)
     animal = animals.index(folded(settings.animal))
-    found = read_signal(
+    traces = read_signal(
         folder / settings.file,
         settings.variable,
         None if settings.times_file else settings.times,
@@ -60,51 +57,49 @@ def load_signal(
         fps=settings.fps,
         neuropil=settings.neuropil,
     )
-    times = clocks.frame_times(settings.file, settings, folder, len(found.values), found.times)
-    stream = clocks.Loaded(settings.file, settings, times, found.times is not None or bool(settings.times))
+    times = clocks.frame_times(settings.file, settings, folder, len(traces.values), traces.times)
+    has_clock = traces.times is not None or bool(settings.times)
+    stream = clocks.LoadedStream(settings.file, settings, times, has_clock)
     # Programs that follow cells across days fill the column of an absent one with zeros.
-    varies = np.fmax.reduce(found.values) > np.fmin.reduce(found.values)
+    varies = np.fmax.reduce(traces.values) > np.fmin.reduce(traces.values)
     if not varies.any():
         raise DataError(f"{settings.file} has no cell whose values vary")
     if not varies.all():
-        found = found._replace(
-            values=found.values[:, varies], cells=list(itertools.compress(found.cells, varies))
-        )
-    found.values[_padding(found.values)] = np.nan
-    values = bridged(found.values, times)
+        varying = list(itertools.compress(traces.cells, varies))
+        traces = traces._replace(values=traces.values[:, varies], cells=varying)
+    traces.values[_padding(traces.values)] = np.nan
+    values = bridged(traces.values, times)
     frames, cells = _complete(np.isnan(values))
     if frames.sum() < 2:
         raise DataError(f"{settings.file} has fewer than two frames with values")
-    counts = clocks.count_missing(times, np.asarray(np.isnan(found.values)[:, cells].any(axis=1)), frames)
+    counts = clocks.count_missing(times, np.asarray(np.isnan(traces.values)[:, cells].any(axis=1)), frames)
     values = values[np.ix_(frames, cells)]
     times = times[frames]
     pokes = session.times[animal]
     lost = int((~covered(times, pokes - EVENT_SECONDS, pokes + EVENT_SECONDS)).sum())
     stream.missing.append({"stream": f"signal {name}", **counts, "pokes_left_out": lost})
     stream.notes += clocks.missing_note(f"The signal {name}", counts)
-    for count, text in (
-        (found.rejected, "regions of {} are not accepted as cells, and are left out."),
-        ((~cells).sum(), "cells of {} lack values where the others have them, and are left out."),
-        (
-            (~varies).sum(),
-            "columns of {} never vary, as for cells that are absent that day, and are left out.",
-        ),
-    ):
+    left_out = {
+        "regions of {} are not accepted as cells": traces.rejected,
+        "cells of {} lack values where the others have them": (~cells).sum(),
+        "columns of {} never vary, as for cells that are absent that day": (~varies).sum(),
+    }
+    for reason, count in left_out.items():
         if count:
-            stream.notes.append(f"{count} {text.format(settings.file)}")
+            stream.notes.append(f"{count} {reason.format(settings.file)}, and are left out.")
     values -= values.mean(axis=0)
     values /= np.where(np.ptp(values, axis=0) > 0, values.std(axis=0), np.inf)
     edges = [edge for period in periods for edge in (period.start, period.end)]
     bounds = np.unique(np.r_[0, np.searchsorted(times, edges), len(times)])
-    steady = np.empty_like(values)
+    detrended = np.empty_like(values)
     for start, end in itertools.pairwise(bounds):
-        steady[start:end] = without_drift(values[start:end], times[start:end], description.drift_seconds)
-    names = list(itertools.compress(found.cells, cells))
-    return LoadedSignal(values, steady, times, bounds, names, animal, settings.decode), stream
+        detrended[start:end] = without_drift(values[start:end], times[start:end], description.drift_seconds)
+    names = list(itertools.compress(traces.cells, cells))
+    return LoadedSignal(values, detrended, times, bounds, names, animal, settings.decode), stream
 
 
 def _padding(values: Array) -> Array:
-    """Marks the frames of zeros alone in traces that are otherwise almost never zero, and are no counts."""
+    """Marks the frames that a program filled with zeros, in traces that are no counts and are seldom zero."""
     zeros = values == 0
     blank = zeros.all(axis=1)
     if values.shape[1] < 3 or not blank.any() or blank.all():
@@ -113,7 +108,7 @@ def _padding(values: Array) -> Array:
 
 
 def _complete(lacking: Array) -> tuple[Array, Array]:
-    """The frames and the cells to keep, so that no value is `lacking` and as many as possible remain.
+    """Returns masks of the frames and cells to keep, so that most values remain and none is `lacking[frame, cell]`.
 
     The cells that lack the most go first.
     """

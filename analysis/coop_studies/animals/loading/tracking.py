@@ -21,7 +21,7 @@ from coop_studies.animals.loading.description import Description, Pose
 
 FEWEST_POKES = 8
 FAR = 1.5
-"""In units of `port_distance`."""
+"""A nose is far from its port beyond this multiple of the threshold `port_distance`."""
 TWO_POINTS = (
     "but the behaviours need a nose and a head of both. To take the direction of travel for the heading, convert "
     "an array of (frames, 2 animals, 2) by numpy.stack([points, numpy.roll(points, 1, axis=0)], axis=2). "
@@ -31,23 +31,26 @@ T = TypeVar("T")
 
 
 class _Filmed(NamedTuple):
-    """One animal's part of a file."""
+    """One animal's track in a pose file."""
 
     parts: Array
-    """Indexed [frame, nose or head, x or y]."""
+    """The body parts' coordinates, indexed [frame, nose or head, x or y]."""
     times: Array
-    own_clock: bool
+    has_clock: bool
 
 
 def folded(name: str) -> str:
-    """An animal's name, without what may differ between two files that mean the same one."""
+    """Returns a name without the letter case, spaces and Unicode forms that may differ between two files."""
     return unicodedata.normalize("NFKC", name).strip().casefold()
 
 
-def load_poses(description: Description, folder: Path, session: Session) -> tuple[Behaviour, clocks.Loaded]:
+def load_poses(
+    description: Description, folder: Path, session: Session
+) -> tuple[Behaviour, clocks.LoadedStream]:
+    """Returns the two animals' behaviour from their pose files, and what the checks of the clocks need of those."""
     settings, points = description.pose, description.arena
-    assert settings is not None
-    assert points is not None
+    assert settings
+    assert points
     animals = session.animals
     # The sides of an open arena are no animal's, so they may have any two names.
     sides = animals if points.divider else list(points.poke_ports)
@@ -58,14 +61,13 @@ def load_poses(description: Description, folder: Path, session: Session) -> tupl
     known = [field.name for field in dataclasses.fields(Thresholds)]
     if strange := sorted(description.thresholds.keys() - known):
         raise unknown("threshold", strange[0], known)
-    files = (
-        [settings.file] * 2 if isinstance(settings.file, str) else _by_animal("file", settings.file, animals)
-    )
+    source = settings.file
+    files = [source] * 2 if isinstance(source, str) else _by_animal("file", source, animals)
     notes: list[str] = []
     filmed: dict[str, _Filmed] = {}
     for file in dict.fromkeys(files):
-        held = [animal for animal, source in zip(animals, files, strict=True) if source == file]
-        filmed |= _read(file, settings, folder, held, animals, notes)
+        in_file = [animal for animal, its_file in zip(animals, files, strict=True) if its_file == file]
+        filmed |= _read(file, settings, folder, in_file, animals, notes)
     times, frames = common_frames([filmed[animal].times for animal in animals])
     parts = np.full((2, len(times), 2, 2), np.nan)
     for place, animal in enumerate(animals):
@@ -74,9 +76,8 @@ def load_poses(description: Description, folder: Path, session: Session) -> tupl
     clocks.check_overlap(name, times, np.r_[session.times])
     limits = Thresholds(**description.thresholds)
     behaviour = social_behaviour(parts[0], parts[1], times, session.times, arena, limits)
-    stream = clocks.Loaded(
-        name, settings, times, all(part.own_clock for part in filmed.values()), notes=notes
-    )
+    has_clock = all(track.has_clock for track in filmed.values())
+    stream = clocks.LoadedStream(name, settings, times, has_clock, notes=notes)
     stream.confirmed = all([_at_port(stream, behaviour, session, animal) for animal in range(2)])  # noqa: C419
     for place in range(2):
         _count_gaps(stream, behaviour, session, place)
@@ -84,6 +85,7 @@ def load_poses(description: Description, folder: Path, session: Session) -> tupl
 
 
 def _by_animal(what: str, values: Mapping[str, T], animals: Sequence[str]) -> list[T]:
+    """Returns the values of the setting `what` in the order of the `animals`, and refuses other names."""
     by_name = {folded(name): value for name, value in values.items()}
     if by_name.keys() != set(map(folded, animals)):
         raise DataError(f"{what} must name {' and '.join(animals)}, not {', '.join(values)}")
@@ -91,9 +93,9 @@ def _by_animal(what: str, values: Mapping[str, T], animals: Sequence[str]) -> li
 
 
 def _read(
-    file: str, settings: Pose, folder: Path, held: list[str], animals: Sequence[str], notes: list[str]
+    file: str, settings: Pose, folder: Path, in_file: list[str], animals: Sequence[str], notes: list[str]
 ) -> dict[str, _Filmed]:
-    """The animals that this file holds."""
+    """Reads the nose and head of the animals that are `in_file`, and adds to the `notes` what it leaves out."""
     is_array = Path(file).suffix.lower() == ".npy"
     if settings.parts and not is_array:
         raise DataError(f"{file} names its own body parts: leave out parts")
@@ -101,29 +103,29 @@ def _read(
         raise DataError(f"{file} has no confidence: leave out min_confidence")
     wanted = [settings.nose, settings.head]
     clock = (None, None) if settings.times_file else (settings.times, settings.time_unit)
-    least = MIN_CONFIDENCE if settings.min_confidence is None else settings.min_confidence
-    poses = read_poses(folder / file, least, settings.fps, *clock, settings.parts or wanted)
-    is_one_array = is_array and len(poses.tracks) < len(held)
+    min_confidence = MIN_CONFIDENCE if settings.min_confidence is None else settings.min_confidence
+    poses = read_poses(folder / file, min_confidence, settings.fps, *clock, settings.parts or wanted)
+    is_one_array = is_array and len(poses.tracks) < len(in_file)
     if len(poses.parts) < 2 or settings.nose == settings.head or is_one_array:
         raise DataError(
             f"{file} gives {'one animal, or ' * is_one_array}one point for each animal, {TWO_POINTS}"
         )
     if settings.min_confidence and poses.confidence is None:
         notes.append(f"{file} has no confidence, so min_confidence leaves out none of its points.")
-    if poses.confidence is not None and (unsure := (poses.confidence < least).sum()):
+    if poses.confidence is not None and (unsure := (poses.confidence < min_confidence).sum()):
         notes.append(
-            f"{unsure} points of {file} are below the min_confidence of {least:g}, and count as missing."
+            f"{unsure} points of {file} are below the min_confidence of {min_confidence:g}, and count as missing."
         )
     if settings.tracks:
-        given = dict(zip(animals, _by_animal("tracks", settings.tracks, animals), strict=True))
-        tracks = [given[animal] for animal in held]
+        stated_tracks = dict(zip(animals, _by_animal("tracks", settings.tracks, animals), strict=True))
+        tracks = [stated_tracks[animal] for animal in in_file]
     else:
-        tracks = _own_tracks(file, poses, held, animals)
+        tracks = _default_tracks(file, poses, in_file, animals)
     parts = np.stack([poses.part(part, tracks) for part in wanted], axis=2)
     if unused := len(poses.tracks) - sum(map(len, tracks)):
         notes.append(f"{unused} tracks of {file} are not used.")
     times = clocks.frame_times(file, settings, folder, len(parts), poses.times)
-    for place, animal in enumerate(held):
+    for place, animal in enumerate(in_file):
         filled = filled_in(parts[:, place, 0], times) | filled_in(parts[:, place, 1], times)
         if filled.any():
             parts[filled, place] = np.nan
@@ -131,30 +133,29 @@ def _read(
                 f"In {filled.sum()} frames, {animal} stands or glides without any jitter for over "
                 f"{LONGEST_STRAIGHT} s, as when a program fills a gap. They count as missing."
             )
-    own_clock = poses.times is not None or settings.times is not None
-    return {animal: _Filmed(parts[:, place], times, own_clock) for place, animal in enumerate(held)}
+    has_clock = poses.times is not None or settings.times is not None
+    return {animal: _Filmed(parts[:, place], times, has_clock) for place, animal in enumerate(in_file)}
 
 
-def _own_tracks(file: str, poses: Poses, held: list[str], animals: Sequence[str]) -> list[list[str]]:
-    """The tracks that bear the animals' names, or the only track of an animal's own file."""
-    named = [[track for track in poses.tracks if folded(track) == folded(animal)] for animal in held]
+def _default_tracks(file: str, poses: Poses, in_file: list[str], animals: Sequence[str]) -> list[list[str]]:
+    """Returns the tracks that bear the animals' names, or the only track of a file that holds one animal."""
+    named = [[track for track in poses.tracks if folded(track) == folded(animal)] for animal in in_file]
     if all(named):
         return named
-    if len(poses.tracks) == 1 and len(held) == 2:
-        example = ", ".join(f'"{animal}" = ...' for animal in animals)
+    example = ", ".join(f'"{animal}" = ...' for animal in animals)
+    if len(poses.tracks) == 1 and len(in_file) == 2:
         raise DataError(
             f"{file} holds one animal, with the parts {', '.join(poses.parts[:12])}. Give a file for each, with "
             f"file = {{{example}}}. If the parts' names hold the animals', give nose and head without those"
         )
     if len(poses.tracks) == 1 and folded(poses.tracks[0]) not in map(folded, animals):
         return [poses.tracks]
-    example = ", ".join(f'"{animal}" = ...' for animal in animals)
     raise DataError(
         f"say whose tracks are whose under [pose], with tracks = {{{example}}}. {file} has {poses.describe()}"
     )
 
 
-def _at_port(stream: clocks.Loaded, behaviour: Behaviour, session: Session, animal: int) -> bool:
+def _at_port(stream: clocks.LoadedStream, behaviour: Behaviour, session: Session, animal: int) -> bool:
     """Whether the nose is at its port when the animal pokes, and not merely there most of the time."""
     pokes = session.times[animal]
     pokes = pokes[seen_at(behaviour, pokes)[:, animal]]
@@ -183,7 +184,8 @@ def _at_port(stream: clocks.Loaded, behaviour: Behaviour, session: Session, anim
     return bool(np.mean(at_pokes <= reach) >= 0.8 and visiting <= 0.5)
 
 
-def _count_gaps(stream: clocks.Loaded, behaviour: Behaviour, session: Session, animal: int) -> None:
+def _count_gaps(stream: clocks.LoadedStream, behaviour: Behaviour, session: Session, animal: int) -> None:
+    """Adds to the `stream` a row and notes on the frames in which this animal's pose is missing or implausible."""
     name = session.animals[animal]
     crossed = behaviour.crossed[:, animal]
     impossible = behaviour.impossible[:, animal]

@@ -12,7 +12,11 @@ from coop_studies.animals.loading.signals import LoadedSignal
 
 
 class Aligned:
-    """The first epoch is the one of interest. The pokes and behaviours of the others are classes of their own."""
+    """One neural signal with its session's pokes and behaviours, sorted into the classes that cells are tested for.
+
+    The first epoch is the one of interest, and its pokes are classed as correct or missed. Each later epoch's pokes
+    are one class.
+    """
 
     def __init__(self, experiment: Experiment, signal: LoadedSignal, seed: int) -> None:
         self.experiment = experiment
@@ -21,44 +25,48 @@ class Aligned:
         self.signal = signal
         self.seed = seed
         self.first, *later = experiment.epochs
-        self.trials = trials = ca.score_trials(*experiment.session.times, self.settings.window)
+        trials = experiment.trials
         self.misses = clear_misses(self.behaviour, trials) if self.behaviour else ~trials.correct
         """Marks the trials that count as misses in the neural analyses."""
         opened = trials.opener == signal.animal
-        self.doubtful = experiment.during(trials.start[opened & ~trials.correct & ~self.misses], self.first)
-        """The recorded animal's other missed pokes in the first epoch."""
+        doubtful = trials.start[opened & ~trials.correct & ~self.misses]
+        self.doubtful = experiment.during(doubtful, self.first)
+        """The animal's missed pokes in the first epoch at which the partner was at its port or not seen."""
         all_pokes = experiment.session.times[signal.animal]
-        self.own_pokes = np.setdiff1d(experiment.during(all_pokes, self.first), self.doubtful)
+        self.clear_pokes = np.setdiff1d(experiment.during(all_pokes, self.first), self.doubtful)
         self.drinks = experiment.during(experiment.drinks(signal.animal), self.first)
         self.all_events = np.sort(np.r_[all_pokes, experiment.drinks(signal.animal)])
-        correct = np.where(opened, trials.start, trials.end)[trials.correct]
         self.pokes = {
-            "correct poke": experiment.during(correct, self.first),
+            "correct poke": experiment.during(experiment.correct_pokes(signal.animal), self.first),
             "missed poke": experiment.during(trials.start[opened & self.misses], self.first),
         }
         self.epoch_of = dict.fromkeys(self.pokes, self.first)
         for epoch in later:
             self.pokes[f"{epoch} poke"] = experiment.during(all_pokes, epoch)
             self.epoch_of[f"{epoch} poke"] = epoch
+        self.social: dict[str, Array] = {}
+        """For each social behaviour, a mask of the signal's frames in which the animal shows it."""
+        if self.behaviour:
+            for name, mask in social_masks(self.behaviour, signal.animal).items():
+                self.social[name] = self.at_frames(self.behaviour, mask * 1.0) > 0.5
+
+    def pokes_in(self, epoch: str) -> dict[str, Array]:
+        return {name: times for name, times in self.pokes.items() if self.epoch_of[name] == epoch}
 
     def frames(self, epoch: str) -> Array:
         return np.flatnonzero(self.experiment.in_epoch(self.signal.times, epoch))
 
-    def bounds(self, epoch: str) -> Array:
-        """The places among the epoch's `frames` at which its periods meet, with 0 and their number."""
-        return np.unique(np.searchsorted(self.frames(epoch), self.signal.bounds))
+    def binned(self, edges: Array) -> Array:
+        """Returns the mean detrended activity between `edges[bout, edge]` in seconds, as [bout, bin, cell]."""
+        return ca.binned_responses(self.signal.detrended, self.signal.times, edges)
 
     def named(self, test: str, epoch: str) -> str:
+        """Returns the name of a test in this epoch. Only later epochs' names are put in front."""
         return test if epoch == self.first else f"{epoch} {test}"
 
     def at_frames(self, behaviour: Behaviour, values: Array) -> Array:
-        """A video's values at the signal's frames, and NaN where it has none."""
+        """Returns a video's values at the signal's frames, and NaN where it has none."""
         return resampled(values, behaviour.times, self.signal.times)
-
-    def social(self, behaviour: Behaviour) -> dict[str, Array]:
-        """The signal's frames in which the recorded animal shows each behaviour."""
-        masks = social_masks(behaviour, self.signal.animal)
-        return {name: self.at_frames(behaviour, mask * 1.0) > 0.5 for name, mask in masks.items()}
 
     def both_seen(self, behaviour: Behaviour) -> Array:
         return np.isfinite(self.at_frames(behaviour, behaviour.nose_distance))

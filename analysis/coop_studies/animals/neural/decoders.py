@@ -26,8 +26,10 @@ QUIET_SECONDS = 2
 
 
 class _Job(NamedTuple):
+    """A decoder that is ready to run, with the number of rounds that it adds to the progress bar."""
+
     decode: Callable[..., Decoding]
-    """Takes `on_round`, as does the control."""
+
     rounds: int
     control: Callable[..., Decoding] | None = None
 
@@ -35,7 +37,7 @@ class _Job(NamedTuple):
 def decode(
     aligned: Aligned, model: Residuals | None, gaps: Gaps, show: Callable[[float], None] | None
 ) -> list[dict[str, Any]]:
-    """Return a row for each decoder with enough data.
+    """Runs each decoder that has enough data, and returns a row for each.
 
     `model` is the first epoch's encoding model, and `show` takes the share of the work that is done.
     """
@@ -55,11 +57,8 @@ def decode(
     for what, job in jobs.items():
         goal = done + job.rounds
         with gaps.attempt(f"decoding {what}"):
-            row = {
-                "decoded": what,
-                "controlled": what.endswith(CONTROLLED),
-                **job.decode(on_round=advance)._asdict(),
-            }
+            scores = job.decode(on_round=advance)._asdict()
+            row = {"decoded": what, "controlled": what.endswith(CONTROLLED), **scores}
             rows.append(row)
             if job.control:
                 row["control"] = None
@@ -70,29 +69,26 @@ def decode(
 
 
 def matched_score(aligned: Aligned, bouts: int) -> float:
-    """Correct against missed pokes from so many of each, since more bouts alone give a better score."""
+    """Returns the auROC of decoding correct against missed pokes from so many of each, as more bouts score better."""
     pokes = aligned.pokes["correct poke"], aligned.pokes["missed poke"]
-    return _classifier(aligned, aligned.signal.steady, *pokes, shuffles=1, bouts=bouts)().score
+    return _classifier(aligned, aligned.signal.detrended, *pokes, shuffles=1, bouts=bouts)().score
 
 
 def _classifier(
     aligned: Aligned, activity: Array, first: Array, second: Array, **changes: Any
 ) -> Callable[..., Decoding]:
-    options: dict[str, Any] = {
-        "runs": aligned.settings.decoding_runs,
-        "shuffles": aligned.settings.decoding_shuffles,
-        "seed": aligned.seed,
-        "bounds": aligned.signal.bounds,
-    }
-    return functools.partial(
-        ca.decode_classes, activity, aligned.signal.times, first, second, **options | changes
-    )
+    """Returns a function that decodes the events at the `first` times against those at the `second`."""
+    settings, signal = aligned.settings, aligned.signal
+    options: dict[str, Any] = {"runs": settings.decoding_runs, "shuffles": settings.decoding_shuffles}
+    options |= {"seed": aligned.seed, "bounds": signal.bounds, **changes}
+    return functools.partial(ca.decode_classes, activity, signal.times, first, second, **options)
 
 
 def _poke_jobs(aligned: Aligned) -> dict[str, _Job]:
-    """Whatever else differs between two epochs tells their pokes apart too, so those get a control.
+    """Returns a decoder for each two classes of pokes.
 
-    They keep their trends: taking out each epoch's own would turn a response in one into an offset between them.
+    Whatever else differs between two epochs tells their pokes apart too, so those get a control. They keep their
+    trends: taking out each epoch's would turn a response in one into an offset between them.
     """
     signal = aligned.signal
     runs = aligned.settings.decoding_runs
@@ -102,7 +98,7 @@ def _poke_jobs(aligned: Aligned) -> dict[str, _Job]:
     for a, b in itertools.combinations(aligned.pokes, 2):
         pokes = aligned.pokes[a], aligned.pokes[b]
         if aligned.epoch_of[a] == aligned.epoch_of[b]:
-            job = _Job(_classifier(aligned, signal.steady, *pokes), rounds)
+            job = _Job(_classifier(aligned, signal.detrended, *pokes), rounds)
         else:
             quiet = _quiet_times(aligned, a, rng), _quiet_times(aligned, b, rng)
             control = _classifier(aligned, signal.activity, *quiet, shuffles=1)
@@ -111,51 +107,50 @@ def _poke_jobs(aligned: Aligned) -> dict[str, _Job]:
     return jobs
 
 
-def recorded_events(aligned: Aligned, events: Array) -> Array:
-    """Return those of the events around which the signal has frames."""
+def covered_events(aligned: Aligned, events: Array) -> Array:
+    """Returns those of the events around which the signal has frames."""
     return np.asarray(events[covered(aligned.signal.times, events - EVENT_SECONDS, events + EVENT_SECONDS)])
 
 
 def _quiet_times(aligned: Aligned, pokes: str, rng: np.random.Generator) -> Array:
-    """As many random times without pokes as the signal has of these pokes, from their epoch."""
+    """Draws as many times without pokes as the signal has pokes of the class `pokes`, from the same epoch."""
     times = aligned.signal.times
 
-    quiet = recorded_events(aligned, times[aligned.frames(aligned.epoch_of[pokes])])
+    quiet = covered_events(aligned, times[aligned.frames(aligned.epoch_of[pokes])])
     quiet = quiet[~near(quiet, aligned.all_events, QUIET_SECONDS)]
-    return np.sort(rng.permutation(quiet)[: len(recorded_events(aligned, aligned.pokes[pokes]))])
+    return np.sort(rng.permutation(quiet)[: len(covered_events(aligned, aligned.pokes[pokes]))])
 
 
 def _pose_jobs(aligned: Aligned, behaviour: Behaviour, model: Residuals | None) -> dict[str, _Job]:
-    signal, trials = aligned.signal, aligned.trials
+    """Returns the decoders of the decisions to hold or proceed, and of the interactions' distances and angles."""
+    signal, trials = aligned.signal, aligned.experiment.trials
     shuffles = aligned.settings.decoding_shuffles
     usable = aligned.experiment.during(trials.start[trials.correct | aligned.misses], aligned.first)
     chosen = ca.decision_trials(behaviour, trials, signal.animal)
-    starts = {kind: np.intersect1d(own, usable) for kind, own in chosen.items()}
+    starts = {kind: np.intersect1d(times, usable) for kind, times in chosen.items()}
     rounds = aligned.settings.decoding_runs + shuffles
-    jobs = {
-        f"{a} against {b}": _Job(
-            _classifier(aligned, signal.steady, starts[a], starts[b], window=DECISION_WINDOW), rounds
-        )
-        for a, b in DECISIONS
-    }
-    met = ca.interaction_bouts(behaviour)
-    met = met[aligned.experiment.in_epoch(met[:, 0], aligned.first)]
+    jobs = {}
+    for a, b in DECISIONS:
+        classify = _classifier(aligned, signal.detrended, starts[a], starts[b], window=DECISION_WINDOW)
+        jobs[f"{a} against {b}"] = _Job(classify, rounds)
+    interactions = ca.interaction_bouts(behaviour)
+    interactions = interactions[aligned.experiment.in_epoch(interactions[:, 0], aligned.first)]
     options: dict[str, Any] = {"shuffles": shuffles, "seed": aligned.seed}
-    for name, values in (("interaction distance", met[:, 2]), ("interaction angle", met[:, 3])):
-        arguments = signal.steady, signal.times, met[:, :2], values
+    spans, distances, angles = interactions[:, :2], interactions[:, 2], interactions[:, 3]
+    for name, values in (("interaction distance", distances), ("interaction angle", angles)):
+        arguments = signal.detrended, signal.times, spans, values
         regress = functools.partial(ca.decode_values, *arguments, bounds=signal.bounds, **options)
         jobs[name] = _Job(regress, 1 + shuffles)
-        if model and len(met):
-            rest = _beyond_own_pose(behaviour, signal.animal, met[:, :2], values)
-            regress = functools.partial(
-                ca.decode_values, model.fitted, model.times, met[:, :2], rest, **options
-            )
+        if model and len(spans):
+            residuals = _beyond_own_pose(behaviour, signal.animal, spans, values)
+            arguments = model.fitted, model.times, spans, residuals
+            regress = functools.partial(ca.decode_values, *arguments, **options)
             jobs[name + CONTROLLED] = _Job(regress, 1 + shuffles)
     return jobs
 
 
 def _beyond_own_pose(behaviour: Behaviour, animal: int, spans: Array, values: Array) -> Array:
-    """Return what a regression on the animal's mean pose in each of the `spans` leaves of their values."""
+    """Returns the residuals of the `values` after a regression on the animal's mean pose in each of the `spans`."""
     pose = np.hstack([behaviour.nose[:, animal], behaviour.head[:, animal]])
     means = [pose[first : last + 1].mean(axis=0) for first, last in np.searchsorted(behaviour.times, spans)]
     return np.asarray(values - LinearRegression().fit(means, values).predict(means))

@@ -22,7 +22,7 @@ WITH_PARTNER = ("waiting", "interaction")
 
 
 def epoch_residuals(aligned: Aligned, behaviour: Behaviour, gaps: Gaps) -> dict[str, Residuals]:
-    """Fit a model to each epoch that has enough data, since a cell's tuning may differ between them."""
+    """Regresses the binned activity and the partner's variables on the animal's behaviour, in each epoch apart."""
     signal = aligned.signal
     period = frame_period(signal.times)
     seconds = period * max(round(encoding.BIN_SECONDS / period), 1)
@@ -47,9 +47,8 @@ def epoch_residuals(aligned: Aligned, behaviour: Behaviour, gaps: Gaps) -> dict[
             table = np.hstack([activity, partner, features[bins]])
             edges = np.unique(np.searchsorted(frames[firsts], signal.bounds))
             for first, last in itertools.pairwise(edges):
-                table[first:last] = without_drift(
-                    table[first:last], grid[bins[first:last]], aligned.settings.drift_seconds
-                )
+                times = grid[bins[first:last]]
+                table[first:last] = without_drift(table[first:last], times, aligned.settings.drift_seconds)
             cells = len(signal.cells)
             activity, partner, predictors = np.hsplit(table, [cells, cells + len(variables)])
             residuals[epoch] = encoding.fit_encoding(
@@ -58,22 +57,23 @@ def epoch_residuals(aligned: Aligned, behaviour: Behaviour, gaps: Gaps) -> dict[
     return residuals
 
 
-def own_events(aligned: Aligned) -> list[Array]:
-    """Return the times of the animal's correct pokes, of its other pokes and of its drinks, in all epochs.
+def pokes_and_drinks(aligned: Aligned) -> list[Array]:
+    """Returns the times of the animal's correct pokes, of its other pokes and of its drinks, in all epochs.
 
     The outcomes are kept apart, so that a response to reward is not taken for one to the partner.
     """
     animal = aligned.signal.animal
-    trials = aligned.trials
-    correct = np.where(trials.opener == animal, trials.start, trials.end)[trials.correct]
+    correct = aligned.experiment.correct_pokes(animal)
     others = np.setdiff1d(aligned.experiment.session.times[animal], correct)
     return [correct, others, aligned.experiment.drinks(animal)]
 
 
 def _features(aligned: Aligned, behaviour: Behaviour, times: Array) -> Array:
+    """Returns the predictors that the animal's place, heading, pokes and drinks give, indexed [time, predictor]."""
     parts = behaviour.nose, behaviour.head
     nose, head = (_at(times, behaviour.times, part[:, aligned.signal.animal]) for part in parts)
-    return encoding.behaviour_features(nose, np.nan_to_num(headings(nose, head)), own_events(aligned), times)
+    heading = np.nan_to_num(headings(nose, head))
+    return encoding.behaviour_features(nose, heading, pokes_and_drinks(aligned), times)
 
 
 def _partner_variables(aligned: Aligned, behaviour: Behaviour) -> dict[str, Array]:
@@ -88,6 +88,6 @@ def _partner_variables(aligned: Aligned, behaviour: Behaviour) -> dict[str, Arra
 
 
 def _at(moments: Array, times: Array, values: Array) -> Array:
-    """Interpolate the columns of a video's `values` at the `moments`, also across its gaps."""
+    """Interpolates the columns of a video's `values` at the `moments`, also across its gaps."""
     known = np.isfinite(values).all(axis=1)
     return np.column_stack([np.interp(moments, times[known], column[known]) for column in values.T])

@@ -22,12 +22,13 @@ from coop_studies.animals.neural.encoders import ALONG, DISTANCE, PLACE, UNCONTR
 PERIOD_SECONDS = 2
 WHOLE = "whole session"
 SOCIAL_PERIOD = "social behaviours"
+CONTROLLED_VARIANCE = ("own_behaviour", "partner", "partner_p", "partner_share")
 
 
 def distance_cells(
     aligned: Aligned, behaviour: Behaviour, models: Mapping[str, Residuals], gaps: Gaps, matched: bool = False
 ) -> dict[str, Tuning]:
-    """Test each cell in each epoch for the two animals' distances to their ports.
+    """Tests each cell in each epoch for the two animals' distances to their ports.
 
     With `matched`, every epoch is cut to the length of the shortest, since more data find more cells.
     """
@@ -43,7 +44,7 @@ def distance_cells(
                 if count and len(frames) < count:
                     raise ca.NotEnoughData("the epoch is too short to be matched with the others")
                 kept = frames[:count]
-                tunings[test] = ca.correlate(aligned.signal.steady[kept], distance[kept], None, *options)
+                tunings[test] = ca.correlate(aligned.signal.detrended[kept], distance[kept], None, *options)
     count = min((len(model.times) for model in models.values()), default=None) if matched else None
     for epoch, model in models.items():
         test = aligned.named(DISTANCE, epoch)
@@ -53,7 +54,7 @@ def distance_cells(
 
 
 def nose_places(aligned: Aligned, behaviour: Behaviour) -> dict[str, Array]:
-    """Of self and partner, indexed [frame, x or y]."""
+    """Returns the coordinates of the animal's nose and of its partner's, indexed [signal's frame, x or y]."""
     return {
         who: np.column_stack([aligned.at_frames(behaviour, axis) for axis in behaviour.nose[:, animal].T])
         for who, animal in _seats(aligned).items()
@@ -61,7 +62,7 @@ def nose_places(aligned: Aligned, behaviour: Behaviour) -> dict[str, Array]:
 
 
 def variance_periods(aligned: Aligned, behaviour: Behaviour) -> dict[str, tuple[str, Array]]:
-    """Return the epoch and the frames of each period: the epochs, and the first's times around pokes and drinks."""
+    """Returns the epoch and the frames of each period: the epochs, and the first's times around pokes and drinks."""
     epochs = _by_epoch(aligned, aligned.both_seen(behaviour))
     main = epochs[aligned.first]
     periods = {epoch or WHOLE: (epoch, frames) for epoch, frames in epochs.items()}
@@ -73,65 +74,61 @@ def variance_periods(aligned: Aligned, behaviour: Behaviour) -> dict[str, tuple[
 def explained_variance(
     aligned: Aligned, behaviour: Behaviour, models: Mapping[str, Residuals], gaps: Gaps
 ) -> list[dict[str, Any]]:
-    """Return a row for each of the `variance_periods`, and one for the social behaviours."""
+    """Returns the variance that the two animals' places explain in each period, and that the social behaviours do."""
     places = nose_places(aligned, behaviour)
     periods = variance_periods(aligned, behaviour)
     options = aligned.settings.shuffles, aligned.seed
 
     def explain(predictors: dict[str, Array], epoch: str, frames: Array) -> UniqueVariance:
+        """Returns Jiang et al.'s unique variance of each group of predictors, over these frames of the epoch."""
         whole = aligned.frames(epoch)
         groups = {name: values[frames] for name, values in predictors.items()}
         samples = np.searchsorted(whole, frames)
-        return unique_variance_in_samples(aligned.signal.steady[whole], samples, groups, *options)
+        return unique_variance_in_samples(aligned.signal.detrended[whole], samples, groups, *options)
 
     def controlled(variables: Sequence[str], epoch: str, period: str) -> dict[str, float | None]:
-        if epoch in models:
-            model = models[epoch]
+        """Returns the variance that the partner's `variables` add to the animal's own behaviour."""
+        if model := models.get(epoch):
             if holds := _around_events(aligned).get(period):
                 model = model.during(holds(model.times))
             with gaps.attempt(f"controlled variance, {period}"):
-                found = model.added_variance(variables, *options)
-                return {
-                    "own_behaviour": found.own_behaviour,
-                    "partner": found.added,
-                    "partner_p": found.p,
-                    "partner_share": found.share,
-                }
-        return dict.fromkeys(("own_behaviour", "partner", "partner_p", "partner_share"))
+                variance = model.added_variance(variables, *options)
+                values = variance.own_behaviour, variance.added, variance.p, variance.share
+                return dict(zip(CONTROLLED_VARIANCE, values, strict=True))
+        return dict.fromkeys(CONTROLLED_VARIANCE)
 
     rows = []
     for period, (epoch, frames) in periods.items():
         with gaps.attempt(f"unique variance, {period}"):
-            found = explain(places, epoch, frames)
-            paper = {
-                "total": found.total,
-                "chance": found.chance,
-                "total_p": found.p,
-                "self": found.unique["self"],
-                "self_share": found.shares["self"],
-                "partner_uncontrolled": found.unique["partner"],
-                "partner_share_uncontrolled": found.shares["partner"],
+            variance = explain(places, epoch, frames)
+            uncontrolled = {
+                "total": variance.total,
+                "chance": variance.chance,
+                "total_p": variance.p,
+                "self": variance.unique["self"],
+                "self_share": variance.shares["self"],
+                "partner_uncontrolled": variance.unique["partner"],
+                "partner_share_uncontrolled": variance.shares["partner"],
             }
-            rows.append({"period": period} | controlled(PLACE, epoch, period) | paper)
+            rows.append({"period": period} | controlled(PLACE, epoch, period) | uncontrolled)
     with gaps.attempt("variance of social behaviours"):
-        masks = np.column_stack(list(aligned.social(behaviour).values()))
-        found = explain({"social behaviour": masks}, *periods[aligned.first or WHOLE])
-        paper = {"total": found.total, "chance": found.chance, "total_p": found.p}
-        rows.append(
-            {"period": SOCIAL_PERIOD} | controlled(WITH_PARTNER, aligned.first, SOCIAL_PERIOD) | paper
-        )
+        masks = np.column_stack(list(aligned.social.values()))
+        variance = explain({"social behaviour": masks}, *periods[aligned.first or WHOLE])
+        uncontrolled = {"total": variance.total, "chance": variance.chance, "total_p": variance.p}
+        added = controlled(WITH_PARTNER, aligned.first, SOCIAL_PERIOD)
+        rows.append({"period": SOCIAL_PERIOD} | added | uncontrolled)
     return rows
 
 
 def predicted_positions(
     aligned: Aligned, behaviour: Behaviour, models: Mapping[str, Residuals], gaps: Gaps
 ) -> list[dict[str, Any]]:
-    """Return a row for each animal and epoch, from equally many frames in each epoch that has enough."""
+    """Returns how well the cells predict each animal's place, from equally many frames of each epoch with enough."""
     series: dict[str, dict[str, tuple[Array, Array]]] = {}
     for who, animal in _seats(aligned).items():
         place = aligned.at_frames(behaviour, behaviour.arena.along(behaviour.nose)[:, animal])
         series[who + UNCONTROLLED if who == "partner" else who] = {
-            epoch: (aligned.signal.steady[frames], place[frames])
+            epoch: (aligned.signal.detrended[frames], place[frames])
             for epoch, frames in _by_epoch(aligned, np.isfinite(place)).items()
         }
     series["partner"] = {epoch: (model.fitted, model.variables[ALONG]) for epoch, model in models.items()}
@@ -150,7 +147,7 @@ def _around_events(aligned: Aligned) -> dict[str, Callable[[Array], Array]]:
     """Return, for each period around events, a function that marks the times which lie in it."""
     half = PERIOD_SECONDS / 2
     return {
-        "before pokes": lambda times: near(times, aligned.own_pokes - half, half),
+        "before pokes": lambda times: near(times, aligned.clear_pokes - half, half),
         "after drinks": lambda times: near(times, aligned.drinks + half, half),
     }
 
@@ -160,7 +157,6 @@ def _seats(aligned: Aligned) -> dict[str, int]:
 
 
 def _by_epoch(aligned: Aligned, usable: Array) -> dict[str, Array]:
-    experiment = aligned.experiment
-    return {
-        e: np.flatnonzero(usable & experiment.in_epoch(aligned.signal.times, e)) for e in experiment.epochs
-    }
+    """Returns the indices of each epoch's `usable` frames."""
+    frames = {epoch: aligned.frames(epoch) for epoch in aligned.experiment.epochs}
+    return {epoch: indices[usable[indices]] for epoch, indices in frames.items()}

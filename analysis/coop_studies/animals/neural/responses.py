@@ -1,7 +1,6 @@
 """Every analysis of one neural signal, as far as the session's other data allow."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -21,7 +20,7 @@ from coop_studies.animals.loading.experiment import Experiment
 from coop_studies.animals.loading.signals import EVENT_SECONDS, LoadedSignal
 from coop_studies.animals.neural import decoders
 from coop_studies.animals.neural.alignment import Aligned
-from coop_studies.animals.neural.encoders import CONTROLLED, WITH_PARTNER, epoch_residuals, own_events
+from coop_studies.animals.neural.encoders import CONTROLLED, WITH_PARTNER, epoch_residuals, pokes_and_drinks
 from coop_studies.animals.neural.positions import distance_cells, explained_variance, predicted_positions
 
 CLUSTER_EDGES = np.linspace(-2.5, 2.5, 11)
@@ -33,34 +32,52 @@ OUTCOME = "correct against missed poke"
 
 class Clusters(NamedTuple):
     cells: Array
-    """Those that a correct poke or a drink activates."""
+    """The indices of the cells that a correct poke or a drink activates."""
     profiles: Array
     labels: Array
 
 
-@dataclass(frozen=True)
 class SignalResults:
-    animal: str
-    cells: list[str]
-    tunings: dict[str, Tuning]
-    """By the name of the test."""
-    bouts: dict[str, int]
-    """How many events or bouts each test rests on, where it has any."""
-    timing: LagProfile | None
-    models: dict[str, Residuals]
-    """Each epoch's encoding model, where there are poses and enough data."""
-    clusters: Clusters | None
-    paths: dict[str, Trajectories]
-    variance: list[dict[str, Any]]
-    positions: list[dict[str, Any]]
-    decoding: list[dict[str, Any]]
-    decoding_shuffles: int
-    misses_left_out: int | None
-    """Those in which the partner was at its port or not seen. Without poses, nobody can tell."""
-    gaps: Gaps
+    """Runs each analysis of a signal that has enough data. `show` takes the share of the decoding that is done."""
+
+    def __init__(
+        self, experiment: Experiment, signal: LoadedSignal, seed: int, show: Callable[[float], None] | None
+    ) -> None:
+        self.aligned = aligned = Aligned(experiment, signal, seed)
+        behaviour = experiment.behaviour
+        self.animal = experiment.session.animals[signal.animal]
+        self.cells = signal.cells
+        self.gaps = gaps = Gaps()
+        self.models = epoch_residuals(aligned, behaviour, gaps) if behaviour else {}
+        """Each epoch's encoding model, where there are poses and enough data."""
+        self.tunings = _responses(aligned, gaps)
+        """Each cell's result, by the name of the test."""
+        with gaps.attempt(f"{OUTCOME} cells"):
+            self.tunings[OUTCOME] = _outcome_cells(aligned)
+        self.tunings |= _controlled_social_cells(aligned, self.models, self.tunings, gaps)
+        self.bouts = _bout_counts(aligned)
+
+        self.timing: LagProfile | None = None
+        with gaps.attempt("response by lag"):
+            self.timing = response_by_lag(signal.detrended, signal.times, pokes_and_drinks(aligned))
+        self.clusters: Clusters | None = None
+        with gaps.attempt("clusters"):
+            self.clusters = _clusters(aligned, self.tunings)
+        around_pokes = {name: np.add.outer(times, POKE_EDGES) for name, times in aligned.pokes.items()}
+        self.paths = _trajectories(aligned, POKES, around_pokes, gaps, baseline_bins=5)
+
+        self.variance, self.positions = [], []
+        if behaviour:
+            self.paths |= _trajectories(aligned, VISITS, _visits(aligned, behaviour), gaps, baseline_bins=1)
+            self.tunings |= distance_cells(aligned, behaviour, self.models, gaps)
+            self.variance = explained_variance(aligned, behaviour, self.models, gaps)
+            self.positions = predicted_positions(aligned, behaviour, self.models, gaps)
+        first_model = self.models.get(aligned.first)
+        self.decoding = decoders.decode(aligned, first_model, gaps, show) if signal.decode else []
+        self.misses_left_out = len(aligned.doubtful) if behaviour else None
 
     def notes(self, name: str) -> list[str]:
-        """Name a response that is misplaced or that moves, for a signal of this name."""
+        """Returns a note if the response to pokes is misplaced or moves, which suggests that the clock is wrong."""
         peak = self.timing.peak if self.timing else None
         if peak is None or peak.in_place:
             return []
@@ -103,103 +120,51 @@ class SignalResults:
 
     @property
     def cell_rows(self) -> list[tuple[Any, ...]]:
-        """Cell, test, value, sign and cluster."""
+        """A row for each test and cell: the cell, the test, its value, its sign and the cell's cluster."""
         labels = dict(zip(self.clusters.cells, self.clusters.labels, strict=True)) if self.clusters else {}
-        return [
-            (
-                name,
-                test,
-                tuning.value[cell] if tuning.tested[cell] else None,
-                tuning.sign[cell],
-                labels.get(cell, ""),
-            )
-            for test, tuning in self.tunings.items()
-            for cell, name in enumerate(self.cells)
-        ]
-
-
-def analyze_signal(
-    experiment: Experiment, signal: LoadedSignal, seed: int, show: Callable[[float], None] | None = None
-) -> SignalResults:
-    """`show` takes the share of the decoding that is done."""
-    aligned = Aligned(experiment, signal, seed)
-    behaviour = experiment.behaviour
-    gaps = Gaps()
-    models = epoch_residuals(aligned, behaviour, gaps) if behaviour else {}
-    tunings = _responses(aligned, gaps)
-    with gaps.attempt(f"{OUTCOME} cells"):
-        tunings[OUTCOME] = _outcome_cells(aligned)
-    tunings |= _controlled_social_cells(aligned, models, tunings, gaps)
-    timing = None
-    with gaps.attempt("response by lag"):
-        timing = response_by_lag(signal.steady, signal.times, own_events(aligned))
-    clusters = None
-    with gaps.attempt("clusters"):
-        clusters = _clusters(aligned, tunings)
-    around_pokes = {name: np.add.outer(times, POKE_EDGES) for name, times in aligned.pokes.items()}
-    paths = _trajectories(signal, POKES, around_pokes, gaps, baseline_bins=5)
-    variance, positions = [], []
-    if behaviour:
-        paths |= _trajectories(signal, VISITS, _visits(aligned, behaviour), gaps, baseline_bins=1)
-        tunings |= distance_cells(aligned, behaviour, models, gaps)
-        variance = explained_variance(aligned, behaviour, models, gaps)
-        positions = predicted_positions(aligned, behaviour, models, gaps)
-    return SignalResults(
-        animal=experiment.session.animals[signal.animal],
-        cells=signal.cells,
-        tunings=tunings,
-        bouts=_bout_counts(aligned),
-        timing=timing,
-        models=models,
-        clusters=clusters,
-        paths=paths,
-        variance=variance,
-        positions=positions,
-        decoding=decoders.decode(aligned, models.get(aligned.first), gaps, show) if signal.decode else [],
-        decoding_shuffles=aligned.settings.decoding_shuffles,
-        misses_left_out=len(aligned.doubtful) if behaviour else None,
-        gaps=gaps,
-    )
+        rows = []
+        for test, tuning in self.tunings.items():
+            for cell, name in enumerate(self.cells):
+                value = tuning.value[cell] if tuning.tested[cell] else None
+                rows.append((name, test, value, tuning.sign[cell], labels.get(cell, "")))
+        return rows
 
 
 def _responses(aligned: Aligned, gaps: Gaps) -> dict[str, Tuning]:
-    """Each epoch has its own baseline and its own shifts."""
-    social = aligned.social(aligned.behaviour) if aligned.behaviour else {}
+    """Tests each cell for each class of pokes, drinks and behaviours, with each epoch's own baseline and shifts."""
     tunings: dict[str, Tuning] = {}
     for epoch in aligned.experiment.epochs:
-        events = {name: own for name, own in aligned.pokes.items() if aligned.epoch_of[name] == epoch}
+        events = aligned.pokes_in(epoch)
         if epoch == aligned.first and len(aligned.drinks):
             events["drink"] = aligned.drinks
-        behaviours = {aligned.named(name, epoch): mask for name, mask in social.items()}
+        behaviours = {aligned.named(name, epoch): mask for name, mask in aligned.social.items()}
         tunings |= responsive_cells(aligned, epoch, events, behaviours, gaps)
     return tunings
 
 
 def _bout_counts(aligned: Aligned) -> dict[str, int]:
+    """Returns how many events or bouts each test of single cells rests on."""
     events = aligned.pokes | {"drink": aligned.drinks}
-    counts = {name: len(decoders.recorded_events(aligned, times)) for name, times in events.items()}
+    counts = {name: len(decoders.covered_events(aligned, times)) for name, times in events.items()}
     counts[OUTCOME] = counts["correct poke"] + counts["missed poke"]
-    for name, mask in (aligned.social(aligned.behaviour) if aligned.behaviour else {}).items():
+    for name, mask in aligned.social.items():
         for epoch in aligned.experiment.epochs:
             counts[aligned.named(name, epoch)] = len(bouts(mask[aligned.frames(epoch)]))
     return counts
 
 
 def _outcome_cells(aligned: Aligned) -> Tuning:
-    signal = aligned.signal
-    windows = (
-        np.add.outer(aligned.pokes[name], [-EVENT_SECONDS, EVENT_SECONDS])
-        for name in ("correct poke", "missed poke")
-    )
-    return compare_responses(
-        *(ca.binned_responses(signal.steady, signal.times, edges)[:, 0] for edges in windows)
-    )
+    """Tests whether each cell responds differently to correct and to missed pokes."""
+    window = [-EVENT_SECONDS, EVENT_SECONDS]
+    edges = (np.add.outer(aligned.pokes[name], window) for name in ("correct poke", "missed poke"))
+    correct, missed = map(aligned.binned, edges)
+    return compare_responses(correct[:, 0], missed[:, 0])
 
 
 def _controlled_social_cells(
     aligned: Aligned, models: dict[str, Residuals], uncontrolled: dict[str, Tuning], gaps: Gaps
 ) -> dict[str, Tuning]:
-    """Test the behaviours that involve the partner, where they have enough bouts for the `uncontrolled` test."""
+    """Tests cells for waiting and interaction beyond the animal's own behaviour, where the `uncontrolled` test ran."""
     tunings = {}
     for epoch, model in models.items():
         for name in WITH_PARTNER:
@@ -218,15 +183,17 @@ def responsive_cells(
     gaps: Gaps,
     until: float = np.inf,
 ) -> dict[str, Tuning]:
-    """For events, given by their times, and behaviours, given by their frames, in an epoch up to `until`."""
+    """Tests each cell by auROC against the epoch's quiet frames, up to the time `until`.
+
+    `events` holds each class's times, and `behaviours` each behaviour's mask of frames.
+    """
     times = aligned.signal.times
     seconds = max(EVENT_SECONDS, frame_period(times) / 2)
-    social = aligned.social(aligned.behaviour) if aligned.behaviour else {}
-    quiet = ~np.any([near(times, aligned.all_events, seconds), *social.values()], axis=0)
+    quiet = ~np.any([near(times, aligned.all_events, seconds), *aligned.social.values()], axis=0)
     seen = aligned.both_seen(aligned.behaviour) if aligned.behaviour else np.ones(len(times), bool)
     early = times < until
     quiet &= early
-    masks = {name: near(times, own, seconds) & early for name, own in events.items()}
+    masks = {name: near(times, moments, seconds) & early for name, moments in events.items()}
     behaviours = {name: mask & early for name, mask in behaviours.items()}
     if seen[aligned.frames(epoch)].all():
         return _auroc(aligned, epoch, masks | behaviours, quiet, gaps)
@@ -237,45 +204,47 @@ def responsive_cells(
 def _auroc(
     aligned: Aligned, epoch: str, masks: dict[str, Array], quiet: Array, gaps: Gaps
 ) -> dict[str, Tuning]:
+    """Compares each mask's frames with the `quiet` ones in this epoch. Tests with too little data go into `gaps`."""
     frames = aligned.frames(epoch)
     if not len(frames):
         gaps |= {f"{name} cells": str(ca.NotEnoughData("the epoch has no frames")) for name in masks}
         return {}
-    found = ca.auroc(
+    results = ca.auroc(
         aligned.signal.activity[frames],
         {name: mask[frames] for name, mask in masks.items()},
         quiet[frames],
-        aligned.bounds(epoch),
+        np.unique(np.searchsorted(frames, aligned.signal.bounds)),  # Shifts stay within each period.
         shuffles=aligned.settings.shuffles,
         seed=aligned.seed,
         times=aligned.signal.times[frames],
         drift_seconds=aligned.settings.drift_seconds,
     )
-    gaps |= {f"{name} cells": str(own) for name, own in found.items() if not isinstance(own, Tuning)}
-    return {name: own for name, own in found.items() if isinstance(own, Tuning)}
+    gaps |= {f"{name} cells": str(why) for name, why in results.items() if not isinstance(why, Tuning)}
+    return {name: result for name, result in results.items() if isinstance(result, Tuning)}
 
 
 def _clusters(aligned: Aligned, tunings: dict[str, Tuning]) -> Clusters:
-    signal = aligned.signal
+    """Clusters the cells that correct pokes or drinks activate, by their mean responses around those events."""
     events = {"correct poke": aligned.pokes["correct poke"]}
     if len(aligned.drinks):
         events["drink"] = aligned.drinks
-    means = [
-        ca.binned_responses(signal.steady, signal.times, np.add.outer(times, CLUSTER_EDGES)).mean(axis=0)
-        for times in events.values()
-    ]
+    means = [aligned.binned(np.add.outer(times, CLUSTER_EDGES)).mean(axis=0) for times in events.values()]
     active = np.flatnonzero(np.sum([tunings[name].sign > 0 for name in events if name in tunings], axis=0))
     profiles = np.concatenate(means).T[active]
     return Clusters(active, profiles, ca.cluster_responses(profiles, aligned.settings.clusters))
 
 
 def _trajectories(
-    signal: LoadedSignal, what: str, edges: dict[str, Array], gaps: Gaps, baseline_bins: int
+    aligned: Aligned, what: str, edges: dict[str, Array], gaps: Gaps, baseline_bins: int
 ) -> dict[str, Trajectories]:
+    """Returns the classes' paths through the principal components under the name `what`, or nothing if data lack.
+
+    `edges` holds each class's bin edges in seconds, indexed [bout, edge].
+    """
     responses = {}
-    for name, own in edges.items():
+    for name, class_edges in edges.items():
         with gaps.attempt(f"trajectory of {name}"):
-            responses[name] = ca.binned_responses(signal.steady, signal.times, own)
+            responses[name] = aligned.binned(class_edges)
     paths = {}
     with gaps.attempt(f"trajectories of {what}"):
         paths[what] = ca.trajectories(responses, baseline_bins)
@@ -283,21 +252,21 @@ def _trajectories(
 
 
 def _visits(aligned: Aligned, behaviour: Behaviour) -> dict[str, Array]:
-    """Visits with a poke, warped so that entry, poke and exit match, under each behaviour that they hold.
+    """Returns each behaviour's bin edges, indexed [visit, edge], warped so that entry, poke and exit match.
 
     A first bin of one second from the entry is the baseline. Both animals must be seen from entry to exit.
     """
     times = behaviour.times
-    pokes = aligned.own_pokes
+    pokes = aligned.clear_pokes
     masks = social_masks(behaviour, aligned.signal.animal)
     visits: dict[str, list[Array]] = {name: [] for name in masks}
-    for a, b in bouts(behaviour.in_zone[:, aligned.signal.animal]):
-        entry, leave = times[a], times[b - 1]
+    for first, stop in bouts(behaviour.in_zone[:, aligned.signal.animal]):
+        entry, leave = times[first], times[stop - 1]
         within = pokes[(pokes > entry + 1) & (pokes < leave)]
-        if len(within) and a > 0 and b < len(times) and behaviour.seen[a - 1 : b + 1].all():
+        if len(within) and first > 0 and stop < len(times) and behaviour.seen[first - 1 : stop + 1].all():
             to_poke = np.linspace(entry + 1, within[0], VISIT_BINS)
             to_exit = np.linspace(within[0], leave, VISIT_BINS + 1)[1:]
             for name, mask in masks.items():
-                if mask[a:b].any():
+                if mask[first:stop].any():
                     visits[name].append(np.r_[entry, to_poke, to_exit])
-    return {name: np.reshape(own, (-1, 2 * VISIT_BINS + 1)) for name, own in visits.items()}
+    return {name: np.reshape(edges, (-1, 2 * VISIT_BINS + 1)) for name, edges in visits.items()}

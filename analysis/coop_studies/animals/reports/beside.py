@@ -63,13 +63,12 @@ class Group:
 
 @dataclass(frozen=True)
 class Reading:
-    """How a recording's steps become a session of events."""
+    """How the steps of the agents' recording are read as a session of events. The `window` is in steps."""
 
     event: str
     cues: tuple[str, ...]
     step_seconds: float
     window: int
-    """In steps."""
 
     def __str__(self) -> str:
         cues = f", and {' and '.join(self.cues)} was the cue" if self.cues else ""
@@ -91,6 +90,7 @@ class Agents:
 
     @property
     def method(self) -> str:
+        """The paragraph of the report's methods that says how the agents were played and scored."""
         pairs = list(itertools.chain(*self.pairs.values()))
         plays = dict.fromkeys(
             f"{len(recording.action)} episodes of up to {recording.game.max_cycles} steps of {recording.task.name}"
@@ -103,7 +103,7 @@ class Agents:
         )
 
     def groups(self, wanted: Iterable[str], seed: int) -> Iterator[Group]:
-        """`wanted` names the measures that the animals have. The costly ones are left out unless they are in it."""
+        """Yields each group's measures. The costly ones are left out unless they are `wanted` for the animals."""
         costly = [name for name in OF_NOSE_POKE if name in wanted]
         for name, pairs in self.pairs.items():
             rows = []
@@ -117,25 +117,23 @@ class Agents:
             yield Group("agents", name, pd.DataFrame(rows), verdicts)
 
     def _measures(self, episode: Session, reading: Reading, seed: int) -> Row:
+        """Returns an episode's measures of trials, with its steps converted to seconds."""
         measures = ca.session_measures(episode, reading.window, self.shuffles, seed)
         if measures["mean_interval"] is not None:
             measures["mean_interval"] *= reading.step_seconds
         return measures | rates(measures, (episode.duration or 0) * reading.step_seconds / 60)
 
 
-def animal_groups(sessions: pd.DataFrame, verdicts: list[Row], more: pd.DataFrame) -> list[Group]:
-    """A group for each condition.
+def animal_groups(sessions: pd.DataFrame, verdicts: list[Row], pose_measures: pd.DataFrame) -> list[Group]:
+    """Returns a group of animals for each condition.
 
-    Args:
-        sessions: A row for each session, with its `pair`, its `condition` and its measures of trials.
-        verdicts: A row for each pair and condition, with its test of coordination.
-        more: Rows with a `pair`, a `condition` and any of the measures `OF_NOSE_POKE`.
+    Every row has a `pair` and a `condition`. Those of `sessions` hold the measures of trials, those of `verdicts` the
+    tests of coordination, and those of `pose_measures` any decisions and variances.
     """
-    if len(more):
+    if len(pose_measures):
         # A pair's two animals are not independent, so they give one value.
-        means = (
-            more.set_index(["pair", "condition"]).astype(float).groupby(level=["pair", "condition"]).mean()
-        )
+        labels = ["pair", "condition"]
+        means = pose_measures.set_index(labels).astype(float).groupby(level=labels).mean()
         sessions = pd.concat([sessions, means.reset_index()], ignore_index=True)
     return [
         Group("animals", str(condition), rows, [row for row in verdicts if row["condition"] == condition])
@@ -163,6 +161,7 @@ class Comparison:
 
     @property
     def finding(self) -> str:
+        """A paragraph with each group's hazard ratio, and whether its pairs coordinate."""
         sentences = []
         for group in self.groups:
             ratio = _estimate(group, "hazard_ratio")[0]
@@ -206,9 +205,8 @@ class Comparison:
             for place, group in enumerate(self.groups):
                 estimate, dots = _estimate(group, measure)
                 colour = ORANGE if group.side == "animals" else BLUE
-                ax.plot(
-                    dots, np.full(len(dots), place - 0.15), "o", color=colour, alpha=0.6, markeredgewidth=0
-                )
+                heights = np.full(len(dots), place - 0.15)
+                ax.plot(dots, heights, "o", color=colour, alpha=0.6, markeredgewidth=0)
                 if estimate["value"] is not None:
                     ax.plot(estimate["value"], place + 0.1, "|", color=BLACK, markersize=7)
                 if estimate["low"] is not None:
@@ -232,7 +230,7 @@ class Comparison:
 
 
 def _estimate(group: Group, measure: str) -> tuple[Row, np.ndarray]:
-    """A measure's mean and interval, and the values that they rest on: the pairs', or else the one pair's sessions'."""
+    """Returns a measure's mean and interval, and the values behind them: of the pairs, or of one pair's sessions."""
     if measure == "hazard_ratio":
         return _hazard_ratio(group)
     values = group.sessions.reindex(columns=[measure])[measure].astype(float)
@@ -248,7 +246,7 @@ def _estimate(group: Group, measure: str) -> tuple[Row, np.ndarray]:
 
 
 def _hazard_ratio(group: Group) -> tuple[Row, np.ndarray]:
-    """The geometric mean of the pairs. One pair has the interval of its own test."""
+    """Returns the geometric mean of the pairs' hazard ratios, and those. One pair has the interval of its own test."""
     tested = [row for row in group.verdicts if row["hazard_ratio"] is not None]
     ratios = np.array([row["hazard_ratio"] for row in tested])
     row = _mean(np.log(ratios), "pair")
@@ -271,7 +269,7 @@ def _text(estimate: Row) -> str:
 
 
 def _reading(recording: "Recording", settings: Description) -> Reading:
-    """Nose-poke has a window of its own, which by default stands for the animals'. Other tasks take the animals'."""
+    """Returns how to read the recording. Nose-poke's window stands for the animals', and other tasks take theirs."""
     task = recording.task
     events = task.rules.event_names
     if (seats := recording.reward.shape[2]) != 2:
@@ -296,7 +294,7 @@ def _reading(recording: "Recording", settings: Description) -> Reading:
 
 
 def _episodes(recording: "Recording", reading: Reading) -> list[Session]:
-    """Each episode as a session, with its times and its duration in steps."""
+    """Returns each episode as a session, with its times and its duration in steps."""
     poked = recording.flat(reading.event)
     cued = np.zeros(len(poked), bool)
     for cue in reading.cues:
@@ -305,9 +303,8 @@ def _episodes(recording: "Recording", reading: Reading) -> list[Session]:
     for start, end in itertools.pairwise(recording.bounds):
         first, second = map(np.flatnonzero, poked[start:end].T)
         cues = np.flatnonzero(cued[start:end])
-        episodes.append(
-            Session("", "", "", ("0", "1"), (first, second), cues=cues, duration=float(end - start))
-        )
+        steps = float(end - start)
+        episodes.append(Session("", "", "", ("0", "1"), (first, second), cues=cues, duration=steps))
     return episodes
 
 

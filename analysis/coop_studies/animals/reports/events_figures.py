@@ -18,12 +18,11 @@ from coop_studies.reporting.plots import COLOURS, GREEN, GREY, literal, no_data,
 EVENTS_IN_THE_RASTER = 60
 MARKERS = "os^DvP<X>*"
 NAMES_IN_A_COLUMN = 12
-MOST_CONDITIONS = 8
-"""That get learning curves."""
+MOST_CONDITIONS = 8  # Further conditions get no learning curves.
 
 
 def overview(sessions: Sequence[Session], table: pd.DataFrame, window: float) -> Figure:
-    """The first of the `sessions` as a raster, the intervals within `window`, and the ratios against chance."""
+    """Draws the first session as a raster, the intervals of correct trials, and the correct ratios against chance."""
     figure, (raster, intervals, chance) = panels(1, 3, width=3.4, height=2.8)
     first = sessions[0]
     trials = score_trials(*first.times, window)
@@ -34,22 +33,18 @@ def overview(sessions: Sequence[Session], table: pd.DataFrame, window: float) ->
     for cue in first.cues[first.cues <= end][-EVENTS_IN_THE_RASTER:]:
         raster.axvline(cue, color=GREY, linewidth=0.4, zorder=0)
     raster.set(xlabel="Time (s)", yticks=[0, 1], yticklabels=list(map(literal, first.animals)))
-    for (condition, own), colour in zip(table.groupby("condition", sort=False), itertools.cycle(COLOURS)):
-        lags = np.concatenate([score_trials(*sessions[int(i)].times, window).intervals for i in own.index])
+    for (condition, rows), colour in zip(table.groupby("condition", sort=False), itertools.cycle(COLOURS)):
+        lags = np.concatenate([score_trials(*sessions[int(i)].times, window).intervals for i in rows.index])
         # Shares, since one condition may have many more minutes than another.
         shares = np.full(len(lags), 1 / max(len(lags), 1))
-        intervals.hist(
-            lags, np.linspace(0, window + 1e-6, 11).tolist(), weights=shares, histtype="step", color=colour
-        )
-        points = own[["chance", "ratio"]].to_numpy(float)
-        above = own["above_chance"].eq(True).to_numpy()
+        edges = np.linspace(0, window + 1e-6, 11).tolist()
+        intervals.hist(lags, edges, weights=shares, histtype="step", color=colour)
+        points = rows[["chance", "ratio"]].to_numpy(float)
+        above = rows["above_chance"].eq(True).to_numpy()
         chance.plot(*points[~above].T, "o", color=colour, fillstyle="none", markeredgewidth=0.7)
         chance.plot(*points[above].T, "o", color=colour, label=literal(condition))
-    intervals.set(
-        xlabel="Interval (s)",
-        ylabel="Share of correct trials",
-        title=f"n = {table['correct'].sum():,} trials",
-    )
+    intervals.set(xlabel="Interval (s)", ylabel="Share of correct trials")
+    intervals.set_title(f"n = {table['correct'].sum():,} trials")
     if not table["correct"].any():
         no_data(intervals)
     if table["condition"].any():
@@ -64,7 +59,7 @@ def overview(sessions: Sequence[Session], table: pd.DataFrame, window: float) ->
 
 
 def learning(table: pd.DataFrame, as_rates: bool) -> Figure:
-    """A row of panels for each condition, with a curve for each pair. `as_rates` gives counts per minute."""
+    """Draws a row of panels for each condition, with a curve for each pair. `as_rates` gives counts per minute."""
     conditions = list(table.groupby("condition", sort=False))[:MOST_CONDITIONS]
     figure, axes = panels(len(conditions), 3, sharex=True, sharey="col")
     looks = itertools.cycle(itertools.product(MARKERS, COLOURS))
@@ -75,13 +70,13 @@ def learning(table: pd.DataFrame, as_rates: bool) -> Figure:
     for row, (condition, sessions) in enumerate(conditions):
         for ax, name in zip(axes[3 * row :], ("index", "correct", "missed"), strict=False):
             is_rate = as_rates and name != "index"
-            for pair, own in sessions.sort_values("number").groupby("pair"):
-                per = own["minutes"].where(own["minutes"] > 0) if is_rate else 1
+            for pair, rows in sessions.sort_values("number").groupby("pair"):
+                divisor = rows["minutes"].where(rows["minutes"] > 0) if is_rate else 1
                 style = styles[str(pair)]
-                ax.plot(own["number"], own[name].astype(float) / per, **style)
+                ax.plot(rows["number"], rows[name].astype(float) / divisor, **style)
                 if name != "index":
-                    level = own[f"chance_{name}"].astype(float) / per
-                    ax.plot(own["number"], level, "_--", color=style["color"], linewidth=0.7, alpha=0.6)
+                    level = rows[f"chance_{name}"].astype(float) / divisor
+                    ax.plot(rows["number"], level, "_--", color=style["color"], linewidth=0.7, alpha=0.6)
             label = "Cooperation index" if name == "index" else f"{name.capitalize()} trials"
             title = ", ".join(filter(None, (literal(condition), f"n = {sessions['pair'].nunique()} pairs")))
             ax.set(title=title, xlabel="Session", ylabel=label + (" per minute" if is_rate else ""))
@@ -96,7 +91,7 @@ def learning(table: pd.DataFrame, as_rates: bool) -> Figure:
 
 
 def _legend(figure: Figure, handles: Sequence[Artist], title: str) -> None:
-    """Beside the panels, in a figure that grows to hold it."""
+    """Adds a legend beside the panels, and widens the figure to hold it."""
     columns = math.ceil(len(handles) / NAMES_IN_A_COLUMN)
     figure.legend(handles=handles, title=title, loc="outside right center", ncols=columns)
     letters = max(len(str(handle.get_label())) for handle in handles)

@@ -14,7 +14,6 @@ from coop_studies.animals.groups.figures import report_finding
 from coop_studies.animals.loading.description import Description
 from coop_studies.animals.reports import sentences
 from coop_studies.animals.reports.events_figures import MOST_CONDITIONS, learning, overview
-from coop_studies.reporting import verdicts
 from coop_studies.reporting.report import NO_DATA, Report, interval_text, titled
 from coop_studies.reporting.tables import write_csv
 
@@ -37,13 +36,8 @@ MOST_UNFOLDED = 12
 
 
 def event_findings(events: EventResults) -> list[str]:
-    """The paragraphs that open the report."""
-    findings = [
-        sentences.pairs_finding(events.classes)
-        if events.classes
-        else sentences.one_pair_finding(events.verdicts),
-        *verdicts.limits((row["above_chance"] for row in events.verdicts), cued=bool(events.cues)),
-    ]
+    """Returns the paragraphs on coordination and conditions that open the report."""
+    findings = sentences.verdict_findings(events.verdicts, bool(events.cues), one_pair=not events.classes)
     if events.conditions:
         findings.append(" ".join(sentences.effects_finding(events.conditions.rows())))
     return list(filter(None, findings))
@@ -56,7 +50,7 @@ def event_methods(events: EventResults, seed: int) -> str:
 
 
 def report_events(report: Report, events: EventResults) -> None:
-    """Writes this part of `report`, and its tables."""
+    """Adds the sections on trials, conditions and stimulation, and writes `sessions.csv` and `trials.csv`."""
     settings = events.experiment.description
     table = events.table
     write_csv(report.folder / "sessions.csv", table)
@@ -78,8 +72,8 @@ def report_events(report: Report, events: EventResults) -> None:
     report.table(
         (
             {name.capitalize(): row.get(name) for name in labels}
-            | {title: _cell(row.get(name, "")) for name, title in TRIAL_COLUMNS.items()}
-            | _verdict_cells(row)
+            | {title: _or_no_data(row.get(name, "")) for name, title in TRIAL_COLUMNS.items()}
+            | _verdict_columns(row)
             for row in shown
         ),
         folded=f"Each of the {len(rows)} sessions" if len(rows) > MOST_UNFOLDED else None,
@@ -98,7 +92,8 @@ def report_events(report: Report, events: EventResults) -> None:
         _stimulation(report, events.stimulation, labels)
 
 
-def _verdict_cells(row: dict[str, Any]) -> dict[str, Any]:
+def _verdict_columns(row: dict[str, Any]) -> dict[str, Any]:
+    """Returns the columns of a table's row that give the test of coordination."""
     if row.get("above_chance") is None:
         return {"Coordination": NO_DATA if "above_chance" in row else ""}
     return {
@@ -109,7 +104,7 @@ def _verdict_cells(row: dict[str, Any]) -> dict[str, Any]:
     }
 
 
-def _cell(value: Any) -> Any:
+def _or_no_data(value: Any) -> Any:
     return NO_DATA if value is None else value
 
 
@@ -124,25 +119,21 @@ def _stimulation(report: Report, rows: list[dict[str, Any]], labels: list[str]) 
 
 
 def _trials(session: Session, settings: Description) -> pd.DataFrame:
+    """Returns the session's rows of `trials.csv`."""
     trials = ca.score_trials(*session.times, settings.window)
-    marked = {
-        f"stimulation:{name}": mark_trials(trials, find_marks(session, protocol), protocol.within)
-        for name, protocol in settings.stimulation.items()
+    columns = {name: getattr(session, name) for name in LABELS} | {
+        "start": trials.start,
+        "opener": np.array(session.animals)[trials.opener],
+        "correct": trials.correct,
+        "interval": np.where(trials.correct, trials.end - trials.start, np.nan).round(6),
     }
-    return pd.DataFrame(
-        {name: getattr(session, name) for name in LABELS}
-        | {
-            "start": trials.start,
-            "opener": np.array(session.animals)[trials.opener],
-            "correct": trials.correct,
-        }
-        | {"interval": np.where(trials.correct, trials.end - trials.start, np.nan).round(6)}
-        | marked
-    )
+    for name, protocol in settings.stimulation.items():
+        columns[f"stimulation:{name}"] = mark_trials(trials, find_marks(session, protocol), protocol.within)
+    return pd.DataFrame(columns)
 
 
 def report_classes(report: Report, rows: Sequence[dict[str, Any]]) -> None:
-    """Each pair's verdict and class, from `class_rows`."""
+    """Adds the section on each pair's verdict and class, and writes `pairs.csv`."""
     table = pd.DataFrame(rows)
     write_csv(report.folder / "pairs.csv", table)
     report.heading("Classes of pairs")
@@ -163,8 +154,8 @@ def report_classes(report: Report, rows: Sequence[dict[str, Any]]) -> None:
     report.table(
         (
             {name.capitalize(): row[name] for name in labels}
-            | _verdict_cells(row)
-            | {title: _cell(row[name]) for name, title in CLASS_COLUMNS.items()}
+            | _verdict_columns(row)
+            | {title: _or_no_data(row[name]) for name, title in CLASS_COLUMNS.items()}
             for row in rows
         ),
         folded="Each pair" if len(rows) > MOST_UNFOLDED else None,

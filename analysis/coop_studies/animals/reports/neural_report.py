@@ -13,20 +13,14 @@ from coop_analysis.population import Trajectories
 from coop_analysis.shifts import ALPHA
 from coop_studies.animals.loading.description import Description
 from coop_studies.animals.loading.signals import EVENT_SECONDS
+from coop_studies.animals.neural import responses
 from coop_studies.animals.neural.encoders import CONTROLLED, DISTANCE, UNCONTROLLED, WITH_PARTNER
-from coop_studies.animals.neural.responses import (
-    CLUSTER_EDGES,
-    OUTCOME,
-    POKES,
-    VISITS,
-    Clusters,
-    SignalResults,
-)
+from coop_studies.animals.neural.positions import CONTROLLED_VARIANCE
+from coop_studies.animals.neural.responses import CLUSTER_EDGES, OUTCOME, Clusters, SignalResults
 from coop_studies.reporting.plots import BLUE, GREY, ORANGE, literal, no_data, panels
 from coop_studies.reporting.report import Report, titled
 
 FEWEST_SHUFFLES = 19
-CONTROLLED_VARIANCE = ("own_behaviour", "partner", "partner_p", "partner_share")
 TABLES = {
     "positions": "Linear regression of the place between the ports, fitted to one half and tested on the other. "
     "For the partner, it reads what the animal's own behaviour leaves unexplained, unless the row is uncontrolled.",
@@ -46,7 +40,7 @@ ENCODING_METHODS = (
 
 
 def signal_findings(name: str, results: SignalResults) -> list[str]:
-    """Say in a few sentences what a signal shows in the session's first epoch."""
+    """Says in a few sentences what a signal shows in the session's first epoch."""
     tunings = results.tunings
     subject = f"the {len(results.cells)} cells of {results.animal} (signal {name})"
     sentences = []
@@ -54,9 +48,8 @@ def signal_findings(name: str, results: SignalResults) -> list[str]:
         sentence = f"Correct pokes activate {np.mean(tunings['correct poke'].sign > 0):.0%} of {subject}"
         if OUTCOME in tunings:
             sentence += f", and {tunings[OUTCOME].fraction:.0%} tell correct from missed pokes"
-        sentences.append(
-            f"{sentence}; chance is {ALPHA / 2:.1%}" + f" and {ALPHA:.0%}" * (OUTCOME in tunings) + "."
-        )
+        chance = f"{ALPHA / 2:.1%} and {ALPHA:.0%}" if OUTCOME in tunings else f"{ALPHA / 2:.1%}"
+        sentences.append(f"{sentence}; chance is {chance}.")
     row = results.variance[0] if results.variance else {}
     if DISTANCE in tunings and row.get("partner_p") is not None:
         shown = row["partner_p"] <= ALPHA and row["partner"] > 0
@@ -75,7 +68,7 @@ def signal_findings(name: str, results: SignalResults) -> list[str]:
 
 
 def signal_methods(description: Description, controlled: bool = True) -> str:
-    """Describe the neural analyses as these settings make them, with the encoding model if they were `controlled`."""
+    """Describes the neural analyses as these settings make them, with the encoding model if they were `controlled`."""
     text = (
         f"Each cell was z-scored, and lost a trend that may bend every {description.drift_seconds:g} s. Responses are "
         f"auROCs within {EVENT_SECONDS:g} s of an event, tested against {description.shuffles:,} circular shifts at "
@@ -90,7 +83,7 @@ def signal_methods(description: Description, controlled: bool = True) -> str:
 
 
 def report_signal(report: Report, name: str, number: int, results: SignalResults) -> None:
-    """Add the figures and tables of a signal, whose `number` goes into the names of their files."""
+    """Adds the figures and tables of a signal, whose `number` goes into the names of their files."""
     summary = results.summary
     report.heading(f"Signal {name}: {len(results.cells)} cells of {results.animal}")
     if results.timing:
@@ -118,29 +111,24 @@ def report_signal(report: Report, name: str, number: int, results: SignalResults
         if summary[key]:
             report.text(text)
             report.table(map(titled, summary[key]))
-    if results.decoding and results.decoding_shuffles < FEWEST_SHUFFLES:
-        report.text(
-            f"With fewer than {FEWEST_SHUFFLES} decoding_shuffles, p cannot reach 0.05.", warning=True
-        )
+    if results.decoding and results.aligned.settings.decoding_shuffles < FEWEST_SHUFFLES:
+        report.warnings([f"With fewer than {FEWEST_SHUFFLES} decoding_shuffles, p cannot reach 0.05."])
     if summary["distances"]:
         report.table(summary["distances"], folded="Distances between single bouts, in three components")
     if results.gaps:
-        report.table(
-            ({"Analysis": what, "Why": why} for what, why in results.gaps.items()),
-            folded="Left out for lack of data",
-        )
+        rows = ({"Analysis": what, "Why": why} for what, why in results.gaps.items())
+        report.table(rows, folded="Left out for lack of data")
 
 
 def _report_timing(report: Report, number: int, timing: LagProfile, cells: int) -> None:
+    """Adds the figure of the cells' response by lag, which checks the signal's clock against the events."""
     figure, (ax,) = panels(1, 1, width=6, height=2.4)
     ax.axvspan(*IN_PLACE, color=GREY, alpha=0.15, linewidth=0)
     for half, curve, events in zip(("First", "Second"), timing.halves, timing.events, strict=True):
         ax.plot(timing.lags, curve, label=f"{half} half, n = {events} events")
     ax.axhline(1, color=GREY, linestyle=":", linewidth=1)
-    ax.set(
-        xlabel="Time from the animal's own poke or drink (s)",
-        ylabel=f"Response of {cells} cells\n(standard errors)",
-    )
+    ax.set_xlabel("Time from the animal's own poke or drink (s)")
+    ax.set_ylabel(f"Response of {cells} cells\n(standard errors)")
     figure.legend(loc="outside upper right", ncols=2)
     if timing.peak is None:
         verdict = "No peak stands out, so the signal's clock could not be checked against the events."
@@ -163,14 +151,10 @@ def _report_variance(report: Report, number: int, results: SignalResults) -> Non
         "Partner is what the partner's place adds to it, or in the last row what waiting and interaction add. "
         "Its share of the two is 0 unless it is significant. The p values are not corrected."
     )
+    rows = results.variance
+    report.table(titled({key: row[key] for key in ("period", *CONTROLLED_VARIANCE)}) for row in rows)
     report.table(
-        titled({key: row[key] for key in ("period", *CONTROLLED_VARIANCE)}) for row in results.variance
-    )
-    report.table(
-        (
-            titled({key: row[key] for key in row if key not in CONTROLLED_VARIANCE})
-            for row in results.variance
-        ),
+        (titled({key: row[key] for key in row if key not in CONTROLLED_VARIANCE}) for row in rows),
         folded="Jiang et al.'s unique variance by PLSR, which is uncontrolled",
     )
     if periods := [row for row in results.variance if "self_share" in row]:
@@ -187,13 +171,14 @@ def _figure(results: SignalResults) -> Figure:
     figure, (cells, clusters, *others) = panels(2, 2, width=5.4, height=height)
     _fractions(cells, results)
     _clusters(clusters, results.clusters)
-    for ax, what in zip(others, (POKES, VISITS), strict=True):
+    for ax, what in zip(others, (responses.POKES, responses.VISITS), strict=True):
         _paths(ax, results.paths.get(what))
         ax.set_title(what.capitalize())
     return figure
 
 
 def _fractions(ax: Axes, results: SignalResults) -> None:
+    """Draws, for each test, the shares of cells that are activated and suppressed."""
     if not results.tunings:
         no_data(ax)
         return
@@ -215,6 +200,7 @@ def _fractions(ax: Axes, results: SignalResults) -> None:
 
 
 def _clusters(ax: Axes, clusters: Clusters | None) -> None:
+    """Draws the activated cells' mean responses as a heat map, sorted by cluster."""
     if clusters is None:
         no_data(ax)
         return
@@ -241,6 +227,7 @@ def _clusters(ax: Axes, clusters: Clusters | None) -> None:
 
 
 def _paths(ax: Axes, paths: Trajectories | None) -> None:
+    """Draws each class's mean trajectory in the first two principal components."""
     if paths is None:
         no_data(ax)
         return

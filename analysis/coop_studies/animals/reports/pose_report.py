@@ -13,7 +13,7 @@ from coop_studies.reporting.report import Report, titled
 from coop_studies.reporting.tables import write_csv
 
 COLOURS = {"waiting": ORANGE, "approach": BLUE, "interaction": GREEN}
-"""In the order of drawing: each lies mostly within the one before."""
+"""The behaviours are drawn in this order, since each lies mostly within the one before."""
 MOST_DOTS = 10_000
 
 
@@ -37,14 +37,14 @@ def report_poses(report: Report, results: PoseResults) -> None:
     caption = "(a) Where the noses were, to check the arena's points. (b, c) Each bout of interaction."
     report.figure("poses", _arena_figure(behaviour, results.interactions), caption)
     if results.map:
-        report.figure(
-            "behaviour_map", _map_figure(behaviour, results.map), "The t-SNE map of twelve pose features."
-        )
+        caption = "The t-SNE map of twelve pose features."
+        report.figure("behaviour_map", _map_figure(behaviour, results.map), caption)
     for what, why in results.gaps.items():
         report.text(f"The {what}: {why}.")
 
 
 def _arena_figure(behaviour: Behaviour, interactions: Array) -> Figure:
+    """Draws where the noses were during each behaviour, and histograms of the interactions' distances and angles."""
     figure, (places, *others) = panels(1, 3, width=3.3, height=3)
     arena = behaviour.arena
     every = slice(None, None, len(behaviour.times) // MOST_DOTS + 1)
@@ -74,16 +74,17 @@ def _arena_figure(behaviour: Behaviour, interactions: Array) -> Figure:
     return figure
 
 
-def _map_figure(behaviour: Behaviour, found: BehaviourMap) -> Figure:
+def _map_figure(behaviour: Behaviour, embedding: BehaviourMap) -> Figure:
     figure, (regions, behaviours) = panels(1, 2, width=3.8, height=3.6)
-    regions.scatter(found.points[:, 0], found.points[:, 1], 1, found.regions, cmap="tab20", linewidths=0)
-    behaviours.plot(*found.points.T, ".", color="#dddddd", markersize=1)
+    x, y = embedding.points.T
+    regions.scatter(x, y, 1, embedding.regions, cmap="tab20", linewidths=0)
+    behaviours.plot(*embedding.points.T, ".", color="#dddddd", markersize=1)
     first, second = (social_masks(behaviour, animal) for animal in range(2))
     for kind, colour in COLOURS.items():
-        shown = (first[kind] | second[kind])[found.frames]
-        behaviours.plot(*found.points[shown].T, ".", color=colour, markersize=1, label=kind)
+        shown = (first[kind] | second[kind])[embedding.frames]
+        behaviours.plot(*embedding.points[shown].T, ".", color=colour, markersize=1, label=kind)
     figure.legend(loc="outside lower right", ncols=3, markerscale=8)
-    regions.set_title(f"{found.regions.max()} watershed regions")
+    regions.set_title(f"{embedding.regions.max()} watershed regions")
     behaviours.set_title("Social behaviours")
     for ax in (regions, behaviours):
         ax.set(xticks=[], yticks=[], xlabel="t-SNE 1", ylabel="t-SNE 2")

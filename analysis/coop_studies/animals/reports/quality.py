@@ -79,6 +79,7 @@ def _length_row(session: Session) -> dict[str, Any]:
 
 
 def _session_figure(experiment: Experiment) -> Figure:
+    """Draws a row of ticks for each type of event, and a row for the time that each pose and signal covers."""
     session = experiment.session
     rows = list(zip(session.animals, session.times, (BLUE, ORANGE), strict=True))
     rows += [("cues", session.cues, BLACK)] if len(session.cues) else []
@@ -106,6 +107,7 @@ def _session_figure(experiment: Experiment) -> Figure:
 
 
 def _ticks(ax: Axes, seconds: Array, row: float, colour: str, height: float) -> None:
+    """Draws a tick at each of the `seconds`, in a row of an axis of minutes."""
     if len(seconds) > MOST_TICKS:  # those that share a fraction of a pixel would only cost memory
         places = np.round((seconds - seconds.min()) * MOST_TICKS / (np.ptp(seconds) or 1))
         seconds = seconds[np.unique(places, return_index=True)[1]]
@@ -122,7 +124,7 @@ def _coverage(ax: Axes, times: Array, row: int) -> None:
 
 
 def _stretches(ax: Axes, spans: Array, row: float, colour: str, height: float) -> None:
-    # The edge keeps a single frame visible.
+    """Draws a bar for each (start, end) in seconds. Its edge keeps a single frame visible."""
     bars = [(start / 60, (end - start) / 60) for start, end in spans]
     ax.broken_barh(bars, (row - height / 2, height), color=colour, linewidth=0.6)
 

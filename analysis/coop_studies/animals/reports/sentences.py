@@ -34,9 +34,16 @@ GROUP_TESTS = (
 
 
 def report_opening(
-    report: Report, findings: Sequence[str], notes: Sequence[str], methods: Sequence[str]
+    report: Report,
+    findings: Sequence[str],
+    notes: Sequence[str],
+    methods: Sequence[str],
+    simulated: str | None,
 ) -> None:
-    """What a report begins with: a paragraph for each finding, the notes on the data, and the methods."""
+    """Adds the findings, the notes on the data and the methods. `simulated` is "session", "cohort" or None."""
+    if simulated:
+        warning = "Its effects were planted, and say nothing about real animals."
+        report.text(f"This {simulated} is simulated. {warning}", warning=True)
     report.heading("Findings")
     for finding in findings:
         report.text(finding)
@@ -46,8 +53,14 @@ def report_opening(
         report.text(paragraph)
 
 
-def one_pair_finding(rows: Iterable[Row]) -> str:
-    """From a row for each condition or epoch, with its counts of trials and its verdict."""
+def verdict_findings(rows: Sequence[Row], cued: bool, one_pair: bool = False) -> list[str]:
+    """Says who shows coordination, and what that does and does not mean, from a row for each pair and condition."""
+    finding = _one_pair_finding(rows) if one_pair else _pairs_finding(rows)
+    return [finding, *verdicts.limits((row["above_chance"] for row in rows), cued)]
+
+
+def _one_pair_finding(rows: Iterable[Row]) -> str:
+    """Says how many trials are correct and whether the pair coordinates, from a row for each condition or epoch."""
     sentences = []
     for row in rows:
         trials = f"{row['correct']} of {row['correct'] + row['missed']} trials are correct"
@@ -56,8 +69,8 @@ def one_pair_finding(rows: Iterable[Row]) -> str:
     return " ".join(sentences)
 
 
-def pairs_finding(classes: Iterable[Row]) -> str:
-    """How many pairs pass the test of coordination in each condition."""
+def _pairs_finding(classes: Iterable[Row]) -> str:
+    """Says how many pairs pass the test of coordination in each condition."""
     by_condition = defaultdict(list)
     for row in classes:
         by_condition[row["condition"]].append(row)
@@ -79,15 +92,14 @@ def pairs_finding(classes: Iterable[Row]) -> str:
 
 
 def effects_finding(tests: Iterable[Row], where: str = "") -> list[str]:
-    """A sentence for each of the first few `tests` of a headline measure. They are rows of `tests.csv`."""
+    """Returns a sentence for each of the first few `tests` of a headline measure. They are rows of `tests.csv`."""
     sentences = []
     for test in tests:
         measure, _, protocol = test["measure"].partition(":")
         if measure not in HEADLINES or test["p_corrected"] is None:
             continue
-        other, control = (
-            GROUPS_IN_WORDS.get(test[side], f"in {test[side]}") for side in ("other", "control")
-        )
+        groups = test["other"], test["control"]
+        other, control = (GROUPS_IN_WORDS.get(group, f"in {group}") for group in groups)
         subject = HEADLINES[measure] + (f" (protocol {protocol})" if protocol else "")
         if test["p_corrected"] > ALPHA:
             claim = f"{subject} {other} is not shown to differ from that {control}"
@@ -105,7 +117,7 @@ def effects_finding(tests: Iterable[Row], where: str = "") -> list[str]:
 
 
 def events_methods(descriptions: Sequence[Description], cued: bool, has_classes: bool, seed: int) -> str:
-    """How the events were analysed, from the settings of each session."""
+    """Says how the events were analysed, from the settings of each session."""
     windows = _listed(f"{settings.window:g}" for settings in descriptions)
     shuffles = _listed(f"{settings.shuffles:,}" for settings in descriptions)
     sentences = [
@@ -132,6 +144,7 @@ def events_methods(descriptions: Sequence[Description], cued: bool, has_classes:
 
 
 def _length(settings: Description) -> str:
+    """Says in words over which time a session's rates are taken."""
     if settings.epochs:
         return "the length of each epoch"
     if settings.events.duration in (None, "events") and "duration" not in str(settings.events.columns):
