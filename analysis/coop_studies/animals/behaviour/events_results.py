@@ -81,7 +81,7 @@ class EventResults:
 
     @property
     def last_sessions(self) -> pd.DataFrame:
-        """The rows of the sessions that the `verdicts` rest on."""
+        """The rows of the sessions that the tests of coordination rest on."""
         by_pair = self.table.groupby(["pair", "condition"])
         return by_pair.tail(LAST_FOR_CHANCE) if self.has_several_pairs else self.table
 

@@ -97,6 +97,7 @@ def epochs(condition: Condition, tables: Tables) -> Iterator[Finding]:
 
 
 def stimulation(condition: Condition, tables: Tables) -> Iterator[Finding]:
+    """Yields the figure that compares the trials after a sham with those after stimulation."""
     labels = {
         "success": "Share of marked trials\nthat are correct",
         "followed": "Share of marks\nthat a trial follows",

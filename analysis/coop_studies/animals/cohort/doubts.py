@@ -57,6 +57,7 @@ def _usual_days(pairs: dict[str, list[Labels]]) -> set[int]:
 
 
 def _missing_days(series: Series) -> list[str]:
+    """Notes the days that a pair lacks, though most pairs of its condition have them."""
     missing = []
     for condition, pairs in series.items():
         usual = _usual_days(pairs)

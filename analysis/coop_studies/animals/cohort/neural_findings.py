@@ -197,6 +197,7 @@ class NeuralFindings:
         return self._finding("decoding", f"{caption} {OWN_MOVEMENT}", found)
 
     def _positions(self) -> Finding:
+        """Returns the figure on how cells follow the partner, beyond what their animal's behaviour explains."""
         columns = {PARTNER_DISTANCE: (f"correlated:{DISTANCE}", ALPHA)}
         columns |= {name.capitalize(): (f"activated:{name}{CONTROLLED}", TAIL) for name in WITH_PARTNER}
         found: list[Panel] = []

@@ -124,9 +124,9 @@ def _sessions(report: Report, cohort: Cohort, notes: list[dict[str, Any]]) -> No
             session = Labels(row["pair"], row["day"], row["condition"])
             gaps[row["analysis"]].append(f"{session}, {row['signal']}")
     if gaps:
-        analyses = sorted(gaps, key=natural)
-        rows = [{"Analysis": what, "Signals": len(gaps[what]), "Which": few(gaps[what])} for what in analyses]
-        report.table(rows, folded="Left out for lack of data. The reasons are in notes.csv.")
+        ordered = sorted(gaps.items(), key=lambda item: natural(item[0]))
+        lacking = [{"Analysis": what, "Signals": len(which), "Which": few(which)} for what, which in ordered]
+        report.table(lacking, folded="Left out for lack of data. The reasons are in notes.csv.")
 
 
 def _ranges(days: list[int]) -> str:

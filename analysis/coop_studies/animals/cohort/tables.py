@@ -84,6 +84,7 @@ class Gatherer:
         return dataclasses.replace(self.tables, periods=self._periods.table(), animals=self._animals.table())
 
     def _add_measures(self, entry: Entry, record: Row) -> None:
+        """Adds the session's notes, a row for each of its periods, and a row for each animal and epoch."""
         labels = {"pair": entry.labels.pair, "day": entry.labels.day, "condition": entry.labels.condition}
         labels |= {"date": entry.labels.date} if entry.labels.date else {}
         first = next(iter(entry.description.epochs), "")

@@ -192,6 +192,7 @@ def _brackets(ax: Axes, groups: list[str], tests: list[Contrast]) -> None:
 
 
 def _heat_map(ax: Axes, panel: HeatMap) -> None:
+    """Draws each example cell as a row of activity over time, with the groups side by side."""
     values = np.hstack(list(panel.groups.values()))
     limit = np.nanmax(np.abs(values))
     colours = colormaps["RdBu_r"].with_extremes(bad="#cccccc")
@@ -213,6 +214,7 @@ def _heat_map(ax: Axes, panel: HeatMap) -> None:
 
 
 def _scatter(ax: Axes, panel: Scatter) -> None:
+    """Draws each pair's mean as a dot and its animals as joined small dots, with any regression line."""
     means = panel.points.groupby(level="pair").mean()
     for _, animals in panel.points.groupby(level="pair"):
         x, y = animals["x"], animals["y"]
@@ -243,6 +245,7 @@ def _regression(ax: Axes, x: Array, y: Array) -> None:
 
 
 def _curves(ax: Axes, panel: Curves, colours: dict[str, str]) -> None:
+    """Draws a thin curve for each pair, and each group's mean with a band of one s.e.m."""
     for name, table in panel.groups.items():
         colour = colours[name]
         x = table.columns.to_numpy(float)

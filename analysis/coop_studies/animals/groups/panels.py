@@ -108,6 +108,7 @@ class Finding:
         ]
 
     def _row(self, place: str, panel: Dots | Scatter, test: Contrast) -> dict[str, Any]:
+        """Returns a test's row of `tests.csv`. `place` is its panel's letter."""
         size = test.family_size
         row = asdict(test.found) | {
             "figure": self.name,

@@ -65,7 +65,8 @@ class Experiment:
         return np.asarray(times[self.in_epoch(times, epoch)])
 
     def in_epoch(self, times: Array, epoch: str) -> Array:
-        return np.any([period.holds(times) for period in self.periods if period.epoch == epoch], axis=0)
+        periods = [period for period in self.periods if period.epoch == epoch]
+        return np.asarray(np.any([period.holds(times) for period in periods], axis=0))
 
     def parts(self) -> list[tuple[Session, Period]]:
         """Returns what is scored separately: each period, with its epoch as condition, or else each session."""
@@ -93,6 +94,7 @@ class Experiment:
                 raise unknown(f"event type for {key}", event_type, self.other_types)
 
     def _load_streams(self, folder: Path) -> None:
+        """Loads the poses and the signals, and checks their clocks against the events."""
         description = self.description
         streams = []
         if description.pose:

@@ -144,7 +144,7 @@ def predicted_positions(
 
 
 def _around_events(aligned: Aligned) -> dict[str, Callable[[Array], Array]]:
-    """Return, for each period around events, a function that marks the times which lie in it."""
+    """Returns, for each period around events, a function that marks the times which lie in it."""
     half = PERIOD_SECONDS / 2
     return {
         "before pokes": lambda times: near(times, aligned.clear_pokes - half, half),

@@ -199,6 +199,7 @@ class Comparison:
         )
 
     def _figure(self) -> Figure:
+        """Draws a panel for each measure, with a row of dots and an interval for each group."""
         rows = -(-len(self.measures) // PANELS_IN_A_ROW)
         figure, axes = panels(rows, PANELS_IN_A_ROW, height=0.9 + 0.3 * len(self.groups), sharey=True)
         for ax, measure in zip(axes, self.measures, strict=False):

@@ -242,6 +242,7 @@ def _paths(ax: Axes, paths: Trajectories | None) -> None:
 
 
 def _shares_figure(periods: list[dict[str, Any]]) -> Figure:
+    """Draws the partner's and the animal's shares of the explained variance, with a bar for each period."""
     figure, axes = panels(1, 3, width=3, height=1.2 + 0.3 * len(periods), sharex=True, sharey=True)
     columns = {
         "partner_share": ("Partner, controlled", ORANGE, 1),
