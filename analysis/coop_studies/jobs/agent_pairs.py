@@ -6,7 +6,6 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from coop_envs.agents.network import Network
 from coop_envs.agents.policies import trained_game
 from coop_envs.core.errors import InputError
 from coop_envs.scoring.recorder import record
@@ -22,7 +21,7 @@ FEWEST_STEPS = 5000
 _NAMED = re.compile(r"(\w[\w -]*)=(.+)")
 
 
-def record_pairs(agents: Any, task: "TaskLike | None", seed: int) -> dict[str, list[Recording]]:
+def record_pairs(agents: Any, task: TaskLike | None, seed: int) -> dict[str, list[Recording]]:
     """Records each pair of agents, and returns the recordings by the name of their group, which may be empty.
 
     `agents` holds runs, folders of runs, pretrained pairs, policies or recordings: in a list, in a mapping from
@@ -66,7 +65,7 @@ def _sources(agents: Any) -> Iterator[tuple[str, Any]]:
 def _pairs(task: Task, source: Any) -> list[list[Any]]:
     """Returns a source's players in pairs. A lone or shared policy stands alone, and plays with a copy of itself."""
     players = list(players_of(task, source).values())
-    if len(players) == 1 or (isinstance(players[0], Network) and players[0].notes.get("shared") == "true"):
+    if len(players) == 1 or players[0].notes.get("shared") == "true":
         return [[player] for player in players]
     seats = task.rules.spaces(trained_game(task, players[:1])).seats
     if len(players) % seats:

@@ -28,7 +28,7 @@ def analyze(
     source: Any,
     out: str | Path,
     *,
-    task: "TaskLike | None" = None,
+    task: TaskLike | None = None,
     pair: int = 0,
     agents: Any = None,
     seed: int = 0,
@@ -90,7 +90,7 @@ class _Beside(NamedTuple):
     """The agents that are to be shown beside the animals, as they were given."""
 
     agents: Any
-    task: "TaskLike | None"
+    task: TaskLike | None
 
     def recorded(self, descriptions: list[Description], seed: int) -> "Agents | None":
         """Records the agents, if any, at once, so that a mistake is refused before the animals' long analysis."""

@@ -25,7 +25,7 @@ from coop_studies.store import folders
 
 
 def analyze_agents(
-    source: Any, out: Path, task: "TaskLike | None", pair: int, seed: int, resume: bool
+    source: Any, out: Path, task: TaskLike | None, pair: int, seed: int, resume: bool
 ) -> dict[str, Any]:
     """Analyses one pair of agents, or a recording of them, into `out`, and returns the summary."""
     from coop_studies.measuring import agent_analysis
@@ -94,7 +94,7 @@ def _stages(
     if isinstance(sources[0], str | Path) and isinstance(players[0], Network):
         stages = [*_earlier(task, sources[0], players[0]), players]
     seats = task.rules.spaces(trained_game(task, players[:1])).seats
-    shared = isinstance(players[0], Network) and players[0].notes.get("shared") == "true"
+    shared = players[0].notes.get("shared") == "true"
     agents_per_pair = 1 if shared or len(players) == 1 else seats
     if plan:
         agents_per_pair = plan.agents_per_pair

@@ -38,7 +38,7 @@ def evaluate(
     policies: Policy | Sequence[Policy] | Mapping[str, Policy],
     out: str | Path,
     *,
-    task: "TaskLike | None" = None,
+    task: TaskLike | None = None,
     scenarios: Sequence[str] | None = None,
     episodes: int = 100,
     seed: int = 0,

@@ -18,7 +18,7 @@ from coop_envs.tasks.task import Task
 from coop_studies.store.seed_groups import seed_groups
 
 
-def task_of(sources: Iterable[Policy], task: "TaskLike | None") -> Task:
+def task_of(sources: Iterable[Policy], task: TaskLike | None) -> Task:
     """Returns the given task, or else that of the first trained agent, or else the first built-in one."""
     if task is not None:
         return find_task(task)

@@ -29,7 +29,7 @@ POPULATION_FRAMES = 120
 
 @as_job
 def render(
-    source: Any, out: str | Path, *, task: "TaskLike | None" = None, seed: int = 0, **settings: Any
+    source: Any, out: str | Path, *, task: TaskLike | None = None, seed: int = 0, **settings: Any
 ) -> Result:
     """Draws an episode as an animation, or its last step as a picture.
 
@@ -62,7 +62,7 @@ def render(
 
 
 def _frames(
-    source: Any, task: "TaskLike | None", settings: dict[str, Any], seed: int, animated: bool
+    source: Any, task: TaskLike | None, settings: dict[str, Any], seed: int, animated: bool
 ) -> tuple[Task, list[Array]]:
     """Returns the task and the images of an episode, whether `source` is a run, a task or some policies."""
     named_task = (
