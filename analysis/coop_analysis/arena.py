@@ -19,7 +19,7 @@ DEFAULT_LENGTHS = {
     "port_distance": 60,
     "poke_distance": 15,
 }
-"""The first three are the paper's, in its pixels. It gives none for the ports."""
+"""The default thresholds in pixels. The first three are Jiang et al.'s, who give none for the ports."""
 
 
 @dataclass(frozen=True)
@@ -29,7 +29,7 @@ class Arena:
     divider: Array | None
     """Two points on the divider."""
     poke_ports: Array
-    """One point for each animal, or for each side of an open arena."""
+    """One poke port's x and y for each animal, or for each side of an open arena. `water_ports` are given likewise."""
     water_ports: Array
     corners: Array | None = None
     """Two opposite corners of a rectangle that the animals cannot leave."""
@@ -58,7 +58,7 @@ class Arena:
 
     @property
     def length(self) -> float:
-        """From a poke port to its water port, on average."""
+        """The mean distance from a poke port to its water port."""
         return float(np.linalg.norm(self.water_ports - self.poke_ports, axis=1).mean())
 
     def across(self, points: Array) -> Array:
@@ -99,30 +99,22 @@ class Arena:
 
 @dataclass(frozen=True)
 class Thresholds:
-    """Angles are in degrees, and lengths in the poses' units. A length left at NaN follows the arena's size."""
+    """The limits that define behaviours, in degrees, seconds and the poses' units. A NaN follows the arena's size."""
 
-    touch_distance: float = math.nan
-    approach_distance: float = math.nan
-    facing_angle: float = 60
-    """From the divider's perpendicular."""
-    interaction_distance: float = math.nan
-    turn_angle: float = 90
+    touch_distance: float = math.nan  # A nose this near the divider is an approach, whatever its heading.
+    approach_distance: float = math.nan  # A nose this near the divider is an approach if it faces it.
+    facing_angle: float = 60  # The largest angle from the divider's perpendicular that counts as facing it.
+    interaction_distance: float = math.nan  # The two noses are nearer than this in an interaction.
+    turn_angle: float = 90  # A larger change of heading within `turn_seconds` is a turn, and no approach.
     turn_seconds: float = 0.3
-    poke_seconds: float = 0.15
-    """Before and after a poke, which count as poking."""
-    wait_seconds: float = 1.5
-    together_seconds: float = 0.5
-    port_distance: float = math.nan
-    """Within which an animal is beside its port."""
-    poke_distance: float = math.nan
-    """Within which a nose is at its port, and may seem to poke."""
+    poke_seconds: float = 0.15  # The time before and after a poke that counts as poking.
+    wait_seconds: float = 1.5  # The shortest stay in the zone that counts as waiting or holding.
+    together_seconds: float = 0.5  # Two animals that enter the zone within this time proceed together.
+    port_distance: float = math.nan  # An animal this near its poke port is beside it.
+    poke_distance: float = math.nan  # A nose this near its poke port may seem to poke.
 
     def within(self, arena: Arena) -> Self:
-        """With every length that was not given scaled to `arena`."""
+        """Returns the thresholds with every length that is NaN set to its default, scaled to the arena's size."""
         scale = arena.length / REFERENCE_LENGTH
-        defaults = {
-            name: length * scale
-            for name, length in DEFAULT_LENGTHS.items()
-            if math.isnan(getattr(self, name))
-        }
-        return dataclasses.replace(self, **defaults)
+        unset = [name for name in DEFAULT_LENGTHS if math.isnan(getattr(self, name))]
+        return dataclasses.replace(self, **{name: DEFAULT_LENGTHS[name] * scale for name in unset})

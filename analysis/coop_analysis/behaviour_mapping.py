@@ -23,13 +23,19 @@ class BehaviourMap(NamedTuple):
     frames: Array
     """The frames without a gap, which alone are mapped."""
     points: Array
-    """Their places on the map, in the unit square."""
+    """Each of those frames' x and y on the map, in the unit square."""
     regions: Array
-    """The watershed region of each, from 1."""
+    """Each of those frames' watershed region, numbered from 1."""
 
 
 def pose_features(nose: Array, head: Array, times: Array, arena: Arena) -> Array:
-    """The paper's twelve for each frame: five for each animal, and two for the pair."""
+    """Returns Jiang et al.'s twelve features, indexed [frame, feature]: five for each animal, and two for the pair.
+
+    Args:
+        nose, head: The places of these body parts, indexed [frame, animal, x or y].
+        times: Each frame's seconds.
+        arena: The divider and the ports, in the poses' units.
+    """
     heading, velocity = headings(nose, head), np.gradient(nose, times, axis=0)
     poke_ports, water_ports = arena.ports(nose)
     to_port = poke_ports - water_ports
@@ -41,36 +47,39 @@ def pose_features(nose: Array, head: Array, times: Array, arena: Arena) -> Array
 
 
 def behaviour_map(features: ArrayLike, sample: int = 3000, seed: int = 0) -> BehaviourMap:
-    """Embeds a random sample, then one that is even over its regions, and projects every frame with an MLP."""
+    """Returns each frame's place and region on a t-SNE map of behaviour.
+
+    Args:
+        features: The result of `pose_features`, or any table indexed [frame, feature].
+        sample: The number of frames to embed: first at random, and then evenly over the first map's regions.
+        seed: The seed of the samples, of t-SNE, and of the network that places all other frames.
+    """
     table, rng = np.asarray(features, float), np.random.default_rng(seed)
     frames = np.flatnonzero(np.isfinite(table).all(axis=1))
     if min(len(frames), sample) < FEWEST_FRAMES or not np.ptp(table[frames], axis=0).any():
         raise NotEnoughData(f"a map needs {FEWEST_FRAMES} frames without a gap, and movement")
     table = table[frames][:, np.ptp(table[frames], axis=0) > 0]
     table = (table - table.mean(axis=0)) / table.std(axis=0)
-    first = _regions(_project(table, rng.permutation(len(table))[:sample], seed))
-    each = max(sample // len(np.unique(first)), FEWEST_FRAMES // 4)
-    points = _project(
-        table,
-        np.concatenate([rng.permutation(np.flatnonzero(first == r))[:each] for r in np.unique(first)]),
-        seed,
-    )
+    regions = _regions(_project(table, rng.permutation(len(table))[:sample], seed))
+    quota = max(sample // len(np.unique(regions)), FEWEST_FRAMES // 4)
+    by_region = [rng.permutation(np.flatnonzero(regions == region))[:quota] for region in np.unique(regions)]
+    points = _project(table, np.concatenate(by_region), seed)
     return BehaviourMap(frames, points, np.unique(_regions(points), return_inverse=True)[1] + 1)
 
 
 def _project(table: Array, chosen: Array, seed: int) -> Array:
+    """Embeds the `chosen` rows with t-SNE, and places all rows in the unit square with an MLP fitted to those."""
     embedded = TSNE(random_state=seed, max_iter=500).fit_transform(table[chosen])
+    network = MLPRegressor(hidden_layer_sizes=(128, 64), random_state=seed)
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-        network = MLPRegressor(hidden_layer_sizes=(128, 64), random_state=seed).fit(
-            table[chosen], embedded / embedded.std()
-        )
+        network.fit(table[chosen], embedded / embedded.std())
+    points = network.predict(table) * embedded.std()
     low, high = embedded.min(axis=0), embedded.max(axis=0)
-    return np.asarray(
-        np.clip(0.05 + 0.9 * (network.predict(table) * embedded.std() - low) / (high - low), 0, 1)
-    )
+    return np.asarray(np.clip(0.05 + 0.9 * (points - low) / (high - low), 0, 1))
 
 
 def _regions(points: Array) -> Array:
-    cells, counts = np.minimum(points * GRID, GRID - 1).astype(int), np.zeros((GRID, GRID))
-    np.add.at(counts, tuple(cells.T), 1)
-    return np.asarray(watershed(-ndimage.gaussian_filter(counts, SMOOTHING))[tuple(cells.T)])  # type: ignore[no-untyped-call]
+    """Returns each point's watershed region in the smoothed density of the points, which lie in the unit square."""
+    bins, counts = np.minimum(points * GRID, GRID - 1).astype(int), np.zeros((GRID, GRID))
+    np.add.at(counts, tuple(bins.T), 1)
+    return np.asarray(watershed(-ndimage.gaussian_filter(counts, SMOOTHING))[tuple(bins.T)])  # type: ignore[no-untyped-call]

@@ -13,7 +13,9 @@ from coop_analysis.errors import DataError, NotEnoughData
 from coop_analysis.segments import FEWEST_EVENTS, Array, checked_bounds, segment_of
 from coop_analysis.trials import Trials
 
-LEAD_UP, IN_TIME, RECENT = 15, 2, 5
+LEAD_UP = 15  # The steps before a poke that count as the way to it.
+IN_TIME = 2  # An agent that is at most this many steps behind can still answer a poke.
+RECENT = 5
 
 
 class PositionMap(NamedTuple):
@@ -30,17 +32,21 @@ def position_map(
     shape: tuple[int, int],
     bounds: ArrayLike | None = None,
 ) -> PositionMap:
-    """Where the first agent is, and what it does, as its partner pokes, unless it poked in the last five steps.
+    """Returns where the first agent is, and what it does, as its partner pokes, unless it poked in the last 5 steps.
 
-    `positions[time]` and `actions[time]` are the first agent's, and `poked` is indexed [time, agent].
+    Args:
+        positions: The first agent's row and column at each step.
+        actions: The first agent's action at each step.
+        poked: Whether each agent poked, indexed [time, agent].
+        shape: The grid's numbers of rows and columns.
+        bounds: The steps at which episodes meet, from 0 to the number of steps.
     """
     pokes = np.asarray(poked, bool)
-    edges, times, counted = (
-        checked_bounds(bounds, len(pokes)),
-        np.flatnonzero(pokes[:, 1]),
-        np.r_[0, pokes[:, 0].cumsum()],
-    )
-    times = times[counted[times] == counted[np.maximum(times - RECENT, edges[segment_of(times, edges)])]]
+    edges = checked_bounds(bounds, len(pokes))
+    times = np.flatnonzero(pokes[:, 1])
+    pokes_so_far = np.r_[0, pokes[:, 0].cumsum()]
+    since = np.maximum(times - RECENT, edges[segment_of(times, edges)])
+    times = times[pokes_so_far[times] == pokes_so_far[since]]
     if len(times) < FEWEST_EVENTS:
         raise NotEnoughData(f"the partner poked first {len(times)} times, and {FEWEST_EVENTS} are needed")
     counts = np.zeros((*shape, max(np.max(actions) + 1, 5)))
@@ -62,9 +68,14 @@ def flow_field(
     jumps: ArrayLike | None = None,
     trials: Trials | None = None,
 ) -> FlowField:
-    """Over the 15 steps up to each of the times `pokes`. `jumps[time]` marks steps in which a port moved.
+    """Returns how the two agents' distances to their ports change, on average, in the 15 steps up to a poke.
 
-    With `trials`, from `score_trials`, the look-back stops at the end of the trial before.
+    Args:
+        distance: Each agent's distance to its poke port, indexed [time, agent].
+        pokes: The steps of the pokes to look back from.
+        bounds: The steps at which episodes meet, from 0 to the number of steps.
+        jumps: Marks the steps in which a port moved, which are left out.
+        trials: The result of `score_trials`. With it, the look-back stops at the end of the trial before.
     """
     before, after = _lead_up(distance, pokes, bounds, jumps, trials)
     side = int(np.max(distance)) + 1
@@ -82,13 +93,17 @@ def synchronization_correction(
     trials: Trials | None = None,
     agent: int | None = None,
 ) -> float:
-    """Waiting: how much the gap between the two distances shrinks per step while it is more than two.
+    """Returns a measure of waiting: how much the gap between the distances shrinks per step while it exceeds two.
 
-    The steps are those of `flow_field`. With `agent`, only those count on which it is ahead, and so has to wait.
+    Args:
+        distance, pokes, bounds, jumps, trials: These choose the steps before each poke, as for `flow_field`.
+        agent: If it is 0 or 1, only those steps count on which that agent is ahead, and so has to wait.
     """
     if agent not in (None, 0, 1):
         raise DataError(f"agent must be 0 or 1, not {agent!r}")
-    before, after = (np.diff(part)[:, 0] for part in _lead_up(distance, pokes, bounds, jumps, trials))
+    before, after = (
+        np.diff(distances)[:, 0] for distances in _lead_up(distance, pokes, bounds, jumps, trials)
+    )
     lead = np.abs(before) if agent is None else -before if agent else before
     apart = lead > IN_TIME
     if apart.sum() < FEWEST_EVENTS:
@@ -99,7 +114,7 @@ def synchronization_correction(
 
 @dataclass(frozen=True)
 class Decisions:
-    """One agent's counts of trials. A fraction is None where it would rest on fewer than five."""
+    """How often one agent held and proceeded, and failed to. A fraction is None if it rests on under five trials."""
 
     hold: int
     failed_hold: int
@@ -118,18 +133,27 @@ class Decisions:
 def decisions(
     distance: ArrayLike, trials: Trials, agent: int, seeking: ArrayLike, bounds: ArrayLike | None = None
 ) -> Decisions:
-    """`seeking[time]` marks the steps on which the agent is free to poke, so that a trip to water is no hold."""
+    """Returns the counts of trials in which an agent held back for its partner or went with it, and failed to.
+
+    Args:
+        distance: Each agent's distance to its poke port, indexed [time, agent].
+        trials: The result of `score_trials` for the two agents' pokes.
+        agent: The agent to judge, 0 or 1.
+        seeking: Marks the steps on which the agent is free to poke, so that a trip to water is no hold.
+        bounds: The steps at which episodes meet, from 0 to the number of steps.
+    """
     distances = np.asarray(distance, int)
-    own, partner, edges = distances[:, agent], distances[:, 1 - agent], checked_bounds(bounds, len(distances))
+    partner = distances[:, 1 - agent]
+    edges = checked_bounds(bounds, len(distances))
     starts = trials.start.astype(int)
-    holding = np.r_[np.diff(own) >= 0, False] & (partner > IN_TIME) & np.asarray(seeking, bool)
-    earliest = np.maximum.reduce(
-        [starts - LEAD_UP, edges[segment_of(starts, edges)], np.r_[0, starts + 1][:-1]]
-    )
-    counted = np.r_[0, holding.cumsum()]
-    gap, opened = np.abs(own - partner)[starts], trials.opener == agent
+    stays_back = np.r_[np.diff(distances[:, agent]) >= 0, False]
+    holds_so_far = np.r_[0, (stays_back & (partner > IN_TIME) & np.asarray(seeking, bool)).cumsum()]
+    after_previous = np.r_[0, starts + 1][:-1]
+    earliest = np.maximum.reduce([starts - LEAD_UP, edges[segment_of(starts, edges)], after_previous])
+    gap = np.abs(distances[:, agent] - partner)[starts]
+    opened = trials.opener == agent
     return Decisions(
-        hold=int((trials.correct & (counted[starts] > counted[earliest])).sum()),
+        hold=int((trials.correct & (holds_so_far[starts] > holds_so_far[earliest])).sum()),
         failed_hold=int((~trials.correct & opened & (partner[starts] > IN_TIME)).sum()),
         proceed=int((trials.correct & (gap < IN_TIME)).sum()),
         failed_proceed=int((~trials.correct & ~opened & (gap <= IN_TIME)).sum()),
@@ -141,7 +165,7 @@ def _fraction(right: int, wrong: int) -> float | None:
 
 
 def _after_last_trial(times: Array, edges: Array, trials: Trials) -> Array:
-    """For each time, the first step after the last trial that opened before it. A trial ends with its episode."""
+    """Returns, for each time, the first step after the last trial that opened before it or after that episode."""
     starts = trials.start.astype(int)
     following = np.minimum(trials.end.astype(int) + 1, edges[segment_of(starts, edges) + 1])
     return np.asarray(np.r_[0, following][np.searchsorted(starts, times)])
@@ -154,7 +178,7 @@ def _lead_up(
     jumps: ArrayLike | None,
     trials: Trials | None,
 ) -> tuple[Array, Array]:
-    """The distances before and after each step that leads up to a poke within its episode."""
+    """Returns both agents' distances before and after each step that leads up to a poke within its episode."""
     distances, times = np.asarray(distance, int), np.asarray(pokes, int)
     edges = checked_bounds(bounds, len(distances))
     if len(times) < FEWEST_EVENTS:

@@ -43,26 +43,26 @@ def decode_classes(
     bounds: ArrayLike | None = None,
     bouts: int | None = None,
 ) -> Decoding:
-    """A linear SVM tells the events at the times `first` from those at `second`, on mean activity in `window`.
+    """Returns how well a linear SVM tells two classes of events apart by the cells' activity, against chance.
 
-    Each run draws equally many of both, and tests them in up to 20 folds, on the bouts more than 5 s away.
+    Each run draws equally many of both, and tests them in up to 20 folds, trained on the bouts more than 5 s away.
 
     Args:
-        activity: Indexed [frame, cell].
+        activity: The cells' activity, indexed [frame, cell].
         times: Each frame's seconds. An event whose window touches a gap in them is left out.
         first: The times of one class of events.
-        second: The times of the other.
-        window: The seconds from an event, between which its activity is averaged.
-        runs: How many draws the score is the mean of.
-        shuffles: How many circular shifts give chance.
-        seed: For the draws and the shifts.
-        on_round: Called after each run and each shuffle.
+        second: The times of the other class.
+        window: The seconds from an event between which its activity is averaged.
+        runs: The number of draws that the score is the mean of.
+        shuffles: The number of circular shifts that estimate chance.
+        seed: The seed of the draws and the shifts.
+        on_round: A function to call after each run and each shuffle, as for a progress bar.
         bounds: The frames at which epochs meet, with 0 and the number of frames. Shifts stay within an epoch.
         bouts: How many of each class a run draws, so that animals can be compared. By default, all of the rarer.
     """
     rng = np.random.default_rng(seed)
-    reader = _Reader(activity, times, bounds)
-    classes = [reader.within(np.add.outer(np.asarray(events, float), window)) for events in (first, second)]
+    averager = _SpanAverager(activity, times, bounds)
+    classes = [averager.within(np.add.outer(np.asarray(events, float), window)) for events in (first, second)]
     count = min(map(len, classes))
     if bouts is not None and bouts < FEWEST_BOUTS:
         raise DataError(f"bouts must be at least {FEWEST_BOUTS}, not {bouts}")
@@ -73,14 +73,14 @@ def decode_classes(
 
     def score(shift: Array) -> float:
         spans = np.concatenate([rng.permutation(spans)[:count] for spans in classes])
-        predicted = _held_out_predictions(
-            reader.means(spans, shift), labels, spans, SVC(kernel="precomputed")
-        )
+        features = averager.means(spans, shift)
+        predicted = _held_out_predictions(features, labels, spans, SVC(kernel="precomputed"))
         on_round()
         return float(roc_auc_score(labels, predicted))
 
-    observed = np.mean([score(reader.unshifted) for _ in range(check_shuffles(runs))])
-    return _against_shifts(float(observed), score, reader.bounds, shuffles, rng, 2 * count)
+    observed = np.mean([score(averager.unshifted) for _ in range(check_shuffles(runs))])
+    null = [score(shift) for shift in draw_shifts(averager.bounds, shuffles, rng)]
+    return _against_null(float(observed), null, 2 * count)
 
 
 def decode_values(
@@ -93,30 +93,36 @@ def decode_values(
     on_round: Callable[[], None] = lambda: None,
     bounds: ArrayLike | None = None,
 ) -> Decoding:
-    """A linear SVR predicts one value for each bout from mean activity between its two times in `spans`.
+    """Returns how well a linear SVR predicts a value for each bout from the cells' mean activity, against chance.
 
-    The other parameters are those of `decode_classes`.
+    Args:
+        spans: The seconds at which each bout starts and ends, indexed [bout, start or end].
+        values: The value to predict for each bout.
+        activity, times, shuffles, seed, on_round, bounds: These are as for `decode_classes`.
     """
-    reader = _Reader(activity, times, bounds)
-    table = reader.within(np.column_stack([np.reshape(spans, (-1, 2)), values]))
+    averager = _SpanAverager(activity, times, bounds)
+    table = averager.within(np.column_stack([np.reshape(spans, (-1, 2)), values]))
     if len(table) < FEWEST_BOUTS or np.ptp(table[:, 2]) < 1e-9:
         raise NotEnoughData(f"there are {len(table)} bouts, and {FEWEST_BOUTS} that differ are needed")
     truth = (table[:, 2] - table[:, 2].mean()) / table[:, 2].std()
 
     def score(shift: Array) -> float:
-        predicted = _held_out_predictions(
-            reader.means(table[:, :2], shift), truth, table[:, :2], SVR(kernel="precomputed")
-        )
+        features = averager.means(table[:, :2], shift)
+        predicted = _held_out_predictions(features, truth, table[:, :2], SVR(kernel="precomputed"))
         on_round()
         return _correlation(predicted, truth)
 
-    return _against_shifts(
-        score(reader.unshifted), score, reader.bounds, shuffles, np.random.default_rng(seed), len(table)
-    )
+    null = [score(shift) for shift in draw_shifts(averager.bounds, shuffles, np.random.default_rng(seed))]
+    return _against_null(score(averager.unshifted), null, len(table))
 
 
 def predict_position(activity: ArrayLike, position: ArrayLike) -> float:
-    """The correlation with the truth, in the second half, of a linear regression fitted to the first."""
+    """Returns the correlation with the truth, in the frames' second half, of a regression fitted to the first half.
+
+    Args:
+        activity: The cells' activity, indexed [frame, cell].
+        position: One coordinate of an animal in each frame.
+    """
     y = checked_signals("activity", activity)
     x, half = checked_signals("position", position, len(y))[:, 0], len(y) // 2
     if half < FRAMES_PER_CELL * y.shape[1] or not np.ptp(x[:half]) or not np.ptp(x[half:]):
@@ -124,8 +130,8 @@ def predict_position(activity: ArrayLike, position: ArrayLike) -> float:
     return _correlation(LinearRegression().fit(y[:half], x[:half]).predict(y[half:]), x[half:])
 
 
-class _Reader:
-    """Mean activity over spans of time, under any circular shift of each segment."""
+class _SpanAverager:
+    """Averages the cells' activity over spans of time, under any circular shift of each segment."""
 
     def __init__(self, activity: ArrayLike, times: ArrayLike, bounds: ArrayLike | None) -> None:
         self.activity = checked_signals("activity", activity)
@@ -136,21 +142,23 @@ class _Reader:
             raise NotEnoughData("no cell's activity varies")
 
     def within(self, spans: Array) -> Array:
+        """Keeps the rows whose first two columns, a start and an end in seconds, lie within the signal."""
         return np.asarray(spans[covered(self.times, spans[:, 0], spans[:, 1])])
 
     def means(self, spans: Array, shift: Array) -> Array:
+        """Returns the mean activity, indexed [span, cell], with each segment rolled by its frames in `shift`."""
         firsts = np.searchsorted(self.times, spans[:, 0])
         counts = np.maximum(np.searchsorted(self.times, spans[:, 1], "right") - firsts, 1)
-        places = np.cumsum(counts) - counts
+        offsets = np.cumsum(counts) - counts
         frames = run_samples(firsts, counts)
         segments = segment_of(frames, self.bounds)
         starts = self.bounds[segments]
         moved = starts + (frames - starts + shift[segments]) % np.diff(self.bounds)[segments]
-        return np.asarray(np.add.reduceat(self.activity[moved], places) / counts[:, None])
+        return np.asarray(np.add.reduceat(self.activity[moved], offsets) / counts[:, None])
 
 
 def _held_out_predictions(features: Array, targets: Array, spans: Array, model: Any) -> Array:
-    """Predict each fold of bouts from the bouts that are near none of them. A bout with no usable training set gets 0.
+    """Predicts each fold of bouts from the bouts that are near none of them, or gives 0 if those are too few.
 
     A classifier's bouts come as two classes of equal size. Each fold has equally many of both, since with unequal
     classes the one that is short would give the test bout away.
@@ -177,16 +185,8 @@ def _held_out_predictions(features: Array, targets: Array, spans: Array, model: 
     return predicted
 
 
-def _against_shifts(
-    observed: float,
-    score: Callable[[Array], float],
-    bounds: Array,
-    shuffles: int,
-    rng: np.random.Generator,
-    bouts: int,
-) -> Decoding:
-    null = np.array([score(shift) for shift in draw_shifts(bounds, shuffles, rng)])
-    return Decoding(observed, float(null.mean()), float(upper_tail(observed, null)), bouts)
+def _against_null(observed: float, null: list[float], bouts: int) -> Decoding:
+    return Decoding(observed, float(np.mean(null)), float(upper_tail(observed, np.array(null))), bouts)
 
 
 def _correlation(predicted: Array, truth: Array) -> float:

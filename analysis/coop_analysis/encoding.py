@@ -39,17 +39,10 @@ PATH_SECONDS = 3
 
 
 def behaviour_features(nose: Array, heading: Array, events: Sequence[Array], times: Array) -> Array:
-    """Describe one animal's behaviour so that a linear model of it can be nonlinear and lagged in the behaviour.
+    """Returns a table [bin, feature] of one animal's behaviour, with which a linear model is nonlinear and lagged.
 
-    Args:
-        nose: The animal's place, indexed [bin, x or y], without gaps.
-        heading: Unit vectors from its head to its nose, indexed likewise.
-        events: The times of each kind of its events, such as correct pokes, missed pokes and drinks.
-        times: The bins' evenly spaced seconds.
-
-    Returns:
-        A table indexed [bin, feature]: fields of place, heading and speed at several lags and under several
-        decays, fields of their mixtures over time, and splines around each kind of event.
+    It has fields of place, heading and speed at several lags and decays, fields of their mixtures, and splines around
+    each kind of `events`. `nose` and `heading` are indexed [bin, x or y], without gaps, at the evenly spaced `times`.
     """
     seconds = times[1] - times[0]
     place = (nose - nose.mean(axis=0)) / (np.sqrt(nose.var(axis=0).sum()) or 1)
@@ -74,9 +67,9 @@ class AddedVariance(NamedTuple):
     """The fractions of a population's variance that its own animal's behaviour and further variables explain."""
 
     own_behaviour: float
-    """What the encoding model explains in held-out blocks, or 0 if it predicts worse than the mean."""
+    """The fraction that the encoding model explains in held-out blocks, or 0 if it predicts worse than the mean."""
     added: float
-    """What the variables add to that. It scatters around 0 where no cell follows them."""
+    """The fraction that the variables add to that. It scatters around 0 where no cell follows them."""
     p: float
 
     @property
@@ -106,29 +99,25 @@ class Residuals:
     """The variables' residuals under a model of all bins."""
 
     def during(self, bins: Array | slice) -> "Residuals":
-        """Return the same for some of the bins."""
-        tables = (table[bins] for table in (self.times, self.activity, self.fitted, self.held_out))
-        times, activity, fitted, held_out = tables
+        """Returns the residuals in some of the bins."""
         variables = {name: values[bins] for name, values in self.variables.items()}
-        return Residuals(times, activity, fitted, held_out, variables)
+        return Residuals(
+            self.times[bins], self.activity[bins], self.fitted[bins], self.held_out[bins], variables
+        )
 
     def tuning(self, variable: str, shuffles: int = 1000, seed: int = 0) -> Tuning:
-        """Test each cell for one variable, against `shuffles` draws of a sign for each block.
-
-        Returns:
-            Each cell's partial correlation with the variable, and its sign where that is significant.
-        """
+        """Returns each cell's partial correlation with a variable, tested by flipping the blocks' signs at random."""
         fitted, held_out = (sums[:, 0] for sums in self._block_products([variable]))
         spread = self.fitted.std(axis=0) * np.sqrt(len(self.times))
         tested = spread > 0
-        null = _signs(len(fitted), shuffles, seed) @ held_out
+        null = _random_signs(len(fitted), shuffles, seed) @ held_out
         effect = fitted.sum(axis=0)
         return Tuning(effect / np.where(tested, spread, 1), significance(effect, null), tested)
 
     def added_variance(self, variables: Sequence[str], shuffles: int = 1000, seed: int = 0) -> AddedVariance:
-        """Measure what some variables add to the model, against `shuffles` draws of a sign for each block.
+        """Measures what some variables add to the model, against `shuffles` draws of a sign for each block.
 
-        What noise alone would add is subtracted, so that long and short recordings can be compared.
+        What noise alone would add is subtracted, so that long and short signals can be compared.
         """
         squares = self.activity.var(axis=0).sum() * len(self.times)
         if not squares:
@@ -139,13 +128,13 @@ class Residuals:
         added = float(np.square(fitted.sum(axis=0)).sum() - np.vdot(fitted, held_out))
         agreement = held_out @ held_out.T
         np.fill_diagonal(agreement, 0)
-        signs = _signs(len(fitted), shuffles, seed)
+        signs = _random_signs(len(fitted), shuffles, seed)
         null = ((signs @ agreement) * signs).sum(axis=1)
         explained = 1 - self.held_out.var(axis=0).sum() * len(self.times) / squares
         return AddedVariance(max(float(explained), 0.0), added, float(upper_tail(added, null)))
 
     def _block_products(self, variables: Sequence[str]) -> list[Array]:
-        """Multiply orthonormal variables by the fitted and by the held-out residuals, as [block, variable, cell]."""
+        """Returns the variables' products with the fitted and the held-out residuals, as [block, variable, cell]."""
         edges = np.flatnonzero(np.diff(_blocks(self.times), prepend=-1))
         table = np.column_stack([self.variables[name] for name in variables])
         if not np.ptp(table, axis=0).any():
@@ -158,16 +147,10 @@ class Residuals:
 
 
 def fit_encoding(activity: Array, variables: Mapping[str, Array], features: Array, times: Array) -> Residuals:
-    """Regress cells and variables on the features of an animal's own behaviour.
+    """Regresses `activity[bin, cell]`, and `variables` such as the partner's place, on an animal's own behaviour.
 
-    Args:
-        activity: Indexed [bin, cell].
-        variables: By their names, those that the cells may follow beyond the features, such as the partner's place.
-        features: As `behaviour_features` gives them.
-        times: Each bin's seconds. They may have gaps.
-
-    Returns:
-        The residuals, whose methods are the tests.
+    `features[bin, feature]` describes that behaviour, and `times` has each bin's seconds, which may have gaps.
+    The methods of the returned residuals are the tests.
     """
     model = Ridge(PENALTY)
     folds = PredefinedSplit(_blocks(times) % FOLDS)
@@ -178,18 +161,18 @@ def fit_encoding(activity: Array, variables: Mapping[str, Array], features: Arra
 
 
 def _fields(points: Array, count: int, width: float) -> Array:
-    """Return Gaussian fields of the given width around `count` of the points."""
+    """Returns Gaussian fields of the given width around `count` of the points."""
     kernel = Nystroem(gamma=0.5 / width**2, n_components=min(count, len(points)), random_state=0)
     return np.asarray(kernel.fit_transform(points))
 
 
 def _decayed(values: Array, rate: float) -> Array:
-    """Return the values as a calcium indicator would show them, with a decay of `rate` per bin."""
+    """Returns the values as a calcium indicator would show them, with a decay of `rate` per bin."""
     return np.asarray(signal.lfilter([1 - np.exp(-rate)], [1, -np.exp(-rate)], values, axis=0))
 
 
 def _event_splines(events: Array, times: Array) -> Array:
-    """Return a column for each spline of the time from an event, summed over the events."""
+    """Returns a column for each spline of the time from an event, summed over the events."""
     firsts, lasts = (np.searchsorted(times, events + edge) for edge in EVENT_KNOTS[[0, -1]])
     bins = run_samples(firsts, lasts - firsts)
     lags = times[bins] - np.repeat(events, lasts - firsts)
@@ -200,12 +183,12 @@ def _event_splines(events: Array, times: Array) -> Array:
 
 
 def _blocks(times: Array) -> Array:
-    """Number the blocks that hold any of the times, from 0."""
+    """Numbers the blocks that hold any of the times, from 0."""
     starts, blocks = np.unique(times // BLOCK_SECONDS, return_inverse=True)
     if len(starts) < FEWEST_BLOCKS:
         raise NotEnoughData(f"{len(starts)} blocks of {BLOCK_SECONDS} s are fewer than {FEWEST_BLOCKS}")
     return blocks
 
 
-def _signs(blocks: int, shuffles: int, seed: int) -> Array:
+def _random_signs(blocks: int, shuffles: int, seed: int) -> Array:
     return np.random.default_rng(seed).choice([-1.0, 1.0], (check_shuffles(shuffles), blocks))

@@ -1,4 +1,4 @@
-"""When a population responds to its animal's events, which shows whether the two clocks agree."""
+"""Finds when a population responds to its animal's events, which shows whether the two clocks agree."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -21,7 +21,7 @@ TOLERATED_DRIFT = 1.0
 SMOOTH_SECONDS = 3
 """Slower changes are subtracted, as they follow the animal's place and say little about the clock."""
 SMALLEST_PEAK = 20
-"""The strength that one cell gives, whose mean response is about five standard errors."""
+"""The weakest peak that counts, which is that of one cell whose mean response is about five standard errors."""
 
 
 class Peak(NamedTuple):
@@ -30,7 +30,7 @@ class Peak(NamedTuple):
     first_lag: float
     last_lag: float
     rate_factor: float
-    """What the signal's frame rate must be multiplied by, for the peak to stand still."""
+    """The factor on the signal's frame rate that would make the peak stand still."""
     in_place: bool
 
 
@@ -39,41 +39,34 @@ class LagProfile(NamedTuple):
 
     lags: Array
     halves: Array
-    """Indexed [half of the events, lag]: the cells' root mean square response in standard errors, about 1 by chance."""
+    """The cells' root mean square response in standard errors (1 by chance), indexed [half of the events, lag]."""
     events: tuple[int, int]
-    """How many each half has."""
+    """The number of events in the earlier and in the later half."""
     peak: Peak | None
-    """None if no response stands out, so that the clock cannot be checked."""
+    """The peak, or None if no response stands out, so that the clock cannot be checked."""
 
 
 def response_by_lag(activity: Array, times: Array, events: Sequence[Array]) -> LagProfile:
-    """Find where brief responses lie against the events, allowing for a wrong offset and a wrong frame rate.
+    """Finds where brief responses lie against the events, allowing for a wrong offset and a wrong frame rate.
 
+    `activity[frame, cell]` has its seconds in `times`, and `events` holds the sorted times of each kind of event.
     A peak counts if it is twice as strong as any that the same search finds with the events reversed in time. It is
     in its place if the clock as it stands gives at least half of its strength near a lag of 0.
-
-    Args:
-        activity: Indexed [frame, cell].
-        times: Each frame's seconds, on the events' clock as far as that is known.
-        events: The sorted times of each kind of the animal's own events. Cells may respond to each kind differently.
-
-    Raises:
-        NotEnoughData: If too few events lie within the recording.
     """
     recorded = [moments[covered(times, moments, moments)] for moments in events]
     recorded = [moments for moments in recorded if len(moments) >= 2 * FEWEST_EVENTS]
     if not recorded:
         raise NotEnoughData(f"no kind of event occurs {2 * FEWEST_EVENTS} times within the recording")
     responses = _Responses(activity, times)
-    every = np.concatenate(recorded)
-    middle = np.median(every)
+    all_events = np.concatenate(recorded)
+    middle = np.median(all_events)
     halves = [[moments[(moments > middle) == late] for moments in recorded] for late in (False, True)]
     curves = [np.sqrt(responses.squares(half).mean(axis=(0, 2))) for half in halves]
     for rate_error in LARGEST_RATE_ERRORS:
         peak = _peak(responses, recorded, rate_error)
         if peak and peak.in_place:
             break
-    counts = int((every <= middle).sum()), int((every > middle).sum())
+    counts = int((all_events <= middle).sum()), int((all_events > middle).sum())
     return LagProfile(responses.lags, np.array(curves), counts, peak)
 
 
@@ -97,7 +90,7 @@ class _Responses:
         self.grid[filled + len(self.lags)] = means / np.maximum(means.std(axis=0), 1e-12)
 
     def squares(self, events: Sequence[Array]) -> Array:
-        """Return the squared mean responses in standard errors, indexed [kind of event, lag, cell]."""
+        """Returns the squared mean responses in standard errors, indexed [kind of event, lag, cell]."""
         width = len(self.lags)
         kinds = [moments for moments in events if len(moments)]
         sums = np.zeros((len(kinds), width, self.grid.shape[1]), np.float32)
@@ -109,27 +102,25 @@ class _Responses:
         return np.square(sums)
 
     def strength(self, events: Sequence[Array]) -> Array:
-        """Return a sum for each lag, in which cells count only beyond two standard errors, so that a few can show."""
+        """Returns a sum for each lag, in which cells count only beyond two standard errors, so that a few can show."""
         excess = (self.squares(events) - 4).clip(0).sum(axis=(0, 2))
-        return np.asarray(
-            ndimage.convolve1d(excess, [0.25, 0.5, 0.25])
-        )  # so that a flat peak is taken at its middle
+        # Smoothing puts the maximum of a flat peak at its middle.
+        return np.asarray(ndimage.convolve1d(excess, [0.25, 0.5, 0.25]))
 
 
 def _peak(responses: _Responses, events: Sequence[Array], rate_error: float) -> Peak | None:
-    every = np.concatenate(events)
-    first, last = every.min(), every.max()
+    """Searches the lags, and errors of the frame rate up to the fraction `rate_error`, for the strongest response."""
+    all_events = np.concatenate(events)
+    first, last = all_events.min(), all_events.max()
     steps = int(np.ceil(rate_error * (last - first) / (2 * responses.step)))
     stretches = np.linspace(-rate_error, rate_error, 2 * steps + 1)
 
     def search(kinds: Sequence[Array]) -> Array:
-        # A wrong frame rate stretches the time since the recording's start.
-        return np.array(
-            [
-                responses.strength([moments + stretch * (moments - responses.start) for moments in kinds])
-                for stretch in stretches
-            ]
+        # A wrong frame rate stretches the time since the signal's start.
+        stretched = (
+            [times + stretch * (times - responses.start) for times in kinds] for stretch in stretches
         )
+        return np.array(list(map(responses.strength, stretched)))
 
     null = search([first + last - moments for moments in events])
     strengths = search(events) - np.median(null)

@@ -6,7 +6,6 @@ logistic regression then compares the poke with its controls, which is a nested 
 
 import itertools
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -32,6 +31,7 @@ NEVER = 2**60
 CORRECT, MISSED, CUE = 0, 1, 3
 """The kinds of stretch. A miss adds the number of the animal that missed."""
 HIT = 0
+"""The column of the design matrix that says whether a poke at that moment would be correct."""
 SHARED_BOUTS = [1, 2]
 """The columns of the design that only the second model has."""
 
@@ -46,24 +46,20 @@ class Scored(NamedTuple):
     opener: Array
 
 
-@dataclass(frozen=True)
-class Coordination:
-    """The outcome of the test."""
+class Coordination(NamedTuple):
+    """How many times as readily the animals poke when that would be correct, with a 95% interval and one-sided p."""
 
     hazard_ratio: float
-    """How many times as readily the animals poke when a poke would be correct."""
     low: float
-    """With `high`, the ratio's 95% interval."""
     high: float
     p: float
-    """One-sided, against a ratio of 1."""
 
 
 class Moments(NamedTuple):
     """One animal's matched sets. Each array is indexed [set, moment], and the first moment is the poke."""
 
     present: Array
-    """False where a set has fewer than four controls."""
+    """Whether the moment exists, since a set may have fewer than four controls."""
     wait: Array
     """The time until the partner's next poke, or 0 while the partner's window is open."""
     since_poke: Array
@@ -72,24 +68,24 @@ class Moments(NamedTuple):
 
 
 class Fit(NamedTuple):
+    """A fitted regression, with its penalised log-likelihood and its information matrix (the negative Hessian)."""
+
     coefficients: Array
     log_likelihood: float
-    """With the penalty."""
     information: Array
 
 
 def coordination(sessions: Sequence[Scored], window: float) -> Coordination | None:
     """Tests whether two animals' timing depends on each other, beyond their trials' outcomes and their cues.
 
-    Args:
-        sessions: The sessions of one pair, whose matched sets are pooled.
-        window: The time within which a poke must be answered.
-
-    Returns:
-        The result of the less favourable of two models, or None if no poke has a control.
+    The matched sets of the pair's `sessions` are pooled. The result is that of the less favourable of two models,
+    or None if no poke has a control. `window` is the time within which a poke must be answered.
     """
     window = round(window * TICKS)
-    fits = [_both_models(_pooled_sets(sessions, animal, window), window) for animal in (0, 1)]
+    fits = []
+    for animal in (0, 1):
+        by_session = [matched_sets(session, animal, window) for session in sessions]
+        fits.append(_both_models(Moments(*map(np.concatenate, zip(*by_session, strict=True))), window))
     if not any(sets for sets, _ in fits):
         return None
     # The two animals share their coincidences, so their evidence is averaged and not added.
@@ -100,13 +96,8 @@ def coordination(sessions: Sequence[Scored], window: float) -> Coordination | No
     return Coordination(ratio, low, high, float(special.ndtr(-z)))
 
 
-def _pooled_sets(sessions: Sequence[Scored], animal: int, window: int) -> Moments:
-    by_session = [matched_sets(session, animal, window) for session in sessions]
-    return Moments(*map(np.concatenate, zip(*by_session, strict=True)))
-
-
 def matched_sets(session: Scored, animal: int, window: int) -> Moments:
-    """Each of the animal's pokes that has a control, with its controls. Times are in ticks."""
+    """Returns each of the animal's pokes that has a control moment, with its controls. Times are in ticks."""
     pokes = np.unique(_ticks(session.pokes[animal]))
     partner = _ticks(session.pokes[1 - animal])
     cues = _ticks(session.cues)
@@ -139,9 +130,10 @@ def matched_sets(session: Scored, animal: int, window: int) -> Moments:
 
 
 def _match(pokes: Array, rewards: Array, cuts: Array, kinds: Array) -> tuple[Array, Array]:
-    """The times of each poke and of its controls, and which of these exist.
+    """Returns the times of each poke and of its controls, indexed [poke, moment], and which of these exist.
 
-    A stretch runs from just after one cut up to and including the next. Pokes before the first cut have no match.
+    The `cuts` are the times of shared events, of these `kinds`. A stretch runs from just after one cut up to and
+    including the next. A control lies as far into a nearby stretch of the same kind as the poke does into its stretch.
     """
 
     def pokes_since_reward(times: Array) -> Array:
@@ -171,7 +163,7 @@ def _match(pokes: Array, rewards: Array, cuts: Array, kinds: Array) -> tuple[Arr
 
 
 def design(moments: Moments, window: int) -> Array:
-    """Each control's predictors minus those of its poke, indexed [set, control, predictor]."""
+    """Returns each control's predictors minus those of its poke, indexed [set, control, predictor]."""
     scale = window or TICKS  # a game may ask for pokes in the very same step
     wait = moments.wait
     columns: list[Array] = [wait <= window, wait <= 3 * scale, np.exp(-wait / (16 * scale))]
@@ -191,15 +183,10 @@ def design(moments: Moments, window: int) -> Array:
 
 
 def fit(differences: Array, present: Array, left_out: Sequence[int], start: Array | None = None) -> Fit:
-    """Fits a penalised conditional logistic regression by Newton's method.
+    """Fits a penalised conditional logistic regression by Newton's method, from the coefficients `start`.
 
-    Statsmodels' `ConditionalLogit` loops over the sets in Python, and would take seconds for each session.
-
-    Args:
-        differences: As `design` gives them.
-        present: Which controls exist, indexed [set, control].
-        left_out: The predictors whose coefficients stay 0.
-        start: The coefficients to start from.
+    `differences[set, control, predictor]` is each control minus its case, and `present[set, control]` marks those
+    that exist. The coefficients `left_out` stay 0. Statsmodels' `ConditionalLogit` would take seconds a session.
     """
     free = ~np.isin(np.arange(differences.shape[-1]), left_out)
     coefficients = np.zeros(len(free)) if start is None else start * free
@@ -219,7 +206,7 @@ def fit(differences: Array, present: Array, left_out: Sequence[int], start: Arra
 
 
 def _likelihood(differences: Array, present: Array, coefficients: Array) -> tuple[float, Array, Array]:
-    """The penalised log-likelihood, its gradient, and its negative Hessian."""
+    """Returns the conditional logistic regression's penalised log-likelihood, its gradient and its negative Hessian."""
     total = -coefficients @ coefficients / (2 * PRIOR_VARIANCE)
     gradient = -coefficients / PRIOR_VARIANCE
     information = np.eye(len(coefficients)) / PRIOR_VARIANCE
@@ -238,7 +225,7 @@ def _likelihood(differences: Array, present: Array, coefficients: Array) -> tupl
 
 
 def _both_models(moments: Moments, window: int) -> tuple[int, list[tuple[float, float, float]]]:
-    """The number of sets, and for each model the z of a poke's being correct, its coefficient and its standard error.
+    """Returns the number of sets and, for each model, the z, coefficient and standard error of the predictor `HIT`.
 
     Shared rests fool the first model, and misses that the rig signals fool the second.
     """
@@ -261,4 +248,5 @@ def _ticks(times: Array) -> Array:
 
 
 def _last_before(events: Array, times: Array) -> Array:
+    """Returns the last of the sorted `events` before each of the `times`, or `-NEVER` where there is none."""
     return np.asarray(np.r_[-NEVER, events][np.searchsorted(events, times)])

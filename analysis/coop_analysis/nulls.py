@@ -15,7 +15,7 @@ EVENTS_IN_A_BATCH = 500_000
 
 
 class Span(NamedTuple):
-    """One session: both animals' sorted times, and its edges."""
+    """One session, with the sorted event times of the animals `a` and `b`, and the times of its start and end."""
 
     a: Array
     b: Array
@@ -24,7 +24,7 @@ class Span(NamedTuple):
 
 
 def shifted(span: Span, shuffles: int, rng: np.random.Generator) -> Iterator[Array]:
-    """The whole session is shifted circularly, which keeps every interval."""
+    """Yields the second animal's times under circular shifts of the whole session, which keep every interval."""
     a, b, start, end = span
     length = end - start
     if len(b) >= FEWEST_FOR_A_RHYTHM and np.ptp(b):
@@ -44,25 +44,25 @@ def shifted(span: Span, shuffles: int, rng: np.random.Generator) -> Iterator[Arr
 
 
 def periods_shuffled(
-    span: Span, correct_ends: Array, shuffles: int, rng: np.random.Generator
+    span: Span, cut_times: Array, shuffles: int, rng: np.random.Generator
 ) -> Iterator[Array]:
-    """The periods between correct trials are put in another order, as Jiang et al. do for mice."""
+    """Yields the second animal's times with the periods between `cut_times` reordered, as Jiang et al. do for mice."""
     _, b, start, end = span
     if not (b % 1).any():
         start, end = np.floor(start), np.ceil(end)
-    cuts = np.r_[start, correct_ends, end]
+    cuts = np.r_[start, cut_times, end]
     lengths = np.diff(cuts)
     period = np.searchsorted(cuts[1:-1], b)
     for batch in _batches(shuffles, len(b)):
         orders = rng.permuted(np.tile(np.arange(len(lengths)), (len(batch), 1)), axis=1)
         starts = np.empty(orders.shape)
-        np.put_along_axis(
-            starts, orders, start + np.cumsum(lengths[orders], axis=1) - lengths[orders], axis=1
-        )
+        new_starts = start + np.cumsum(lengths[orders], axis=1) - lengths[orders]
+        np.put_along_axis(starts, orders, new_starts, axis=1)
         yield np.sort(starts[:, period] + (b - cuts[period]))
 
 
 def _batches(shuffles: int, events: int) -> Iterator[Array]:
+    """Yields the shuffles' numbers in batches that hold about `EVENTS_IN_A_BATCH` events each."""
     size = max(EVENTS_IN_A_BATCH // max(events, 1), 1)
     for first in range(0, shuffles, size):
         yield np.arange(first, min(first + size, shuffles))

@@ -17,10 +17,12 @@ from coop_analysis.timeline import covered
 
 
 def binned_responses(activity: Array, times: Array, edges: Array) -> Array:
-    """Mean activity between the times `edges[bout]`, indexed [bout, bin, cell]. Edges may be warped in any way.
+    """Returns the mean activity in each bin of each bout, indexed [bout, bin, cell].
 
-    A bout that leaves the recording, or touches a gap in it, is left out.
-    A bin that holds no frame takes the next frame.
+    Args:
+        activity: The cells' activity, indexed [frame, cell].
+        times: Each frame's seconds. A bout that leaves them, or touches a gap in them, is left out.
+        edges: The seconds of the bins' edges, indexed [bout, edge]. A bin without a frame takes the next frame.
     """
     edges = edges[covered(times, edges[:, 0], edges[:, -1])]
     if len(edges) < FEWEST_EVENTS:
@@ -33,7 +35,12 @@ def binned_responses(activity: Array, times: Array, edges: Array) -> Array:
 
 
 def cluster_responses(profiles: ArrayLike, clusters: int = 4) -> Array:
-    """A label from 1 for each row of `profiles[cell, bin]`, by Ward's linkage, in the order of the clusters' peaks."""
+    """Returns each cell's cluster under Ward's linkage, numbered from 1 in the order of the clusters' peaks.
+
+    Args:
+        profiles: The cells' mean responses, indexed [cell, bin]. Each is z-scored.
+        clusters: The number of clusters.
+    """
     table = checked_signals("profiles", profiles)
     if len(table) < 2 * clusters:
         raise NotEnoughData(f"{len(table)} responsive cells are too few for {clusters} clusters")
@@ -49,52 +56,52 @@ class Trajectories(NamedTuple):
     distances: dict[tuple[str, str], float]
     """The mean Euclidean distance between two bouts, within a behaviour and across two."""
     bouts: dict[str, int]
-    """How many each path is the mean of."""
+    """The number of bouts that each path is the mean of."""
 
 
 def trajectories(responses: Mapping[str, Array], baseline_bins: int) -> Trajectories:
-    """From each behaviour's `binned_responses`, less the mean of their first bins, in three components.
+    """Returns each behaviour's mean path through three principal components, and the distances between bouts.
 
     Half of the bouts give the components, and the other half the distances. Components that were fitted to the
     same bouts would part any two sets of them. A bout that is listed under two behaviours is in the same half
     for both, and is never compared with itself.
+
+    Args:
+        responses: Each behaviour's result of `binned_responses`, indexed [bout, bin, cell].
+        baseline_bins: The number of bins at a bout's start whose mean is subtracted from the bout.
     """
     if len(responses) < 2 or min(next(iter(responses.values())).shape[1:]) < 3:
         raise NotEnoughData("trajectories need two behaviours with enough bouts, and three cells")
     numbers = _bout_numbers(responses)
-    fitted = {name: own % 2 == 0 for name, own in numbers.items()}
-    if any(not own.any() or (~own).sum() < 2 for own in fitted.values()):
+    fitted = {name: bout_numbers % 2 == 0 for name, bout_numbers in numbers.items()}
+    if any(not mask.any() or (~mask).sum() < 2 for mask in fitted.values()):
         raise NotEnoughData("each behaviour needs one bout for the components, and two for the distances")
-    centred = {
-        name: own - own[:, :baseline_bins].mean(axis=1, keepdims=True) for name, own in responses.items()
-    }
-    averages = np.concatenate([own[fitted[name]].mean(axis=0) for name, own in centred.items()])
+    baseline = np.s_[:, :baseline_bins]
+    centred = {name: bouts - bouts[baseline].mean(axis=1, keepdims=True) for name, bouts in responses.items()}
+    averages = np.concatenate([bouts[fitted[name]].mean(axis=0) for name, bouts in centred.items()])
     components = PCA(3, svd_solver="full").fit(averages).components_
-    paths = {name: own @ components.T for name, own in centred.items()}
-    held = {
-        name: path.reshape(len(path), -1)[~fitted[name]] / np.sqrt(path.shape[1])
-        for name, path in paths.items()
-    }
+    paths = {name: bouts @ components.T for name, bouts in centred.items()}
+    flat = {name: path.reshape(len(path), -1) / np.sqrt(path.shape[1]) for name, path in paths.items()}
     distances = {}
-    for a, b in itertools.combinations_with_replacement(held, 2):
+    for a, b in itertools.combinations_with_replacement(flat, 2):
         different = np.not_equal.outer(numbers[a][~fitted[a]], numbers[b][~fitted[b]])
-        distances[a, b] = float(distance.cdist(held[a], held[b])[different].mean())
+        distances[a, b] = float(distance.cdist(flat[a][~fitted[a]], flat[b][~fitted[b]])[different].mean())
     means = {name: path.mean(axis=0) for name, path in paths.items()}
     return Trajectories(means, distances, {name: len(path) for name, path in paths.items()})
 
 
 def _bout_numbers(responses: Mapping[str, Array]) -> dict[str, Array]:
-    """Equal responses under two behaviours are one bout. Each behaviour's new bouts are even and odd in turn."""
+    """Numbers each behaviour's bouts, even and odd in turn. Equal responses under two behaviours get one number."""
     known: dict[tuple[bytes, int], int] = {}
     numbers = {}
-    following = 0
+    next_number = 0
     for name in sorted(responses, key=lambda name: len(responses[name])):
-        following += following % 2
+        next_number += next_number % 2
         repeats: Counter[bytes] = Counter()
-        own = []
+        assigned = []
         for response in map(np.ndarray.tobytes, responses[name]):
             repeats[response] += 1  # two silent bouts of one behaviour are still two
-            own.append(known.setdefault((response, repeats[response]), following))
-            following += own[-1] == following
-        numbers[name] = np.array(own)
+            assigned.append(known.setdefault((response, repeats[response]), next_number))
+            next_number += assigned[-1] == next_number
+        numbers[name] = np.array(assigned)
     return numbers

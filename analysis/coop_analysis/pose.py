@@ -20,40 +20,41 @@ LONGEST_HEAD = 5
 
 @dataclass(frozen=True)
 class Behaviour:
-    """Indexed [frame, animal], or by frame alone for what the two do together."""
+    """Two animals' poses and behaviours. Arrays are indexed [frame, animal], or by frame for what both do together."""
 
     times: Array
     arena: Arena
     limits: Thresholds
     nose: Array
-    """With short gaps bridged, and NaN where the animal is not `seen`. So is `head`."""
+    """The noses' x and y, with short gaps bridged, and NaN where the animal is not `seen`. `head` is the same."""
     head: Array
     missing: Array
-    """Where the file has no nose or no head."""
+    """Whether the file has no nose or no head."""
     impossible: Array
-    """Where a point lies outside the arena, or the nose is far from the head. That is a gap."""
+    """Whether a point lies outside the arena, or the nose is far from the head. That counts as a gap."""
     crossed: Array
-    """Where the animal is beyond the divider, as when identities swap. That is a gap, too."""
+    """Whether the animal is beyond the divider, as when identities swap. That counts as a gap, too."""
     seen: Array
-    """Where its pose is known or bridged."""
+    """Whether the animal's pose is known or bridged."""
     in_zone: Array
-    """Seen in the half of its side that is nearer the poke port."""
+    """Whether the animal is seen in the half of its side that is nearer the poke port."""
     port_distance: Array
     approach: Array
     waiting: Array
     interaction: Array
     nose_distance: Array
     head_angle: Array
-    """Between the two headings, in degrees: 180 is face to face."""
+    """The angle between the two headings, in degrees: 180 is face to face."""
 
 
 def headings(nose: Array, head: Array) -> Array:
+    """Returns the unit vectors that point from the head to the nose."""
     with np.errstate(invalid="ignore"):
         return np.asarray((nose - head) / np.linalg.norm(nose - head, axis=-1, keepdims=True))
 
 
 def divider_geometry(nose: Array, head: Array, arena: Arena) -> tuple[Array, Array]:
-    """Each nose's distance from the divider (negative through it), and its heading's angle from straight at it.
+    """Returns each nose's distance from the divider (negative through it), and the heading's angle from facing it.
 
     In an open arena, the line midway between the two noses stands for the divider.
     """
@@ -72,25 +73,21 @@ def social_behaviour(
     arena: Arena,
     limits: Thresholds | None = None,
 ) -> Behaviour:
-    """What the two animals do in each frame.
+    """Returns whether two animals approach, wait and interact in each frame, with their poses and the gaps in them.
 
     Args:
-        nose: The noses' places. NaN is a gap.
-        head: The heads' places.
+        nose, head: The places of these body parts, indexed [frame, animal, x or y]. NaN is a gap.
         times: Each frame's seconds.
-        pokes: Each animal's sorted pokes, on the same clock.
+        pokes: The sorted times of each animal's pokes, on the same clock.
         arena: The divider and the ports, in the poses' units.
-        limits: The thresholds, if not the default ones.
-
-    Returns:
-        The behaviours, and the poses with their gaps marked.
+        limits: The thresholds, if they are not the default ones.
     """
     limits = (limits or Thresholds()).within(arena)
     missing = np.isnan(nose + head).any(axis=-1)
     impossible = _impossible(nose, head, arena)
-    nose, head = (np.where(impossible[..., None], np.nan, part) for part in (nose, head))
+    nose, head = (np.where(impossible[..., None], np.nan, points) for points in (nose, head))
     crossed = _crossed(nose, head, arena, limits)
-    nose, head = (bridged(np.where(crossed[..., None], np.nan, part), times) for part in (nose, head))
+    nose, head = (bridged(np.where(crossed[..., None], np.nan, points), times) for points in (nose, head))
     # The last frame before a gap in the clock stands for that gap, so that no bout runs across it.
     seen = np.isfinite(nose + head).all(axis=-1) & ~before_gap(times)[:, None]
     nose[~seen] = head[~seen] = np.nan
@@ -128,26 +125,29 @@ def social_behaviour(
 
 
 def interaction_bouts(behaviour: Behaviour) -> Array:
-    """Rows of start time, end time, mean nose distance and mean head angle."""
-    rows = [
-        (
-            behaviour.times[a],
-            behaviour.times[b - 1],
-            behaviour.nose_distance[a:b].mean(),
-            behaviour.head_angle[a:b].mean(),
-        )
-        for a, b in bouts(behaviour.interaction)
-    ]
+    """Returns a row for each bout of interaction: its start and end time, mean nose distance and mean head angle.
+
+    Args:
+        behaviour: The result of `social_behaviour`.
+    """
+    times, distance, angle = behaviour.times, behaviour.nose_distance, behaviour.head_angle
+    spans = bouts(behaviour.interaction)
+    rows = [(times[a], times[b - 1], distance[a:b].mean(), angle[a:b].mean()) for a, b in spans]
     return np.reshape(rows, (-1, 4))
 
 
 def decision_trials(
     behaviour: Behaviour, trials: Trials, animal: int, limits: Thresholds | None = None
 ) -> dict[str, Array]:
-    """The start times of one animal's hold and proceed trials, and of their failures.
+    """Returns the start times of an animal's trials under `hold`, `proceed`, `failure to hold` and so on.
 
-    A trial is in none of them unless both animals are seen at its start. Hold and proceed also need both to
-    be seen entering. `limits` are those of the `behaviour`, unless others are given.
+    A trial counts only if both animals are seen at its start. Hold and proceed also need both to be seen entering.
+
+    Args:
+        behaviour: The result of `social_behaviour`.
+        trials: The result of `score_trials` for the two animals' pokes.
+        animal: The animal to judge, 0 or 1.
+        limits: The thresholds, if they are not those of the `behaviour`.
     """
     limits = limits.within(behaviour.arena) if limits else behaviour.limits
     times = behaviour.times
@@ -161,16 +161,16 @@ def decision_trials(
     inside = behaviour.in_zone[frames]
     both = inside.all(axis=1)
     opened = trials.opener == animal
-    held = np.where(opened, trials.start, trials.end) - entered[:, animal] >= limits.wait_seconds
+    waited = np.where(opened, trials.start, trials.end) - entered[:, animal] >= limits.wait_seconds
     beside = (behaviour.port_distance[frames] <= limits.port_distance).all(axis=1)
-    kinds = {
-        "hold": trials.correct & both & entries_seen & held & (lead > limits.together_seconds),
+    masks = {
+        "hold": trials.correct & both & entries_seen & waited & (lead > limits.together_seconds),
         "failure to hold": ~trials.correct & opened & ~inside[:, partner],
         "proceed": trials.correct & both & entries_seen & (np.abs(lead) <= limits.together_seconds),
         "failure to proceed": ~trials.correct & ~opened & both & beside,
     }
     seen = seen_at(behaviour, trials.start).all(axis=1)
-    return {kind: trials.start[chosen & seen] for kind, chosen in kinds.items()}
+    return {decision: trials.start[chosen & seen] for decision, chosen in masks.items()}
 
 
 def clear_misses(behaviour: Behaviour, trials: Trials) -> Array:
@@ -189,7 +189,7 @@ def clear_misses(behaviour: Behaviour, trials: Trials) -> Array:
 
 
 def seen_at(behaviour: Behaviour, moments: Array) -> Array:
-    """Whether each animal is seen in the frames on both sides of each moment, indexed [moment, animal]."""
+    """Returns whether each animal is seen in the frames on both sides of each moment, indexed [moment, animal]."""
     times = behaviour.times
     before = np.clip(np.searchsorted(times, moments, "right") - 1, 0, None)
     after = np.clip(np.searchsorted(times, moments), None, len(times) - 1)
@@ -198,10 +198,9 @@ def seen_at(behaviour: Behaviour, moments: Array) -> Array:
 
 
 def near(times: Array, events: Array, seconds: float) -> Array:
-    """Which of the frames' times are within `seconds` of one of the sorted events."""
-    return np.asarray(
-        np.searchsorted(events, times + seconds, "right") > np.searchsorted(events, times - seconds)
-    )
+    """Marks the `times` that lie within `seconds` of one of the sorted `events`."""
+    events_before = np.searchsorted(events, times - seconds)
+    return np.asarray(np.searchsorted(events, times + seconds, "right") > events_before)
 
 
 def _degrees(cosine: Array) -> Array:
@@ -209,9 +208,10 @@ def _degrees(cosine: Array) -> Array:
 
 
 def _impossible(nose: Array, head: Array, arena: Arena) -> Array:
-    parts = np.stack([nose, head])
-    low, high = arena.bounds(parts)
-    outside = ((parts < low) | (parts > high)).any(axis=(0, -1))
+    """Marks, by frame and animal, the poses that lie outside the arena or whose nose is far from the head."""
+    points = np.stack([nose, head])
+    low, high = arena.bounds(points)
+    outside = ((points < low) | (points > high)).any(axis=(0, -1))
     lengths = np.linalg.norm(nose - head, axis=-1)
     known = lengths[np.isfinite(lengths)]
     # A nose that jumps to the partner or to a reflection stays within the arena.
@@ -220,7 +220,7 @@ def _impossible(nose: Array, head: Array, arena: Arena) -> Array:
 
 
 def _crossed(nose: Array, head: Array, arena: Arena, limits: Thresholds) -> Array:
-    """A nose may reach a little way through a perforated divider, but the head cannot follow it."""
+    """Marks the poses beyond the divider. A nose may reach a little way through its holes, but the head cannot."""
     if arena.divider is None:
         return np.zeros(nose.shape[:2], bool)
     side = np.sign(arena.across(arena.poke_ports))
@@ -236,7 +236,7 @@ def _crossed(nose: Array, head: Array, arena: Arena, limits: Thresholds) -> Arra
 
 
 def _turning(heading: Array, times: Array, limits: Thresholds) -> Array:
-    """Every frame of a span in which the heading changes by more than the limit."""
+    """Marks, for each animal, the frames of every span in which its heading turns faster than the limits allow."""
     edges = np.zeros((len(heading) + 1, 2), int)
     longest = limits.turn_seconds + frame_period(times) / 10  # timestamps are rounded, and jitter
     for lag in range(1, len(times)):
@@ -253,16 +253,15 @@ def _turning(heading: Array, times: Array, limits: Thresholds) -> Array:
 def _waiting(
     times: Array, seen: Array, in_zone: Array, approach: Array, poking: Array, limits: Thresholds
 ) -> Array:
-    """From the first animal's entry, while it is alone in the zone, until its partner enters."""
+    """Marks the frames from an animal's entry into the zone until its partner's, if it approaches and does not poke.
+
+    `in_zone` is indexed [frame, this animal or its partner].
+    """
     waiting = np.zeros(len(times), bool)
     for start, end in bouts(in_zone[:, 0] & ~in_zone[:, 1]):
         entered = start > 0 and not in_zone[start - 1, 0]
         joined = end < len(times) and in_zone[end].all()
-        if (
-            entered
-            and joined
-            and seen[start - 1 : end].all()
-            and times[end] - times[start] > limits.wait_seconds
-        ):
+        is_long = joined and times[end] - times[start] > limits.wait_seconds
+        if entered and is_long and seen[start - 1 : end].all():
             waiting[start:end] = approach[start:end].any() and not poking[start:end].any()
     return waiting

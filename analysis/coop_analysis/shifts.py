@@ -20,12 +20,12 @@ def check_shuffles(shuffles: int) -> int:
 
 
 def draw_shifts(bounds: Array, shuffles: int, rng: np.random.Generator) -> Array:
-    """Indexed [shuffle, segment]. Every shift is as likely as any other, which makes the test exact."""
+    """Draws shifts, indexed [shuffle, segment]. They are uniform over each segment, which makes the test exact."""
     return np.asarray(rng.integers(np.diff(bounds), size=(check_shuffles(shuffles), len(bounds) - 1)))
 
 
 def shifted_products(x: Array, y: Array, bounds: Array, shifts: Array) -> Array:
-    """`x.T @ y` under every shuffle's shifts of `x`, from the cross-correlation of each segment."""
+    """Returns `x.T @ y` for each row of `shifts`, which rolls the segments of `x` in time. One FFT serves all rows."""
     products = np.zeros((len(shifts), x.shape[1], y.shape[1]))
     for (start, end), lags in zip(itertools.pairwise(bounds), shifts.T, strict=True):
         spectra = fft.rfft(x[start:end].T).conj()
@@ -33,19 +33,18 @@ def shifted_products(x: Array, y: Array, bounds: Array, shifts: Array) -> Array:
             columns = slice(first, first + SIGNALS_AT_ONCE)
             others = fft.rfft(np.ascontiguousarray(y[start:end, columns].T))
             for index, spectrum in enumerate(spectra):
-                products[:, index, columns] += fft.irfft(spectrum * others, end - start)[
-                    :, lags % (end - start)
-                ].T
+                correlations = fft.irfft(spectrum * others, end - start)
+                products[:, index, columns] += correlations[:, lags % (end - start)].T
     return products
 
 
 def upper_tail(observed: Array | float, null: Array) -> Array:
-    """The chance of a value at least so high. Values that differ by rounding alone are ties."""
+    """Returns the one-sided p of `observed` among the shuffles in `null`. Values that differ by rounding are ties."""
     return np.asarray((1 + (null >= observed - 1e-9).sum(axis=0)) / (1 + len(null)))
 
 
 def significance(observed: Array, null: Array) -> Array:
-    """+1 above the null's 97.5th percentile, -1 below its 2.5th, and otherwise 0."""
-    return np.asarray(
-        (upper_tail(observed, null) <= ALPHA / 2) * 1 - (upper_tail(-observed, -null) <= ALPHA / 2)
-    )
+    """Returns +1 above the null's 97.5th percentile, -1 below its 2.5th, and otherwise 0."""
+    is_high = upper_tail(observed, null) <= ALPHA / 2
+    is_low = upper_tail(-observed, -null) <= ALPHA / 2
+    return np.asarray(is_high.astype(int) - is_low)

@@ -15,18 +15,27 @@ MOST_FOR_EXACT = 200
 
 
 class Estimate(NamedTuple):
+    """A mean `value` over `n` replicates, with its 95% `interval`, which is None for a single replicate."""
+
     value: float
     interval: tuple[float, float] | None
-    """The 95% interval, or None where there are too few replicates for one."""
     n: int
 
 
 def mean_interval(values: ArrayLike) -> Estimate:
-    """The mean of independent replicates, with Student's 95% interval."""
-    sample = np.asarray(values, float).ravel()
+    """Returns the mean of independent replicates, with Student's 95% interval.
+
+    Args:
+        values: One number for each replicate, such as a seed or a pair.
+
+    Example:
+        >>> mean_interval([1, 2, 3]).value
+        2.0
+    """
+    sample = _finite(values).ravel()
     if not len(sample):
         raise NotEnoughData("there are no replicates")
-    mean = float(_finite(sample).mean())
+    mean = float(sample.mean())
     if len(sample) < 2:
         return Estimate(mean, None, 1)
     half = float(margin(sample))
@@ -34,31 +43,38 @@ def mean_interval(values: ArrayLike) -> Estimate:
 
 
 def margin(replicates: np.ndarray) -> np.ndarray:
-    """Half the width of Student's 95% interval for the mean along the first axis."""
+    """Returns half the width of Student's 95% interval for the mean along the first axis."""
     count = len(replicates)
     return np.asarray(special.stdtrit(count - 1, 0.975) * replicates.std(axis=0, ddof=1) / np.sqrt(count))
 
 
 def difference_interval(first: ArrayLike, second: ArrayLike) -> tuple[float, tuple[float, float], float]:
-    """The difference of two independent samples' means, with Welch's 95% interval and two-sided p."""
-    from statsmodels.stats.weightstats import CompareMeans
+    """Returns the difference of two independent samples' means, Welch's 95% interval, and the two-sided p.
 
-    samples = [_finite(np.asarray(sample, float).ravel()) for sample in (first, second)]
+    Args:
+        first: One number for each replicate of the first group.
+        second: The same for the group whose mean is subtracted.
+    """
+    from statsmodels.stats.weightstats import CompareMeans  # SciPy's test warns about a constant sample.
+
+    samples = [_finite(first).ravel(), _finite(second).ravel()]
     if min(map(len, samples)) < 2:
         raise NotEnoughData("a difference's interval needs two replicates on each side")
     difference = float(samples[0].mean() - samples[1].mean())
-    means = CompareMeans.from_data(*samples)
+    welch = CompareMeans.from_data(*samples)
     rounding = 1e-12 * max(np.abs(sample).max() for sample in samples)
-    if means.std_meandiff_separatevar <= rounding:  # as in a game without chance, where the test gives NaN
+    if welch.std_meandiff_separatevar <= rounding:  # As in a game without chance, where t would be NaN.
         return difference, (difference, difference), float(abs(difference) <= rounding)
-    low, high = means.tconfint_diff(usevar="unequal")
-    return difference, (float(low), float(high)), float(means.ttest_ind(usevar="unequal")[1])
+    low, high = map(float, welch.tconfint_diff(usevar="unequal"))
+    return difference, (low, high), float(welch.ttest_ind(usevar="unequal")[1])
 
 
 def paired_test(first: ArrayLike, second: ArrayLike = 0) -> float:
-    """The two-sided p of Wilcoxon's matched-pairs signed rank test of `first` against `second`.
+    """Returns the two-sided p of Wilcoxon's signed rank test, which is exact for up to 200 pairs, also with ties.
 
-    Pairs that do not differ are left out. It is exact, also with ties, for up to 200 pairs.
+    Args:
+        first: One number for each pair.
+        second: The matching numbers, or one number for all. Pairs that do not differ are left out.
     """
     from scipy import stats
 
@@ -69,7 +85,7 @@ def paired_test(first: ArrayLike, second: ArrayLike = 0) -> float:
     if len(differences) > MOST_FOR_EXACT:
         return float(stats.wilcoxon(differences).pvalue)
     ranks = _doubled_ranks(np.abs(differences))
-    ways = np.zeros(ranks.sum() + 1)  # to give signs so that the positive ranks have this sum
+    ways = np.zeros(ranks.sum() + 1)  # How many choices of signs give each sum of the positive ranks.
     ways[0] = 1
     for rank in ranks:
         ways[rank:] = ways[rank:] + ways[:-rank]
@@ -77,22 +93,22 @@ def paired_test(first: ArrayLike, second: ArrayLike = 0) -> float:
 
 
 def unpaired_test(first: ArrayLike, second: ArrayLike) -> float:
-    """The two-sided p of the Mann-Whitney test between the groups `first` and `second`.
+    """Returns the two-sided p of the Mann-Whitney test, which is exact for up to 200 values, also with ties.
 
-    It is exact, also with ties, for up to 200 values in all. Beyond that it is SciPy's.
+    Args:
+        first: One number for each member of the first group.
+        second: The same for the other group.
     """
     from scipy import stats
 
     if min(np.size(first), np.size(second)) < 4:
         raise NotEnoughData("each of the two groups needs four members")
-    smaller, larger = sorted(
-        (_finite(np.asarray(group, float)).ravel() for group in (first, second)), key=len
-    )
+    smaller, larger = sorted([_finite(first).ravel(), _finite(second).ravel()], key=len)
     if len(smaller) + len(larger) > MOST_FOR_EXACT:
         return float(stats.mannwhitneyu(smaller, larger).pvalue)
     # SciPy's exact method ignores ties, and its permutations would take years for a cohort.
     ranks = _doubled_ranks(np.r_[smaller, larger])
-    ways = np.zeros((len(smaller) + 1, ranks.sum() + 1))  # to choose so many values, with this sum of ranks
+    ways = np.zeros((len(smaller) + 1, ranks.sum() + 1))  # Counts subsets by their size and sum of ranks.
     ways[0, 0] = 1
     for rank in ranks:
         ways[1:, rank:] = ways[1:, rank:] + ways[:-1, :-rank]
@@ -100,56 +116,64 @@ def unpaired_test(first: ArrayLike, second: ArrayLike) -> float:
 
 
 def _doubled_ranks(values: np.ndarray) -> np.ndarray:
-    """Twice the ranks, which are whole numbers even where ties share a rank."""
+    """Returns twice the ranks, which are whole numbers even where ties share a rank."""
     from scipy import stats
 
     return np.asarray(2 * stats.rankdata(values), int)
 
 
 def _two_sided(ways: np.ndarray, observed: int) -> float:
-    """Twice the smaller tail, from the number of ways to each value of a statistic."""
+    """Returns twice the smaller tail at `observed`, where `ways` counts the outcomes with each value of a statistic."""
     return float(min(2 * min(ways[: observed + 1].sum(), ways[observed:].sum()) / ways.sum(), 1))
 
 
 def repeated_measures_anova(values: ArrayLike, factors: Sequence[str]) -> dict[str, float]:
-    """The p of each factor and interaction in `values[subject, first factor, second factor, ...]`."""
+    """Returns the p of each factor, and of each interaction under a name such as `day x condition`.
+
+    Args:
+        values: The measurements, indexed [subject, first factor, second factor, ...].
+        factors: The factors' names, in the order of the axes.
+    """
     import pandas as pd
     from statsmodels.stats.anova import AnovaRM
 
-    table = _subjects(values, len(factors))
+    table = _checked_repeated_measures(values, len(factors))
     names = [f"factor_{axis}" for axis in range(len(factors))]
     long = pd.DataFrame(np.indices(table.shape).reshape(table.ndim, -1).T, columns=["subject", *names])
     fitted = AnovaRM(long.assign(value=table.ravel()), "value", "subject", names).fit().anova_table
     labels = dict(zip(names, factors, strict=True))
-    return {
-        " x ".join(map(labels.__getitem__, term.split(":"))): float(p) for term, p in fitted["Pr > F"].items()
-    }
+    terms = [" x ".join(labels[name] for name in term.split(":")) for term in fitted.index]
+    return dict(zip(terms, fitted["Pr > F"].tolist(), strict=True))
 
 
 def tukey_test(values: ArrayLike) -> dict[tuple[int, int], float]:
-    """The p of each two conditions of `values[subject, condition]`, with the repeated-measures error."""
+    """Returns the p of Tukey's test for each two conditions' indices, with the repeated-measures error.
+
+    Args:
+        values: The measurements, indexed [subject, condition].
+    """
     from scipy import stats
 
-    table = _subjects(values, 1)
-    (subjects, conditions), means = table.shape, table.mean(axis=0)
+    table = _checked_repeated_measures(values, 1)
+    subjects, conditions = table.shape
+    means = table.mean(axis=0)
     freedom = (subjects - 1) * (conditions - 1)
-    error = np.sqrt(
-        np.square(table - table.mean(axis=1, keepdims=True) - means + means.mean()).sum() / freedom / subjects
-    )
+    residuals = table - table.mean(axis=1, keepdims=True) - means + means.mean()
+    error = np.sqrt(np.square(residuals).sum() / freedom / subjects)
     return {
         (a, b): float(stats.studentized_range.sf(abs(means[a] - means[b]) / error, conditions, freedom))
         for a, b in itertools.combinations(range(conditions), 2)
     }
 
 
-def _finite(values: np.ndarray) -> np.ndarray:
-    if not np.isfinite(values).all():
+def _finite(values: ArrayLike) -> np.ndarray:
+    if not np.isfinite(numbers := np.asarray(values, float)).all():
         raise DataError("every value must be finite")
-    return values
+    return numbers
 
 
-def _subjects(values: ArrayLike, factors: int) -> np.ndarray:
-    table = _finite(np.asarray(values, float))
+def _checked_repeated_measures(values: ArrayLike, factors: int) -> np.ndarray:
+    table = _finite(values)
     if table.ndim != 1 + factors:
         raise DataError(f"values must have one axis of subjects and {factors} of conditions")
     if len(table) < 3 or min(table.shape) < 2 or not np.ptp(table - table.mean(axis=0), axis=1).any():

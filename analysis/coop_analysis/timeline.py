@@ -11,15 +11,15 @@ from scipy import sparse
 from coop_analysis.segments import Array, bouts
 
 LONGEST_BRIDGE = 0.5
-"""In seconds. No gap that is bridged is longer."""
+"""The longest gap, in seconds, that is bridged by interpolation."""
 DRIFT_SECONDS = 60
 LONGEST_STRAIGHT = 10
-"""In seconds. No tracked point stands or glides without any jitter for longer."""
+"""The most seconds for which a really tracked point stands or glides without any jitter."""
 _ROUNDING = 1e-6
 
 
 def frame_period(times: Array) -> float:
-    """The usual time from one frame to the next."""
+    """Returns the median time from one frame to the next."""
     return float(np.median(np.diff(times))) if len(times) > 1 else 0.0
 
 
@@ -31,13 +31,13 @@ def before_gap(times: Array) -> Array:
 
 
 def frame_durations(times: Array) -> Array:
-    """How long each frame lasts: until the next, or for the usual time where a gap or the end follows."""
+    """Returns how long each frame lasts: until the next, or for the usual time where a gap or the end follows."""
     period = frame_period(times)
     return np.where(before_gap(times), period, np.diff(times, append=times[-1:] + period))
 
 
 def covered(times: Array, starts: ArrayLike, ends: ArrayLike) -> Array:
-    """Which of the spans from `starts` to `ends` lie within the frames at `times`, and touch no long gap."""
+    """Marks the spans from `starts` to `ends` that lie within the frames at `times`, and touch no long gap."""
     if not len(times):
         return np.zeros(np.shape(starts), bool)
     breaks = np.flatnonzero(before_gap(times))
@@ -46,7 +46,7 @@ def covered(times: Array, starts: ArrayLike, ends: ArrayLike) -> Array:
 
 
 def bridged(values: Array, times: Array) -> Array:
-    """A copy of `values[frame, ...]` in which straight lines cross each column's short runs of NaN."""
+    """Returns a copy of `values[frame, ...]` in which each column's short runs of NaN are interpolated linearly."""
     table = np.array(values, float).reshape(len(values), -1)
     longest = LONGEST_BRIDGE + frame_period(times) + _ROUNDING
     for index in np.flatnonzero(np.isnan(table).any(axis=0)):
@@ -77,19 +77,21 @@ def filled_in(points: Array, times: Array) -> Array:
 
 
 def resampled(values: Array, times: Array, at: Array) -> Array:
-    """One variable, known at `times`, at the times `at`. It is NaN outside its frames and in its gaps."""
+    """Interpolates `values`, known at `times`, at the times `at`. The result is NaN outside the frames and in gaps."""
     return np.where(covered(times, at, at), np.interp(at, times, values), np.nan)
 
 
 def without_drift(values: Array, times: Array, seconds: float = DRIFT_SECONDS) -> Array:
-    """`values[frame, cell]` less each cell's slow trend, a fitted line that may bend about every `seconds`."""
+    """Returns `values[frame, cell]` minus each cell's slow trend, a fitted line that may bend about every `seconds`."""
     span = float(np.ptp(times))
     pieces = max(round(span / seconds), 1)
-    place = (times - times[0]) * pieces / (span or 1)
-    knots, columns = np.unique(np.r_[place // 1, place // 1 + 1], return_inverse=True)
+    position = (times - times[0]) * pieces / (span or 1)
+    knots, columns = np.unique(np.r_[position // 1, position // 1 + 1], return_inverse=True)
     rows = np.tile(np.arange(len(times)), 2)
-    basis = sparse.csr_array((np.r_[1 - place % 1, place % 1], (rows, columns)), (len(times), len(knots)))
+    basis = sparse.csr_array(
+        (np.r_[1 - position % 1, position % 1], (rows, columns)), (len(times), len(knots))
+    )
     heights = np.linalg.pinv((basis.T @ basis).toarray(), 1e-10, hermitian=True) @ (basis.T @ values)
-    rest = values - basis @ heights
-    rest[:, np.ptp(values, axis=0) == 0] = 0  # so that rounding does not make a silent cell vary
-    return np.asarray(rest)
+    residuals = values - basis @ heights
+    residuals[:, np.ptp(values, axis=0) == 0] = 0  # so that rounding does not make a silent cell vary
+    return np.asarray(residuals)

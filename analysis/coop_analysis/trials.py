@@ -1,10 +1,8 @@
 """Correct and missed trials from two animals' or agents' event times, and how many chance would give."""
 
 import contextlib
-import dataclasses
-import itertools
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import cast
 
 import numba
@@ -30,12 +28,12 @@ def _compiled(function: Callable[..., Array]) -> Callable[..., Array]:
 
 @dataclass(frozen=True)
 class Trials:
-    """One entry for each trial, in order of time."""
+    """Scored trials. Each array has one entry for each trial, in the order of time."""
 
     start: Array
     """When an event opened the trial's window."""
     opener: Array
-    """Whose event that was: 0 or 1. Of two at the same time, it is 0's."""
+    """The animal whose event opened it, 0 or 1. Of two events at the same time, that of 0 opens."""
     correct: Array
     end: Array
     """When the partner answered, or the window closed."""
@@ -69,10 +67,10 @@ class CooperationIndex:
     hazard_ratio: float | None = None
     """How many times as readily the two act when that would make a correct trial as at matched moments."""
     hazard_ratio_low: float | None = None
+    """This and `hazard_ratio_high` are the hazard ratio's 95% interval."""
     hazard_ratio_high: float | None = None
-    """With `hazard_ratio_low`, its 95% interval."""
     coordination_p: float | None = None
-    """One-sided, against a hazard ratio of 1."""
+    """The one-sided p against a hazard ratio of 1."""
     above_chance: bool | None = None
     """The verdict: whether `coordination_p` is 0.05 or less. False means not shown, and not absent."""
     note: str = ""
@@ -81,14 +79,23 @@ class CooperationIndex:
 def score_trials(
     times_a: ArrayLike, times_b: ArrayLike, window: float, bounds: ArrayLike | None = None
 ) -> Trials:
-    """An event opens a window. The partner's first event inside it makes a correct trial, and none makes a miss.
+    """Returns the trials that two animals' or agents' events make.
 
-    The opener's repeats are ignored until then. `bounds` are the times at which sessions meet, with the start
-    of the first and the end of the last. No window reaches into the next session.
+    An event opens a window. The partner's first event inside it makes a correct trial, and none makes a miss.
+    The opener's repeats are ignored until then.
+
+    Args:
+        times_a: The times of the first one's events, in seconds or steps.
+        times_b: The times of the second one's events.
+        window: The time within which an event must be answered.
+        bounds: The times at which sessions meet, with the first start and the last end. No window crosses them.
+
+    Example:
+        >>> score_trials([1.0, 5.0], [1.5], window=0.75).correct.tolist()
+        [True, False]
     """
-    parts = [_score(a, b, float(window)) for a, b, _, _ in _sessions(times_a, times_b, window, bounds)]
-    start, opener, correct, end = np.concatenate([np.zeros((0, 4)), *parts]).T
-    return Trials(start, opener.astype(int), correct.astype(bool), end)
+    by_session = [_score(a, b, float(window)) for a, b, _, _ in _sessions(times_a, times_b, window, bounds)]
+    return _as_trials(np.concatenate([np.zeros((0, 4)), *by_session]))
 
 
 def cooperation_index(
@@ -104,7 +111,7 @@ def cooperation_index(
 
     Args:
         times_a: The times of the first one's events, in seconds or steps.
-        times_b: Those of the second.
+        times_b: The times of the second one's events.
         window: The time within which an event must be answered.
         bounds: The times at which sessions meet, as for `score_trials`.
         shuffles: How often the second one's events are moved within each session.
@@ -113,22 +120,27 @@ def cooperation_index(
 
     Returns:
         The counts of trials, the paper's index, the hazard ratio and the verdict `above_chance`.
+
+    Example:
+        >>> pokes = np.arange(10.0, 200.0, 10.0)
+        >>> cooperation_index(pokes, pokes + 0.2, shuffles=100).ratio
+        1.0
     """
     sessions = _sessions(times_a, times_b, window, bounds)
     shared = np.sort(_checked_times(cues))
     by_session = np.split(shared, np.searchsorted(shared, [span.start for span in sessions[1:]]))
-    return with_verdict(shuffled_index(sessions, window, shuffles, seed), sessions, by_session, window)
+    return index_of_spans(sessions, window, shuffles, seed, by_session)
 
 
-def shuffled_index(
-    sessions: Sequence[nulls.Span], window: float, shuffles: int, seed: int
+def index_of_spans(
+    sessions: Sequence[nulls.Span], window: float, shuffles: int, seed: int, cues: Sequence[Array] | None
 ) -> CooperationIndex:
-    """The paper's measures alone, over sessions that are each shuffled within themselves."""
+    """Pools sessions that are each shuffled within themselves. With each one's `cues`, it also tests coordination."""
     window = _checked_window(window)
     shuffles = check_shuffles(shuffles)
-    scored = [_score(span.a, span.b, window) for span in sessions]
-    correct = int(sum(trials[:, 2].sum() for trials in scored))
-    missed = sum(map(len, scored)) - correct
+    scored = [_as_trials(_score(span.a, span.b, window)) for span in sessions]
+    correct = int(sum(trials.correct.sum() for trials in scored))
+    missed = sum(len(trials.correct) for trials in scored) - correct
     fewest = min(sum(len(span.a) for span in sessions), sum(len(span.b) for span in sessions))
     if fewest < FEWEST_EVENTS:
         note = f"not enough data: one of the two has {fewest} events, and {FEWEST_EVENTS} are needed"
@@ -136,7 +148,7 @@ def shuffled_index(
     rng = np.random.default_rng(seed)
     circular, periods = np.zeros((2, shuffles, 2))
     for span, trials in zip(sessions, scored, strict=True):
-        correct_ends = trials[trials[:, 2] == 1, 3]
+        correct_ends = trials.end[trials.correct]
         circular += _null_counts(span, nulls.shifted(span, shuffles, rng), window)
         periods += _null_counts(span, nulls.periods_shuffled(span, correct_ends, shuffles, rng), window)
     ratio = correct / (correct + missed)
@@ -144,61 +156,47 @@ def shuffled_index(
     chance, period_chance = (float(null.mean()) for null in ratios)
     p, period_p = (float(upper_tail(ratio, null)) for null in ratios)
     chance_correct, chance_missed = circular.mean(axis=0).tolist()
-    return CooperationIndex(
-        correct=correct,
-        missed=missed,
-        ratio=ratio,
-        chance=chance,
-        index=ratio - chance,
-        p=p,
-        chance_correct=chance_correct,
-        chance_missed=chance_missed,
-        period_chance=period_chance,
-        period_p=period_p,
-    )
-
-
-def with_verdict(
-    index: CooperationIndex, sessions: Sequence[nulls.Span], cues: Sequence[Array], window: float
-) -> CooperationIndex:
-    """Adds the test of coordination to the paper's measures of the same `sessions`, each of which has its `cues`."""
-    if index.note:
+    index = CooperationIndex(correct, missed, ratio, chance, ratio - chance, p, chance_correct, chance_missed)
+    index = replace(index, period_chance=period_chance, period_p=period_p)
+    if cues is None:
         return index
-    scored = []
-    for span, shared in zip(sessions, cues, strict=True):
-        _, opener, correct, end = _score(span.a, span.b, float(window)).T
-        scored.append(Scored((span.a, span.b), shared, end, correct.astype(bool), opener.astype(int)))
-    found = coordination(scored, window)
-    if found is None:
-        return dataclasses.replace(
-            index, note="not enough data: no event has a matched moment to compare it with"
-        )
-    return dataclasses.replace(
-        index,
-        hazard_ratio=found.hazard_ratio,
-        hazard_ratio_low=found.low,
-        hazard_ratio_high=found.high,
-        coordination_p=found.p,
-        above_chance=found.p <= ALPHA,
-    )
+    with_cues = [
+        Scored((span.a, span.b), cue_times, trials.end, trials.correct, trials.opener)
+        for span, trials, cue_times in zip(sessions, scored, cues, strict=True)
+    ]
+    if (test := coordination(with_cues, window)) is None:
+        return replace(index, note="not enough data: no event has a matched moment to compare it with")
+    index = replace(index, hazard_ratio_low=test.low, hazard_ratio_high=test.high, coordination_p=test.p)
+    return replace(index, hazard_ratio=test.hazard_ratio, above_chance=test.p <= ALPHA)
+
+
+def _as_trials(rows: Array) -> Trials:
+    start, opener, correct, end = rows.T
+    return Trials(start, opener.astype(int), correct.astype(bool), end)
 
 
 def nearest_intervals(times_a: ArrayLike, times_b: ArrayLike, bounds: ArrayLike | None = None) -> Array:
-    """From each of the first's events to the second's nearest in the same session. Later is positive."""
-    parts = [np.zeros(0)]
+    """Returns the time from each of the first animal's events to the second's nearest, which is positive if later.
+
+    Args:
+        times_a: The times of the first one's events.
+        times_b: The times of the second one's events.
+        bounds: The times at which sessions meet, as for `score_trials`. Events are matched within a session.
+    """
+    by_session = [np.zeros(0)]
     for a, b, _, _ in _sessions(times_a, times_b, 0, bounds):
         if len(b):
             after = np.searchsorted(b, a)
             earlier, later = b[np.maximum(after - 1, 0)] - a, b[np.minimum(after, len(b) - 1)] - a
-            parts.append(np.where(np.abs(earlier) < np.abs(later), earlier, later))
-    intervals = np.concatenate(parts)
+            by_session.append(np.where(np.abs(earlier) < np.abs(later), earlier, later))
+    intervals = np.concatenate(by_session)
     if min(len(intervals), np.size(times_b)) < FEWEST_EVENTS:
         raise NotEnoughData(f"each of the two needs {FEWEST_EVENTS} events")
     return intervals
 
 
 def unbounded_span(a: Array, b: Array) -> nulls.Span:
-    """A session whose edges are unknown. They lie one mean gap outside its events, of which it needs one."""
+    """Returns a session of at least one event, whose unknown edges are put one mean gap outside its events."""
     both = np.r_[a, b]
     margin = max(np.ptp(both) / len(both), ROUNDING)
     return nulls.Span(np.sort(a), np.sort(b), both.min() - margin, both.max() + margin)
@@ -220,9 +218,10 @@ def _checked_window(window: float) -> float:
 def _sessions(
     times_a: ArrayLike, times_b: ArrayLike, window: float, bounds: ArrayLike | None
 ) -> list[nulls.Span]:
-    a, b = _checked_times(times_a), _checked_times(times_b)
+    """Checks two animals' event times, sorts them, and splits them into sessions at the times `bounds`."""
+    a, b = np.sort(_checked_times(times_a)), np.sort(_checked_times(times_b))
     _checked_window(window)
-    a, b, both = np.sort(a), np.sort(b), np.r_[a, b]
+    both = np.r_[a, b]
     if bounds is None:
         return [unbounded_span(a, b)] if len(both) else []
     edges = np.asarray(bounds, float)
@@ -230,32 +229,27 @@ def _sessions(
         raise DataError("bounds must be two or more rising times")
     if len(both) and (both.min() < edges[0] or both.max() > edges[-1]):
         raise DataError(f"events run from {both.min():g} to {both.max():g}, outside the bounds")
-    a_parts, b_parts = (np.split(times, np.searchsorted(times, edges[1:-1])) for times in (a, b))
-    return [
-        nulls.Span(x, y, *span)
-        for x, y, span in zip(a_parts, b_parts, itertools.pairwise(edges), strict=True)
-    ]
+    split_a, split_b = (np.split(times, np.searchsorted(times, edges[1:-1])) for times in (a, b))
+    return list(map(nulls.Span, split_a, split_b, edges[:-1], edges[1:]))
 
 
 def _null_counts(span: nulls.Span, batches: Iterable[Array], window: float) -> Array:
+    """Returns the numbers of correct and missed trials in each shuffle of the second animal's times."""
     return np.concatenate([_counts(span.a, batch, float(window)) for batch in batches])
 
 
 @_compiled
 def _score(a: Array, b: Array, window: float) -> Array:
-    """Rows of start, opener, correct and end, from sorted times."""
-    trials, count, i, j = np.empty((len(a) + len(b), 4)), 0, 0, 0
+    """Returns a row of start, opener, correct and end for each trial in two animals' sorted event times."""
+    trials = np.empty((len(a) + len(b), 4))
+    count = i = j = 0
     while i < len(a) or j < len(b):
         next_a, next_b = a[i] if i < len(a) else np.inf, b[j] if j < len(b) else np.inf
         start, answer = min(next_a, next_b), max(next_a, next_b)
         correct = answer <= start + window + ROUNDING
         end = answer if correct else start + window
-        trials[count, 0], trials[count, 1], trials[count, 2], trials[count, 3] = (
-            start,
-            next_b < next_a,
-            correct,
-            end,
-        )
+        trials[count, 0], trials[count, 1] = start, next_b < next_a
+        trials[count, 2], trials[count, 3] = correct, end
         count += 1
         while i < len(a) and a[i] <= end + ROUNDING:
             i += 1
@@ -266,7 +260,7 @@ def _score(a: Array, b: Array, window: float) -> Array:
 
 @_compiled
 def _counts(a: Array, shuffled: Array, window: float) -> Array:
-    """Correct and missed trials for each shuffle."""
+    """Returns the numbers of correct and missed trials between the times `a` and each row of times in `shuffled`."""
     counts = np.empty((len(shuffled), 2))
     for index in range(len(shuffled)):
         correct = _score(a, shuffled[index], window)[:, 2]

@@ -14,7 +14,7 @@ FEWEST_SAMPLES = 50
 
 @dataclass(frozen=True)
 class Tuning:
-    """One entry for each unit. Where `tested` is False the unit never varies, and its entries mean nothing."""
+    """Each unit's statistic and its significance. Where `tested` is False the unit never varies, and both are void."""
 
     value: Array
     sign: Array
@@ -34,7 +34,15 @@ def correlate(
     shuffles: int = 500,
     seed: int = 0,
 ) -> Tuning:
-    """Each unit's Pearson correlation with `variable`, against circular shifts."""
+    """Returns each unit's Pearson correlation with a variable, and its significance against circular shifts.
+
+    Args:
+        activity: The units' activity, indexed [time, unit].
+        variable: One value for each time.
+        bounds: The samples at which episodes meet, from 0 to the number of samples. Shifts stay within an episode.
+        shuffles: The number of shifts in the null distribution.
+        seed: The seed of the shifts.
+    """
     y = checked_signals("activity", activity)
     x, edges = checked_signals("variable", np.ravel(variable), len(y)), checked_bounds(bounds, len(y))
     tested = np.ptp(y, axis=0) > 0
@@ -51,10 +59,12 @@ def correlate(
 
 @dataclass(frozen=True)
 class DecisionUnits:
+    """The units' tuning to the agent's and the partner's distances from their ports, and the classes it gives."""
+
     own: Tuning
     partner: Tuning
     difference: Tuning
-    """With the partner's distance less one's own."""
+    """The tuning to the partner's distance minus the agent's."""
     hold: Array
     """Units that are active when the agent is near its port and the partner is far, the strongest first."""
     proceed: Array
@@ -84,16 +94,23 @@ def decision_units(
     shuffles: int = 500,
     seed: int = 0,
 ) -> DecisionUnits:
+    """Returns the "hold" and "proceed" units, which correlate with the two agents' distances from their ports.
+
+    Args:
+        own_distance, partner_distance: The agent's and its partner's distance from the poke port at each time.
+        activity, bounds, shuffles, seed: These are as for `correlate`.
+    """
     lead = np.asarray(partner_distance, float) - np.asarray(own_distance, float)
-    own, partner, difference = (
+    agent, partner, difference = (
         correlate(activity, variable, bounds, shuffles, seed)
         for variable in (own_distance, partner_distance, lead)
     )
     hold = _ranked(difference.sign > 0, difference.value)
-    proceed = _ranked((own.sign < 0) & (partner.sign < 0), -own.value - partner.value)
-    return DecisionUnits(own, partner, difference, hold, proceed)
+    proceed = _ranked((agent.sign < 0) & (partner.sign < 0), -agent.value - partner.value)
+    return DecisionUnits(agent, partner, difference, hold, proceed)
 
 
 def _ranked(chosen: Array, strength: Array) -> Array:
+    """Returns the indices of the units that the mask `chosen` marks, the strongest first."""
     units = np.flatnonzero(chosen)
     return units[np.argsort(-strength[units], kind="stable")]

@@ -17,29 +17,28 @@ SAMPLES_PER_PREDICTOR = 10
 
 @dataclass(frozen=True)
 class UniqueVariance:
-    """All are fractions of the activity's whole variance."""
+    """The fractions of the activity's whole variance that groups of predictors explain."""
 
     total: float
-    """What all predictors explain together."""
+    """The fraction that all predictors explain together."""
     unique: dict[str, float]
-    """What is lost, on average, when one group is shifted."""
+    """The fraction that is lost, on average, when one group is shifted in time."""
     chance: float
-    """What is explained, on average, when all are shifted."""
+    """The fraction that is explained, on average, when all groups are shifted."""
     shifts: dict[str, Array] = field(repr=False)
-    """Each group's, indexed [shuffle, segment]."""
+    """The shifts of each group, indexed [shuffle, segment]."""
     p: float
-    """Of the total, against the shifts of all groups."""
+    """The one-sided p of the total, against the shifts of all groups."""
 
     @property
     def shares(self) -> dict[str, float | None]:
-        """Each group's unique variance over the total less chance, as in Jiang et al.'s Figs. 4P and 4Q.
+        """Each group's unique variance over the total minus chance, as in Jiang et al.'s Figs. 4P and 4Q.
 
         They are None unless the total is above chance, as they would divide noise by noise.
         """
         above = self.total - self.chance
-        return {
-            name: own / above if self.p <= ALPHA and above > 0 else None for name, own in self.unique.items()
-        }
+        is_significant = self.p <= ALPHA and above > 0
+        return {name: unique / above if is_significant else None for name, unique in self.unique.items()}
 
 
 def unique_variance(
@@ -49,10 +48,17 @@ def unique_variance(
     shuffles: int = 1000,
     seed: int = 0,
 ) -> UniqueVariance:
-    """Jiang et al.'s PLSR analysis of `activity[time, unit]`.
+    """Returns the fractions of the activity's variance that groups of predictors explain, together and each alone.
 
-    With as many components as the predictors have dimensions, PLSR explains what least squares does. That
-    needs only the predictors' products with the activity, so no shuffle is fitted anew.
+    This is Jiang et al.'s PLSR analysis. With as many components as the predictors have dimensions, PLSR explains
+    what least squares does. That needs only the predictors' products with the activity, so no shuffle is fitted anew.
+
+    Args:
+        activity: The units' activity, indexed [time, unit].
+        predictors: Each group's values under its name, indexed [time] or [time, predictor].
+        bounds: The samples at which episodes meet, from 0 to the number of samples. Shifts stay within an episode.
+        shuffles: The number of circular shifts in each null distribution.
+        seed: The seed of the shifts.
     """
     y = checked_signals("activity", activity)
     edges, rng = checked_bounds(bounds, len(y)), np.random.default_rng(seed)
@@ -67,10 +73,11 @@ def unique_variance(
     y -= y.mean(axis=0)
     shifts = {name: draw_shifts(edges, shuffles, rng) for name in groups}
     moved = {name: shifted_products(x, y, edges, shifts[name]) for name, x in groups.items()}
-    still, squares = {name: (x.T @ y)[None] for name, x in groups.items()}, np.vdot(y, y)
+    still = {name: (x.T @ y)[None] for name, x in groups.items()}
+    squares = np.vdot(y, y)
 
     def explained(*names: str) -> Array:
-        """For each shuffle, with these groups shifted."""
+        """Returns the fraction that is explained in each shuffle, with the groups of these names shifted."""
         count = shuffles if names else 1
         lags = {name: shifts[name][:count] * (name in names) for name in groups}
         blocks = {(name, name): np.tile(np.eye(x.shape[1]), (count, 1, 1)) for name, x in groups.items()}
@@ -78,9 +85,8 @@ def unique_variance(
             blocks[a, b] = shifted_products(groups[a], groups[b], edges, lags[a] - lags[b])
             blocks[b, a] = blocks[a, b].mT
         gram = np.block([[blocks[a, b] for b in groups] for a in groups])
-        products = np.concatenate(
-            [moved[n] if n in names else still[n].repeat(count, 0) for n in groups], axis=1
-        )
+        by_group = [moved[name] if name in names else still[name].repeat(count, 0) for name in groups]
+        products = np.concatenate(by_group, axis=1)
         inverse = np.linalg.pinv(gram, 1e-10, hermitian=True)
         return np.asarray((inverse * (products @ products.mT)).sum(axis=(1, 2)) / squares)
 
@@ -93,19 +99,12 @@ def unique_variance(
 def unique_variance_in_samples(
     activity: Array, samples: Array, predictors: Mapping[str, Array], shuffles: int = 1000, seed: int = 0
 ) -> UniqueVariance:
-    """Do `unique_variance` for pieces of one recording, such as the seconds before each poke.
+    """Returns `unique_variance` of `activity[samples]`, such as the seconds before each poke.
 
-    Chance and p come from shifting the whole activity, and only then taking the pieces. A shift of the joined pieces
-    would cut slow noise across their edges, so that it would fit the predictors worse than it does unshifted.
-
-    Args:
-        activity: The whole recording, indexed [time, unit].
-        samples: The rows of it that the pieces hold, in order.
-        predictors: Each group's values at those samples.
-        shuffles: How many shifts make each null distribution.
-        seed: For the shifts.
+    The `predictors` are given at the samples alone. Chance and p come from shifting the whole activity, and only then
+    taking the samples. A shift of the joined pieces would cut slow noise at their edges, and so lower chance.
     """
-    found = unique_variance(activity[samples], predictors, None, shuffles, seed)
+    result = unique_variance(activity[samples], predictors, None, shuffles, seed)
     basis = linalg.orth(np.hstack([_basis(name, checked_signals(name, x)) for name, x in predictors.items()]))
     weights = np.zeros((len(activity), 1 + basis.shape[1]))
     weights[samples] = np.column_stack([np.full(len(samples), len(samples) ** -0.5), basis])
@@ -115,15 +114,15 @@ def unique_variance_in_samples(
     powers = np.square(activity).sum(axis=1, keepdims=True)
     squares = shifted_products(np.square(weights[:, :1]) * len(samples), powers, whole, shifts)[:, 0, 0]
     null = projections[:, 1:].sum(axis=1) / np.maximum(squares - projections[:, 0], 1e-9)
-    return replace(found, chance=float(null.mean()), p=float(upper_tail(found.total, null)))
+    return replace(result, chance=float(null.mean()), p=float(upper_tail(result.total, null)))
 
 
 def unrelated_unique_variance(
     activity: Array, samples: Array, predictors: Mapping[str, Array], shuffles: int = 20, seed: int = 0
 ) -> dict[str, float]:
-    """What `unique_variance` gives on average for `activity[samples]`, when that follows none of the predictors.
+    """Returns the unique variances that `activity[samples]` has on average if it follows none of the predictors.
 
-    It is near 0, but not at it where the groups go with each other or the samples are short pieces. Over many
+    They are near 0, but not at it where the groups go with each other or the samples are short pieces. Over many
     animals, a test would find that. So this shifts the whole activity, and only then takes the samples.
     """
     rng = np.random.default_rng(seed)
@@ -141,10 +140,12 @@ def unrelated_unique_variance(
 
 
 def _explained(groups: Mapping[str, Array], y: Array) -> float:
+    """Returns the sum of the squares of `y` that a least-squares fit of all groups of predictors explains."""
     return float(np.square(linalg.orth(np.hstack(list(groups.values()))).T @ y).sum())
 
 
 def _basis(name: str, x: Array) -> Array:
+    """Returns orthonormal columns that span the centred predictors `x[time, predictor]` of the group `name`."""
     x = x[:, np.ptp(x, axis=0) > 0]
     if not x.size:
         raise NotEnoughData(f"{name} never varies")

@@ -63,7 +63,7 @@ def test_excel_with_a_title_and_numbers_for_names(tmp_path):
     assert (session.animals, times(session)) == (("1", "2"), TIMES)
     book.active.append(["=1+1", 1])
     book.save(tmp_path / "a.xlsx")
-    with pytest.raises(DataError, match="cell A9: its formula has no value"):
+    with pytest.raises(DataError, match="field A9: its formula has no value"):
         read_events(tmp_path / "a.xlsx")
     book.active.delete_rows(9)
     book["empty"].append([1])

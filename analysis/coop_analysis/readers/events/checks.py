@@ -21,28 +21,31 @@ _NO_LABEL = re.compile(r"-?\d*[.,]\d*[1-9]\d*|true|yes|", re.IGNORECASE)
 _NAMES_A_GROUP = re.compile(r"(box|cage|chamber|rig|arena|setup|date|group|cohort|run|treatment)(n.*|id)?")
 
 
-class Scored(NamedTuple):
-    """A session's scored events, in the file's order."""
+class ScoredRows(NamedTuple):
+    """A session's scored events in the file's order: their rows, their times, and which are the second animal's."""
 
     rows: Array
     times: Array
     is_second: Array
-    """Whether each is the second animal's."""
 
     def by_animal(self, values: Array) -> tuple[Array, Array]:
         return values[~self.is_second], values[self.is_second]
 
-    def take(self, chosen: Array) -> "Scored":
-        return Scored(self.rows[chosen], self.times[chosen], self.is_second[chosen])
+    def take(self, chosen: Array) -> "ScoredRows":
+        return ScoredRows(self.rows[chosen], self.times[chosen], self.is_second[chosen])
 
     def rises(self) -> bool:
         return all(map(_rises, self.by_animal(self.times)))
 
 
-def check_times_rise(events: Events, sessions: list[Scored], notes: list[str]) -> None:
+def check_times_rise(events: Events, sessions: list[ScoredRows], notes: list[str]) -> None:
     """Refuses an animal's times that do not rise: they may be intervals, or on a clock that starts again."""
     table = events.table
-    if events.animal_columns and len(sessions) > 2 and all(len(set(one.rows)) < 2 for one in sessions):
+    if (
+        events.animal_columns
+        and len(sessions) > 2
+        and all(len(set(session.rows)) < 2 for session in sessions)
+    ):
         raise DataError(
             f"{table.path} has one row for each session, so its columns hold no rising times of events. "
             "Give a table with the time of every event"
@@ -59,22 +62,25 @@ def check_times_rise(events: Events, sessions: list[Scored], notes: list[str]) -
         first = unordered[0]
         pairs = zip(first.by_animal(first.rows), first.by_animal(first.times), strict=True)
         row = np.concatenate([rows[1:][np.diff(times) < 0] for rows, times in pairs]).min()
-        raise DataError(
-            f"{table.path}, row {table.row_numbers[row]}: the clock starts again, or these are no rising times. "
+        raise table.refusal(
+            row,
+            "the clock starts again, or these are no rising times. "
             "For a clock of each trial, name the session's with --columns time=NAME. Tell several sessions "
-            "apart in a column named session. Add intervals up, and sort rows that are only out of order"
+            "apart in a column named session. Add intervals up, and sort rows that are only out of order",
         )
     notes.append("The rows are in no order, and were sorted by time.")
 
 
-def check_unit(events: Events, sessions: list[Scored], window: float) -> None:
+def check_unit(events: Events, sessions: list[ScoredRows], window: float) -> None:
     """Asks for the unit of a clock that would, in seconds, make sessions implausibly long or short."""
-    gaps = np.concatenate([np.diff(np.unique(t)) for one in sessions for t in one.by_animal(one.times)])
+    gaps = np.concatenate(
+        [np.diff(np.unique(t)) for session in sessions for t in session.by_animal(session.times)]
+    )
     if events.has_unit or len(gaps) < 2:
         return
-    length = max(np.ptp(one.times) for one in sessions)
+    length = max(np.ptp(session.times) for session in sessions)
     longer, shorter = max(window, 0.75), min(window, 0.75)
-    close = np.concatenate([np.diff(np.unique(one.times)) for one in sessions]) <= longer
+    close = np.concatenate([np.diff(np.unique(session.times)) for session in sessions]) <= longer
     is_slow = length > 20_000 * longer and np.median(gaps) > 130 * longer and close.mean() <= 0.02
     is_quick = length < 240 * shorter and gaps.mean() < 2 * shorter and len(gaps) >= 20
     if is_slow or is_quick:
@@ -84,7 +90,7 @@ def check_unit(events: Events, sessions: list[Scored], window: float) -> None:
         )
 
 
-def check_unused(events: Events, sessions: list[Scored], window: float, named: bool) -> None:
+def check_unused(events: Events, sessions: list[ScoredRows], window: float, named: bool) -> None:
     """Asks for the role of a column of labels that would change the trials.
 
     Where the user has `named` the times and the animals, they are believed but for clear signs.
@@ -96,20 +102,21 @@ def check_unused(events: Events, sessions: list[Scored], window: float, named: b
         if len(values) < 2 or _DESCRIBES_AN_EVENT.search(name_key(name)):
             continue
         names_events = not named and any(SCORED.fullmatch(name_key(value)) for value in values)
-        if names_events or all(_takes_turns(codes[one.rows], one) for one in in_time):
+        if names_events or all(_takes_turns(codes[session.rows], session) for session in in_time):
             raise _needs_a_role(events, column, "event", "it names events, or their starts and ends")
         if named_unit(name) or any(map(_NO_LABEL.fullmatch, values)):
             continue
-        if any(_changes_in_pauses(codes[one.rows], one) for one in in_time):
+        if any(_changes_in_pauses(codes[session.rows], session) for session in in_time):
             raise _needs_a_role(events, column, "session", "long pauses lie between its values")
-        mixed = [one for one in in_time if _are_interleaved(codes[one.rows], one)]
+        mixed = [session for session in in_time if _are_interleaved(codes[session.rows], session)]
         if mixed and _NAMES_A_GROUP.fullmatch(name_key(name)):
             raise _needs_a_role(events, column, "session", "its values are mixed within a session")
-        if not named and any(_parts_trials(codes[one.rows], one, window) for one in mixed):
+        if not named and any(_splits_trials(codes[session.rows], session, window) for session in mixed):
             raise _needs_a_role(events, column, "session", "correct trials would join rows that differ in it")
 
 
 def _needs_a_role(events: Events, column: int, role: str, sign: str) -> DataError:
+    """Returns the refusal of an unused column, which shows a `sign` of having the `role` of a session or an event."""
     name = events.table.header[column]
     return DataError(
         f"{events.table.path}: the column {name!r} is not used, but {sign}. "
@@ -134,33 +141,35 @@ def _longest_rise(times: Array) -> int:
     return len(ends)
 
 
-def _is_sorted_by(labels: Array, session: Scored) -> bool:
+def _is_sorted_by(labels: Array, session: ScoredRows) -> bool:
     """Tells whether there are a few `labels`, within each of which the times rise."""
     are_few = len(set(labels)) <= min(len(labels) / 20 + 1, 5)
     return are_few and all(session.take(labels == label).rises() for label in set(labels))
 
 
-def _is_shuffled(sessions: list[Scored], is_wide: bool) -> bool:
+def _is_shuffled(sessions: list[ScoredRows], is_wide: bool) -> bool:
     """Tells a random order of a session's rows from intervals and from clocks that start again.
 
     Those crowd into the length of a trial or near zero, or rise more often than they fall, or have the animals
     in an order. The limits of the last two are three standard deviations of a random order.
     """
-    steps = np.concatenate([np.sign(np.diff(t)) for one in sessions for t in one.by_animal(one.times)])
-    quartiles = [np.percentile(one.times, [0, 25, 50, 75, 100]) for one in sessions]
+    steps = np.concatenate(
+        [np.sign(np.diff(t)) for session in sessions for t in session.by_animal(session.times)]
+    )
+    quartiles = [np.percentile(session.times, [0, 25, 50, 75, 100]) for session in sessions]
     is_spread = all(q[3] - q[1] > 120 and q[2] - q[0] > 0.28 * (q[4] - q[0]) for q in quartiles)
     if is_wide:  # Rows move whole, so the order of one column is that of the other.
-        by_time = [one.take(np.argsort(one.times)) for one in sessions]
-        orders = [one.by_animal(one.rows) for one in by_time]
+        by_time = [session.take(np.argsort(session.times)) for session in sessions]
+        orders = [session.by_animal(session.rows) for session in by_time]
         is_mixed = all(np.array_equal(a[np.isin(a, b)], b[np.isin(b, a)]) for a, b in orders)
     else:
-        flags = [one.is_second for one in sessions]
+        flags = [session.is_second for session in sessions]
         excess = sum(np.diff(second).sum() - 2 * second.sum() * (1 - second.mean()) for second in flags)
         is_mixed = abs(excess) <= 1.5 * np.sqrt(len(steps))
     return bool(is_spread and is_mixed and abs(steps.sum()) <= np.sqrt(3 * len(steps)))
 
 
-def _takes_turns(codes: Array, session: Scored) -> bool:
+def _takes_turns(codes: Array, session: ScoredRows) -> bool:
     """Tells whether each animal's labels go back and forth between two, as starts and ends of events do."""
     alternate = (
         len(labels) > 3 and labels[0] == codes[0] and np.diff(labels).all()
@@ -169,13 +178,13 @@ def _takes_turns(codes: Array, session: Scored) -> bool:
     return len(set(codes)) == 2 and all(alternate)
 
 
-def _changes_in_pauses(codes: Array, session: Scored) -> bool:
+def _changes_in_pauses(codes: Array, session: ScoredRows) -> bool:
     """Tells whether a few labels follow each other, with over ten minutes between any two."""
     pauses = np.diff(session.times)[np.diff(codes) != 0]
     return bool(0 < len(pauses) < len(codes) / 10 and pauses.min() > 600)
 
 
-def _are_interleaved(codes: Array, session: Scored) -> bool:
+def _are_interleaved(codes: Array, session: ScoredRows) -> bool:
     """Tells whether there are a few labels, which both animals have and which come back."""
     count = len(set(codes))
     first, second = session.by_animal(codes)
@@ -183,6 +192,7 @@ def _are_interleaved(codes: Array, session: Scored) -> bool:
     return bool(count**2 <= len(codes) and np.isin(first, second).any() and changes > 2 * (count - 1))
 
 
-def _parts_trials(codes: Array, session: Scored, window: float) -> bool:
-    answers = np.diff(session.is_second) & (np.diff(session.times) <= window)
-    return bool(np.diff(codes)[answers].any())
+def _splits_trials(codes: Array, session: ScoredRows, window: float) -> bool:
+    """Tells whether the label in `codes` differs between the two events of any correct trial."""
+    is_answered = np.diff(session.is_second) & (np.diff(session.times) <= window)
+    return bool(np.diff(codes)[is_answered].any())

@@ -25,7 +25,7 @@ HEADERS = {
     "condition": (r"condition",),
     "duration": (),
 }
-"""Each role's names. A later pattern counts only where no column fits an earlier one."""
+"""Patterns for the names of each role's column. A later pattern counts only where no column fits an earlier one."""
 HOW_TO_NAME = "--columns time=NAME,animal=NAME, or each animal's column of times with --columns LEFT,RIGHT"
 
 
@@ -56,22 +56,17 @@ class Layout(NamedTuple):
 
 
 def read_choice(columns: Columns) -> Choice:
-    """Reads the text of `--columns`, a list of its parts, or a mapping of roles to names."""
+    """Reads the text of `--columns`, a list of its entries, or a mapping of roles to names."""
     if isinstance(columns, str):
         columns = next(csv.reader([" ".join(columns.split())], skipinitialspace=True))
     if isinstance(columns, Mapping):
-        parts = [
-            (role, name)
-            for role, names in columns.items()
-            for name in ([names] if isinstance(names, str) else names)
-        ]
+        lists = {role: [names] if isinstance(names, str) else names for role, names in columns.items()}
+        entries = [(role, name) for role, names in lists.items() for name in names]
     else:
-        parts = [
-            (role, name) if equals else ("", role)
-            for role, equals, name in (p.partition("=") for p in columns or ())
-        ]
+        split = (entry.partition("=") for entry in columns or ())
+        entries = [(role, name) if equals else ("", role) for role, equals, name in split]
     choice = Choice({}, [], [])
-    for role, name in ((role.strip().casefold(), " ".join(name.split())) for role, name in parts):
+    for role, name in ((role.strip().casefold(), " ".join(name.split())) for role, name in entries):
         if not name or role not in ("", "ignore", *HEADERS):
             raise DataError(
                 f"--columns takes ROLE=NAME, or two names, and not {role + '=' + name!r}. "
@@ -90,7 +85,7 @@ def read_choice(columns: Columns) -> Choice:
 
 def names_roles(row: list[str]) -> bool:
     """Whether a row names a time and an animal."""
-    return all(_fitting(role, dict(enumerate(row))) for role in ("animal", "time"))
+    return all(_columns_for_role(role, dict(enumerate(row))) for role in ("animal", "time"))
 
 
 def find_layout(table: Table, choice: Choice, taken: Sequence[int] = ()) -> Layout:
@@ -100,13 +95,12 @@ def find_layout(table: Table, choice: Choice, taken: Sequence[int] = ()) -> Layo
     if len(set(places.values())) < len(choice.names):
         raise DataError(f"--columns names one column twice among: {', '.join(choice.names)}")
     roles = {role: places[name] for role, name in choice.roles.items()}
-    free = {
-        place: name for place, name in enumerate(header) if name and place not in (*places.values(), *taken)
-    }
+    used = {*places.values(), *taken}
+    free = {place: name for place, name in enumerate(header) if name and place not in used}
     for role in HEADERS:
         if role in roles or (choice.animals and role in ("time", "animal")):
             continue
-        found = _fitting(role, free)
+        found = _columns_for_role(role, free)
         if role == "animal" and "time" not in roles and found:
             stem = name_key(header[found[0]])
             if sum(name_key(name).startswith(stem) for name in header) > 1:
@@ -126,12 +120,13 @@ def find_layout(table: Table, choice: Choice, taken: Sequence[int] = ()) -> Layo
     return Layout(roles, [places[name] for name in choice.animals], [places[name] for name in choice.ignored])
 
 
-def _fitting(role: str, header: dict[int, str]) -> list[int]:
+def _columns_for_role(role: str, header: dict[int, str]) -> list[int]:
+    """Returns the places of the columns whose names fit the first of the role's patterns that any name fits."""
     for rank, pattern in enumerate(HEADERS[role]):
         found = []
         for place, name in header.items():
             stem, unit = split_unit(name) if role == "time" and rank else (name_key(name), None)
-            if (stem or unit) and re.fullmatch(pattern, stem) and (stem or unit in ("s", "ms")):
+            if (stem or unit in ("s", "ms")) and re.fullmatch(pattern, stem):
                 found.append(place)
         if found:
             return found

@@ -1,4 +1,4 @@
-"""From a table of either form to one row for each event, in seconds."""
+"""Turns an event table, with a row for each event or a column for each animal, into a list of events in seconds."""
 
 import re
 import unicodedata
@@ -24,6 +24,8 @@ TOTALS = ("total", "totals", "sum", "mean", "average", "count")
 
 
 class Events(NamedTuple):
+    """An event table, and the events that were found in it."""
+
     table: Table
     """The rows of the file that are read."""
     frame: pd.DataFrame
@@ -55,10 +57,8 @@ def read_event_table(path: Path, sheet: str | None, choice: Choice, notes: list[
     unnamed = [column for column, name in enumerate(table.header) if not name and column]
     for column in () if choice.is_whole else unnamed:
         if len(stray := np.flatnonzero(table.texts(column) != "")):
-            raise DataError(
-                f"{path}, row {table.row_numbers[stray[0]]}: {table.row(stray[0])[column]!r} has no column. "
-                "Are decimal commas parting the numbers? If not, name the columns to read with --columns"
-            )
+            advice = "Are decimal commas parting the numbers? If not, name the columns to read with --columns"
+            raise table.refusal(stray[0], f"{table.row(stray[0])[column]!r} has no column. {advice}")
     return table
 
 
@@ -84,19 +84,15 @@ def read_event_rows(
 
     time_unit = _stated_unit(table, unused, time_unit)
     units = _units_of_animals(table, clocks, time_unit) if is_wide else [table.unit(clocks[0], time_unit)]
-    notes += [
-        f"The times were converted from {unit} to seconds." for unit in units if unit not in (None, "s")
-    ]
+    notes += [f"The times were converted from {unit} to seconds." for unit in units if unit and unit != "s"]
     has_unit = None not in units
     units += [table.unit(column, None) or units[0] for column in cue_columns]
     written = table.times([*clocks, *cue_columns], time_unit)
     if (endless := np.isinf(written).any(axis=1)).any():
-        raise DataError(f"{table.path}, row {table.row_numbers[endless.argmax()]}: the time is not finite")
+        raise table.refusal(endless.argmax(), "the time is not finite")
     if not is_wide and (lacking := np.isnan(written).all(axis=1)).any():
-        raise DataError(
-            f"{table.path}, row {table.row_numbers[lacking.argmax()]}: the time is missing. "
-            f"To leave such rows out, add --set {'where=' + header[clocks[0]] + '=*'!r}"
-        )
+        advice = f"To leave such rows out, add --set {'where=' + header[clocks[0]] + '=*'!r}"
+        raise table.refusal(lacking.argmax(), f"the time is missing. {advice}")
     if is_wide:
         _check_for_totals(table)
 
@@ -105,38 +101,36 @@ def read_event_rows(
     shared = shared.assign(row=shared.index, is_cue=is_cue, duration=np.nan)
     if (column := layout.roles.get("duration")) is not None:
         shared["duration"] = to_seconds(table.times([column], None)[:, 0], table.unit(column, None))
-    parts = []
+    by_column = []
     for column, times, unit in zip([*clocks, *cue_columns], written.T, units, strict=True):
-        part = shared.assign(written=times, time=to_seconds(times, unit))[~np.isnan(times)]
+        events = shared.assign(written=times, time=to_seconds(times, unit))[~np.isnan(times)]
         if column in cue_columns:
-            part = part.assign(is_cue=True, event=header[column], animal="")
+            events = events.assign(is_cue=True, event=header[column], animal="")
         elif is_wide:
-            part = part.assign(animal=header[column])
-            if marked := (table.texts(column) != "").sum() - len(part):
+            events = events.assign(animal=header[column])
+            if marked := (table.texts(column) != "").sum() - len(events):
                 notes.append(f"{marked} times of {header[column]!r} are marked as missing, and left out.")
-        parts.append(part)
-    frame = pd.concat(parts).sort_values("row", kind="stable", ignore_index=True)
+        by_column.append(events)
+    frame = pd.concat(by_column).sort_values("row", kind="stable", ignore_index=True)
     for role in layout.roles.keys() & {"event", *SESSION_LABELS}:
         if len(blank := frame["row"][(frame[role] == "") & ~(frame["is_cue"] & (role == "event"))]):
-            raise DataError(
-                f"{table.path}, row {table.row_numbers[blank.iloc[0]]}: the {role} is missing. "
-                f"Fill it in, or add {'ignore=' + header[layout.roles[role]]!r} to --columns"
-            )
+            advice = f"Fill it in, or add {'ignore=' + header[layout.roles[role]]!r} to --columns"
+            raise table.refusal(blank.iloc[0], f"the {role} is missing. {advice}")
     animal_columns = [header[column] for column in clocks if is_wide]
     animal_header = "" if is_wide else header[layout.roles["animal"]]
     return Events(table, frame, animal_columns, animal_header, unused, layout.ignored, has_unit)
 
 
 def _holds_states(table: Table, column: int) -> bool:
+    """Tells whether a column holds only the words, such as START and STOP, with which BORIS marks its states."""
     is_possible = table.row(0)[column].casefold() in STATES
     return is_possible and {field.casefold() for field in table.texts(column)} <= STATES
 
 
 def _find_cues(table: Table, layout: Layout, cues: Sequence[str]) -> tuple[Array, list[int]]:
     """Marks the rows that are cues, and finds the columns of trial starts."""
-    labelled = [
-        table.texts(layout.roles[role]) for role in ("event", "animal") if cues and role in layout.roles
-    ]
+    roles = [role for role in ("event", "animal") if cues and role in layout.roles]
+    labelled = [table.texts(layout.roles[role]) for role in roles]
     is_cue = np.zeros(len(table.lines), bool)
     columns = []
     for cue in cues:
@@ -145,10 +139,8 @@ def _find_cues(table: Table, layout: Layout, cues: Sequence[str]) -> tuple[Array
         elif places_of(cue, table.header):
             columns.append(table.column(cue))
         else:
-            known = [*(pd.unique(labelled[0]) if labelled else ()), *table.header]
-            raise DataError(
-                f"{table.path} has no event type or column {cue!r} for cue, among: {listed(known)}"
-            )
+            known = listed([*(pd.unique(labelled[0]) if labelled else ()), *table.header])
+            raise DataError(f"{table.path} has no event type or column {cue!r} for cue, among: {known}")
     return is_cue, columns
 
 
@@ -161,8 +153,8 @@ def _kept_rows(
         column = table.column(name)
         fits = matching(table.texts(column), wanted)
         if not (kept & fits).any():
-            held = listed(list(pd.unique(table.texts(column))))
-            raise DataError(f"{table.path} has no row that where asks for. Its {name} holds: {held}")
+            values = listed(list(pd.unique(table.texts(column))))
+            raise DataError(f"{table.path} has no row that where asks for. Its {name} holds: {values}")
         # A cue is no animal's and is not the scored event, so a choice among those keeps it.
         kept &= fits | (is_cue & (column in (layout.roles.get("animal"), layout.roles.get("event"))))
     if not kept.all():
@@ -190,13 +182,11 @@ def _columns_of_times(table: Table, candidates: list[int]) -> list[int]:
 
 
 def _check_for_totals(table: Table) -> None:
-    """Below a column for each animal, only its label tells a total from a time."""
+    """Refuses a table whose last rows are labelled as totals, which would be read as times."""
     for index in range(len(table.lines))[-5:]:
         for field in table.row(index):
             if name_key(field) in TOTALS:
-                raise DataError(
-                    f"{table.path}, row {table.row_numbers[index]}: {field!r} is no event. Remove that row"
-                )
+                raise table.refusal(index, f"{field!r} is no event. Remove that row")
 
 
 def _labels(table: Table, column: int | None, role: str, notes: list[str]) -> Array:
@@ -219,18 +209,18 @@ def _stated_unit(table: Table, unused: list[int], time_unit: str | None) -> str 
     for column in unused:
         name = table.header[column]
         if re.fullmatch(r"(time)?units?", name_key(name)):
-            held = {unit_of_word(name_key(value)) for value in set(table.texts(column))} - {None}
-            if len(held | {time_unit} - {None}) > 1:
+            units = {unit_of_word(name_key(value)) for value in set(table.texts(column))} - {None}
+            if len(units | {time_unit} - {None}) > 1:
                 raise DataError(
                     f"{table.path}: the column {name!r} gives the times another unit. "
                     f"Give them all one, or add {'ignore=' + name!r} to --columns"
                 )
-            time_unit = time_unit or next(iter(held), None)
+            time_unit = time_unit or next(iter(units), None)
     return time_unit
 
 
 def _units_of_animals(table: Table, columns: list[int], time_unit: str | None) -> list[str | None]:
-    """An animal may be called `Min` or `rat H`, so a unit counts only in brackets or where both have it."""
+    """Returns each column's unit. An animal may be called `Min`, so a unit counts only in brackets or in both."""
     if any(map(table.holds_clock_texts, columns)):
         return ["s", "s"]
     names = list(map(table.title, columns))

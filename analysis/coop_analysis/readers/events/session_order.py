@@ -27,25 +27,27 @@ _FORMS = (
     (r"(\d\d?)\.(\d\d?)\.", "dm"),
     (r"(\d\d)[-._](\d\d)", "dm md"),
 )
+_ORDERS = ("dmy", "mdy", "ymd", "dm", "md")
 LONGEST_STUDY = datetime.timedelta(days=3 * 365)
 HALF_A_YEAR = datetime.timedelta(days=183)
 LARGEST_NUMBER = 9999
-"""Of a session. A larger one is a code, or a spreadsheet's count of days."""
+"""The largest number of a session. A larger one is a code, or a spreadsheet's count of days."""
 NO_YEAR = 4
-"""A leap year, so that every day is in it."""
+"""The year of a date that names none. It is a leap year, so that every day is in it."""
 
 
 def natural(label: str) -> list[Any]:
-    """A key by which `day 2` comes before `day 10`."""
-    return [int(part) if part.isdecimal() else part for part in re.split(r"(\d+)", label.casefold())]
+    """Returns a sort key by which `day 2` comes before `day 10`."""
+    return [int(piece) if piece.isdecimal() else piece for piece in re.split(r"(\d+)", label.casefold())]
 
 
 def date_keys(path: Path, names: list[str]) -> dict[str, Any] | None:
-    """A key for the order of each of the `names` in time, or None if they are not all dates."""
+    """Returns a sort key for each of the `names` by its date, or None if they are not all dates.
+
+    Each order of day, month and year is tried. Names whose sequence depends on that order are refused.
+    """
     found = [_dates(name.casefold()) for name in names]
-    readings = [
-        [dates.get(order, dates.get("")) for dates, _ in found] for order in ("dmy", "mdy", "ymd", "dm", "md")
-    ]
+    readings = [[dates.get(order, dates.get("")) for dates, _ in found] for order in _ORDERS]
     whole = [[date for date in dates if date] for dates in readings if None not in dates]
     unclear = next((name for name in names if re.fullmatch(r"\d\d?[./-]\w{1,9}[./-]\d{2,4}", name)), None)
     if not whole and not unclear:
@@ -55,53 +57,48 @@ def date_keys(path: Path, names: list[str]) -> dict[str, Any] | None:
     orders = {tuple(sorted(range(len(names)), key=dates.__getitem__)) for dates in likely}
     may_span_new_year = any(min(d).year == NO_YEAR and max(d) - min(d) > HALF_A_YEAR for d in likely)
     # Where nothing tells days from months, one more session could turn the order round.
-    if len(orders) != 1 or may_span_new_year or (unclear and _day_or_month(readings)):
-        raise DataError(
-            f"{path}: the order of session {unclear or names[0]!r} is unclear. Use numbers, or dates as 2026-01-31"
-        )
-    return {
-        name: (date, natural(rest)) for name, date, (_, rest) in zip(names, likely[0], found, strict=True)
-    }
+    day_first, month_first = readings[:2]
+    may_swap = None not in day_first + month_first and day_first != month_first
+    if len(orders) != 1 or may_span_new_year or (unclear and may_swap):
+        advice = "Use numbers, or dates as 2026-01-31"
+        raise DataError(f"{path}: the order of session {unclear or names[0]!r} is unclear. {advice}")
+    return {name: (likely[0][index], natural(found[index][1])) for index, name in enumerate(names)}
 
 
 def session_numbers(names: list[str]) -> dict[str, int]:
-    """The number in each name, where the names differ in one number alone. Otherwise none."""
+    """Returns the number in each name if the names differ in one number alone, and otherwise an empty dict."""
     keys = [natural(name) for name in names]
     if len({len(key) for key in keys}) != 1:
         return {}
-    varying = [parts for parts in zip(*keys, strict=True) if len(set(parts)) > 1]
+    varying = [pieces for pieces in zip(*keys, strict=True) if len(set(pieces)) > 1]
     if len(varying) != 1 or not isinstance(varying[0][0], int) or max(varying[0]) > LARGEST_NUMBER:
         return {}
     return dict(zip(names, varying[0], strict=True))
 
 
-def _day_or_month(readings: list[list[datetime.date | None]]) -> bool:
-    day_first, month_first = readings[:2]
-    return None not in day_first + month_first and day_first != month_first
-
-
 def _dates(name: str) -> tuple[dict[str, datetime.date], str]:
-    """The date in a name under each order of its numbers that gives one, and the rest of the name."""
+    """Returns the date in a name under each order of its numbers (such as `dmy`) that gives one, and the rest."""
     for pattern, orders in _FORMS:
         if match := re.search(rf"(?<!\d){pattern}(?!\d)", name):
             meant = {order: dict(zip(order, match.groups(), strict=True)) for order in orders.split()}
             dates = {}
-            for order, parts in (meant or {"": match.groupdict()}).items():
+            for order, fields in (meant or {"": match.groupdict()}).items():
                 with contextlib.suppress(ValueError):
-                    dates[order] = _date(parts)
+                    dates[order] = _date(fields)
             if dates:
                 return dates, _on_24_hours(name[match.end() :]) + " " + name[: match.start()]
     return {}, name
 
 
-def _date(parts: dict[str, Any]) -> datetime.date:
-    year = NO_YEAR if parts.get("y") is None else int(parts["y"]) + (2000 if len(parts["y"]) <= 2 else 0)
-    month = parts["m"]
+def _date(fields: dict[str, Any]) -> datetime.date:
+    """Builds a date from its texts under `d`, `m` and, if it has a year, `y`. The month may be a name."""
+    year = NO_YEAR if fields.get("y") is None else int(fields["y"]) + (2000 if len(fields["y"]) <= 2 else 0)
+    month = fields["m"]
     number = int(month) if month.isdecimal() else [name[:3] for name in MONTHS].index(month[:3]) + 1
-    return datetime.date(year, number, int(parts["d"]))
+    return datetime.date(year, number, int(fields["d"]))
 
 
 def _on_24_hours(text: str) -> str:
-    return re.sub(
-        r"(\d\d?)((?::\d\d)*) ?([ap])m\b", lambda m: f"{int(m[1]) % 12 + 12 * (m[3] == 'p')}{m[2]}", text
-    )
+    """Rewrites times such as `2:30 pm` as `14:30`, so that they sort."""
+    pattern = r"(\d\d?)((?::\d\d)*) ?([ap])m\b"
+    return re.sub(pattern, lambda match: f"{int(match[1]) % 12 + 12 * (match[3] == 'p')}{match[2]}", text)

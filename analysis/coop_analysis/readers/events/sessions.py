@@ -15,12 +15,12 @@ from coop_analysis.readers.events import checks
 from coop_analysis.readers.events.roles import HOW_TO_NAME, Columns, read_choice
 from coop_analysis.readers.events.rows import SESSION_LABELS, Events, read_event_rows, read_event_table
 from coop_analysis.readers.events.session_order import date_keys, natural, session_numbers
+from coop_analysis.readers.tables.clock_texts import HOUR
 from coop_analysis.readers.tables.names import Where, listed, name_key, places_of
 from coop_analysis.segments import FEWEST_EVENTS, Array
 
 FILLERS = (0, -1, 999, -999, 9999, -9999, 99999)
 """What programs write where a column has run out of times."""
-HOUR = 3600
 
 
 @dataclass(frozen=True)
@@ -80,7 +80,7 @@ def read_events(
         path: A CSV, TSV or Excel file, or an NWB file with a table of trials.
         event: The type to score. It may be left out if there is one type, or one poke, press or pull.
         sheet: A workbook's sheet, or an NWB file's table of intervals.
-        columns: The columns' roles, as the text of `--columns`, a list of its parts, or a mapping such as
+        columns: The columns' roles, as the text of `--columns`, a list of its entries, or a mapping such as
             `{"time": "AbsTime", "animal": "Lever"}`.
         time_unit: The unit of the times, such as `ms` or `min`, unless their header gives it.
         window: The seconds within which the partner must answer, by which the times' unit is judged.
@@ -93,6 +93,11 @@ def read_events(
 
     Raises:
         DataError: The table cannot be read, or can be read in two ways. The message names the way on.
+
+    Example:
+        >>> _ = Path("pokes.csv").write_text("time,animal\\n1.5,ash\\n1.9,elm\\n")
+        >>> read_events("pokes.csv").sessions[0].animals
+        ('ash', 'elm')
     """
     notes: list[str] = []
     choice = read_choice(columns)
@@ -120,13 +125,12 @@ def read_events(
         _check_one_sitting(table.path, session, notes)
     gaps = np.concatenate([np.diff(np.sort(rows.times)) for rows in scored_rows])
     if len(gaps) >= 20 and window % 1 and not (gaps % 1).any():
-        notes.append(
-            f"The times are whole seconds, so the window of {window:g} s acts as one of {window // 1:g}."
-        )
+        effect = f"the window of {window:g} s acts as one of {window // 1:g}"
+        notes.append(f"The times are whole seconds, so {effect}.")
     return EventTable(sessions, list(dict.fromkeys(notes)))
 
 
-def _sessions(events: Events, scored: str, notes: list[str]) -> Iterator[tuple[Session, checks.Scored]]:
+def _sessions(events: Events, scored: str, notes: list[str]) -> Iterator[tuple[Session, checks.ScoredRows]]:
     """Yields each session in order, with the rows of its events of the type `scored`."""
     names = list(events.frame["session"].unique())
     dates = date_keys(events.table.path, names)
@@ -135,45 +139,31 @@ def _sessions(events: Events, scored: str, notes: list[str]) -> Iterator[tuple[S
     pairs = dict(list(events.frame.groupby("pair")))
     for pair in sorted(pairs, key=natural):
         animals = _animals(events, pair, pairs[pair][~pairs[pair]["is_cue"]], scored)
-        parts = dict(list(pairs[pair].groupby(["session", "condition"], sort=False)))
+        by_session = dict(list(pairs[pair].groupby(["session", "condition"], sort=False)))
         places: dict[str, int] = {}
-        for name, condition in _in_order(list(parts), dates, notes):
-            rows = parts[name, condition]
-            seconds, is_cue, kinds, owners = (
-                rows[key].to_numpy() for key in ("time", "is_cue", "event", "animal")
-            )
+        for name, condition in _in_order(list(by_session), dates, notes):
+            rows = by_session[name, condition]
+            seconds, is_cue = rows["time"].to_numpy(), rows["is_cue"].to_numpy()
+            types, owners = rows["event"].to_numpy(), rows["animal"].to_numpy()
             times = {
-                (kind, owner): np.sort(seconds[~is_cue & (kinds == kind) & (owners == owner)])
-                for kind, owner in sorted(set(zip(kinds[~is_cue], owners[~is_cue], strict=True)))
+                (event_type, owner): np.sort(seconds[~is_cue & (types == event_type) & (owners == owner)])
+                for event_type, owner in sorted(set(zip(types[~is_cue], owners[~is_cue], strict=True)))
             }
             a, b = (times.pop((scored, animal), np.zeros(0)) for animal in animals)
             number = numbers.get(name, places.setdefault(name, len(places) + 1))
             duration = _duration(events, rows) if has_durations else None
-            yield (
-                Session(
-                    pair,
-                    name,
-                    condition,
-                    animals,
-                    (a, b),
-                    times,
-                    number,
-                    np.unique(seconds[is_cue]),
-                    duration,
-                ),
-                checks.Scored(rows["row"].to_numpy(), seconds, owners == animals[1]).take(
-                    ~is_cue & (kinds == scored)
-                ),
-            )
+            cues = np.unique(seconds[is_cue])
+            session = Session(pair, name, condition, animals, (a, b), times, number, cues, duration)
+            all_rows = checks.ScoredRows(rows["row"].to_numpy(), seconds, owners == animals[1])
+            yield session, all_rows.take(~is_cue & (types == scored))
 
 
 def _duration(events: Events, rows: pd.DataFrame) -> float:
     """Returns the one length that a session's `rows` state in a column."""
     lengths = rows["duration"].dropna().unique()
     if len(lengths) != 1 or lengths[0] <= 0:
-        row = events.table.row_numbers[rows["row"].iloc[0]]
-        raise DataError(
-            f"{events.table.path}, row {row}: the rows of this session must state one duration above 0"
+        raise events.table.refusal(
+            rows["row"].iloc[0], "the rows of this session must state one duration above 0"
         )
     return float(lengths[0])
 
@@ -228,11 +218,11 @@ def _check_one_sitting(path: Path, session: Session, notes: list[str]) -> None:
 
 def _place(path: Path, session: Session) -> str:
     labels = {"pair": session.pair, "session": session.session}
-    return str(path) + "".join(f", {kind} {label!r}" for kind, label in labels.items() if label)
+    return str(path) + "".join(f", {role} {label!r}" for role, label in labels.items() if label)
 
 
 def _without_padding(events: Events, notes: list[str]) -> pd.DataFrame:
-    """Padding is a filler that an animal's times repeat, or whatever ends the rise of its own column."""
+    """Returns the events without padding, which is a filler that an animal's times repeat or that ends their rise."""
     frame = events.frame
     is_filler = frame["written"].isin(FILLERS)
     padding = np.zeros(len(frame), bool)
@@ -262,21 +252,21 @@ def _ends_the_rise(times: Array) -> Array:
 
 
 def _scored_type(path: Path, rows: pd.DataFrame, wanted: str | None, notes: list[str]) -> str:
+    """Returns the type of event to score, which is the `wanted` one or else the only poke, press or pull."""
     counts = rows["event"].value_counts().sort_index()
-    kinds: list[str] = list(counts.index)
-    if not kinds:
+    types: list[str] = list(counts.index)
+    if not types:
         raise DataError(f"{path} holds no times")
     if wanted is None:
-        fitting = [kind for kind in kinds if len(kinds) == 1 or checks.SCORED.fullmatch(name_key(kind))]
-    elif not any(kinds):
+        fitting = [name for name in types if len(types) == 1 or checks.SCORED.fullmatch(name_key(name))]
+    elif not any(types):
         raise DataError(f"{path} has no column of event types for --event. Name it with --columns event=NAME")
     else:
-        fitting = [kinds[place] for place in places_of(wanted, kinds)]
+        fitting = [types[place] for place in places_of(wanted, types)]
     if len(fitting) != 1:
-        raise DataError(f"{path} has the event types: {listed(kinds)}. Name the one to score with --event")
-    notes += [
-        f"{count} events of type {kind!r} are not scored." for kind, count in counts.drop(fitting).items()
-    ]
+        raise DataError(f"{path} has the event types: {listed(types)}. Name the one to score with --event")
+    for name, count in counts.drop(fitting).items():
+        notes.append(f"{count} events of type {name!r} are not scored.")
     return fitting[0]
 
 
@@ -286,33 +276,29 @@ def _animals(events: Events, pair: str, rows: pd.DataFrame, scored: str) -> tupl
     is_nobody = rows["animal"].str.casefold().isin(("", "no focal subject"))
     option = f"where={events.animal_header}="
     if len(unowned := rows["row"][is_nobody & (rows["event"] == scored)]):
-        raise DataError(
-            f"{table.path}, row {table.row_numbers[unowned.iloc[0]]}: the animal is missing. "
-            f"To leave such rows out, add --set {option + '*'!r}"
-        )
+        advice = f"To leave such rows out, add --set {option + '*'!r}"
+        raise table.refusal(unowned.iloc[0], f"the animal is missing. {advice}")
     counts = rows["animal"][~is_nobody].value_counts()
     animals = sorted({*counts.index, *events.animal_columns}, key=natural)
     if len(animals) == 2:
         return animals[0], animals[1]
-    problem = (
-        f"{f'pair {pair!r}' if pair else 'the table'} has {len(animals)} animals, not 2: {listed(animals)}"
-    )
+    subject = f"pair {pair!r}" if pair else "the table"
+    problem = f"{subject} has {len(animals)} animals, not 2: {listed(animals)}"
     if len(animals) < 2:
         raise DataError(f"{table.path}: {problem}")
-    row = table.row_numbers[rows["row"][rows["animal"] == counts.idxmin()].iloc[0]]
-    raise DataError(
-        f"{table.path}, row {row}: with {counts.idxmin()!r}, {problem}. Pick two with --set {option + 'A,B'!r}"
-        + ("" if pair else " or, for several pairs, name their column with --columns pair=NAME")
-    )
+    row = rows["row"][rows["animal"] == counts.idxmin()].iloc[0]
+    advice = f"Pick two with --set {option + 'A,B'!r}"
+    advice += "" if pair else " or, for several pairs, name their column with --columns pair=NAME"
+    raise table.refusal(row, f"with {counts.idxmin()!r}, {problem}. {advice}")
 
 
 def _in_order(
-    parts: list[tuple[str, str]], dates: dict[str, object] | None, notes: list[str]
+    keys: list[tuple[str, str]], dates: dict[str, object] | None, notes: list[str]
 ) -> list[tuple[str, str]]:
     """Sorts a pair's sessions, each of which is a name and a condition."""
     if dates:
-        return sorted(parts, key=lambda part: (dates[part[0]], part[1]))
-    if len({tuple(natural(name)[::2]) for name, _ in parts}) == 1:
-        return sorted(parts, key=lambda part: (natural(part[0]), part[1]))
+        return sorted(keys, key=lambda key: (dates[key[0]], key[1]))
+    if len({tuple(natural(name)[::2]) for name, _ in keys}) == 1:
+        return sorted(keys, key=lambda key: (natural(key[0]), key[1]))
     notes.append("The sessions are not numbered alike, so they are taken in the order in which they appear.")
-    return parts
+    return keys

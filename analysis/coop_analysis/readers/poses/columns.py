@@ -64,7 +64,7 @@ def _is_coordinate(name: str) -> bool:
 
 
 def named_columns(path: Path, labels: Sequence[Sequence[str]]) -> dict[int, Column]:
-    """By their places, the columns that hold a coordinate. Each label has one name from each row of headers.
+    """Returns the columns that hold a coordinate, by their places. A label has a name from each row of headers.
 
     DeepLabCut's are a scorer, an individual if there are several, a body part and a coordinate.
     """
@@ -85,21 +85,16 @@ def named_columns(path: Path, labels: Sequence[Sequence[str]]) -> dict[int, Colu
 def from_columns(
     path: Path, columns: Sequence[Column], values: Array, frames: Array, times: Array | None = None
 ) -> Poses:
-    """From `values[row, column]`, with each row's frame number."""
+    """Builds poses from `values[row, column]`, where `frames` has each row's frame number."""
     if frames.dtype.kind not in "fiu" or not ((frames >= 0) & (frames % 1 == 0)).all():
         raise DataError(f"{path}: its first column must number the video's frames, or be named with times")
     if len(np.unique(frames)) < len(frames) or len(set(columns)) < len(columns):
         raise DataError(f"{path} has a frame or a column twice. Keep one set of predictions, for one video")
     places = {column: place for place, column in enumerate(columns)}
     padded = np.column_stack([values, np.full(len(values), np.nan)])
-    series = [
-        (
-            track,
-            part,
-            frames.astype(int),
-            padded[:, [places.get((track, part, axis), -1) for axis in range(3)]],
-        )
-        for track, part, axis in columns
-        if axis == 0 and (track, part, 1) in places
-    ]
+    series = []
+    for track, part, axis in columns:
+        if axis == 0 and (track, part, 1) in places:
+            indices = [places.get((track, part, coordinate), -1) for coordinate in range(3)]
+            series.append((track, part, frames.astype(int), padded[:, indices]))
     return from_series(path, series, times=times)

@@ -34,7 +34,7 @@ def read_hdf5(path: Path, groups: Sequence[h5py.Group]) -> Poses:
 
 
 def _table(group: h5py.Group) -> Frame:
-    """pandas's format "table", in which DeepLabCut saves."""
+    """Reads pandas' HDF5 format "table", in which DeepLabCut saves."""
     table = group["table"]
     rows = table[()]
     blocks = _unpickled(group.attrs["values_cols"])
@@ -44,7 +44,7 @@ def _table(group: h5py.Group) -> Frame:
 
 
 def _fixed(group: h5py.Group) -> Frame:
-    """pandas's default format, in which a lab's own script saves them again."""
+    """Reads pandas' default HDF5 format, "fixed", in which a lab's own script may save the predictions again."""
     blocks = [f"block{number}" for number in range(group.attrs["nblocks"])]
     labels = [label for block in blocks for label in _labels(group, f"{block}_items")]
     values = np.column_stack([group[f"{block}_values"][()] for block in blocks])
@@ -52,6 +52,7 @@ def _fixed(group: h5py.Group) -> Frame:
 
 
 def _labels(group: h5py.Group, key: str) -> list[Sequence[str]]:
+    """Returns the labels of the pandas index that is stored under `key`, each with a name for every level."""
     if key in group:
         levels = [group[key][()]]
     else:

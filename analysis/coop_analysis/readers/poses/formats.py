@@ -14,7 +14,7 @@ from coop_analysis.readers.poses.tracks import Poses, split_by_names
 
 TABLES = (".csv", ".tsv", ".txt", ".xlsx", ".xlsm")
 MIN_CONFIDENCE = 0.2
-"""DeepLabCut gives a place even for an animal that it has lost, and only its likelihood tells."""
+"""The default lowest likelihood of a point. DeepLabCut gives a place even for an animal that it has lost."""
 
 
 def read_poses(
@@ -25,7 +25,7 @@ def read_poses(
     time_unit: str | None = None,
     parts: Sequence[str] = ("nose", "head"),
 ) -> Poses:
-    """Reads the tracks of one video.
+    """Returns the pose tracks of one video, whose `points` are indexed [frame, track, body part, x or y].
 
     Args:
         path: A file of SLEAP, DeepLabCut or SimBA, an NWB file, or a `.npy` array of (frames, tracks, parts, 2).
@@ -36,17 +36,17 @@ def read_poses(
         parts: All parts of a `.npy` array. In other files, the parts that tell how `ash_nose` is to be split.
     """
     path = Path(path)
-    kind = path.suffix.lower()
-    if (times or time_unit) and kind not in TABLES:
+    suffix = path.suffix.lower()
+    if (times or time_unit) and suffix not in TABLES:
         raise DataError(f"{path} has no columns, so it takes times and time_unit only with a times_file")
     with reading("poses", path):
-        if kind == ".npy":
+        if suffix == ".npy":
             poses = _array(path, parts)
-        elif kind == ".nwb":
+        elif suffix == ".nwb":
             poses = nwb.read(path, fps)
-        elif kind in TABLES:
+        elif suffix in TABLES:
             poses = columns.read(path, times, time_unit)
-        elif kind in (".h5", ".hdf5"):
+        elif suffix in (".h5", ".hdf5"):
             poses = _hdf5(path)
         else:
             poses = sleap.read_labels(path)

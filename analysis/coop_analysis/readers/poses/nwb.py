@@ -16,6 +16,8 @@ _SLEAP_IO = "track="
 
 
 class _Series(NamedTuple):
+    """One body part of one track, with rows of x, y and confidence, and either timestamps or a start and a rate."""
+
     track: str
     part: str
     values: Array
@@ -25,6 +27,7 @@ class _Series(NamedTuple):
 
 
 def read(path: Path, fps: float | None) -> Poses:
+    """Reads the pose estimations in an NWB file. `fps` is needed only where sleap-io has rounded the rate down."""
     from ndx_pose import PoseEstimation
     from pynwb import NWBHDF5IO
 
@@ -43,26 +46,22 @@ def read(path: Path, fps: float | None) -> Poses:
         clocks, step = _sleap_io_clocks(path, series, fps)
     else:
         clocks = [_clock(trace, trace.rate) for trace in series]
-        step = 1 if _counts(clocks) == 1 else 0
+        step = 1 if _counting_step(clocks) == 1 else 0
     if step:
         times, frames = None, [np.rint(clock / step).astype(int) for clock in clocks]
     else:
         times, frames = common_frames(clocks)
-    laid = [
-        (trace.track, trace.part, at, trace.values[: len(at)])
-        for trace, at in zip(series, frames, strict=True)
-    ]
-    # Of two points, the second is no loss. sleap-io gives such a fragment a rate of 0 if a frame lies between.
-    untimed = frozenset(
-        (trace.track, without_track(trace.part, trace.track))
-        for trace, at in zip(series, frames, strict=True)
-        if len(trace.values) > len(at) + 1
-    )
-    return dataclasses.replace(from_series(path, laid, times=times), untimed=untimed)
+    placed, untimed = [], set()
+    for trace, at in zip(series, frames, strict=True):
+        placed.append((trace.track, trace.part, at, trace.values[: len(at)]))
+        # Of two points, the second is no loss. sleap-io gives such a fragment a rate of 0 if a frame lies between.
+        if len(trace.values) > len(at) + 1:
+            untimed.add((trace.track, without_track(trace.part, trace.track)))
+    return dataclasses.replace(from_series(path, placed, times=times), untimed=frozenset(untimed))
 
 
 def _track(estimation: Any, found: list[Any]) -> str:
-    """Where each animal has a module of its own, the estimations may share a name."""
+    """Returns the track's name: the estimation's, or its module's if several of those `found` share a name."""
     shared = sum(other.name == estimation.name for other in found) > 1
     if shared and not estimation.name.startswith(_SLEAP_IO):
         return str(estimation.parent.name)
@@ -76,20 +75,19 @@ def _series(path: Path, track: str, stored: Any) -> _Series:
     stamps = None if stored.timestamps is None else np.asarray(stored.timestamps, float)
     if stamps is not None and (len(stamps) != len(points) or not (np.diff(stamps) > 0).all()):
         raise DataError(f"{path}: the {stored.name} of {track!r} must have one rising time for each frame")
-    return _Series(
-        track, stored.name, np.column_stack([points, confidence]), stamps, stored.starting_time, stored.rate
-    )
+    values = np.column_stack([points, confidence])
+    return _Series(track, stored.name, values, stamps, stored.starting_time, stored.rate)
 
 
 def _clock(trace: _Series, rate: float | None) -> Array:
-    """Without timestamps or a rate, only the first point has a time."""
+    """Returns a series' times, from its timestamps or else the `rate`. Without either, only its first point has one."""
     if trace.stamps is not None:
         return trace.stamps
     return (trace.start or 0) + (np.arange(len(trace.values)) / rate if rate else np.zeros(1))
 
 
-def _counts(clocks: list[Array]) -> float:
-    """The step from frame to frame, if the times are whole steps of 1 or more from 0, and otherwise 0."""
+def _counting_step(clocks: list[Array]) -> float:
+    """Returns the step from frame to frame if the times are whole steps of 1 or more from 0, and otherwise 0."""
     stamps = np.unique(np.concatenate(clocks))
     step = float(np.diff(stamps).min()) if len(stamps) > 1 else 1
     whole = np.allclose(stamps / step, np.rint(stamps / step), rtol=0, atol=1e-3)
@@ -97,7 +95,7 @@ def _counts(clocks: list[Array]) -> float:
 
 
 def _sleap_io_clocks(path: Path, series: list[_Series], fps: float | None) -> tuple[list[Array], float]:
-    """Each series' times, and the step of a frame if they only count frames.
+    """Returns each series' times, and the step of a frame if they only count frames.
 
     Unless it is given timestamps, sleap-io writes each frame's number times `video_sample_rate`, which is 1
     by default. For a series without gaps it then stores a rate, rounded down: 29.97 as 29, and 1/30 as 0.
@@ -105,8 +103,8 @@ def _sleap_io_clocks(path: Path, series: list[_Series], fps: float | None) -> tu
     rates = [trace.rate for trace in series if trace.rate is not None]
     stamped = [trace.stamps for trace in series if trace.stamps is not None and len(trace.stamps) > 2]
     rounded = max(rates, default=0)
-    if rounded <= 1 and (not stamped or _counts(stamped)):
-        step = 1 if rounded else _counts(stamped) if stamped else fps or 1
+    if rounded <= 1 and (not stamped or _counting_step(stamped)):
+        step = 1 if rounded else _counting_step(stamped) if stamped else fps or 1
         return [
             _clock(trace, trace.rate if step == 1 and (rounded or stamped) else 1 / step) for trace in series
         ], step
@@ -123,6 +121,5 @@ def _sleap_io_clocks(path: Path, series: list[_Series], fps: float | None) -> tu
             f"Give the video's exact fps, from {rounded:g} to {rounded + 1:g}"
         )
     # A fragment that was seen in every second or third frame has a fraction of the rate.
-    return [
-        _clock(trace, trace.rate and exact / max(round(exact / (trace.rate + 0.5)), 1)) for trace in series
-    ], 0
+    exact_rates = (trace.rate and exact / max(round(exact / (trace.rate + 0.5)), 1) for trace in series)
+    return list(map(_clock, series, exact_rates)), 0

@@ -14,7 +14,7 @@ _AXES = ("frame", "track", "node", "xy")
 
 
 def read_analysis(path: Path, file: h5py.File) -> Poses:
-    """Old files have no scores, which sleap-io asks for, and do not name their axes."""
+    """Reads SLEAP's analysis file. sleap-io cannot read old ones, which have no scores and do not name their axes."""
     if "dims" in file["tracks"].attrs:
         axes = json.loads(file["tracks"].attrs["dims"])
     else:
@@ -29,7 +29,7 @@ def read_analysis(path: Path, file: h5py.File) -> Poses:
 
 
 def read_labels(path: Path) -> Poses:
-    """`Labels.numpy` would forget the tracks where no frame has two instances."""
+    """Reads a file of labels with sleap-io, whose `Labels.numpy` would forget tracks that never share a frame."""
     import sleap_io
 
     if path.suffix.lower() == ".slp":
@@ -61,4 +61,5 @@ def read_labels(path: Path) -> Poses:
 
 
 def _ordered(values: Array, axes: list[str]) -> Array:
+    """Transposes `values`, whose axes have these names, to the order frame, track, node and xy."""
     return np.asarray(values, float).transpose([axes.index(axis) for axis in _AXES if axis in axes])

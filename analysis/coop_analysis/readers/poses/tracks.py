@@ -4,7 +4,7 @@ import dataclasses
 import itertools
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -19,6 +19,8 @@ _SEPARATORS = "_-. "
 
 @dataclass(frozen=True)
 class Poses:
+    """The tracked body parts in one video. A track is one animal, or a fragment of its path."""
+
     source: str
     points: Array
     """Indexed [frame, track, part, x or y]. NaN is a gap."""
@@ -28,11 +30,11 @@ class Poses:
     """Indexed [frame, track, part], if the file has any."""
     times: Array | None = None
     """Each frame's seconds, if the file has a clock. Otherwise the frames count from the video's first."""
-    untimed: frozenset[tuple[str, str]] = field(default_factory=frozenset)
+    untimed: frozenset[tuple[str, str]] = frozenset()
     """The tracks and parts whose times the file's writer has lost."""
 
     def part(self, name: str, animals: Sequence[Sequence[str]]) -> Array:
-        """One body part, indexed [frame, animal, x or y]. Each animal is one track or several fragments."""
+        """Returns a body part's places as [frame, animal, x or y]. `animals` names the tracks that make each animal."""
         column = self._part_index(name)
         chosen = [track for fragments in animals for track in fragments]
         if not set(chosen) <= set(self.tracks) or len(set(chosen)) < len(chosen) or not all(animals):
@@ -57,7 +59,7 @@ class Poses:
         return joined
 
     def describe(self) -> str:
-        """The tracks, the longest first, with the frames that they span."""
+        """Lists the tracks for a message, the longest first, with the frames that they span."""
         frames = {track: np.flatnonzero(self._seen(track)) for track in self.tracks}
         ranked = sorted(frames.items(), key=lambda item: -len(item[1]))
         return ", ".join(
@@ -86,7 +88,7 @@ Series = tuple[str, str, Array, Array]
 
 
 def from_series(source: object, series: Sequence[Series], times: Array | None = None) -> Poses:
-    """Lays the series into one array. A confidence of NaN is none."""
+    """Lays series, each of one track and body part, into one `Poses`. A confidence of NaN stands for none."""
     series = [(track, without_track(part, track), at, values) for track, part, at, values in series]
     tracks = list(dict.fromkeys(track for track, *_ in series))
     parts = list(dict.fromkeys(part for _, part, *_ in series))
@@ -106,13 +108,13 @@ def from_series(source: object, series: Sequence[Series], times: Array | None = 
 
 
 def without_track(part: str, track: str) -> str:
-    """`ash_nose` and `nose_ash` are the `nose` of the track `ash`."""
+    """Returns a body part's name without its track's: `ash_nose` and `nose_ash` are the `nose` of `ash`."""
     name, mark = re.escape(track), f"[{re.escape(_SEPARATORS)}]"
     return re.sub(rf"^{name}{mark}(?=.)|(?<=.){mark}{name}$", "", part, count=1, flags=re.IGNORECASE)
 
 
 def split_by_names(poses: Poses, wanted: Sequence[str]) -> Poses:
-    """One track whose parts are named as `ash_nose` or `Nose_1` becomes a track for each animal.
+    """Splits a single track, whose body parts are named as `ash_nose` or `Nose_1`, into a track for each animal.
 
     An animal is whatever stands around all of the `wanted` parts' names.
     """
@@ -129,10 +131,7 @@ def split_by_names(poses: Poses, wanted: Sequence[str]) -> Poses:
     confidence = np.full(poses.points.shape[:3], np.nan) if poses.confidence is None else poses.confidence
     series = []
     for column, part in enumerate(poses.parts):
-        fitting = [
-            (before, after) for before, after in affixes if part.startswith(before) and part.endswith(after)
-        ]
-        if fitting:
+        if fitting := [affix for affix in affixes if part.startswith(affix[0]) and part.endswith(affix[1])]:
             before, after = max(fitting, key=lambda affix: len("".join(affix)))
             values = np.column_stack([poses.points[:, 0, column], confidence[:, 0, column]])
             plain = part.removeprefix(before).removesuffix(after)
@@ -141,7 +140,7 @@ def split_by_names(poses: Poses, wanted: Sequence[str]) -> Poses:
 
 
 def join_namesakes(poses: Poses) -> Poses:
-    """Tracks of one name are fragments of one animal, unless they share a frame. Then they are numbered."""
+    """Joins tracks of one name as fragments of one animal. If they share a frame, it numbers them instead."""
     seen = np.asarray(np.isfinite(poses.points).any(axis=(2, 3)))
     members: dict[str, list[int]] = {}
     for index, name in enumerate(poses.tracks):
@@ -151,17 +150,16 @@ def join_namesakes(poses: Poses) -> Poses:
     if len(members) == len(poses.tracks):
         return dataclasses.replace(poses, tracks=list(members))
     rows = np.arange(len(seen))[:, None]
-    chosen = np.column_stack(
-        [np.array(indices)[seen[:, indices].argmax(axis=1)] for indices in members.values()]
-    )
-    confidence = None if poses.confidence is None else poses.confidence[rows, chosen]
-    return Poses(
-        poses.source, poses.points[rows, chosen], list(members), poses.parts, confidence, poses.times
+    by_animal = [np.array(indices)[seen[:, indices].argmax(axis=1)] for indices in members.values()]
+    chosen = rows, np.column_stack(by_animal)
+    confidence = None if poses.confidence is None else poses.confidence[chosen]
+    return dataclasses.replace(
+        poses, points=poses.points[chosen], tracks=list(members), confidence=confidence
     )
 
 
 def common_frames(clocks: Sequence[Array]) -> tuple[Array, list[Array]]:
-    """One clock for several series, and each series' frames on it. Times within half a frame share one."""
+    """Returns one clock for several series, and each one's frames on it. Times within half a frame share a frame."""
     by_length = sorted(clocks, key=len, reverse=True)
     tolerance = min((frame_period(clock) for clock in clocks if len(clock) > 1), default=0) / 2
     times = by_length[0]

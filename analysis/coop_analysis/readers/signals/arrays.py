@@ -13,7 +13,7 @@ from coop_analysis.readers.tables.table import read_table
 NEUROPIL = {"F": "Fneu", "F_chan2": "Fneu_chan2"}
 """The names of Suite2p's raw traces, each with the name of its neuropil."""
 SUITE2P_TRACES = (*NEUROPIL, *NEUROPIL.values(), "spks")
-"""Each of these has a row for each region of interest."""
+"""The names of Suite2p's files that have a row for each region of interest."""
 _PHY_FILES = ("spike_clusters.npy", "params.py", "cluster_group.tsv")
 
 
@@ -27,6 +27,7 @@ def companion_files(path: Path) -> list[Path]:
 
 
 def read_traces(path: Path, fps: float | None) -> Traces:
+    """Reads a `.npy` file, with any marks of accepted cells and any neuropil that Suite2p keeps beside it."""
     if path.stem == "spike_times":
         return _phy_units(path, fps)
     beside = {file.stem: read_array(file) for file in companion_files(path)}

@@ -33,6 +33,7 @@ def read_traces(
     cells_in_rows: bool | None,
     empty_rows_are_frames: bool | None,
 ) -> Traces:
+    """Reads a table with a column for each cell. The options are those of `read_signal`."""
     table = _with_numbered_header(read_table(path))
     accepted = None
     statuses = list(map(name_key, table.header))
@@ -101,9 +102,7 @@ def _with_numbered_header(table: Table) -> Table:
     if len(first) > 2 and len(set(first)) == len(first) and all(map(str.isdecimal, named)):
         below = [field for row in range(1, min(len(table.lines), 3)) for field in table.row(row)]
         if not all(field.lstrip("-").isdecimal() for field in below):
-            raise DataError(
-                f"{table.path}, row {table.row_numbers[0]}: are these numbers cells' names? Give the names a letter"
-            )
+            raise table.refusal(0, "are these numbers cells' names? Give the names a letter")
     return table
 
 
@@ -121,6 +120,7 @@ def _check_one_row_a_frame(table: Table, clock: int | None) -> None:
 
 
 def _check_names(path: Path, header: list[str], free: list[int], timed: bool, chosen: bool) -> None:
+    """Refuses `free` columns that are named as clocks or counters, unless the user has named the clock and cells."""
     for name in (header[column] for column in free if header):
         if is_clock(name) and not timed:
             raise DataError(f"{path}: the column {name!r} is no cell. Name it with times, and leave out fps")
@@ -136,7 +136,7 @@ def _check_no_text(table: Table, columns: list[int]) -> None:
 
 
 def _check_values(path: Path, values: Array, names: list[str]) -> None:
-    """Whatever its name, a column is in doubt if it alone counts up, or holds whole numbers among fractions."""
+    """Refuses a column that alone counts up, or alone holds whole numbers, since it may be no cell's activity."""
     varies = np.fmax.reduce(values, initial=-np.inf) > np.fmin.reduce(values, initial=np.inf)
     whole = ~(values % 1 > 0).any(axis=0)
     for marked, reason in ((only_rises(values), "only rises"), (whole, "holds whole numbers, unlike others")):
@@ -146,13 +146,12 @@ def _check_values(path: Path, values: Array, names: list[str]) -> None:
 
 
 def _no_cell(path: Path, name: str, reason: str) -> DataError:
-    return DataError(
-        f"{path}: the column {name} {reason}. Name a clock with times, and the signals with cells = [...]"
-    )
+    advice = "Name a clock with times, and the signals with cells = [...]"
+    return DataError(f"{path}: the column {name} {reason}. {advice}")
 
 
 def _check_one_channel(table: Table) -> None:
-    """A photometer's LEDs take turns, and the lowest three bits of its flags say which one lit a row."""
+    """Refuses a photometer's table whose rows take turns between LEDs, as the lowest three bits of its flags tell."""
     for column, name in enumerate(table.header):
         if name_key(name) in ("flags", "ledstate"):
             states = table.numbers([column])[:, 0]
@@ -165,7 +164,7 @@ def _check_one_channel(table: Table) -> None:
 
 
 def _with_empty_rows(table: Table, values: Array, are_frames: bool | None) -> Array:
-    """An empty row may be a frame of NaN or a spacer, and the wrong reading moves all later frames in time."""
+    """Adds a frame of NaN for each empty row if those `are_frames`. In doubt it refuses, as a guess may move frames."""
     first = int(bool(table.header))
     numbers = np.r_[[table.header_end][:first], table.row_numbers].astype(int)
     skipped = np.diff(numbers) - 1

@@ -46,7 +46,7 @@ def read_signal(
     fps: float | None = None,
     neuropil: float | None = None,
 ) -> SignalFile:
-    """Reads one recording.
+    """Reads one animal's neural signal.
 
     Args:
         path: A `.npy`, `.mat`, HDF5 or `.nwb` file, or a table.
@@ -65,23 +65,17 @@ def read_signal(
         The chosen cells' values and names, with the file's clock if it has one.
     """
     path = Path(path)
-    kind = path.suffix.lower()
-    given = {
-        "variable": variable,
-        "times": times,
-        "time_unit": time_unit,
-        "where": where,
-        "empty_rows_are_frames": empty_rows_are_frames,
-    }
-    unused = [name for name, value in given.items() if value is not None]
-    if unused := [name for name in unused if name not in _OPTIONS.get(kind, _TABLE_OPTIONS)]:
-        raise DataError(f"{path} is of a format that takes no {unused[0]}")
+    suffix = path.suffix.lower()
+    options = {"variable": variable, "times": times, "time_unit": time_unit, "where": where}
+    for name, value in (options | {"empty_rows_are_frames": empty_rows_are_frames}).items():
+        if value is not None and name not in _OPTIONS.get(suffix, _TABLE_OPTIONS):
+            raise DataError(f"{path} is of a format that takes no {name}")
     with reading("a signal", path):
-        if kind == ".npy":
+        if suffix == ".npy":
             traces = arrays.read_traces(path, fps)
-        elif kind in _VARIABLES:
+        elif suffix in _VARIABLES:
             traces = variables.read_traces(path, variable, times, time_unit)
-        elif kind == ".nwb":
+        elif suffix == ".nwb":
             traces = nwb.read_traces(path, variable, fps)
         else:
             traces = columns.read_traces(
@@ -90,7 +84,7 @@ def read_signal(
             where = None
     if time_unit and traces.times is None:
         raise DataError(f"{path}: time_unit is the unit of times, which is not given")
-    values = _by_frame(path, _less_neuropil(path, traces, neuropil), cells_in_rows)
+    values = _by_frame(path, _minus_neuropil(path, traces, neuropil), cells_in_rows)
     clock = traces.times
     if clock is not None and (clock.shape != (len(values),) or not (np.diff(clock) > 0).all()):
         raise DataError(f"{path} must hold one rising time for each of its {len(values)} frames")
@@ -108,7 +102,7 @@ def read_signal(
     return SignalFile(values, [names[cell] for cell in chosen], clock, rejected)
 
 
-def _less_neuropil(path: Path, traces: Traces, weight: float | None) -> Traces:
+def _minus_neuropil(path: Path, traces: Traces, weight: float | None) -> Traces:
     if weight == 0 or (weight is None and traces.neuropil is None):
         return traces
     if traces.neuropil is None or traces.neuropil.shape != traces.values.shape:
@@ -123,9 +117,8 @@ def _chosen_cells(
     kept = np.ones(len(names), bool)
     for name, wanted in (where or {}).items():
         if not (found := places_of(name, list(traces.labels))):
-            raise DataError(
-                f"{path} has no column {name!r} for where, among: {listed(list(traces.labels)) or 'none'}"
-            )
+            known = listed(list(traces.labels)) or "none"
+            raise DataError(f"{path} has no column {name!r} for where, among: {known}")
         kept &= matching(list(traces.labels.values())[found[0]], wanted)
     if cells:
         kept &= np.isin(np.arange(len(names)), columns.choose_cells(path, names, cells))
@@ -159,6 +152,7 @@ def _possible_verdicts(traces: Traces) -> list[str]:
 
 
 def _by_frame(path: Path, traces: Traces, cells_in_rows: bool | None) -> Array:
+    """Returns the values indexed [frame, cell], and refuses them if nothing tells which axis holds the cells."""
     values = traces.values
     if values.ndim not in (1, 2) or values.dtype.kind not in "fiub":
         raise DataError(

@@ -12,6 +12,7 @@ from coop_analysis.segments import Array
 
 
 def read_traces(path: Path, variable: str | None, fps: float | None) -> Traces:
+    """Reads the series or table of units named `variable`, or else the file's only neural signal."""
     from pynwb import NWBHDF5IO, TimeSeries
     from pynwb.misc import Units
     from pynwb.ophys import RoiResponseSeries
@@ -39,6 +40,7 @@ def read_traces(path: Path, variable: str | None, fps: float | None) -> Traces:
 
 
 def _address(item: Any) -> str:
+    """Returns the path of an object within its NWB file, such as `ophys/Fluorescence/RoiResponseSeries`."""
     inner = item.parent is not None and item.parent.parent is not None
     return f"{_address(item.parent)}/{item.name}" if inner else str(item.name)
 
@@ -74,11 +76,8 @@ def _units(path: Path, units: Any, fps: float | None) -> Traces:
 def _labels(table: Any) -> dict[str, Array]:
     """Returns the columns of a table of regions or units that hold one number or text for each."""
     plain = [name for name in table.colnames if f"{name}_index" not in table]
-    columns = {
-        name: np.asarray(table[name].data[:])
-        for name in plain
-        if len(getattr(table[name].data, "shape", [0])) == 1
-    }
+    flat = [name for name in plain if len(getattr(table[name].data, "shape", [0])) == 1]
+    columns = {name: np.asarray(table[name].data[:]) for name in flat}
     return {name: column for name, column in columns.items() if len(column) and np.isscalar(column[0])}
 
 

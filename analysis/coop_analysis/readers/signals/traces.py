@@ -13,7 +13,7 @@ MOST_COUNTS = 200_000_000
 
 
 class Traces(NamedTuple):
-    """What a format does not say is None."""
+    """A signal as a format's reader gives it. Whatever the format does not say is None."""
 
     values: Array
     """The values as they lie in the file."""
@@ -34,11 +34,7 @@ def first_column(values: Array) -> Array:
 
 
 def spike_counts(path: Path, trains: Sequence[Array], fps: float | None) -> tuple[Array, Array]:
-    """Counts each unit's spikes in `fps` bins a second, from the first spike to the last.
-
-    Returns:
-        The counts, indexed [bin, unit], and the seconds at the middle of each bin.
-    """
+    """Returns each unit's spike counts in `fps` bins a second, indexed [bin, unit], and the bins' middle seconds."""
     if fps is None:
         raise DataError(f"{path} holds spike times. Give fps, the number of bins in a second")
     bins = [np.floor(np.asarray(train) * fps).astype(int) for train in trains]

@@ -26,16 +26,19 @@ def read_traces(path: Path, variable: str | None, times: str | None, time_unit: 
     if path.suffix.lower() == ".mat":
         from pymatreader import read_mat
 
-        return _chosen(path, dict(_arrays("", read_mat(path))), variable, times, time_unit)
+        return _pick_traces(path, dict(_arrays("", read_mat(path))), variable, times, time_unit)
     with h5py.File(path) as file:
         variable, times = (name and name.strip("/").replace("/", ".") for name in (variable, times))
-        return _chosen(path, dict(_arrays("", file)), variable, times, time_unit)
+        return _pick_traces(path, dict(_arrays("", file)), variable, times, time_unit)
 
 
-def _chosen(
+def _pick_traces(
     path: Path, content: dict[str, Any], variable: str | None, times: str | None, time_unit: str | None
 ) -> Traces:
-    tables = [name for name, value in content.items() if value.ndim == 2 and _field(name) not in _VERDICTS]
+    """Picks the signal and its clock from a file's arrays, with any neuropil and marks of cells beside it."""
+    tables = [
+        name for name, value in content.items() if value.ndim == 2 and _member_name(name) not in _VERDICTS
+    ]
     tables = [variable] if variable else tables
     if len(tables) != 1 or not {tables[0], times or tables[0]} <= content.keys():
         arrays = sorted((-value.ndim, name) for name, value in content.items() if value.ndim in (1, 2))
@@ -43,12 +46,14 @@ def _chosen(
             f"{path} holds {listed([name for _, name in arrays]) or 'no numbers'}. "
             "Name the table with variable, and its clock with times"
         )
-    field = _field(tables[0])
+    field = _member_name(tables[0])
     group = tables[0].removesuffix(field)
-    beside = {_field(name): value for name, value in content.items() if name == group + _field(name)}
+    beside = {
+        _member_name(name): value for name, value in content.items() if name == group + _member_name(name)
+    }
     traces = Traces(content[tables[0]][()])
     if times:
-        unit = settle_unit(path, _field(times), time_unit)
+        unit = settle_unit(path, _member_name(times), time_unit)
         traces = traces._replace(times=to_seconds(content[times][()].ravel(), unit))
     if field in NEUROPIL and NEUROPIL[field] in beside:
         traces = traces._replace(neuropil=beside[NEUROPIL[field]][()])
@@ -62,7 +67,7 @@ def _chosen(
     return traces
 
 
-def _field(name: str) -> str:
+def _member_name(name: str) -> str:
     return name.rpartition(".")[2]
 
 

@@ -17,14 +17,13 @@ _FORMS = "Write all times as 1:02:03.4, as 02:03.4, as 2026-01-31 10:02:03.4, or
 
 
 def is_clock_text(field: str) -> bool:
-    """Tells whether a field is meant as such a time, in a form that can be read or not."""
+    """Tells whether a field is meant as a clock's time, such as `1:02:03.4`, whether or not it can be read."""
     return re.search(r"\d:\d\d", field) is not None
 
 
 def read_clock_texts(path: Path, fields: list[tuple[int, str]]) -> list[float]:
     """Reads the seconds in `fields`, each with its row in `path`. Dates count from the first day's midnight."""
-    rows = [row for row, _ in fields]
-    texts = [text for _, text in fields]
+    rows, texts = zip(*fields, strict=True)
     is_dated = _DATED.fullmatch(texts[0]) is not None
     # A stopwatch gains its hours when it reaches them.
     forms = [_DATED] if is_dated else [_HOURS, _MINUTES]
@@ -34,9 +33,8 @@ def read_clock_texts(path: Path, fields: list[tuple[int, str]]) -> list[float]:
     if is_dated:
         return _since_midnight(path, texts)
     if all(re.fullmatch(r"\d+:\d\d", text) for text in texts):
-        raise DataError(
-            f"{path}, row {rows[0]}: is {texts[0]!r} hours and minutes, or minutes and seconds? {_FORMS}"
-        )
+        question = f"is {texts[0]!r} hours and minutes, or minutes and seconds?"
+        raise DataError(f"{path}, row {rows[0]}: {question} {_FORMS}")
     seconds = np.array(list(map(_seconds, texts)))
     midnights = np.flatnonzero((seconds[:-1] // HOUR == 23) & (seconds[1:] < HOUR))
     if len(midnights):
@@ -48,11 +46,11 @@ def read_clock_texts(path: Path, fields: list[tuple[int, str]]) -> list[float]:
 
 
 def _seconds(text: str) -> float:
-    parts = reversed(text.replace(",", ".").split(":"))
-    return round(sum(float(part) * 60.0**place for place, part in enumerate(parts)), 9)
+    numbers = reversed(text.replace(",", ".").split(":"))
+    return round(sum(float(number) * 60.0**place for place, number in enumerate(numbers)), 9)
 
 
-def _since_midnight(path: Path, texts: list[str]) -> list[float]:
+def _since_midnight(path: Path, texts: tuple[str, ...]) -> list[float]:
     try:
         moments = list(map(datetime.datetime.fromisoformat, texts))
         midnight = min(moments).replace(hour=0, minute=0, second=0, microsecond=0)

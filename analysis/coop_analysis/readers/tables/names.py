@@ -13,7 +13,7 @@ from coop_analysis.readers.tables.numbers import is_missing, is_number
 from coop_analysis.segments import Array
 
 Where = Mapping[str, str | float | Sequence[str | float]]
-"""For some columns, the value or values that mark the rows to read."""
+"""Maps the names of some columns to the value or values that mark the rows to read."""
 
 
 def name_key(text: Any) -> str:
@@ -22,7 +22,7 @@ def name_key(text: Any) -> str:
 
 
 def places_of(name: str, names: Sequence[str]) -> list[int]:
-    """Returns where `name` stands among `names`, as it is spelled or else by its `name_key`."""
+    """Returns the indices of `name` among `names`, as it is spelled or else ignoring case and punctuation."""
     key = name_key(name)
     exact = [place for place, other in enumerate(names) if other == name]
     return exact or [place for place, other in enumerate(names) if key and name_key(other) == key]
@@ -36,9 +36,7 @@ def listed(names: Sequence[str]) -> str:
 
 def matching(values: Array, wanted: str | float | Sequence[str | float]) -> Array:
     """Marks the `values` that are among the `wanted` ones, in which `*` stands for any text that is there."""
-    patterns = [
-        _value_key(value) for value in ([wanted] if isinstance(wanted, str | float | int) else wanted)
-    ]
+    patterns = list(map(_value_key, [wanted] if isinstance(wanted, str | float | int) else wanted))
     codes, distinct = pd.factorize(values, use_na_sentinel=False)
     fits = [
         key in patterns or (not is_missing(key) and any(fnmatch.fnmatchcase(key, p) for p in patterns))

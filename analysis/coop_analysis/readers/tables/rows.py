@@ -20,11 +20,11 @@ Row = tuple[int, list[Any]]
 def iter_rows(path: Path, sheet: str | None = None) -> Iterator[Row]:
     """Yields the rows that hold anything, with '' for an empty field. `sheet` picks a table among several."""
     if is_workbook(path):
-        rows = _workbook(path, sheet)
+        rows = _workbook_rows(path, sheet)
     elif path.suffix.lower() == ".nwb":
         rows = _nwb_intervals(path, sheet or "trials")
     elif sheet is None:
-        rows = _text(path)
+        rows = _text_rows(path)
     else:
         raise DataError(f"{path} is no workbook, and so has no sheet {sheet!r}. Leave out --sheet")
     try:
@@ -42,7 +42,7 @@ def is_workbook(path: Path) -> bool:
     return path.suffix.lower() in (".xlsx", ".xlsm")
 
 
-def _workbook(path: Path, wanted: str | None) -> Iterator[Row]:
+def _workbook_rows(path: Path, wanted: str | None) -> Iterator[Row]:
     import openpyxl
 
     with (
@@ -52,19 +52,18 @@ def _workbook(path: Path, wanted: str | None) -> Iterator[Row]:
         for sheet in (*values.worksheets, *formulas.worksheets):
             sheet.reset_dimensions()  # some programs store a size that is too small
         title = _sheet_title(path, formulas.worksheets, wanted)
-        for number, (stored, typed) in enumerate(
-            zip(values[title].rows, formulas[title].rows, strict=True), 1
-        ):
+        rows = zip(values[title].rows, formulas[title].rows, strict=True)
+        for number, (stored, typed) in enumerate(rows, 1):
             for field, source in zip(stored, typed, strict=True):
                 # A formula whose result is "" has the type str.
                 if source.data_type == "f" and field.value is None and field.data_type == "n":
-                    raise DataError(
-                        f"{path}, cell {source.coordinate}: its formula has no value. Open the file and save it"
-                    )
+                    place = f"{path}, field {source.coordinate}"
+                    raise DataError(f"{place}: its formula has no value. Open the file and save it")
             yield number, [field.value for field in stored]
 
 
 def _sheet_title(path: Path, sheets: list[Any], wanted: str | None) -> str:
+    """Returns the title of the `wanted` sheet, or else of the only sheet that holds anything."""
     titles: list[str] = [sheet.title for sheet in sheets]
     if wanted is not None:
         found = places_of(wanted, titles)
@@ -91,22 +90,18 @@ def _nwb_intervals(path: Path, name: str) -> Iterator[Row]:
                 "Name one with --sheet, or save the events' times as CSV"
             )
         table = tables[name]
-        names = [
-            key for key in table.attrs["colnames"] if table[key].ndim == 1 and f"{key}_index" not in table
-        ]
+        plain = [key for key in table.attrs["colnames"] if f"{key}_index" not in table]
+        names = [key for key in plain if table[key].ndim == 1]
         columns = [table[key].asstr() if table[key].dtype.kind in "OS" else table[key] for key in names]
-        yield from enumerate(
-            [names, *map(list, zip(*(column[()].tolist() for column in columns), strict=True))]
-        )
+        rows = zip(*(column[()].tolist() for column in columns), strict=True)
+        yield from enumerate([names, *map(list, rows)])
 
 
-def _text(path: Path) -> Iterator[Row]:
+def _text_rows(path: Path) -> Iterator[Row]:
     with path.open(encoding="utf-8-sig") as file:
         head = list(itertools.islice(file, 200))
-        delimiter = _delimiter(head)
-        reader = csv.reader(
-            itertools.chain(head, file), delimiter=delimiter, skipinitialspace=True, strict=True
-        )
+        lines = itertools.chain(head, file)
+        reader = csv.reader(lines, delimiter=_delimiter(head), skipinitialspace=True, strict=True)
         if head and head[0].lower().startswith("sep="):
             next(reader)
         for row in reader:
@@ -114,7 +109,7 @@ def _text(path: Path) -> Iterator[Row]:
 
 
 def _delimiter(head: list[str]) -> str:
-    """A comma may be a decimal mark, so it parts the fields only where nothing else does."""
+    """Returns the delimiter of a file's first lines. A comma may be a decimal mark, so it is the last choice."""
     lines = [re.sub(r'"[^"]*"', "", line) for line in head if line.strip()]
     # In an even table of commas, another mark that the header lacks is part of a field, as in `a.mp4;b.mp4`.
     is_even = len({line.count(",") for line in lines}) == 1 and "," in lines[0]

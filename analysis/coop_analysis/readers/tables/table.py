@@ -13,7 +13,7 @@ import numpy as np
 from coop_analysis.errors import DataError
 from coop_analysis.readers.tables.clock_texts import is_clock_text, read_clock_texts
 from coop_analysis.readers.tables.names import listed, name_key, places_of
-from coop_analysis.readers.tables.numbers import MISSING, is_missing, is_number, read_numbers
+from coop_analysis.readers.tables.numbers import is_missing, is_number, read_numbers
 from coop_analysis.readers.tables.rows import is_workbook, iter_rows
 from coop_analysis.readers.tables.time_units import settle_unit, to_seconds, unit_of_word
 from coop_analysis.segments import Array
@@ -25,6 +25,8 @@ _OTHER_UNITS = re.compile(r"([cm]?m|px|pixels?|deg|rad|m?v|au)[23]?(s2?)?")
 
 @dataclass(frozen=True)
 class Table:
+    """A file's header and body, as text."""
+
     path: Path
     header: list[str]
     """The columns' names. It is empty if the file has none."""
@@ -35,9 +37,9 @@ class Table:
     lines: list[str]
     """The body's rows, joined by tabs. A string for each field would take ten times the memory."""
     row_numbers: Array
-    """Where each row of the body stands in the file."""
+    """The number in the file of each row of the body."""
     header_end: int
-    """Where the last row above the body stands in the file."""
+    """The number in the file of the last row above the body."""
 
     def row(self, index: int) -> list[str]:
         return self.lines[index].split("\t")
@@ -45,14 +47,16 @@ class Table:
     def texts(self, column: int) -> Array:
         return np.array([line.split("\t", column + 1)[column] for line in self.lines], object)
 
+    def refusal(self, index: int | np.integer, cause: str) -> DataError:
+        """Returns an error that names the file, and its row that stands at `index` in the body."""
+        return DataError(f"{self.path}, row {self.row_numbers[index]}: {cause}")
+
     def column(self, name: str) -> int:
         """Finds the one column of this name. Letter case and punctuation count only to tell two apart."""
         found = places_of(name, self.header)
         if len(found) != 1:
-            how_many = "more than one" if found else "no"
-            raise DataError(
-                f"{self.path} has {how_many} column {name!r} among: {listed(self.header) or 'no header'}"
-            )
+            problem = f"{'more than one' if found else 'no'} column {name!r}"
+            raise DataError(f"{self.path} has {problem} among: {listed(self.header) or 'no header'}")
         return found[0]
 
     def title(self, column: int) -> str:
@@ -66,7 +70,7 @@ class Table:
         return dataclasses.replace(self, lines=lines, row_numbers=self.row_numbers[kept])
 
     def with_first_row_as_header(self) -> "Table":
-        """Serves a table whose columns are named by numbers, which look like the body."""
+        """Returns the table with its first row as the header, as is needed where columns are named by numbers."""
         body = self.take(np.arange(len(self.lines)) > 0)
         return dataclasses.replace(body, header=self.row(0), header_end=int(self.row_numbers[0]))
 
@@ -75,9 +79,8 @@ class Table:
         for converter in (None, _number_or_nan):
             with contextlib.suppress(ValueError):
                 return np.loadtxt(self.lines, float, None, "\t", converter, usecols=columns, ndmin=2)
-        return self._read(
-            columns, lambda fields: read_numbers(self.path, fields, what, not is_workbook(self.path))
-        )
+        grouped = not is_workbook(self.path)
+        return self._read(columns, lambda fields: read_numbers(self.path, fields, what, grouped))
 
     def holds_clock_texts(self, column: int) -> bool:
         fields = (self.row(index)[column] for index in range(len(self.lines)))
@@ -93,26 +96,24 @@ class Table:
 
     def unit(self, column: int, time_unit: str | None) -> str | None:
         """Returns the unit of what `times` gives, or None if neither the file nor `time_unit` states one."""
-        return (
-            "s" if self.holds_clock_texts(column) else settle_unit(self.path, self.title(column), time_unit)
-        )
+        if self.holds_clock_texts(column):
+            return "s"
+        return settle_unit(self.path, self.title(column), time_unit)
 
     def clock(self, column: int, time_unit: str | None) -> Array:
         """Reads one rising time for each row, in seconds."""
         seconds = to_seconds(self.times([column], time_unit)[:, 0], self.unit(column, time_unit))
         wrong = ~np.isfinite(seconds) | (np.diff(seconds, prepend=-np.inf) <= 0)
         if wrong.any():
-            raise DataError(
-                f"{self.path}, row {self.row_numbers[wrong.argmax()]}: "
-                f"{self.header[column]} must hold one rising time for each frame"
+            raise self.refusal(
+                wrong.argmax(), f"{self.header[column]} must hold one rising time for each frame"
             )
         return seconds
 
     def _read(self, columns: Sequence[int], read: Callable[[list[tuple[int, str]]], list[float]]) -> Array:
         """Passes the fields that are not missing to `read`, column after column and with their rows."""
-        texts = np.array(
-            [[row[column] for column in columns] for row in map(self.row, range(len(self.lines)))], object
-        ).T
+        body = map(self.row, range(len(self.lines)))
+        texts = np.array([[row[column] for column in columns] for row in body], object).T
         known = ~np.vectorize(is_missing)(texts)
         rows = np.broadcast_to(self.row_numbers, texts.shape)
         values = np.full(texts.shape, np.nan)
@@ -126,22 +127,12 @@ def read_table(
     sheet: str | None = None,
     ragged: bool = False,
 ) -> Table:
-    """Reads a table, and finds its header below any title.
+    """Reads a CSV, TSV or Excel table, without its empty rows, repeats of its header, and empty columns at the sides.
 
-    Args:
-        path: A CSV, TSV or Excel file.
-        header_score: How many of the names that the caller seeks stand in a row. The first row with the most
-            is the header. Where no row has any, the header is the row that tops the numbers.
-        sheet: A workbook's sheet.
-        ragged: Whether a row may end early. Otherwise that is taken for a damaged file.
-
-    Returns:
-        The table, without empty rows, repeats of its header, and empty columns on either side.
+    The header is the first row with the highest `header_score`, which counts the names that the caller seeks, or else
+    the row above the numbers. A row that ends early is taken for damage, unless `ragged` allows it.
     """
-    rows = (
-        (number, [f if isinstance(f, str) else _text(f) for f in row])
-        for number, row in iter_rows(path, sheet)
-    )
+    rows = ((n, [f if isinstance(f, str) else _text(f) for f in row]) for n, row in iter_rows(path, sheet))
     head = list(itertools.islice(rows, 10))
     if not head:
         raise DataError(f"{path} is empty, and needs a header and rows")
@@ -150,8 +141,8 @@ def read_table(
     place, start = _find_header(top, header_score)
     header = [] if place is None else top[place]
     must_be_even = not is_workbook(path)  # A workbook does not store the empty ends of its rows.
-    model = header or top[start]
-    width = len(model)
+    first_row = header or top[start]
+    width = len(first_row)
     numbers, lines = [], []
     for number, row in itertools.chain(head[start:], rows):
         if row == header and not all(is_number(name) for name in header if name):
@@ -161,7 +152,7 @@ def read_table(
                 f"{path}, row {number}: {next(filter(None, row[width:]))!r} has no column. "
                 "Are decimal commas parting the numbers?"
             )
-        if must_be_even and not ragged and any(model[len(row) :]):
+        if must_be_even and not ragged and any(first_row[len(row) :]):
             raise DataError(f"{path}, row {number}: {len(row)} fields, where the rows above have {width}")
         numbers.append(number)
         lines.append("\t".join(row).rstrip("\t"))
@@ -191,7 +182,7 @@ def read_clock(path: Path, times: str, time_unit: str | None = None) -> Array:
 
 
 def names_score(names: Sequence[str]) -> Callable[[list[str]], int]:
-    """Returns a `header_score` that counts these names."""
+    """Returns a function that counts how many of these names stand in a row, by which a table's header is found."""
     keys = {name_key(name) or name for name in names}
     return lambda row: len(keys.intersection(name_key(field) or field for field in row)) if keys else 0
 
@@ -202,11 +193,9 @@ def _find_header(rows: list[list[str]], header_score: Callable[[list[str]], int]
     if not with_values:
         return 0, 1
     sample = with_values[len(with_values) // 2 :][-20:]
-    columns = [
-        [field for field in fields if not is_missing(field)]
-        for fields in itertools.zip_longest(*sample, fillvalue="")
-    ]
-    numeric = [place for place, fields in enumerate(columns) if sum(map(_is_value, fields)) > len(fields) / 2]
+    columns = itertools.zip_longest(*sample, fillvalue="")
+    known = [list(itertools.filterfalse(is_missing, fields)) for fields in columns]
+    numeric = [place for place, fields in enumerate(known) if sum(map(_is_value, fields)) > len(fields) / 2]
 
     def is_body(row: list[str]) -> bool:
         return all(_is_value(row[place]) or is_missing(row[place]) for place in numeric if place < len(row))
@@ -222,9 +211,8 @@ def _find_header(rows: list[list[str]], header_score: Callable[[list[str]], int]
         place = max(range(len(scores)), key=lambda at: (scores[at], not any(map(is_number, rows[at]))))
     else:
         full = list(itertools.takewhile(lambda at: is_full(rows[at]), reversed(range(body))))
-        body = min(
-            (at for at in full if is_body(rows[at])), default=body
-        )  # A damaged row may follow the first.
+        # A damaged row may follow the body's first row.
+        body = min((at for at in full if is_body(rows[at])), default=body)
         candidates = [at for at in full if at < body]
         if not candidates:
             return None, min(body, len(rows) - 1)
@@ -251,5 +239,4 @@ def _text(value: object) -> str:
 
 
 def _number_or_nan(field: str) -> float:
-    # Python would read 1_0 as ten.
-    return np.nan if field.casefold() in MISSING else float(field.replace("_", "?"))
+    return np.nan if is_missing(field) else float(field.replace("_", "?"))  # Python would read 1_0 as ten.

@@ -31,7 +31,7 @@ _CLOCK = r"timestamp|time|onset"
 
 @functools.lru_cache(4096)
 def split_unit(header: str) -> tuple[str, str | None]:
-    """A header's name, in lower case and without punctuation, and the unit that it names, if any.
+    """Returns a header's name, in lower case and without punctuation, and the unit that it names, if any.
 
     `Time Stamp (ms)` gives `("timestamp", "ms")`. A count, such as "frames", is a unit too.
     """
@@ -53,7 +53,7 @@ def split_unit(header: str) -> tuple[str, str | None]:
 
 
 def named_unit(header: str) -> str | None:
-    """The unit that a header names, as `Time Stamp (ms)`, `time_ms` and `Time(s)` do, or None."""
+    """Returns the unit that a header names, as `Time Stamp (ms)`, `time_ms` and `Time(s)` do, or None."""
     return split_unit(header)[1]
 
 
@@ -63,7 +63,7 @@ def is_clock(header: str) -> bool:
 
 
 def settle_unit(source: object, header: str, time_unit: str | None) -> str | None:
-    """The unit of the clock under `header`, or None if neither the header nor `time_unit` gives one.
+    """Returns the unit of the clock under `header`, or None if neither the header nor `time_unit` gives one.
 
     `source` names the file in a refusal. A header that contradicts `time_unit`, or counts frames, is refused.
     """
@@ -84,7 +84,7 @@ def settle_unit(source: object, header: str, time_unit: str | None) -> str | Non
 
 
 def to_seconds(times: ArrayLike, unit: str | None) -> Array:
-    """`times` in seconds, from the unit that `settle_unit` gave. None stands for seconds."""
+    """Converts `times` from a unit such as `ms` to seconds. None stands for seconds."""
     values = np.asarray(times, float)
     per_second = PER_MINUTE[unit or "s"] / 60
     # Dividing by 1,000 gives the number that one would type, which multiplying by 0.001 does not.
@@ -92,5 +92,5 @@ def to_seconds(times: ArrayLike, unit: str | None) -> Array:
 
 
 def unit_of_word(word: str) -> str | None:
-    """The unit that a word in lower case spells, as `msec` does, or None."""
+    """Returns the unit that a word in lower case spells, as `msec` does, or None."""
     return next((unit for unit, pattern in _SPELLINGS.items() if re.fullmatch(pattern, word)), None)
