@@ -1,7 +1,8 @@
 """Brings the output folders of earlier releases to today's form, so that no other code needs to know theirs.
 
 A manifest, or `run.json`, is brought up to date in memory as it is read, so reading a folder never writes to it.
-Only `rename_jobs` writes, in a folder that is being resumed. `coop_envs.migrations` handles single files.
+Only `rename_jobs` writes, in a folder that is being resumed. `coop_envs.migrations` handles single files, and
+`coop_training.moved_names` the classes that older checkpoints name.
 """
 
 import itertools
