@@ -53,8 +53,9 @@ def next_level(
     short_changed = _where(chance < constants.short_change_rate, snob - constants.short_change, snob)
     cheated = _where(chance < constants.cheat_rate, 0.0, snob)
     # The paper's formula cooperates where its prose does not.
-    challenges = level >= mean if constants.challenge_by_formula else level <= mean
-    challenged = _where(challenges, constants.challenge_level, 0.0)
+    by_formula = _where(level >= mean, constants.challenge_level, 0.0)
+    by_prose = _where(level <= mean, constants.challenge_level, 0.0)
+    challenged = _where(constants.challenge_by_formula, by_formula, by_prose)
     level = _where(code == JS, snob, level)  # justified snobism
     level = _where(code == OSC_JS, short_changed, level)  # occasionally short-changed JS
     level = _where(code == OC_JS, cheated, level)  # occasionally cheating JS
