@@ -65,7 +65,10 @@ def read_event_table(path: Path, sheet: str | None, choice: Choice, notes: list[
 def read_event_rows(
     table: Table, choice: Choice, time_unit: str | None, cues: Sequence[str], where: Where, notes: list[str]
 ) -> Events:
-    """Finds the events of `table` under the options of `read_events`, and adds to its `notes`."""
+    """Chooses a table's rows and columns, converts their times to seconds, and lists the events with their labels.
+
+    A *wide* table has a column of times for each animal. Whatever is left out or converted is added to `notes`.
+    """
     header = table.header
     states = [column for column in range(len(header)) if _holds_states(table, column)]
     layout = find_layout(table, choice, states)

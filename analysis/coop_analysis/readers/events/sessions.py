@@ -118,7 +118,7 @@ def read_events(
             _check_is_no_counter(table.path, animal, times, session.span[1])
     scored_rows = [rows for _, rows in found if len(rows.times)]
     checks.check_times_rise(events, scored_rows, notes)
-    sessions = [_checked(table.path, session, duration) for session in sessions]
+    sessions = [_with_duration(table.path, session, duration) for session in sessions]
     checks.check_unit(events, scored_rows, window)
     checks.check_unused(events, scored_rows, window, choice.is_whole)
     for session in sessions:
@@ -168,7 +168,7 @@ def _duration(events: Events, rows: pd.DataFrame) -> float:
     return float(lengths[0])
 
 
-def _checked(path: Path, session: Session, duration: float | Literal["events"] | None) -> Session:
+def _with_duration(path: Path, session: Session, duration: float | Literal["events"] | None) -> Session:
     """Gives a session its `duration`, and refuses it if its clocks cannot be one."""
     first, last = replace(session, duration=None).span
     length = last - first if duration == "events" else duration or session.duration
