@@ -10,7 +10,7 @@ import networkx
 
 MOST_UNNAMED_COLUMNS = 4
 """These could be two nodes, a weight and a time. More columns without a header suggest an adjacency matrix."""
-_HEADERS = (("source", "target"), ("from", "to"), ("src", "dst"), ("u", "v"))
+_HEADERS = (("source", "target"), ("from", "to"), ("src", "dst"), ("u", "v"), ("i", "j"))
 """The names that the two columns of nodes may have. If a header has several of these pairs, the first counts."""
 _NUMBER = re.compile(r"\d+(\.\d+)?([eE]\+?\d\d?)?", re.ASCII)
 _WEIGHT = re.compile(r"[-+]?[\d.,]+([eE][-+]?\d+)?", re.ASCII)
@@ -37,6 +37,8 @@ class _Line(NamedTuple):
 def read_edge_list(text: str) -> Any:
     """Returns a networkx graph, with numbered nodes in rising order and named ones as they first come."""
     texts = re.split(r"\r\n?|\n", unicodedata.normalize("NFC", text).replace("\N{NO-BREAK SPACE}", " "))
+    if re.match(r"%\s*bip\b", text):  # KONECT's mark
+        raise ValueError("is bipartite, and numbers each side from 1. Give the two sides different numbers")
     all_lines = _split(["" if _MARKED.match(line) else line for line in texts])
     lines, columns = _below_header(all_lines)
     if not lines:

@@ -8,12 +8,17 @@ from typing import Any, Self
 
 from coop_envs import user_code
 from coop_envs.core.errors import InputError
+from coop_envs.core.files import read_json
 from coop_envs.core.manifests import finished_manifest
 from coop_envs.core.settings import as_typed
 from coop_envs.running.recipes import TaskSettings, completed, find_recipe, opened, resolve
 from coop_envs.tasks.registry import find_task, is_built_in
 from coop_envs.tasks.task import Task
+from coop_envs.user_code.file_reads import edited
 from coop_envs.user_code.fingerprint import fingerprint, fingerprint_of_variables
+
+READS = "reads.json"
+"""In a checkpoint: the digests of the files that training read, and the numbers of the run's `trial_play`."""
 
 
 @dataclass(frozen=True)
@@ -31,6 +36,8 @@ class Run:
     """The digests of those objects and of the task, as they were when the run was planned."""
     working_folder: Path = field(default_factory=Path.cwd)
     """Where the user gave the command. Relative paths in the user's code start there, on any worker."""
+    trial_play: dict[str, Any] = field(default_factory=dict)
+    """What the user's code gave in a short play before training: its `numbers`, and the `files` that it read."""
 
     @classmethod
     def of(cls, task: Task, recipe: str, settings: TaskSettings, seed: int, folder: Path) -> Self:
@@ -103,7 +110,16 @@ def edited_task_notes(sources: Iterable[Any], task: Task) -> list[str]:
                 notes.append(
                     f"{source} trained in {trained}, but plays here in {task.source}, which differs."
                 )
+            notes += [
+                f"{source} trained with another content of {file}." for file in edited_inputs(Path(source))
+            ]
     return notes
+
+
+def edited_inputs(folder: Path) -> list[str]:
+    """Returns the files that a training run below `folder` read, and that now have another content."""
+    records = (read_json(path)["files"] for path in folder.glob(f"**/iteration_*/{READS}"))
+    return edited({entry for record in records for entry in record.items()})
 
 
 def stored_task(key: str) -> Task:

@@ -2,7 +2,8 @@
 
 import contextlib
 import random
-from collections.abc import Iterable, Iterator
+import sys
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -11,13 +12,11 @@ import numpy as np
 
 from coop_envs import user_code
 from coop_envs.core.files import read_json, write_json
-from coop_envs.running.run import Run
+from coop_envs.running.run import READS, Run
 from coop_envs.tasks.registry import find_task, is_built_in
 from coop_envs.user_code import file_reads, loader
 from coop_envs.user_code.variables import Variables
 
-READS = "reads.json"
-"""In a checkpoint: the digests of the files that were read in training, by the user's code or as partners."""
 VARIABLES = "variables_state.pkl"
 """In a checkpoint: the variables of the user's code. It is empty if they could not be saved."""
 
@@ -36,8 +35,9 @@ class RunCode:
             (checkpoint / VARIABLES).write_bytes(self.variables.save() or b"")
         # Files that the settings name have their digests there, and may move.
         named = {str(reference.path) for reference in user_code.pinned_files(self.run.settings)}
-        if files := {path: digest for path, digest in self.reads.digests.items() if path not in named}:
-            write_json(checkpoint / READS, {"files": files})
+        files = {path: digest for path, digest in self.reads.digests.items() if path not in named}
+        if files or self.variables:
+            write_json(checkpoint / READS, {**self.run.trial_play, "files": files})
 
     def restore(self, checkpoint: Path) -> None:
         """Brings the code to the state that it had at the checkpoint, if the checkpoint holds that."""
@@ -61,7 +61,8 @@ def fresh_code(run: Run) -> Iterator[RunCode]:
         loader.forget_all()
         if run.task.source:
             run = replace(run, task=find_task(run.task.source))
-        roots = _users_code(run)
+        refuse_edited(file_reads.edited(run.trial_play.get("files", {}).items()))
+        roots = users_code(run)
         variables = Variables(roots) if roots else None
         yield RunCode(run, variables, stack.enter_context(file_reads.watching(in_imports=True)))
 
@@ -72,30 +73,24 @@ def code_left_as_it_was(run: Run) -> Iterator[None]:
 
     One process can thus play the agents of many runs, and none affects the next.
     """
-    variables = Variables(_users_code(run))
+    variables = Variables(users_code(run))
     random.seed(run.seed)
     np.random.seed(run.seed)
+    if torch := sys.modules.get("torch"):
+        torch.manual_seed(run.seed)
     try:
         yield
     finally:
         variables.restore()
 
 
-def check_reads(folders: Iterable[Path], against_disk: bool) -> None:
-    """Refuses the training runs below `folders` if their code read different contents from one file.
-
-    With `against_disk`, each file that still exists must also be as it was then.
-    """
-    digests: dict[str, str] = {}
-    for record in (path for folder in folders for path in folder.glob(f"**/iteration_*/{READS}")):
-        for file, digest in read_json(record)["files"].items():
-            if against_disk and file not in digests and Path(file).is_file():
-                digests[file] = file_reads.file_digest(Path(file))
-            if digests.setdefault(file, digest) != digest:
-                raise loader.changed(f"{file}, which the run reads,")
+def refuse_edited(files: list[str]) -> None:
+    """Refuses to go on with a run if any of the files that it reads are listed as edited."""
+    if files:
+        raise loader.changed(f"{files[0]}, which the run reads,")
 
 
-def _users_code(run: Run) -> list[Any]:
+def users_code(run: Run) -> list[Any]:
     """Returns the user's task, and the objects that the run's settings hold or name."""
     named = (reference for reference in user_code.pinned_files(run.settings) if reference.name)
     task = [] if is_built_in(run.task) else [run.task, run.task.rules]

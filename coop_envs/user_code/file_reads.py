@@ -6,7 +6,7 @@ import hashlib
 import importlib.util
 import os
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 from types import FrameType
@@ -60,6 +60,13 @@ def file_digest(path: Path) -> str:
     """Returns the first twelve hexadecimal digits of the file's SHA-256 hash."""
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()[:12]
+
+
+def edited(digests: Iterable[tuple[str, str]]) -> list[str]:
+    """Returns those of the paths whose files no longer have these digests. A file that is gone is passed over."""
+    return sorted(
+        {path for path, digest in digests if Path(path).is_file() and file_digest(Path(path)) != digest}
+    )
 
 
 @functools.cache

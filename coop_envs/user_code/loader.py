@@ -10,8 +10,10 @@ import functools
 import hashlib
 import importlib
 import importlib.util
+import logging
 import os
 import sys
+import time
 from dataclasses import dataclass
 from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
 from pathlib import Path
@@ -47,6 +49,7 @@ class Inputs:
         return all(path.is_file() and file_reads.file_digest(path) == digest for path, digest in files)
 
 
+LOG = logging.getLogger(__name__)
 _BESIDE = "_beside"
 """Added to the name of a file's module, it gives the package of the modules beside that file."""
 _INPUTS: dict[str, Inputs] = {}
@@ -158,6 +161,8 @@ class _NamedFileLoader(_Loader):
         _, file, digest = _file_of(self.name)
         source = read_unchanged(file, digest)
         importlib.invalidate_caches()  # a helper may be newer than Python's listing of its folder
+        clocks = (time.time, time.monotonic, time.perf_counter)
+        started = [clock() for clock in clocks]
         with file_reads.watching(in_imports=False) as reads:
             try:
                 self._run(module, source)
@@ -167,13 +172,13 @@ class _NamedFileLoader(_Loader):
                 if isinstance(error, SyntaxError):  # its place is in no frame, as that file never ran
                     cause = f"{error.filename}, line {error.lineno}: SyntaxError: {error.msg}"
                 raise InputError(f"cannot load {file.name}: {cause}") from error
-        # Only what the code leads to counts. Another variable, such as the time of loading, changes no result.
-        reach = Reach(
-            [value for name, value in vars(module).items() if not name.startswith("__")], installed=False
-        )
+            # Only what the code leads to counts, since no other variable can change a result.
+            definitions = [value for name, value in vars(module).items() if not name.startswith("__")]
+            reach = Reach(definitions, installed=False)
+        clock_readings = [(start, clock()) for start, clock in zip(started, clocks, strict=True)]
         for path in reach.files - {self.path}:
             reads.add(path)
-        _INPUTS[self.name] = Inputs(reads.digests, data_digests(reach), bool(reads.written))
+        _INPUTS[self.name] = Inputs(reads.digests, data_digests(reach, clock_readings), bool(reads.written))
 
 
 def _import(
@@ -201,9 +206,11 @@ def _import(
 
 def _lies_in(folder: Path, name: str) -> bool:
     """Whether `import name` should take a module or package from this folder."""
-    if name in OUR_PACKAGES or name in sys.stdlib_module_names:
+    spec = None if name in OUR_PACKAGES else PathFinder.find_spec(name, [str(folder)])
+    if spec and name in sys.stdlib_module_names:
+        if spec.loader:
+            LOG.warning("`import %s` gives Python's own module. To import %s, rename it.", name, spec.origin)
         return False
-    spec = PathFinder.find_spec(name, [str(folder)])
     # A folder without `__init__.py` comes last, as in Python: it may hold data, and be named like a library.
     return spec is not None and (spec.loader is not None or importlib.util.find_spec(name) is None)
 

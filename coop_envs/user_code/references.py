@@ -118,7 +118,7 @@ def _other_inputs(path: Path, inputs: Inputs, repeated: Inputs) -> InputError:
     if unsteady := set(inputs.variables) - set(repeated.variables):
         return InputError(
             f"{min(unsteady)[0]} has another value each time that {path} runs, so no seed would repeat a run. "
-            "Give a random generator a seed, and read a clock inside the function that needs it"
+            "Give each random generator a seed"
         )
     files = ", ".join(Path(file).name for file in inputs.files)
     return changed(f"something that {path} reads ({files or 'such as an environment variable'})")

@@ -6,7 +6,9 @@ and a digest of their first values tells whether the code has read something els
 
 import contextlib
 import dataclasses
+import dis
 import functools
+import gc
 import hashlib
 import inspect
 import io
@@ -15,6 +17,7 @@ import pickle
 import random
 import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from pathlib import Path
 from types import CodeType, ModuleType
 from typing import Any, NamedTuple
 
@@ -25,6 +28,8 @@ from coop_envs.user_code.origins import OUR_PACKAGES, is_users_module
 
 _SCALARS = (bool, int, float, complex, str, bytes, type(None))
 _CONTAINERS = (list, tuple, set, frozenset, dict)
+_DESCRIPTIONS = ("description", "summary", "env_id", "label")
+"""Fields of our records that change no result, and that we may fill in differently in another version."""
 
 
 class Place(NamedTuple):
@@ -48,6 +53,8 @@ class Reach:
         self.foreign: list[Any] = []
         """The libraries' objects that they hold, such as arrays and open files."""
         self.places: list[Place] = []
+        self.records: list[Any] = []
+        """Our own dataclasses that the user has filled in, such as a `Task` or a `Rule`."""
         self._names: dict[str, None] = {}
         """Every global or attribute that the functions mention."""
         self._seen: dict[Any, Any] = {}
@@ -93,6 +100,8 @@ class Reach:
         elif wrapped := _wrapped_by(value):
             self.code.append(value)
             self._waiting += wrapped
+            if dataclasses.is_dataclass(value):
+                self.records.append(value)
             if isinstance(value, functools.partial):
                 self._add_partial(value)
         else:
@@ -111,6 +120,7 @@ class Reach:
         names = [name for name in names_read(function.__code__) if not name.startswith("__")]
         self._names |= dict.fromkeys(names)
         self._add_globals(function.__globals__, names)
+        self._waiting += _imported_by(function)
         self._add_attributes(function)
         self._add_settable(function, lambda: ["__defaults__", "__kwdefaults__"])
         for cell in function.__closure__ or ():
@@ -166,6 +176,17 @@ class Reach:
         )
 
 
+def _imported_by(function: Any) -> Iterator[ModuleType]:
+    """Imports and yields the modules beside the function's file that its own `import` statements name."""
+    folder = Path(function.__code__.co_filename).parent
+    for name in (step.argval for step in dis.get_instructions(function) if step.opname == "IMPORT_NAME"):
+        if name and (
+            folder.joinpath(*name.split(".")).with_suffix(".py").exists() or (folder / name).is_dir()
+        ):
+            with contextlib.suppress(Exception):  # the function may never get that far
+                yield function.__builtins__["__import__"](name, function.__globals__, None, ["__name__"])
+
+
 def _entry(namespace: dict[str, Any], name: str) -> dict[str, Any]:
     return {name: namespace[name]} if name in namespace else {}
 
@@ -194,16 +215,22 @@ def names_read(code: CodeType) -> tuple[str, ...]:
     return (*code.co_names, *inner)
 
 
-def data_digests(reach: Reach) -> list[tuple[str, str]]:
+def data_digests(reach: Reach, clock_readings: list[tuple[float, float]]) -> list[tuple[str, str]]:
     """Returns the name and digest of each variable that holds numbers or text, sorted.
 
-    Stored runs are checked against these, so they may not depend on the version of any library.
+    Stored runs are checked against these, so they may depend on no version of ours or of a library. A time that
+    lies between one of the pairs of `clock_readings` is left out: code keeps it to log how long it has run.
     """
+    variables = [variable for place in reach.places for variable in place.get().items()]
+    for record in reach.records:
+        fields = (field for field in dataclasses.fields(record) if field.name not in _DESCRIPTIONS)
+        values = ((field, getattr(record, field.name)) for field in fields)
+        variables += [(field.name, value) for field, value in values if value is not field.default]
     digests = []
-    for place in reach.places:
-        for name, value in place.get().items():
-            if data := b"\0".join(_data_in(value, set())):
-                digests.append((name, hashlib.sha256(data).hexdigest()))
+    for name, value in variables:
+        is_time = isinstance(value, float) and any(first < value < last for first, last in clock_readings)
+        if not is_time and (data := b"\0".join(_data_in(value, set()))):
+            digests.append((name, hashlib.sha256(data).hexdigest()))
     return sorted(digests)
 
 
@@ -228,24 +255,25 @@ def _data_in(value: Any, within: set[int]) -> Iterator[bytes]:
 class Variables:
     """The variables of the user's code, with the values that they had when this object was made.
 
-    The global generators of NumPy and of `random` count among them.
+    The global generators of NumPy, `random` and torch count among them.
     """
 
     def __init__(self, roots: Iterable[Any]) -> None:
         reach = Reach(roots)
-        self._kept = [*reach.code, *(value for value in reach.foreign if not _can_copy(value))]
+        arrays = [value for value in reach.foreign if isinstance(value, np.ndarray) and value.flags.writeable]
+        self._kept = [*reach.code, *arrays, *(value for value in reach.foreign if not _can_copy(value))]
         """Objects that are saved as their numbers in this list, and so keep their identity."""
         self._numbers = {id(value): number for number, value in enumerate(self._kept)}
-        self._places = [
-            *reach.places,
-            Place(lambda: {"state": np.random.get_state()}, lambda new: np.random.set_state(new["state"])),
-            Place(lambda: {"state": random.getstate()}, lambda new: random.setstate(new["state"])),
-        ]
+        states = [(array.copy, functools.partial(np.copyto, array)) for array in arrays]
+        states += [(np.random.get_state, np.random.set_state), (random.getstate, random.setstate)]
+        if torch := sys.modules.get("torch"):
+            states.append((torch.get_rng_state, torch.set_rng_state))
+        self._places = [*reach.places, *(_state_place(*functions) for functions in states)]
         self._first = [self._dumps(place.get()) for place in self._places]
 
     def save(self) -> bytes | None:
         """Returns the changed variables as a pickle, or None if they cannot be saved, as a running generator cannot."""
-        if any(map(inspect.isgenerator, self._kept)):
+        if any(inspect.isgenerator(value) or _caches_a_state(value) for value in self._kept):
             return None
         changed = {number: self._places[number].get() for number in self._changed()}
         try:
@@ -288,6 +316,22 @@ class Variables:
                 return kept[number]
 
         return Unpickler(io.BytesIO(content)).load()
+
+
+def _state_place(get: Callable[[], Any], put: Callable[[Any], object]) -> Place:
+    return Place(lambda: {"state": get()}, lambda values: put(values["state"]))
+
+
+def _caches_a_state(function: Any) -> bool:
+    """Whether a function from `functools.cache` holds a result that can change, such as a random generator."""
+    if not isinstance(function, functools._lru_cache_wrapper):
+        return False
+    inside = [
+        part for part in gc.get_referents(function) if part is not vars(function) and not callable(part)
+    ]
+    results = Reach(inside, installed=False)
+    stateful = (np.random.Generator, np.random.RandomState, random.Random, Iterator)
+    return bool(results.code) or any(isinstance(value, stateful) for value in results.foreign)
 
 
 def _can_copy(value: Any) -> bool:

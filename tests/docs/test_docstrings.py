@@ -49,4 +49,6 @@ def test_a_module_s_examples_are_true(name, tmp_path, monkeypatch, undrawn):
     monkeypatch.chdir(tmp_path)
     packages = {package: importlib.import_module(package) for package in PACKAGES}
     options = doctest.ELLIPSIS | doctest.NORMALIZE_WHITESPACE
-    assert doctest.testmod(importlib.import_module(name), extraglobs=packages, optionflags=options).failed == 0
+    assert (
+        doctest.testmod(importlib.import_module(name), extraglobs=packages, optionflags=options).failed == 0
+    )

@@ -104,12 +104,12 @@ def test_the_digests_of_a_file_are_part_of_the_stored_format(tmp_path):
 @pytest.mark.parametrize(
     "text",
     [
-        "import time\nLOADED = time.time()\ndef f(): return 1",
+        "import time\nLOADED = time.time()\ndef f(): return int(time.time() > LOADED)",
         "open(__file__ + '.log', 'a').write('x')\nopen(__file__ + '.log').read()\ndef f(): return 1",
         "import os\nif not os.path.exists(__file__ + '.cache'): open(__file__ + '.cache', 'w').write('1')\n"
         "else: open(__file__ + '.cache').read()\ndef f(): return 1",
     ],
-    ids=["a clock that no function reads", "a log", "a cache"],
+    ids=["a start time", "a log", "a cache"],
 )
 def test_what_changes_no_result_is_no_input(tmp_path, text):
     pinned = user_code.pin(write(tmp_path, {"mine.py": text}))
@@ -150,6 +150,8 @@ COUNTERS = {
     "a partial": "import functools\ndef g(a):\n    a += 1\n    return int(a[0])\n"
     "import numpy\nf = functools.partial(g, numpy.zeros(1))",
     "a helper": "import helper\ndef f():\n    helper.n += 1\n    return helper.n",
+    "a helper imported late": "def f():\n    import helper\n    helper.n += 1\n    return helper.n",
+    "a view": "import numpy\nall = numpy.zeros(4)\nview = all[:2]\ndef f():\n    view[0] += 1\n    return int(all[0])",
     "beside an open log": "n = 0\nlog = open(__file__ + '.log', 'a')\ndef f():\n    global n\n    n += 1\n"
     "    log.flush()\n    return n",
 }
@@ -180,3 +182,30 @@ def test_a_running_generator_cannot_be_saved():
     numbers = (n for n in itertools.count())
     assert Variables([functools.partial(next, numbers)]).save() is None
     assert Variables([functools.partial(np.add, 1)]).save()
+
+
+@pytest.mark.parametrize("decorator", ["functools.cache", "functools.lru_cache(4)"])
+@pytest.mark.parametrize(
+    ("result", "can_save"), [("numpy.ones(3)", True), ("numpy.random.default_rng(1)", False)]
+)
+def test_a_cached_generator_cannot_be_saved_but_cached_data_need_not_be(
+    tmp_path, decorator, result, can_save
+):
+    from coop_envs.user_code.variables import Variables
+
+    text = f"import functools, numpy\n@{decorator}\ndef cached(): return {result}\ndef f(): return cached()"
+    function = user_code.load(write(tmp_path, {"mine.py": text}))
+    variables = Variables([function])
+    function()
+    assert (variables.save() is not None) == can_save
+
+
+def test_a_rule_s_first_memory_is_an_input(tmp_path):
+    text = "import os\nfrom coop_envs.lattice_pd import Rule\nf = Rule(lambda me: 1, memory=(float(os.environ['X']),))"
+    code = f"from coop_envs import user_code; print(user_code.pin({write(tmp_path, {'mine.py': text})!r}))"
+    assert not user_code.same_content(*(python(code, env={"X": x}).strip() for x in "12"))
+
+
+def test_a_helper_with_the_name_of_one_of_python_s_modules_is_named(tmp_path, caplog):
+    user_code.load(write(tmp_path, {"mine.py": "import statistics\nf = 1", "statistics.py": "P = 1"}))
+    assert "statistics.py, rename it" in caplog.text

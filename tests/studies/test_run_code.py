@@ -91,3 +91,17 @@ def test_a_python_function_is_known_by_what_it_reads_from_a_module(tmp_path, mon
     levels.LEVEL = 0.5
     with pytest.raises(InputError, match="code of strategies was"):
         coop_studies.sweep("group-pd", tmp_path / "out", seeds=2, **settings)
+
+
+def test_a_change_that_python_s_open_does_not_see_is_noticed_too(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "mine.py").write_text(
+        "import os\ndef f(r): return r * (2 if os.path.exists('double') else 1)"
+    )
+    settings = TINY_DILEMMA | {"reward_fn": "mine.py:f", "resume": True}
+    coop_studies.train("matrix-game", "run", **settings)
+    (tmp_path / "double").touch()
+    with pytest.raises(InputError, match="something that your code in .* reads has changed"):
+        coop_studies.train("matrix-game", "run", **settings | {"iterations": 3})
+    (tmp_path / "double").unlink()
+    assert len(coop_studies.train("matrix-game", "run", **settings | {"iterations": 3}).table) == 3

@@ -17,7 +17,8 @@ import coop_envs
 from coop_envs.core.errors import InputError, RunFailed, UserCodeFailed
 from coop_envs.core.files import read_json, write_json
 from coop_envs.running.recipes import resolve
-from coop_envs.running.run_code import check_reads
+from coop_envs.running.run import edited_inputs
+from coop_envs.running.run_code import refuse_edited
 from coop_envs.tasks.registry import find_task
 from coop_envs.tasks.task import Task
 from coop_envs.user_code.references import check_unchanged, pinned_files, same_content
@@ -235,7 +236,7 @@ def check(folder: Path, manifest: dict[str, Any], resume: bool, growable: Collec
     ]
     if refused:
         raise InputError(f"cannot resume {folder} with other settings: {'; '.join(refused[:4])}")
-    check_reads([folder], against_disk=True)
+    refuse_edited(edited_inputs(folder))
 
 
 def _differences(stored: dict[str, Any], manifest: dict[str, Any]) -> dict[str, tuple[Any, Any]]:

@@ -9,10 +9,11 @@ from coop_envs.core import resources
 from coop_envs.core.files import read_json, write_json
 from coop_envs.learning.plan import Plan
 from coop_envs.running.run import Run
-from coop_envs.running.run_code import check_reads, code_left_as_it_was
+from coop_envs.running.run_code import code_left_as_it_was
 from coop_studies.store import folders
 from coop_studies.work import display
 from coop_studies.work.ray_session import ray_session
+from coop_studies.work.trial_play import with_trial_play
 from coop_training.trials import checkpoints
 
 CHECKPOINT_SECONDS = 15.0
@@ -36,6 +37,7 @@ def complete_runs(
     """
     for run in runs:
         folders.check(run.folder, run.manifest(), resume=True, growable=[run.resolved().training.length])
+    runs = with_trial_play(runs)
     for run in runs:
         folders.record(run.folder, run.manifest())
         if run.finished:
@@ -69,7 +71,6 @@ def complete_runs(
                 if on_failure is None:
                     raise error
                 on_failure(run, error)
-    check_reads([run.folder for run in runs], against_disk=False)
     return [read_json(run.folder / "summary.json") for run in runs if run.finished]
 
 

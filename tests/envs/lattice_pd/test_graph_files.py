@@ -28,6 +28,10 @@ GML = "".join(f"node [ id {node} ]\n" for node in range(5)) + "".join(
         ("a.net", NAMESAKES + "*Edges\n" + RING_EDGES),
         ("a.net", "*Network ring\n*Vertices 5\n*Edges\n" + RING_EDGES),
         ("a.net", "*Vertices 5 2\n*Edges\n" + RING_EDGES),
+        (
+            "a.txt",
+            "t i j\n" + "".join(f"{20 * n} {edge}\n" for n, edge in enumerate(RING_EDGES.splitlines())),
+        ),
         ("a.gml", f"graph [\n{GML}]"),
     ],
 )
@@ -39,6 +43,7 @@ def test_each_file_gives_the_ring(tmp_path, name, text):
 @pytest.mark.parametrize(
     ("name", "text", "cause"),
     [
+        ("a.txt", "% bip unweighted\n1 1\n1 2\n2 1\n", "is bipartite"),
         ("a.csv", "from,to\na,b\n#3,a\n", "line 3 may be a comment or an edge"),
         ("a.csv", "from,to\na,b\nb;c\nc,d\n", "line 3 is not two nodes"),
         ("a.csv", 'from,to\na,"b\nb,c\nc,d\n', "cannot be read as CSV"),
