@@ -58,12 +58,10 @@ def _recipes_of(task: Task) -> dict[str, Recipe]:
             classes = (task.settings, population.players_settings, population.training_settings)
             recipes[name] = Recipe(name, values, *classes, online=True)
     defaults = next(iter(task.recipes.values()))
-    networks, training = ppo_settings(task, defaults)
+    classes = (task.settings, *ppo_settings(task, defaults))
     shared_game = {name: value for name, value in defaults.items() if name in task.settings.model_fields}
     for name, values in task.recipes.items():
-        recipes[name] = Recipe(
-            name, {**shared_game, **values}, task.settings, networks, training, online=False
-        )
+        recipes[name] = Recipe(name, {**shared_game, **values}, *classes, online=False)
     settings = {name for recipe in recipes.values() for name in recipe.names}
     if both := settings & {metric.name for metric in task.all_metrics}:
         raise InputError(
@@ -111,21 +109,15 @@ def each_checked(task: TaskLike, values: Mapping[str, Any], recipe_name: str | N
     recipe = find_recipe(task, recipe_name)
     replaced = recipe.replaced_by(values)
     values = {**{name: value for name, value in recipe.values.items() if name not in replaced}, **values}
-    if unknown_names := [name for name in values if name not in recipe.names]:
-        if others := [
-            other for other in task.recipe_names if unknown_names[0] in find_recipe(task, other).names
-        ]:
-            raise InputError(
-                f"{unknown_names[0]} is no setting of recipe {recipe.name}, but of recipe {others[0]}"
-            )
-        raise unknown(f"{task.name} setting", unknown_names[0], recipe.names)
-    values_by_group = (
-        {name: value for name, value in values.items() if name in group.model_fields}
-        for group in recipe.classes
-    )
-    return TaskSettings(
-        *(group(**group_values) for group, group_values in zip(recipe.classes, values_by_group, strict=True))
-    )
+    for name in (name for name in values if name not in recipe.names):
+        if others := [other for other in task.recipe_names if name in find_recipe(task, other).names]:
+            raise InputError(f"{name} is no setting of recipe {recipe.name}, but of recipe {others[0]}")
+        raise unknown(f"{task.name} setting", name, recipe.names)
+
+    def checked(group: type[Settings]) -> Settings:
+        return group(**{name: value for name, value in values.items() if name in group.model_fields})
+
+    return TaskSettings(*map(checked, recipe.classes))
 
 
 def check_effects(task: TaskLike, given: Iterable[str], runs: Iterable[tuple[str, TaskSettings]]) -> None:

@@ -26,10 +26,8 @@ _SEEN: dict[int, Any] = {}
 def content_of(value: Any, names: tuple[str, ...] = (), within: tuple[Any, ...] = ()) -> Hashable:
     """Returns a key that is equal for two functions only if they compute the same. It holds in this process alone.
 
-    Args:
-        value: A function, or something that one reads.
-        names: The names in the code that reads `value`, which are all that it can take from a module.
-        within: The functions and modules that led here.
+    `value` is a function, or something that one reads. `names` are those in the code that reads it, and so all that
+    can be taken from a module. `within` holds the functions and modules that led here.
     """
     if isinstance(value, functools.partial):
         return content_of((value.func, value.args, tuple(value.keywords.items())), names, within)
@@ -60,9 +58,7 @@ def content_of(value: Any, names: tuple[str, ...] = (), within: tuple[Any, ...] 
 def compile_afresh(function: Any, arguments: int) -> Any:
     """Compiles a user's function into one that takes its arguments as a tuple, and checks its indices.
 
-    Args:
-        function: A plain or compiled function, or a `functools.partial` of one.
-        arguments: The number of values in that tuple. The other arguments come from the partial and the defaults.
+    The tuple has `arguments` values. Any others come from the defaults, or from a `functools.partial`.
     """
     before: tuple[Any, ...] = ()
     keywords: dict[str, Any] = {}
@@ -135,18 +131,11 @@ def _fill(copy: Any, function: Any, copies: dict[int, Any]) -> None:
 def _options(function: Any) -> tuple[dict[str, Any], list[Any]]:
     """Returns numba's options for a helper function, and the signatures to which the user has held it."""
     if not is_jitted(function):
-        return {
-            "nopython": True,
-            "error_model": "numpy",
-            "boundscheck": True,
-            "forceinline": not _calls_itself(function),
-        }, []
+        checked = {"nopython": True, "error_model": "numpy", "boundscheck": True}
+        calls_itself = function.__name__ in names_read(function.__code__)
+        return checked | {"forceinline": not calls_itself}, []
     signatures = [] if function._can_compile else function.nopython_signatures
     return {**function.targetoptions, "locals": function.locals}, signatures
-
-
-def _calls_itself(function: Any) -> bool:
-    return function.__name__ in names_read(function.__code__)
 
 
 def _is_users_function(value: Any) -> bool:

@@ -12,17 +12,8 @@ from pydantic import BaseModel
 from coop_envs.user_code.loader import digest_of
 from coop_envs.user_code.variables import Reach, names_read
 
-_LIBRARIES = {
-    "coop_envs",
-    "gymnasium",
-    "numba",
-    "numpy",
-    "pydantic",
-    "ray",
-    "scipy",
-    "torch",
-    *sys.stdlib_module_names,
-}
+_OUR_DEPENDENCIES = ("gymnasium", "numba", "numpy", "pydantic", "ray", "scipy", "torch")
+_LIBRARIES = {"coop_envs", *_OUR_DEPENDENCIES, *sys.stdlib_module_names}
 """The packages whose functions and classes are known by name alone, because a run records their versions."""
 
 

@@ -42,14 +42,11 @@ def _names(content: Any) -> Iterator[str]:
         yield content
 
 
-PACKAGE = Path(__file__).parents[1]
-
-
 def where_defined(function: Callable[..., Any]) -> str:
     """Returns a sentence that locates a user's function, as compiled code leaves no traceback. Ours give none."""
     while isinstance(function, functools.partial):
         function = function.func
     code = getattr(function, "py_func", function).__code__
-    if Path(code.co_filename).is_relative_to(PACKAGE):
+    if Path(code.co_filename).is_relative_to(Path(__file__).parents[1]):
         return ""
     return f". It is defined in {code.co_filename}, line {code.co_firstlineno}"

@@ -43,11 +43,6 @@ class Inputs:
         """One digest of all the inputs. It leaves their paths out, so that the files may move."""
         return digest_of(repr((sorted(self.files.values()), self.variables)).encode())
 
-    def are_current(self) -> bool:
-        """Whether all its files are still as they were."""
-        files = ((Path(path), digest) for path, digest in self.files.items())
-        return all(path.is_file() and file_reads.file_digest(path) == digest for path, digest in files)
-
 
 LOG = logging.getLogger(__name__)
 _BESIDE = "_beside"
@@ -59,11 +54,7 @@ _IMPORTED_ELSEWHERE: set[str] = set()
 
 
 def import_file(path: Path, digest: str, again: bool = False) -> tuple[ModuleType, Inputs | None]:
-    """Runs the file, unless it has run already and `again` is false.
-
-    Returns:
-        Its module, and what it read. That is None while the file is still running.
-    """
+    """Returns the file's module and its inputs, which are None while it runs. It runs once, unless `again` is true."""
     name = f"{LOADED_PACKAGE}.{digest}_{os.fsencode(path).hex()}"
     if again:
         _forget(name)

@@ -20,7 +20,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from coop_envs.core.errors import InputError
-from coop_envs.user_code import loader
+from coop_envs.user_code import file_reads, loader
 from coop_envs.user_code.loader import Inputs, changed, digest_of, import_file
 
 UNSTORED = "<function>:"
@@ -76,7 +76,7 @@ def pin(text: str) -> str:
 def _present_inputs(path: Path, digest: str) -> Inputs | None:
     """Returns what the file reads. It runs again if an input has changed since it last ran, or if it wrote a file."""
     _, inputs = import_file(path, digest)
-    if inputs and (inputs.wrote or not inputs.are_current()):
+    if inputs and (inputs.wrote or file_reads.edited(inputs.files.items())):
         _, inputs = import_file(path, digest, again=True)
     return inputs
 
