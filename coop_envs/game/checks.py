@@ -13,19 +13,16 @@ from coop_envs.core.settings import check_count
 def spaces(where: str, declared: Any) -> tuple[int, Space[Any], Space[Any]]:
     """Returns the seats, observation space and action space that a game declared, if they are supported."""
     if not isinstance(declared, tuple) or len(declared) != 3:
-        raise InputError(
-            f"{where} must return coop_envs.Spaces(seats, observation, action), not {declared!r}"
-        )
+        wanted = "coop_envs.Spaces(seats, observation, action)"
+        raise InputError(f"{where} must return {wanted}, not {declared!r}")
     seats, observation, action = declared
     for role, space in (("observation", observation), ("action", action)):
         if not (isinstance(space, Box) or (isinstance(space, Discrete) and space.start == 0)):
             raise InputError(f"{where} gave the {role} space {space}. It must be a Box, or a Discrete from 0")
-    if isinstance(action, Box) and not (
-        len(action.shape) == 1 and action.is_bounded() and action.low.dtype.kind == "f"
-    ):
-        raise InputError(
-            f"{where} gave the action space {action}. A Box of actions is a bounded vector of floats"
-        )
+    is_float_vector = isinstance(action, Box) and len(action.shape) == 1 and action.low.dtype.kind == "f"
+    if isinstance(action, Box) and not (is_float_vector and action.is_bounded()):
+        wanted = "A Box of actions is a bounded vector of floats"
+        raise InputError(f"{where} gave the action space {action}. {wanted}")
     return check_count(f"the seats from {where}", seats, 1, 10**8), observation, action
 
 
@@ -34,19 +31,19 @@ def actions(what: str, values: Any, shape: tuple[int, ...], space: Any) -> Array
     array = _array(what, values)
     if isinstance(space, Discrete):
         if array.shape != shape or array.dtype.kind not in "iub":
-            raise InputError(
-                f"{what} must be whole numbers of shape {shape}, not {array.dtype} of shape {array.shape}"
-            )
-        if array.min() < 0 or array.max() >= space.n:
-            raise InputError(
-                f"{what} must be from 0 to {int(space.n) - 1}, but run from {array.min()} to {array.max()}"
-            )
+            given = f"{array.dtype} of shape {array.shape}"
+            raise InputError(f"{what} must be whole numbers of shape {shape}, not {given}")
+        last = int(space.n) - 1
+        if array.min() < 0 or array.max() > last:
+            raise InputError(f"{what} must be from 0 to {last}, but run from {array.min()} to {array.max()}")
         return np.ascontiguousarray(array, np.int64)
     if space.shape == (1,) and array.shape == shape:
         array = array[..., None]
     if array.shape != (*shape, *space.shape):
         raise InputError(f"{what} must have the shape {(*shape, *space.shape)}, not {array.shape}")
-    if (outside := _outside(array, space)).any():  # writing out a space is slow
+    # Values within the tightest bounds need no closer look, which is slow. NaN fails this test.
+    plainly_inside = max(space.low.tolist()) <= array.min() and array.max() <= min(space.high.tolist())
+    if not plainly_inside and (outside := _outside(array, space)).any():
         _refuse(f"{what} must lie in {space}, but are", array, outside)
     return np.ascontiguousarray(array, float)
 
@@ -92,9 +89,8 @@ def terminations(what: str, values: Any, shape: tuple[int, int]) -> Array:
     """Returns whether each episode has terminated, from flags indexed [episode] or [episode, seat]."""
     array = _array(what, values)
     if array.dtype != bool or array.shape not in (shape, shape[:1]):
-        raise InputError(
-            f"{what} as {array.dtype} of shape {array.shape}. It must be bool of shape {shape[:1]}"
-        )
+        given = f"{array.dtype} of shape {array.shape}"
+        raise InputError(f"{what} as {given}. It must be bool of shape {shape[:1]}")
     if array.shape == shape[:1]:
         return array
     _refuse(f"{what} for some seats alone, but an episode ends for all:", array, array != array[:, :1])
