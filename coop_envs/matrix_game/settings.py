@@ -29,7 +29,7 @@ class Game(GameSettings):
 
     symmetric: ClassVar[bool] = True
 
-    max_cycles: int = Field(16, ge=1, le=100_000, description="Payoff P, for defecting on a defector")
+    max_cycles: int = Field(16, ge=1, le=100_000, description="Rounds in an episode")
     game: Literal["prisoners_dilemma", "stag_hunt", "chicken"] = Field(
         "prisoners_dilemma", description="The game that supplies each of the four payoffs that is not set"
     )
@@ -40,8 +40,7 @@ class Game(GameSettings):
 
     @model_validator(mode="after")
     def _game_has_an_effect(self) -> Self:
-        all_given = len(self._given_payoffs()) == len(Payoffs._fields)
-        if all_given and not is_default(self, "game"):
+        if len(self._given_payoffs()) == len(Payoffs._fields) and not is_default(self, "game"):
             raise ValueError("game has no effect when all four payoffs are given")
         return self
 
