@@ -2,6 +2,7 @@
 
 import contextlib
 import copy
+import functools
 import io
 import pickle
 import random
@@ -13,7 +14,6 @@ import gymnasium
 import numpy as np
 import pettingzoo
 
-from coop_envs.agents.policies import make_player
 from coop_envs.core.errors import InputError
 from coop_envs.core.settings import GameSettings
 from coop_envs.game.batched_game import BatchedGame
@@ -47,26 +47,34 @@ def check_rules_keep_to_their_spaces(task: Task) -> None:
         try:
             _play_checked(task, game)
         except Exception as error:
-            raise InputError(
-                f"the rules fail with {change}. Mend them, or let the settings refuse it: {error}"
-            ) from error
+            advice = "Mend them, or let the settings refuse it"
+            raise InputError(f"the rules fail with {change}. {advice}: {error}") from error
 
 
 def check_a_seed_repeats_the_game(task: Task) -> None:
     before = pickle.dumps((random.getstate(), np.random.get_state()))
     first, second = (_history(task.rules(_short_game(task), EPISODES, 0), 1) for _ in range(2))
-    _require(
-        first == second,
-        "the same seed gave two games. Take all chance from self.rng, and all state from begin()",
-    )
+    advice = "Take all chance from self.rng, and all state from begin()"
+    _require(first == second, f"the same seed gave two games. {advice}")
     untouched = before == pickle.dumps((random.getstate(), np.random.get_state()))
     _require(untouched, "the rules used a global generator. Take all chance from self.rng")
 
 
 def check_episodes_do_not_touch(task: Task) -> None:
-    """Checks that the episodes of a batch are independent, which a sum over the wrong axis would break."""
+    """Plays two batches whose actions differ in the first episode alone, and requires the others to be equal."""
     for seed in range(8):  # episodes may end after a step or two
-        _compare_other_episodes(task, seed)
+        first, second = (task.rules(_short_game(task), EPISODES, seed) for _ in range(2))
+        rng = np.random.default_rng(seed)
+        while not (first.over or second.over):
+            actions = _random_actions(first, rng)
+            first.step(actions)
+            actions[0] = _random_actions(first, rng)[0]
+            second.step(actions)
+            if first.rng.bit_generator.state != second.rng.bit_generator.state:
+                break  # they have drawn different amounts of chance, and may now differ anywhere
+            pairs = zip(_outcome(first), _outcome(second), strict=True)
+            same = all(np.array_equal(one[1:], other[1:]) for one, other in pairs)
+            _require(same, "the actions of one episode changed another. Check the axis of each sum and mean")
 
 
 def check_returned_arrays_stay(task: Task) -> None:
@@ -77,20 +85,16 @@ def check_returned_arrays_stay(task: Task) -> None:
     kept = batch.observations, batch.rewards
     copies = copy.deepcopy(kept)
     list(steps)
-    _require(
-        all(map(np.array_equal, kept, copies)),
-        "a later step changed the observations or rewards of an earlier one",
-    )
+    unchanged = all(map(np.array_equal, kept, copies))
+    _require(unchanged, "a later step changed the observations or rewards of an earlier one")
 
 
 def check_a_copy_goes_on_alike(task: Task) -> None:
     batch = task.rules(_short_game(task), EPISODES, 0)
     next(_random_steps(batch, 0))
     twin = copy.deepcopy(batch)
-    _require(
-        _history(twin, 1) == _history(batch, 1),
-        "a copy of a game went on differently: keep all state in self",
-    )
+    alike = _history(twin, 1) == _history(batch, 1)
+    _require(alike, "a copy of a game went on differently: keep all state in self")
 
 
 def check_pictures(task: Task) -> None:
@@ -113,29 +117,24 @@ def check_environments(task: Task) -> None:
     from pettingzoo.test import parallel_api_test, parallel_seed_test
 
     cycles = min(_short_game(task).max_cycles, 10)
-    with warnings.catch_warnings(), contextlib.redirect_stdout(io.StringIO()):
-        warnings.simplefilter("ignore")  # advice on style
-        parallel_api_test(pettingzoo.make("parallel", task.env_id, max_cycles=cycles), num_cycles=cycles + 1)
-        parallel_seed_test(
-            lambda: pettingzoo.make("parallel", task.env_id, max_cycles=cycles), num_cycles=cycles
-        )
+    make_env = functools.partial(pettingzoo.make, "parallel", task.env_id, max_cycles=cycles)
+    # Their warnings are advice on style.
+    with warnings.catch_warnings(action="ignore"), contextlib.redirect_stdout(io.StringIO()):
+        parallel_api_test(make_env(), num_cycles=cycles + 1)
+        parallel_seed_test(make_env, num_cycles=cycles)
         check_env(gymnasium.make(task.env_id).unwrapped, skip_render_check=True)
 
 
 def check_players_and_metrics(task: Task) -> None:
     """Checks that each scripted player repeats its play from a seed, and scores within the metrics' bounds."""
     for name in (*task.players, "random"):
-        first, second = (
-            play(task, [make_player(task, name)], EPISODES, game=_short_game(task)).scores() for _ in range(2)
-        )
+        first, second = (play(task, [name], EPISODES, game=_short_game(task)).scores() for _ in range(2))
         _require(first == second, f"the same seed gave {name} two scores. Take its chance from rng")
         for metric in task.all_metrics:
             low, high = metric.bounds or (-np.inf, np.inf)
             _require(low <= first[metric.name] <= high, f"{name} scored {metric.name}={first[metric.name]}")
-    recording = record(task, ["random"], 2, game=_short_game(task))
-    _require(
-        recording.impossible() is None, f"a recording holds impossible values in {recording.impossible()}"
-    )
+    impossible = record(task, ["random"], 2, game=_short_game(task)).impossible()
+    _require(impossible is None, f"a recording holds impossible values in {impossible}")
 
 
 def check_scenarios(task: Task) -> None:
@@ -148,9 +147,8 @@ def check_scenarios(task: Task) -> None:
 def check_recipes_and_hooks(task: Task) -> None:
     for name in task.recipe_names:
         settings = resolve(task, {}, name).flat()
-        _require(
-            resolve(task, settings, name).flat() == settings, f"recipe {name} does not come back from JSON"
-        )
+        read_back = resolve(task, settings, name).flat()
+        _require(read_back == settings, f"recipe {name} does not come back from JSON")
     for name in ("report", "analysis", "study"):
         hook = getattr(task, name)
         _require(hook is None or callable(hook), f"{name} is no function")
@@ -190,22 +188,6 @@ def _play_checked(task: Task, game: GameSettings) -> None:
     states = task.rules.state_space(game)
     for _ in _random_steps(batch, 0):
         _require(batch.terminated[0] or states.contains(batch.state(0)), "state() left its space")
-
-
-def _compare_other_episodes(task: Task, seed: int) -> None:
-    """Plays two batches whose actions differ in the first episode alone, and requires the others to be equal."""
-    first, second = (task.rules(_short_game(task), EPISODES, seed) for _ in range(2))
-    rng = np.random.default_rng(seed)
-    while not (first.over or second.over):
-        actions = _random_actions(first, rng)
-        first.step(actions)
-        actions[0] = _random_actions(first, rng)[0]
-        second.step(actions)
-        if first.rng.bit_generator.state != second.rng.bit_generator.state:
-            return  # they have drawn different amounts of chance, and may now differ anywhere
-        pairs = zip(_outcome(first), _outcome(second), strict=True)
-        same = all(np.array_equal(one[1:], other[1:]) for one, other in pairs)
-        _require(same, "the actions of one episode changed another. Check the axis of each sum and mean")
 
 
 def _variants(task: Task) -> Iterator[tuple[str, GameSettings]]:

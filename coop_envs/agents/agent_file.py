@@ -3,6 +3,7 @@
 import dataclasses
 import json
 from pathlib import Path
+from typing import Any
 
 from coop_envs import migrations
 from coop_envs.agents.catalogue import agent_files, agent_name
@@ -36,9 +37,8 @@ def load_agent(source: str | Path, task: TaskLike | None = None) -> Network:
     """
     path, *others = agent_files(source, task)
     if others:
-        raise InputError(
-            f"{source} holds {len(others) + 1} agents. Name one, such as {agent_name(path, task)}"
-        )
+        example = agent_name(path, task)
+        raise InputError(f"{source} holds {len(others) + 1} agents. Name one, such as {example}")
     return _read(path, task)
 
 
@@ -68,12 +68,7 @@ def _read(path: Path, task: TaskLike | None) -> Network:
             "use coop_training.load_module"
         )
     try:
-        if "inputs" in notes:
-            inputs, outputs = _coding(notes)
-        else:
-            _, observation_space, action_space = migrations.first_agent_spaces(path, weights, notes)
-            inputs, outputs = Inputs.of(observation_space), Outputs.of(action_space)
-        network = Network(weights, inputs, outputs, notes)
+        network = Network(weights, *_coding(path, weights, notes), notes)
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
     if task is not None and network.task_name != find_task(task).name:
@@ -81,8 +76,11 @@ def _read(path: Path, task: TaskLike | None) -> Network:
     return network
 
 
-def _coding(notes: dict[str, str]) -> tuple[Inputs, Outputs]:
+def _coding(path: Path, weights: dict[str, Any], notes: dict[str, str]) -> tuple[Inputs, Outputs]:
     """Removes the descriptions of a network's inputs and outputs from its file's metadata, and returns them."""
+    if "inputs" not in notes:  # a file of the first release
+        _, observation_space, action_space = migrations.first_agent_spaces(path, weights, notes)
+        return Inputs.of(observation_space), Outputs.of(action_space)
     try:
         return Inputs(**json.loads(notes.pop("inputs"))), Outputs(**json.loads(notes.pop("outputs")))
     except (KeyError, TypeError, ValueError):

@@ -22,9 +22,8 @@ def pretrained_names(task: TaskLike) -> list[str]:
 def _pretrained_folders(task: TaskLike | None) -> dict[str, Path]:
     """Returns the task's pretrained folders by name. For None, it is all built-in tasks', and the first wins a tie."""
     tasks = [find_task(task)] if task else [TASKS[name] for name in reversed(built_in_tasks())]
-    return {
-        name: each.pretrained / name for each in tasks if each.pretrained for name in pretrained_names(each)
-    }
+    named = [(name, each.pretrained) for each in tasks for name in pretrained_names(each)]
+    return {name: folder / name for name, folder in named if folder}
 
 
 def agent_files(source: str | Path, task: TaskLike | None = None) -> list[Path]:
@@ -48,9 +47,8 @@ def agent_files(source: str | Path, task: TaskLike | None = None) -> list[Path]:
     if not path.is_dir():
         if isinstance(source, str) and re.fullmatch(r"\w+", source):
             scripted = [*find_task(task).players, "random"] if task else []
-            raise unknown(
-                "run, agent file or pretrained name", source, [*scripted, *sorted(_pretrained_folders(task))]
-            )
+            known = [*scripted, *sorted(_pretrained_folders(task))]
+            raise unknown("run, agent file or pretrained name", source, known)
         raise InputError(f"there is no run or agent file at {source}")
     if (path / NOT_EXPORTED).exists():
         raise InputError(f"{path} holds no agent files: {(path / NOT_EXPORTED).read_text().strip()}")

@@ -170,12 +170,11 @@ class Network(Player):
 
     def check_fits(self, game: GameSettings, observation_space: Any, action_space: Any) -> None:
         """Refuses a game in which its inputs or outputs would mean something else."""
-        trained = {name: self.notes[name] for name in game.layout if name in self.notes}
-        played = {name: str(getattr(game, name)) for name in trained}
+        noted = [name for name in game.layout if name in self.notes]
+        trained = ", ".join(f"{name}={self.notes[name]}" for name in noted)
+        played = ", ".join(f"{name}={getattr(game, name)!s}" for name in noted)
         if trained != played:
-            before = ", ".join(f"{name}={value}" for name, value in trained.items())
-            now = ", ".join(f"{name}={value}" for name, value in played.items())
-            raise InputError(f"this agent was trained with {before}, and cannot play with {now}")
+            raise InputError(f"this agent was trained with {trained}, and cannot play with {played}")
         inputs = Inputs.of(observation_space)
         same_inputs = (inputs.size, inputs.one_hot) == (self.inputs.size, self.inputs.one_hot)
         if not same_inputs or Outputs.of(action_space) != self.outputs:

@@ -5,7 +5,7 @@ import importlib.metadata
 import re
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from coop_envs import user_code
 from coop_envs.agents.agent_file import load_agent
@@ -48,8 +48,7 @@ def make_player(task: TaskLike, policy: Policy) -> Player:
         return policy
     for adapter in _adapters():
         if hasattr(policy, adapter.name) and not isinstance(policy, type):
-            adapted: Player = adapter.load()(policy)
-            return adapted
+            return cast(Player, adapter.load()(policy))
     if callable(policy) and not isinstance(policy, type):
         return CallablePlayer(policy)
     raise InputError(
@@ -128,7 +127,6 @@ def trained_game(task: Task, players: Sequence[Player], max_cycles: int | None =
     games = [game for player in players if (game := player.training_game())] or [task.settings()]
     games = [game.changed({"max_cycles": max_cycles} if max_cycles else {}) for game in games]
     if differing := [name for name, value in games[0] if any(getattr(game, name) != value for game in games)]:
-        raise InputError(
-            f"these agents trained with different values of {', '.join(differing)}. Choose with game="
-        )
+        names = ", ".join(differing)
+        raise InputError(f"these agents trained with different values of {names}. Choose with game=")
     return games[0]

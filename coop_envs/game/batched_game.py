@@ -185,19 +185,16 @@ class BatchedGame(ABC, Generic[GameT]):
 
     def no_actions(self) -> Array:
         """Returns zeros of the shape and type of the actions that `advance` gets, for the caller to fill in."""
-        if isinstance(self.action_space, Discrete):
-            return np.zeros((self.episodes, self.seats), np.int64)
-        return np.zeros((self.episodes, self.seats, *(self.action_space.shape or ())))
+        dtype = np.int64 if isinstance(self.action_space, Discrete) else float
+        return np.zeros((self.episodes, self.seats, *(self.action_space.shape or ())), dtype)
 
     def step(self, actions: ArrayLike) -> None:
         """Plays `actions`, indexed [episode, seat], in every episode. A call that is refused changes nothing."""
         if self.over:
-            raise InputError(
-                f"these episodes ended after {self.cycle} steps, of max_cycles={self.game.max_cycles}"
-            )
-        self.step_unchecked(
-            checks.actions("actions", actions, (self.episodes, self.seats), self.action_space)
-        )
+            limit = self.game.max_cycles
+            raise InputError(f"these episodes ended after {self.cycle} steps, of max_cycles={limit}")
+        shape = (self.episodes, self.seats)
+        self.step_unchecked(checks.actions("actions", actions, shape, self.action_space))
 
     def step_unchecked(self, actions: Array) -> None:
         """Plays one step as `step` does, for callers that have checked the actions themselves."""
@@ -244,9 +241,8 @@ class BatchedGame(ABC, Generic[GameT]):
                 "The order is Step(rewards, events, terminated)"
             )
         if step.events.keys() != {*self.event_names}:
-            raise InputError(
-                f"{where} gave the events {list(step.events)}, but event_names is {self.event_names}"
-            )
+            names = list(step.events)
+            raise InputError(f"{where} gave the events {names}, but event_names is {self.event_names}")
         ended = self.terminated
         shape = (self.episodes, self.seats)
         self.rewards = checks.numbers(f"{where} gave rewards", step.rewards, shape, ended).astype(float)

@@ -25,9 +25,8 @@ def text_picture(text: str, columns: int = 44, lines: int = 16) -> NDArray[np.ui
     draw = ImageDraw.Draw(image)
     for row, line in enumerate(text.splitlines()[:lines]):
         for column, character in enumerate(line[:columns]):
-            draw.text(
-                (MARGIN + (column + 0.5) * width, MARGIN + row * height), character, INK, font(), anchor="ma"
-            )
+            place = (MARGIN + (column + 0.5) * width, MARGIN + row * height)
+            draw.text(place, character, INK, font(), anchor="ma")
     return np.array(image)
 
 

@@ -177,9 +177,7 @@ class CallablePlayer(Player):
     def act(self, seats: Seats, memory: list[Any], rng: np.random.Generator) -> tuple[Array, list[Any]]:
         extra = {"rng": rng} if self._takes_rng else {}
         actions = seats.take(seats.batch.no_actions())
-        actions[:] = getattr(
-            seats.batch.action_space, "low", 0
-        )  # a valid action for episodes that have ended
+        actions[:] = getattr(seats.batch.action_space, "low", 0)  # valid for the episodes that have ended
         observations = seats.observations
         for row in np.flatnonzero(~seats.batch.terminated[seats.episode]).tolist():
             answer = self.policy(observations[row], memory[row], **extra)
@@ -239,6 +237,5 @@ class Unsteady(Player):
 
 def checked_actions(player: Player, actions: Any, seats: Seats) -> Array:
     """Returns the actions that a player chose for these seats, and refuses any outside the action space."""
-    return checks.actions(
-        f"the actions from {player.label}.act()", actions, (len(seats),), seats.batch.action_space
-    )
+    what = f"the actions from {player.label}.act()"
+    return checks.actions(what, actions, (len(seats),), seats.batch.action_space)

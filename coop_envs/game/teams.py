@@ -13,7 +13,7 @@ from coop_envs.core.settings import GameSettings, check_count
 from coop_envs.game.players import Player, Seats
 from coop_envs.game.seating import OPEN, Table
 
-LOG = logging.getLogger(__name__)
+_warn_once = functools.cache(logging.getLogger(__name__).warning)
 
 
 def group_by_seat(players: Sequence[Player]) -> list[list[Player]]:
@@ -60,11 +60,6 @@ def warn_of_other_seats(player: Player, seats: Collection[int]) -> None:
             f"An agent that trained in seat {player.seat} plays in seat {others[0]}, although the seats differ. "
             "Give the agents of all seats. If the seats are alike, let the game's `symmetric` return true."
         )
-
-
-@functools.cache
-def _warn_once(message: str) -> None:
-    LOG.warning(message)
 
 
 class Team(Player):

@@ -42,11 +42,9 @@ class GroupBatch(BatchedGame[Game]):
 
     def advance(self, actions: Array) -> Step:
         self._last_seats = self._seats.copy()
-        self._last_levels = actions.reshape(self._seats.shape)
+        self._last_levels = levels = actions.reshape(self._seats.shape)
         payoffs = np.empty(self._seats.shape)
-        rules.play_episodes(
-            self._groups, self._keys, self._seats, self.cycle, self._last_levels, self._seen, payoffs
-        )
+        rules.play_episodes(self._groups, self._keys, self._seats, self.cycle, levels, self._seen, payoffs)
         return Step(payoffs)
 
     def observe(self) -> Array:

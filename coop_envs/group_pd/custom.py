@@ -21,10 +21,8 @@ _COMPILED: dict[Hashable, Any] = {}
 
 def check_name(strategy: Any) -> None:
     """Refuses a user's strategy whose measures would be taken for those of one of the paper's."""
-    if name_of(strategy) in STRATEGIES:
-        raise InputError(
-            f"{name_of(strategy)} is the name of one of the paper's strategies. Give yours another name"
-        )
+    if (name := name_of(strategy)) in STRATEGIES:
+        raise InputError(f"{name} is the name of one of the paper's strategies. Give yours another name")
 
 
 def _check_function(strategy: Any) -> Any:

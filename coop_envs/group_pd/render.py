@@ -13,9 +13,8 @@ GIVEN, KEPT = "#0072b2", "#f3d9c4"
 
 
 def text(levels: Array) -> str:
-    return "\n".join(
-        " ".join(f"{level:.2f}" for level in group) + f" | mean {group.mean():.2f}" for group in levels
-    )
+    lines = [" ".join(f"{level:.2f}" for level in group) + f" | mean {group.mean():.2f}" for group in levels]
+    return "\n".join(lines)
 
 
 def frame(levels: Array, game: int) -> Array:

@@ -7,7 +7,7 @@ from pydantic import BeforeValidator, Field, PlainSerializer, model_validator
 from coop_envs.core.settings import MAX_STEPS, Added, GameSettings, Settings
 from coop_envs.group_pd.custom import STRATEGY_PLUGINS
 from coop_envs.group_pd.strategies import STRATEGIES
-from coop_envs.population.settings import PopulationTraining
+from coop_envs.population.settings import SMALL_PPO, PopulationTraining
 from coop_envs.user_code.plugins import as_stored
 
 Level = Annotated[float, Field(ge=0, le=1)]
@@ -37,10 +37,9 @@ class Game(GameSettings):
 
     @model_validator(mode="after")
     def _groups_are_whole(self) -> Self:
-        if self.agents % self.group_size:
-            raise ValueError(
-                f"agents={self.agents} does not divide into groups of group_size={self.group_size}"
-            )
+        size = self.group_size
+        if self.agents % size:
+            raise ValueError(f"agents={self.agents} does not divide into groups of group_size={size}")
         if self.agents * self.games > MAX_MOVES_PER_STEP:
             raise ValueError(f"agents times games may be {MAX_MOVES_PER_STEP:,} at most")
         return self
@@ -97,15 +96,11 @@ class Players(Settings):
     decay_all: bool = Field(False, description="Whether preferences that are not raised decay by a factor q")
 
     @model_validator(mode="after")
-    def _a_product_can_learn(self) -> Self:
+    def _all_can_learn(self) -> Self:
         if self.reading == "product" and (self.q in (0, 1) or self.first_preference == 0):
             raise ValueError(
                 "with reading=product, a q of 0 or 1, or a first_preference of 0, leaves only zeros"
             )
-        return self
-
-    @model_validator(mode="after")
-    def _non_altruists_have_a_choice(self) -> Self:
         if self.non_altruist_share and ("NA" not in self.strategies or len(self.strategies) < 2):
             raise ValueError("non_altruist_share needs NA and at least one more among the strategies")
         return self
@@ -129,11 +124,4 @@ PRODUCT = {
 }
 """The recipe that reads the paper's update as a product, with the constants that were fitted for that reading."""
 RECIPES: dict[str, dict[str, Any]] = {"paper": {}, "product": PRODUCT}
-PPO_RECIPES: dict[str, dict[str, Any]] = {
-    "ppo": {
-        "scenario": "snobs",
-        "share_parameters": True,
-        "hidden_size": 32,
-        "iterations": 30,
-    }
-}
+PPO_RECIPES = {"ppo": {"scenario": "snobs", **SMALL_PPO}}

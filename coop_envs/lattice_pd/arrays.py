@@ -37,8 +37,7 @@ class RuleArrays:
         count = len(degrees)
         self.states = 2 * (degrees + 1) if rows == OBSERVATIONS else np.full(count, rows, np.uint32)
         sizes = 2 * self.states.astype(np.int64)
-        needed = 8 * (cells * count + int(sizes.sum()))
-        check_memory("a rule's memory and table", needed)
+        check_memory("a rule's memory and table", 8 * (cells * count + int(sizes.sum())))
         if sizes.sum() >= 2**32:
             raise InputError("a rule's tables may have 4 billion entries in all. Use fewer states or players")
         # Where tables are equal, they are interleaved: most players are in one state, and so in one run of memory.

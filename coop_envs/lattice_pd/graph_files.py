@@ -29,9 +29,8 @@ def read(name: str, content: bytes) -> Any:
     except UnicodeError:
         raise ValueError("is not UTF-8 text. Unpack it, or save it as CSV in UTF-8") from None
     if any(set(data) - {"id"} for *_, data in graph.edges(data=True)):
-        LOG.warning(
-            "%s: weights and other data of edges are not used. Each listed pair plays one game.", name
-        )
+        unused = "weights and other data of edges are not used"
+        LOG.warning("%s: %s. Each listed pair plays one game.", name, unused)
     _warn_of_spellings(name, graph)
     return networkx.Graph(graph) if graph.is_multigraph() and not graph.is_directed() else graph
 
@@ -42,9 +41,8 @@ def _warn_of_spellings(name: str, graph: Any) -> None:
     for node in graph:
         first = spelt.setdefault(unicodedata.normalize("NFKC", str(node)).casefold().rstrip("."), node)
         if first != node:
-            LOG.warning(
-                "%s: %r and %r are two players. If they are one, spell them alike.", name, first, node
-            )
+            advice = "If they are one, spell them alike."
+            LOG.warning("%s: %r and %r are two players. %s", name, first, node, advice)
             return
 
 
@@ -81,9 +79,8 @@ def _pajek(text: str) -> Any:
                 graph.add_nodes_from(range(1, int(words[1]) + 1))
         elif section in ("*edges", "*edgeslist"):
             ends = words[:2] if section == "*edges" else words
-            if not all(end.isdecimal() and int(end) in graph for end in ends) or (
-                section == "*edges" and len(ends) < 2
-            ):
+            are_vertices = all(end.isdecimal() and int(end) in graph for end in ends)
+            if not are_vertices or (section == "*edges" and len(ends) < 2):
                 raise ValueError(f"{where} does not join vertices from 1 to {len(graph)}")
             edge_data = {"weight": None} if len(words) > len(ends) else {}
             graph.add_edges_from(((int(ends[0]), int(other)) for other in ends[1:]), **edge_data)

@@ -119,10 +119,8 @@ def adjacency(edges: Edges) -> tuple[Array, Array]:
 def torus(side: int, moore: bool) -> tuple[Array, Array]:
     """Returns each player's degree, and all players' neighbours, on a torus with four or (`moore`) eight each."""
     steps = [(-1, 0), (1, 0), (0, -1), (0, 1)] + moore * [(-1, -1), (-1, 1), (1, -1), (1, 1)]
-    coordinates = np.arange(side, dtype=np.int32)
-    columns = [
-        (coordinates[:, None] + down) % side * side + (coordinates + right) % side for down, right in steps
-    ]
-    neighbours = np.stack(columns, axis=-1)
+    rows, columns = np.indices((side, side), np.int32, sparse=True)
+    by_step = [(rows + down) % side * side + (columns + right) % side for down, right in steps]
+    neighbours = np.stack(by_step, axis=-1)
     neighbours.sort()
     return np.full(side**2, len(steps), np.uint32), neighbours.ravel().view(np.uint32)

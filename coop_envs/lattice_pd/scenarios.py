@@ -7,7 +7,7 @@ import numpy as np
 from pydantic import Field, model_validator
 
 from coop_envs.core.arrays import Array
-from coop_envs.core.settings import MAX_STEPS
+from coop_envs.core.settings import MAX_STEPS, is_default
 from coop_envs.game.players import Constant, Player, Seats
 from coop_envs.lattice_pd.measures import check_rule_names
 from coop_envs.lattice_pd.rules import COOPERATE, DEFECT
@@ -36,8 +36,7 @@ class Neighbours(Players, Background):
 
     @model_validator(mode="after")
     def _defectors_have_no_settings(self) -> Self:
-        defaults = {name: field.default for name, field in type(self).model_fields.items()}
-        if self.defectors and dict(self) != {**defaults, "defectors": True}:
+        if self.defectors and not all(is_default(self, name) for name, _ in self if name != "defectors"):
             raise ValueError("defectors have no other settings")
         return self
 

@@ -10,7 +10,7 @@ from coop_envs.core.settings import MAX_SEED, Added, GameSettings, Settings, is_
 from coop_envs.lattice_pd import starts
 from coop_envs.lattice_pd.graphs import Edges, as_graph
 from coop_envs.lattice_pd.update_rules import READERS, RULES, Rule
-from coop_envs.population.settings import PopulationTraining
+from coop_envs.population.settings import SMALL_PPO, PopulationTraining
 from coop_envs.user_code.plugins import Plugins, as_stored
 
 Payoff = Annotated[float, Field(ge=-1e6, le=1e6)]
@@ -280,12 +280,4 @@ class Training(PopulationTraining):
 
 
 RECIPES: dict[str, dict[str, Any]] = {"paper": {"size": 100}}
-PPO_RECIPES: dict[str, dict[str, Any]] = {
-    "ppo": {
-        "size": 4,
-        "scenario": "tit_for_tat",
-        "share_parameters": True,
-        "hidden_size": 32,
-        "iterations": 30,
-    }
-}
+PPO_RECIPES = {"ppo": {"size": 4, "scenario": "tit_for_tat", **SMALL_PPO}}

@@ -313,11 +313,9 @@ class Lattice(Population):
     def refuse_nan(self) -> None:
         """Refuses a user's rule that has stored NaN. To check each write instead would slow Q-learning by a fifth."""
         for index in self._user_rules:
-            rule_arrays = self.arrays.rules[index]
-            if np.isnan(rule_arrays.memory).any() or np.isnan(rule_arrays.table).any():
-                raise InputError(
-                    f"the rule {self.rule_names[index]} has stored NaN, which 0 / 0 and inf - inf give"
-                )
+            name, arrays = self.rule_names[index], self.arrays.rules[index]
+            if np.isnan(arrays.memory).any() or np.isnan(arrays.table).any():
+                raise InputError(f"the rule {name} has stored NaN, which 0 / 0 and inf - inf give")
 
     def _with_tables(self) -> list[RuleArrays]:
         """Returns the arrays of the rules that have a table, or raises an error if none has."""
@@ -355,9 +353,8 @@ class Lattice(Population):
         seen = np.asarray(observations)
         fits = seen.shape == (self.size,) and seen.dtype.kind in "iu"
         if not fits or (seen < 0).any() or (seen > 2 * self.board.degrees + 1).any():
-            raise InputError(
-                f"the {self.size} players each need a whole observation from 0 to 2 * neighbours + 1"
-            )
+            wanted = "a whole observation from 0 to 2 * neighbours + 1"
+            raise InputError(f"the {self.size} players each need {wanted}")
         return seen.astype(np.uint32)
 
 

@@ -68,11 +68,10 @@ class NosePokeBatch(BatchedGame[Game]):
 
     def snapshot(self) -> dict[str, Array]:
         sides = self.sides
-        tiles = {
-            name: np.stack([sides[f"{prefix}row"], sides[f"{prefix}col"]], -1)
-            for name, prefix in TILES.items()
-        }
-        return {**tiles, "water_ready": sides["water_ready"], "paused": sides["pause"] > 0}
+        arrays = {}
+        for name, prefix in TILES.items():
+            arrays[name] = np.stack([sides[f"{prefix}row"], sides[f"{prefix}col"]], -1)
+        return {**arrays, "water_ready": sides["water_ready"], "paused": sides["pause"] > 0}
 
     def text(self, episode: int) -> str:
         return render.text(self.game, self.sides[episode])

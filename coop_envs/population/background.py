@@ -1,6 +1,5 @@
 """A population that learns online, as the player of a scenario's background seats."""
 
-from collections import OrderedDict
 from collections.abc import Hashable
 from dataclasses import dataclass
 from typing import Any
@@ -13,7 +12,7 @@ from coop_envs.game.players import Player, Seats
 from coop_envs.population.population import Crowd, Population
 
 MOST_KEPT_BYTES = 64 * 2**20
-_WARMED: OrderedDict[Hashable, dict[str, Array]] = OrderedDict()
+_WARMED: dict[Hashable, dict[str, Array]] = {}
 """A cache of the latest states after a warm-up, since an evaluation's policies and baselines all meet the same ones."""
 
 
@@ -78,5 +77,5 @@ class PopulationPlayer(Player):
         state = _WARMED[key] = population.get_state()
         size = sum(array.nbytes for array in state.values()) + sum(map(len, settings)) + 2000
         while len(_WARMED) > MOST_KEPT_BYTES // size:
-            _WARMED.popitem(last=False)
+            del _WARMED[next(iter(_WARMED))]  # the oldest
         return population

@@ -156,10 +156,9 @@ class Population(ABC):
         for name, array in {**arrays, "rounds": np.array(0)}.items():
             stored = np.asarray(state.get(name, math.nan))
             valid = ~np.isnan(stored) if name in self._unbounded() else np.isfinite(stored)
-            if stored.shape != array.shape or not valid.all():
-                raise InputError(
-                    f"the population's {name} must hold finite numbers in the shape {array.shape}"
-                )
+            shape = array.shape
+            if stored.shape != shape or not valid.all():
+                raise InputError(f"the population's {name} must hold finite numbers in the shape {shape}")
         self._check_state(state)
         for name, array in arrays.items():
             array[...] = state[name]

@@ -10,6 +10,8 @@ from coop_envs.core.resources import check_memory
 from coop_envs.core.settings import MAX_STEPS, TrainingSettings, is_default
 
 RLLIB_ONLY = ("runner", "steps_per_iteration", "max_cycles")
+SMALL_PPO = {"share_parameters": True, "hidden_size": 32, "iterations": 30}
+"""The settings of PPO with which one small network learns to play among a population."""
 
 
 class PopulationTraining(TrainingSettings):
@@ -31,17 +33,15 @@ class PopulationTraining(TrainingSettings):
         """Refuses a run that is too long for memory, or whose lengths do not suit its runner."""
         check_memory(f"a series of steps={self.steps}", 8 * self.steps)
         episode_steps, leftover_rounds = divmod(game.max_cycles, game.rounds_per_step)
-        if self.runner == "batched":
-            if not is_default(game, "max_cycles"):
-                raise InputError(
-                    'only runner="stock" has episodes, and so max_cycles. Set steps for the length'
-                )
-        elif leftover_rounds or self.steps % episode_steps:
+        stock = self.runner == "stock"
+        if not stock and not is_default(game, "max_cycles"):
+            raise InputError('only runner="stock" has episodes, and so max_cycles. Set steps for the length')
+        if stock and (leftover_rounds or self.steps % episode_steps):
             raise InputError(
                 f"the stock runner plays whole episodes of max_cycles={game.max_cycles} rounds, "
                 f"and steps={self.steps} is no whole number of them"
             )
-        elif self.steps_per_iteration is not None:
+        if stock and self.steps_per_iteration is not None:
             raise InputError(
                 "the stock runner plays one episode per iteration, so it has no steps_per_iteration"
             )

@@ -103,9 +103,8 @@ def evaluate(
         everyone = background_players(scenario.background, task, game)
         met = strangers(task, player, everyone, set(range(seats)) - {seat})
         if not met:
-            raise InputError(
-                f"this agent has trained with everyone in {scenario.name}. Choose other scenarios"
-            )
+            cause = f"this agent has trained with everyone in {scenario.name}"
+            raise InputError(f"{cause}. Choose other scenarios")
         totals = play_beside(task, game, player, seat, [everyone[index] for index in met], episodes, seed)
         scripted, random = _baselines(task, game.model_dump_json(), scenario, seat, met, episodes, seed)
         scores[scenario.name] = ScenarioScore(
@@ -132,26 +131,19 @@ def _baselines(
     partners = [everyone[index] for index in met]
 
     def score(name: str) -> Score:
-        return _score(
-            task, play_beside(task, game, make_player(task, name), seat, partners, episodes, seed), seat
-        )
+        totals = play_beside(task, game, make_player(task, name), seat, partners, episodes, seed)
+        return _score(task, totals, seat)
 
     return score(next(iter(task.players))) if task.players else None, score("random")
 
 
 def play_beside(
-    task: Task,
-    game: GameSettings,
-    player: Player,
-    seat: int,
-    partners: Sequence[Player],
-    episodes: int,
-    seed: int,
+    task: Task, game: GameSettings, focal: Player, seat: int, partners: list[Player], episodes: int, seed: int
 ) -> Totals:
-    """Returns the totals of episodes with the player in one seat, and each partner in turn in all the others."""
+    """Returns the totals of episodes with the focal player in one seat, and each partner in turn in all the others."""
     seats = task.rules.checked_spaces(game).seats
     seating = seating_with_partners(1 + np.arange(episodes) % len(partners), seats, [seat], 0)
-    return play_totals(task, game, [player, *partners], seating, np.random.default_rng(seed))
+    return play_totals(task, game, [focal, *partners], seating, np.random.default_rng(seed))
 
 
 def _score(task: Task, totals: Totals, seat: int) -> Score:

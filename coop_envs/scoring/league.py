@@ -93,14 +93,11 @@ def visit(
     returns = totals["return"][rows, seat]
     others = (totals["return"].sum(axis=1) - returns) / (seat_count - 1)
     scores = {"return": returns, "others": others, "steps": totals["steps"][rows, seat]}
-    host_of_episode = host_of_team[team]
-    return {
-        index: {
-            name: values[host_of_episode == index].reshape(-1, per_round).mean(axis=1)
-            for name, values in scores.items()
-        }
-        for index in np.unique(host_of_episode).tolist()
-    }
+    by_host = {}
+    for index in np.unique(host_of_team[team]).tolist():
+        rounds = rows[host_of_team[team] == index].reshape(-1, per_round)
+        by_host[index] = {name: values[rounds].mean(axis=1) for name, values in scores.items()}
+    return by_host
 
 
 def equality(returns: Array) -> Array:

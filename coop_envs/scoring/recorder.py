@@ -96,9 +96,8 @@ def _checked_snapshot(batch: BatchedGame[Any]) -> dict[str, Array]:
         if name in (*RESERVED_NAMES, *batch.event_names):
             raise InputError(f"{where} gave {name}, which a recording has already. Give it another name")
         if array.shape[:2] != (batch.episodes, batch.seats):
-            raise InputError(
-                f"{where} gave {name} of shape {array.shape}. It is indexed [episode, seat, ...]"
-            )
+            given = f"{name} of shape {array.shape}"
+            raise InputError(f"{where} gave {given}. It is indexed [episode, seat, ...]")
     return snapshot
 
 

@@ -126,8 +126,7 @@ def play_seated(
     check_memory(what, seating.size * game.max_cycles * bytes_per_move)
     batch = task.rules(game, len(seating), rng, options)
     table = Table(batch, players, seating, rng.spawn(len(players)))
-    actions, rewards = [], []
-    events: dict[str, list[Array]] = {name: [] for name in batch.event_names}
+    actions, rewards, events = [], [], []
     lengths = np.zeros(len(seating), int)
     while not batch.over:
         actions.append(table.actions())
@@ -136,9 +135,8 @@ def play_seated(
         lengths += ~batch.terminated
         batch.step_unchecked(actions[-1])
         rewards.append(batch.rewards)
-        for name, steps in events.items():
-            steps.append(batch.events[name].copy())
-    stacked = {name: np.array(steps) for name, steps in events.items()}
+        events.append({name: values.copy() for name, values in batch.events.items()})
+    stacked = {name: np.array([step[name] for step in events]) for name in batch.event_names}
     return Rollout(task, np.array(actions), np.array(rewards), stacked, lengths, table)
 
 

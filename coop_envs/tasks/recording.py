@@ -141,6 +141,5 @@ def _check_arrays(path: str | Path, task: "Task", game: GameSettings, arrays: Ma
     shape = (episodes, steps if "played" in arrays else game.max_cycles, batch.seats)
     for name, count in axes.items():
         if name not in arrays or (arrays[name].shape[:3], arrays[name].ndim) != (shape, count):
-            raise InputError(
-                f"{path} lacks {name} for {shape[1]} steps of {batch.seats} agents in each episode"
-            )
+            wanted = f"{shape[1]} steps of {batch.seats} agents"
+            raise InputError(f"{path} lacks {name} for {wanted} in each episode")

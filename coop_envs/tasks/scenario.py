@@ -72,9 +72,8 @@ class Scenario:
 
     def __post_init__(self, partners: Any) -> None:
         if not re.fullmatch(r"[a-z][a-z0-9_]*", self.name):
-            raise InputError(
-                f"a player's or scenario's name is in lower case, with underscores, unlike {self.name!r}"
-            )
+            rule = "a player's or scenario's name is in lower case, with underscores"
+            raise InputError(f"{rule}, unlike {self.name!r}")
         if (partners is None) == (self.background is None):
             raise InputError(f"the scenario {self.name} needs either partners or a background")
         if partners is not None:

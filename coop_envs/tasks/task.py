@@ -120,12 +120,26 @@ class Task:
     source: str | None = None
 
     def __post_init__(self) -> None:
-        self._check_fields()
+        if not re.fullmatch(r"[a-z][a-z0-9]*(-[a-z0-9]+)*", self.name):
+            raise InputError(f"a task's name is in lower case, with hyphens, unlike {self.name!r}")
+        for name, base in (("settings", GameSettings), ("rules", BatchedGame)):
+            if not (isinstance(getattr(self, name), type) and issubclass(getattr(self, name), base)):
+                raise InputError(f"{self.name}'s {name} must be a subclass of coop_envs.{base.__name__}")
+        if missing := sorted(self.rules.__abstractmethods__):
+            raise InputError(f"{self.rules.__name__} lacks the method {missing[0]}()")
+        if self.defector is not None and self.defector not in self.players:
+            raise unknown(f"{self.name} player", self.defector, self.players)
+        if not self.recipes or not self.stages:
+            raise InputError(f"{self.name} needs at least one recipe and one stage")
+        self._check_metrics()
+        names = [scenario.name for scenario in self.scenarios]
+        if len(set(names)) < len(names):
+            raise InputError(f"two of {self.name}'s scenarios have the same name")
         if not self.env_id:
             object.__setattr__(self, "env_id", registry.default_env_id(self.name))
         if not self.scenarios:
-            names = dict.fromkeys([*self.players, "random"])
-            object.__setattr__(self, "scenarios", tuple(Scenario(name, partners=name) for name in names))
+            scripted = dict.fromkeys([*self.players, "random"])
+            object.__setattr__(self, "scenarios", tuple(Scenario(name, partners=name) for name in scripted))
 
     @property
     def key(self) -> str:
@@ -163,27 +177,9 @@ class Task:
 
     def scores(self, means: Mapping[str, float]) -> dict[str, float]:
         """Returns the mean return, each event's mean count and the derived metrics, given the means per episode."""
-        derived = {
-            metric.name: float(metric.from_means(means)) for metric in self.metrics if metric.from_means
-        }
-        return {name: mean for name, mean in means.items() if name != "steps"} | derived
-
-    def _check_fields(self) -> None:
-        if not re.fullmatch(r"[a-z][a-z0-9]*(-[a-z0-9]+)*", self.name):
-            raise InputError(f"a task's name is in lower case, with hyphens, unlike {self.name!r}")
-        for name, base in (("settings", GameSettings), ("rules", BatchedGame)):
-            if not (isinstance(getattr(self, name), type) and issubclass(getattr(self, name), base)):
-                raise InputError(f"{self.name}'s {name} must be a subclass of coop_envs.{base.__name__}")
-        if missing := sorted(self.rules.__abstractmethods__):
-            raise InputError(f"{self.rules.__name__} lacks the method {missing[0]}()")
-        if self.defector is not None and self.defector not in self.players:
-            raise unknown(f"{self.name} player", self.defector, self.players)
-        if not self.recipes or not self.stages:
-            raise InputError(f"{self.name} needs at least one recipe and one stage")
-        self._check_metrics()
-        names = [scenario.name for scenario in self.scenarios]
-        if len(set(names)) < len(names):
-            raise InputError(f"two of {self.name}'s scenarios have the same name")
+        counted = {name: mean for name, mean in means.items() if name != "steps"}
+        derived = {each.name: float(each.from_means(means)) for each in self.metrics if each.from_means}
+        return counted | derived
 
     def _check_metrics(self) -> None:
         """Refuses a metric that cannot be computed, and an event or metric whose name is taken."""
@@ -191,13 +187,12 @@ class Task:
         if isinstance(events, str):
             raise InputError(f"{self.rules.__name__}.event_names must be a tuple, such as ({events!r},)")
         for metric in self.metrics:
-            counted = metric.name in (RETURN.name, *events)
+            name = metric.name
+            counted = name in (RETURN.name, *events)
             if not counted and not metric.from_means:
-                raise InputError(
-                    f"the metric {metric.name} is none of the game's events, so it needs from_means"
-                )
+                raise InputError(f"the metric {name} is none of the game's events, so it needs from_means")
             if counted and metric.from_means:
-                raise InputError(f"the metric {metric.name} has from_means, so it needs a name of its own")
+                raise InputError(f"the metric {name} has from_means, so it needs a name of its own")
         names = {*events, *(metric.name for metric in self.metrics if metric.from_means)}
         for owner, taken in TAKEN_NAMES.items():
             if clashes := names & {*taken}:

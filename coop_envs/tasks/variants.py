@@ -26,9 +26,8 @@ def variant_of(scenario: Scenario, changes: Mapping[str, Any]) -> Scenario:
         raise InputError(f"in the scenario {scenario.name}, {error}") from None
     stored = user_code.as_named(background.as_json())
     listed = ", ".join(f"{name}={as_typed(stored[name])[:80]}" for name in changes)
-    return replace(
-        scenario, background=background, description=f"A variant of {scenario.label}, with {listed}"
-    )
+    description = f"A variant of {scenario.label}, with {listed}"
+    return replace(scenario, background=background, description=description)
 
 
 def split_variants(

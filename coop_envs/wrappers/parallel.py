@@ -162,9 +162,8 @@ class GameEnv(ParallelEnv):
         except KeyError as missing:
             raise InputError(f"no action was given for {missing.args[0]}") from None
         if len(actions) > len(checked):
-            raise InputError(
-                f"an action was given for {(actions.keys() - self.agents).pop()!r}, who is not playing"
-            )
+            stranger = (actions.keys() - self.agents).pop()
+            raise InputError(f"an action was given for {stranger!r}, who is not playing")
         return checked
 
     def _infos(self) -> ByAgent:

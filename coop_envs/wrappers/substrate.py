@@ -45,9 +45,8 @@ class Substrate:
         self.spaces = task.rules.checked_spaces(self.game)
         seats = self.spaces.seats
         if seats > MAX_AGENTS:
-            raise InputError(
-                f"an environment holds at most {MAX_AGENTS:,} agents, not {seats:,}. Use simulate()"
-            )
+            limit = f"an environment holds at most {MAX_AGENTS:,} agents"
+            raise InputError(f"{limit}, not {seats:,}. Use simulate()")
         self.focal = list(range(seats)) if focal is None else checked_focal(focal, seats)
         self._background = background
         self.players = self._players_for(self.game)
@@ -74,9 +73,8 @@ class Substrate:
         """
         rules = self.task.rules
         if not isinstance(game, self.task.settings):
-            raise InputError(
-                f"game must be {self.task.name}'s settings, such as env.game.changed({{...}}) gives"
-            )
+            name = self.task.name
+            raise InputError(f"game must be {name}'s settings, such as env.game.changed({{...}}) gives")
         same_state_space = rules.state_space(game) == rules.state_space(self.game)
         if rules.checked_spaces(game) != self.spaces or not same_state_space:
             raise InputError(

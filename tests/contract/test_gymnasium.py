@@ -8,7 +8,7 @@ import supersuit
 from gymnasium.utils.env_checker import check_env
 
 from coop_envs import TASKS, InputError, make_scenario, scenarios
-from coop_envs.wrappers.vector import SeatVectorEnv
+from coop_envs.wrappers.seat import SeatVectorEnv
 from tests.contract.test_environments import random_actions
 from tests.helpers import python
 
