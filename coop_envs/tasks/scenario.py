@@ -93,7 +93,11 @@ class Scenario:
 
 
 def scenarios(task: TaskLike) -> tuple[Scenario, ...]:
-    """Returns the scenarios of `task` (a task, its name, or `FILE.py:NAME`), with the default first."""
+    """Returns a task's scenarios, with the default first.
+
+    Args:
+        task: A task, its name, or `FILE.py:NAME`.
+    """
     return tuple(find_task(task).scenarios)
 
 
