@@ -101,9 +101,8 @@ def synchronization_correction(
     """
     if agent not in (None, 0, 1):
         raise DataError(f"agent must be 0 or 1, not {agent!r}")
-    before, after = (
-        np.diff(distances)[:, 0] for distances in _lead_up(distance, pokes, bounds, jumps, trials)
-    )
+    lead_up = _lead_up(distance, pokes, bounds, jumps, trials)
+    before, after = (np.diff(distances)[:, 0] for distances in lead_up)
     lead = np.abs(before) if agent is None else -before if agent else before
     apart = lead > IN_TIME
     if apart.sum() < FEWEST_EVENTS:
@@ -164,13 +163,6 @@ def _fraction(right: int, wrong: int) -> float | None:
     return right / (right + wrong) if right + wrong >= FEWEST_EVENTS else None
 
 
-def _after_last_trial(times: Array, edges: Array, trials: Trials) -> Array:
-    """Returns, for each time, the first step after the last trial that opened before it or after that episode."""
-    starts = trials.start.astype(int)
-    following = np.minimum(trials.end.astype(int) + 1, edges[segment_of(starts, edges) + 1])
-    return np.asarray(np.r_[0, following][np.searchsorted(starts, times)])
-
-
 def _lead_up(
     distance: ArrayLike,
     pokes: ArrayLike,
@@ -186,7 +178,10 @@ def _lead_up(
     episodes = segment_of(times, edges)
     earliest = edges[episodes]
     if trials is not None:
-        earliest = np.maximum(earliest, _after_last_trial(times, edges, trials))
+        # The look-back stops at the first step after the trial before, or after that trial's episode.
+        starts = trials.start.astype(int)
+        following = np.minimum(trials.end.astype(int) + 1, edges[segment_of(starts, edges) + 1])
+        earliest = np.maximum(earliest, np.r_[0, following][np.searchsorted(starts, times)])
     steps = times[:, None] - np.arange(LEAD_UP)
     steps = np.unique(steps[(steps >= earliest[:, None]) & (steps + 1 < edges[episodes + 1, None])])
     steps = steps if jumps is None else steps[~np.asarray(jumps, bool)[steps]]

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
+import scipy  # It loads scipy.stats, which is slow, only when that is used.
 from numpy.typing import ArrayLike
-from scipy import special
 
 from coop_analysis.errors import DataError, NotEnoughData
 
@@ -45,7 +45,8 @@ def mean_interval(values: ArrayLike) -> Estimate:
 def margin(replicates: np.ndarray) -> np.ndarray:
     """Returns half the width of Student's 95% interval for the mean along the first axis."""
     count = len(replicates)
-    return np.asarray(special.stdtrit(count - 1, 0.975) * replicates.std(axis=0, ddof=1) / np.sqrt(count))
+    quantile = scipy.special.stdtrit(count - 1, 0.975)
+    return np.asarray(quantile * replicates.std(axis=0, ddof=1) / np.sqrt(count))
 
 
 def difference_interval(first: ArrayLike, second: ArrayLike) -> tuple[float, tuple[float, float], float]:
@@ -76,14 +77,12 @@ def paired_test(first: ArrayLike, second: ArrayLike = 0) -> float:
         first: One number for each pair.
         second: The matching numbers, or one number for all. Pairs that do not differ are left out.
     """
-    from scipy import stats
-
     differences = np.subtract(first, second, dtype=float)
     if np.size(differences) < FEWEST_PAIRS:
         raise NotEnoughData(f"p < 0.05 takes {FEWEST_PAIRS} pairs, not {np.size(differences)}")
     differences = _finite(differences)[differences != 0]
     if len(differences) > MOST_FOR_EXACT:
-        return float(stats.wilcoxon(differences).pvalue)
+        return float(scipy.stats.wilcoxon(differences).pvalue)
     ranks = _doubled_ranks(np.abs(differences))
     ways = np.zeros(ranks.sum() + 1)  # How many choices of signs give each sum of the positive ranks.
     ways[0] = 1
@@ -99,13 +98,11 @@ def unpaired_test(first: ArrayLike, second: ArrayLike) -> float:
         first: One number for each member of the first group.
         second: The same for the other group.
     """
-    from scipy import stats
-
     if min(np.size(first), np.size(second)) < 4:
         raise NotEnoughData("each of the two groups needs four members")
     smaller, larger = sorted([_finite(first).ravel(), _finite(second).ravel()], key=len)
     if len(smaller) + len(larger) > MOST_FOR_EXACT:
-        return float(stats.mannwhitneyu(smaller, larger).pvalue)
+        return float(scipy.stats.mannwhitneyu(smaller, larger).pvalue)
     # SciPy's exact method ignores ties, and its permutations would take years for a cohort.
     ranks = _doubled_ranks(np.r_[smaller, larger])
     ways = np.zeros((len(smaller) + 1, ranks.sum() + 1))  # Counts subsets by their size and sum of ranks.
@@ -117,9 +114,7 @@ def unpaired_test(first: ArrayLike, second: ArrayLike) -> float:
 
 def _doubled_ranks(values: np.ndarray) -> np.ndarray:
     """Returns twice the ranks, which are whole numbers even where ties share a rank."""
-    from scipy import stats
-
-    return np.asarray(2 * stats.rankdata(values), int)
+    return np.asarray(2 * scipy.stats.rankdata(values), int)
 
 
 def _two_sided(ways: np.ndarray, observed: int) -> float:
@@ -152,8 +147,6 @@ def tukey_test(values: ArrayLike) -> dict[tuple[int, int], float]:
     Args:
         values: The measurements, indexed [subject, condition].
     """
-    from scipy import stats
-
     table = _checked_repeated_measures(values, 1)
     subjects, conditions = table.shape
     means = table.mean(axis=0)
@@ -161,7 +154,7 @@ def tukey_test(values: ArrayLike) -> dict[tuple[int, int], float]:
     residuals = table - table.mean(axis=1, keepdims=True) - means + means.mean()
     error = np.sqrt(np.square(residuals).sum() / freedom / subjects)
     return {
-        (a, b): float(stats.studentized_range.sf(abs(means[a] - means[b]) / error, conditions, freedom))
+        (a, b): float(scipy.stats.studentized_range.sf(abs(means[a] - means[b]) / error, conditions, freedom))
         for a, b in itertools.combinations(range(conditions), 2)
     }
 

@@ -88,9 +88,8 @@ def without_drift(values: Array, times: Array, seconds: float = DRIFT_SECONDS) -
     position = (times - times[0]) * pieces / (span or 1)
     knots, columns = np.unique(np.r_[position // 1, position // 1 + 1], return_inverse=True)
     rows = np.tile(np.arange(len(times)), 2)
-    basis = sparse.csr_array(
-        (np.r_[1 - position % 1, position % 1], (rows, columns)), (len(times), len(knots))
-    )
+    weights = np.r_[1 - position % 1, position % 1]
+    basis = sparse.csr_array((weights, (rows, columns)), (len(times), len(knots)))
     heights = np.linalg.pinv((basis.T @ basis).toarray(), 1e-10, hermitian=True) @ (basis.T @ values)
     residuals = values - basis @ heights
     residuals[:, np.ptp(values, axis=0) == 0] = 0  # so that rounding does not make a silent cell vary

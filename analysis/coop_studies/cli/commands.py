@@ -8,6 +8,7 @@ from typing import Annotated, Any
 
 import typer
 
+import coop_studies
 from coop_studies.cli import terminal
 from coop_studies.work import signals
 
@@ -17,27 +18,33 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 
-Task = Annotated[str, typer.Argument(metavar="TASK", help="A task that `coop list` names, or FILE.py:NAME.")]
+
+def _option(placeholder: str, meaning: str, **limits: Any) -> Any:
+    return typer.Option(metavar=placeholder, help=meaning, **limits)
+
+
+def _argument(placeholder: str, meaning: str) -> Any:
+    return typer.Argument(metavar=placeholder, help=meaning)
+
+
+Task = Annotated[str, _argument("TASK", "A task that `coop list` names, or FILE.py:NAME.")]
 TaskOption = Annotated[
     str | None,
     typer.Option("--task", metavar="TASK", help="A task's name or FILE.py:NAME; the agents' if not given."),
 ]
-Out = Annotated[Path, typer.Option(metavar="DIR", help="A new folder for the results.")]
-Seed = Annotated[int | None, typer.Option(metavar="N", help="The first seed; 0 if not given.")]
-OneSeed = Annotated[int, typer.Option(metavar="N", help="The seed of all random draws.")]
-Seeds = Annotated[int | None, typer.Option(metavar="K", help="How many seeds to run; 1 if not given.")]
-Recipe = Annotated[str | None, typer.Option(metavar="NAME", help="The named settings to start from.")]
+Out = Annotated[Path, _option("DIR", "A new folder for the results.")]
+Seed = Annotated[int | None, _option("N", "The first seed; 0 if not given.")]
+OneSeed = Annotated[int, _option("N", "The seed of all random draws.")]
+Seeds = Annotated[int | None, _option("K", "How many seeds to run; 1 if not given.")]
+Recipe = Annotated[str | None, _option("NAME", "The named settings to start from.")]
 Sets = Annotated[list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Change a setting.")]
-Config = Annotated[Path | None, typer.Option(metavar="FILE", help="A TOML file of settings; --set wins.")]
+Config = Annotated[Path | None, _option("FILE", "A TOML file of settings; --set wins.")]
 Resume = Annotated[bool, typer.Option("--resume", help="Go on with the work in --out.")]
 Workers = Annotated[
-    int | None,
-    typer.Option(metavar="N", min=1, max=1024, help="How many to run at a time; one per core if not given."),
+    int | None, _option("N", "How many to run at a time; one per core if not given.", min=1, max=1024)
 ]
-Scenarios = Annotated[
-    list[str] | None, typer.Option(metavar="NAME", help="A scenario to score in; all if not given.")
-]
-Address = Annotated[str | None, typer.Option(metavar="HOST:PORT", help="Use this Ray cluster.")]
+Scenarios = Annotated[list[str] | None, _option("NAME", "A scenario to score in; all if not given.")]
+Address = Annotated[str | None, _option("HOST:PORT", "Use this Ray cluster.")]
 
 
 def _show_version(asked: bool) -> None:
@@ -76,17 +83,14 @@ def train(
     config: Config = None,
     resume: Resume = False,
     address: Address = None,
-    checkpoint_every: Annotated[
-        float, typer.Option(metavar="SECONDS", min=0, help="Time between checkpoints.")
-    ] = 15,
+    checkpoint_every: Annotated[float, _option("SECONDS", "Time between checkpoints.", min=0)] = 15,
 ) -> None:
     """Train through RLlib and Tune, and write a report."""
     from coop_studies.cli.options import given_settings
-    from coop_studies.jobs.train import train
 
     options: dict[str, Any] = {"recipe": recipe, "seed": seed, "seeds": seeds, "resume": resume}
     options |= {"address": address, "checkpoint_every": checkpoint_every}
-    print(train(task, out, **options, **given_settings(sets, config)))
+    print(coop_studies.train(task, out, **options, **given_settings(sets, config)))
 
 
 @app.command()
@@ -94,8 +98,7 @@ def sweep(
     task: Task,
     out: Out,
     grid: Annotated[
-        list[str] | None,
-        typer.Option(metavar="KEY=A,B,C", help="An axis of the grid. FIRST:LAST:COUNT[:log] is a range."),
+        list[str] | None, _option("KEY=A,B,C", "An axis of the grid. FIRST:LAST:COUNT[:log] is a range.")
     ] = None,
     seed: Seed = None,
     seeds: Seeds = None,
@@ -108,14 +111,12 @@ def sweep(
 ) -> None:
     """Run a grid of settings with several seeds, and draw the results."""
     from coop_studies.cli.options import assignments, given_settings
-    from coop_studies.jobs.sweep import sweep
 
-    axes = {
-        key: [value.strip() for value in text.split(",")] for key, text in assignments("--grid", grid).items()
-    }
+    typed = assignments("--grid", grid)
+    axes = {key: [value.strip() for value in text.split(",")] for key, text in typed.items()}
     options: dict[str, Any] = {"recipe": recipe, "seed": seed, "seeds": seeds, "resume": resume}
     options |= {"workers": workers, "address": address}
-    print(sweep(task, out, grid=axes, **options, **given_settings(sets, config)))
+    print(coop_studies.sweep(task, out, grid=axes, **options, **given_settings(sets, config)))
 
 
 @app.command()
@@ -124,9 +125,7 @@ def compare(
     out: Out,
     method: Annotated[
         list[str] | None,
-        typer.Option(
-            metavar="NAME[:KEY=VALUE,...]", help="A method and its settings, which may name a recipe."
-        ),
+        _option("NAME[:KEY=VALUE,...]", "A method and its settings, which may name a recipe."),
     ] = None,
     seed: Seed = None,
     seeds: Seeds = None,
@@ -135,8 +134,7 @@ def compare(
     config: Config = None,
     scenario: Scenarios = None,
     episodes: Annotated[
-        int | None,
-        typer.Option(metavar="N", help="Episodes for each scenario and meeting; 200 if not given."),
+        int | None, _option("N", "Episodes for each scenario and meeting; 200 if not given.")
     ] = None,
     workers: Workers = None,
     resume: Resume = False,
@@ -144,11 +142,11 @@ def compare(
 ) -> None:
     """Train methods with several seeds, and test them against each other."""
     from coop_studies.cli.options import given_methods, given_settings
-    from coop_studies.jobs.compare import compare
 
     options: dict[str, Any] = {"recipe": recipe, "seed": seed, "seeds": seeds, "resume": resume}
     options |= {"scenarios": scenario, "episodes": episodes, "workers": workers, "address": address}
-    result = compare(task, out, methods=given_methods(method), **options, **given_settings(sets, config))
+    options["methods"] = given_methods(method)
+    result = coop_studies.compare(task, out, **options, **given_settings(sets, config))
     print(result)
     if result.summary["failed"]:
         raise typer.Exit(1)
@@ -158,17 +156,15 @@ def compare(
 def evaluate(
     agents: Annotated[
         list[str],
-        typer.Argument(
-            metavar="AGENTS...",
-            help="Runs, folders of seeds, sweeps, agent files, pretrained or scripted names, or FILE.py:NAME.",
+        _argument(
+            "AGENTS...",
+            "Runs, folders of seeds, sweeps, agent files, pretrained or scripted names, or FILE.py:NAME.",
         ),
     ],
     out: Out,
     task: TaskOption = None,
     scenario: Scenarios = None,
-    episodes: Annotated[
-        int, typer.Option(metavar="N", help="Episodes for each scenario, and each cross-play pairing.")
-    ] = 100,
+    episodes: Annotated[int, _option("N", "Episodes for each scenario, and each cross-play pairing.")] = 100,
     seed: OneSeed = 0,
     resume: Resume = False,
     cross_play: Annotated[
@@ -179,57 +175,47 @@ def evaluate(
 ) -> None:
     """Score agents in the scenarios, and beside each other."""
     from coop_studies.cli.options import given_settings
-    from coop_studies.jobs.evaluate import evaluate
 
     options: dict[str, Any] = {"episodes": episodes, "seed": seed, "cross_play": cross_play, "resume": resume}
-    print(evaluate(agents, out, task=task, scenarios=scenario, **options, **given_settings(sets, None)))
+    settings = given_settings(sets, None)
+    print(coop_studies.evaluate(agents, out, task=task, scenarios=scenario, **options, **settings))
 
 
 @app.command()
 def analyze(
     source: Annotated[
         str,
-        typer.Argument(
-            metavar="INPUT",
-            help="A run, policies or a recording; an event table, session.toml or cohort.toml.",
-        ),
+        _argument("INPUT", "A run, policies or a recording; an event table, session.toml or cohort.toml."),
     ],
     out: Out,
     window: Annotated[
         float | None,
-        typer.Option(
-            metavar="SECONDS",
-            help="The time within which two animals' events count as joint; 0.75 if not given.",
-        ),
+        _option("SECONDS", "The time within which two animals' events count as joint; 0.75 if not given."),
     ] = None,
-    event: Annotated[str | None, typer.Option(metavar="TYPE", help="The type of event to score.")] = None,
-    sheet: Annotated[str | None, typer.Option(metavar="NAME", help="The workbook's sheet to read.")] = None,
+    event: Annotated[str | None, _option("TYPE", "The type of event to score.")] = None,
+    sheet: Annotated[str | None, _option("NAME", "The workbook's sheet to read.")] = None,
     columns: Annotated[
         str | None,
-        typer.Option(
-            metavar="NAMES",
-            help="The table's columns, as time=AbsTime,animal=Lever, or one per animal, as LEFT,RIGHT.",
+        _option(
+            "NAMES", "The table's columns, as time=AbsTime,animal=Lever, or one per animal, as LEFT,RIGHT."
         ),
     ] = None,
-    agents: Annotated[
-        str | None, typer.Option(metavar="RUN", help="Agents to show beside the animals.")
-    ] = None,
+    agents: Annotated[str | None, _option("RUN", "Agents to show beside the animals.")] = None,
     sets: Sets = None,
     task: TaskOption = None,
-    pair: Annotated[int, typer.Option(metavar="N", help="The pair to analyse, if a run has several.")] = 0,
+    pair: Annotated[int, _option("N", "The pair to analyse, if a run has several.")] = 0,
     seed: OneSeed = 0,
     workers: Workers = None,
     resume: Resume = False,
 ) -> None:
     """Analyse behaviour and neural activity, to tables and a report."""
     from coop_studies.cli.options import given_settings
-    from coop_studies.jobs.analyze import analyze
 
     options = {"window": window, "event": event, "sheet": sheet, "columns": columns}
     named = [f"{name}={value}" for name, value in options.items() if value is not None]
     settings = given_settings([*(sets or ()), *named], None, options=["agents"])
     settings |= {"task": task, "pair": pair, "agents": agents, "seed": seed}
-    print(analyze(source, out, resume=resume, workers=workers, **settings))
+    print(coop_studies.analyze(source, out, resume=resume, workers=workers, **settings))
 
 
 @app.command()
@@ -262,19 +248,16 @@ def reproduce(
 
 @app.command()
 def render(
-    source: Annotated[
-        str, typer.Argument(metavar="INPUT", help="A run, a task, or policies with commas between them.")
-    ],
-    out: Annotated[Path, typer.Option(metavar="FILE", help="A new .gif, or a .png of the last step.")],
+    source: Annotated[str, _argument("INPUT", "A run, a task, or policies with commas between them.")],
+    out: Annotated[Path, _option("FILE", "A new .gif, or a .png of the last step.")],
     task: TaskOption = None,
     seed: OneSeed = 0,
     sets: Sets = None,
 ) -> None:
     """Draw an episode."""
     from coop_studies.cli.options import given_settings
-    from coop_studies.jobs.render import render
 
-    print(render(source, out, task=task, seed=seed, **given_settings(sets, None)))
+    print(coop_studies.render(source, out, task=task, seed=seed, **given_settings(sets, None)))
 
 
 def main() -> None:

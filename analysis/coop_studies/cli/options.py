@@ -8,25 +8,8 @@ from typing import Any
 from coop_envs.core.errors import InputError
 from coop_envs.core.files import read_toml
 
-OPTIONS = {
-    "seed",
-    "seeds",
-    "recipe",
-    "task",
-    "out",
-    "resume",
-    "address",
-    "workers",
-    "grid",
-    "checkpoint_every",
-    "pair",
-    "episodes",
-    "scenarios",
-    "cross_play",
-    "policies",
-    "methods",
-    "source",
-}
+OPTIONS = {"task", "out", "seed", "seeds", "recipe", "resume", "address", "workers", "checkpoint_every"}
+OPTIONS |= {"grid", "methods", "policies", "scenarios", "episodes", "cross_play", "source", "pair"}
 """The jobs' own arguments, which no setting may be mistaken for."""
 REPEATED = {"scenarios": "scenario", "methods": "method"}
 """Arguments whose option is given once for each value."""

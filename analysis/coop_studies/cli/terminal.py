@@ -85,8 +85,9 @@ def progress_bars(bars: Bars | None = None) -> Iterator[None]:
     notes.setFormatter(logging.Formatter("Note: %(message)s"))
     logger = logging.getLogger("coop_studies")
     logger.addHandler(notes)
+    token = display.CURRENT.set(bars or Bars())
     try:
-        with display.showing_on(bars or Bars()):
-            yield
+        yield
     finally:
+        display.CURRENT.reset(token)
         logger.removeHandler(notes)

@@ -70,11 +70,11 @@ def analyze(
             raise InputError("--pair is for the analysis of agents. Here every pair is analysed")
         if task and not agents:
             raise InputError("--task names the task of --agents. Give both, or neither")
-        beside = _Beside(agents, task)
+        request = _Request(out, seed, resume, agents, task)
         if is_cohort:
-            return _analyze_cohort(path, out, settings, beside, seed, resume, workers)
+            return _analyze_cohort(path, settings, request, workers)
         description, _ = describe(path, settings)
-        return _analyze_session(path, description, out, beside, seed, resume)
+        return _analyze_session(path, description, request)
     if settings or agents:
         raise InputError(
             "--window, --set, --event, --sheet, --columns and --agents are for animals' files: "
@@ -86,46 +86,32 @@ def analyze(
     return result_in(out, "steps.csv", summary_lines(summary), summary.get("notes", ()))
 
 
-class _Beside(NamedTuple):
-    """The agents that are to be shown beside the animals, as they were given."""
+class _Request(NamedTuple):
+    """The arguments of `analyze` that hold for a session of animals and for a cohort alike."""
 
+    out: Path
+    seed: int
+    resume: bool
     agents: Any
     task: TaskLike | None
 
-    def recorded(self, descriptions: list[Description], seed: int) -> "Agents | None":
+    def record_agents(self, sessions: list[Description]) -> "Agents | None":
         """Records the agents, if any, at once, so that a mistake is refused before the animals' long analysis."""
         if self.agents is None:
-            if any(settings.agent_event or settings.step_seconds for settings in descriptions):
+            if any(session.agent_event or session.step_seconds for session in sessions):
                 raise InputError("agent_event and step_seconds describe agents. Name those with --agents")
             return None
         from coop_studies.animals.reports.beside import Agents
         from coop_studies.jobs.agent_pairs import record_pairs
 
-        timings = {
-            (settings.window, settings.agent_event, settings.step_seconds) for settings in descriptions
-        }
+        timings = {(session.window, session.agent_event, session.step_seconds) for session in sessions}
         if len(timings) > 1:
             raise InputError("--agents needs the same window, agent_event and step_seconds in all sessions")
-        return Agents(record_pairs(self.agents, self.task, seed), descriptions[0])
-
-    @property
-    def named(self) -> str | None:
-        """The agents as `run.json` names them. Python objects have only the name of their type."""
-        if self.agents is None:
-            return None
-        return str(self.agents) if isinstance(self.agents, str | Path) else type(self.agents).__name__
+        return Agents(record_pairs(self.agents, self.task, self.seed), sessions[0])
 
 
-def _analyze_cohort(
-    source: Path,
-    out: Path,
-    settings: dict[str, Any],
-    beside: _Beside,
-    seed: int,
-    resume: bool,
-    workers: int | None,
-) -> Result:
-    """Analyses a cohort file into `out`, or only the session that its setting `session` names."""
+def _analyze_cohort(source: Path, settings: dict[str, Any], request: _Request, workers: int | None) -> Result:
+    """Analyses a cohort file, or only the session that its setting `session` names."""
     from coop_studies.animals.cohort.analyze import analyze_cohort
     from coop_studies.animals.cohort.cohort_file import read_cohort
 
@@ -136,32 +122,30 @@ def _analyze_cohort(
             raise InputError("--workers is for a whole cohort, and session names one of its sessions")
         cohort.faults.refuse()
         entry = cohort.find(cohort.settings.session)
-        return _analyze_session(source, entry.description, out, beside, seed, resume, str(entry.labels))
+        return _analyze_session(source, entry.description, request, str(entry.labels))
     if not cohort.entries:
         cohort.faults.refuse()
-    agents = beside.recorded([entry.description for entry in cohort.entries], seed)
-    lines = analyze_cohort(cohort, out, seed, resume, where, agents)
-    summary = read_json(out / "summary.json")
-    return result_in(out, "animals.csv", lines, summary["notes"], summary)
+    agents = request.record_agents([entry.description for entry in cohort.entries])
+    lines = analyze_cohort(cohort, request.out, request.seed, request.resume, where, agents)
+    summary = read_json(request.out / "summary.json")
+    return result_in(request.out, "animals.csv", lines, summary["notes"], summary)
 
 
 def _analyze_session(
-    source: Path,
-    description: Description,
-    out: Path,
-    beside: _Beside,
-    seed: int,
-    resume: bool,
-    in_cohort: str | None = None,
+    source: Path, description: Description, request: _Request, in_cohort: str | None = None
 ) -> Result:
-    """Analyses one session's files into `out`. `in_cohort` is its label, if it comes from a cohort file."""
-    agents = beside.recorded([description], seed)
+    """Analyses one session's files. `in_cohort` is its label, if it comes from a cohort file."""
+    out, seed, resume, given_agents, _ = request
+    agents = request.record_agents([description])
+    # In `run.json`, Python objects have only the name of their type.
+    named = str(given_agents) if isinstance(given_agents, str | Path) else type(given_agents).__name__
     manifest = {"command": "analyze", "input": str(source), "seed": seed, "task": "animals"}
+    manifest["agents"] = None if given_agents is None else named
     settings = description.as_json()
     stored = folders.stored_manifest(out, resume, "analyze", "animals").get("settings")
     if stored and Description(**stored) == description:
         settings = stored  # an older folder lacks the keys that were added since
-    with folders.claim(out, manifest | {"agents": beside.named, "settings": settings}, resume):
+    with folders.claim(out, manifest | {"settings": settings}, resume):
         from coop_studies.animals.analyze import analyze_animals
 
         summary = analyze_animals(source, description, out, agents, seed, in_cohort)

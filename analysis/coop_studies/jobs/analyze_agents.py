@@ -43,9 +43,8 @@ def analyze_agents(
         agents_task = task_of(sources, named_task)
         plan = None if find_analysis(agents_task) else _scenario_plan(sources)
         stages = _stages(agents_task, sources, pair, plan)
-        subject = agent_analysis.Subject(
-            agents_task, label, None, stages, plan, edited_task_notes(sources, agents_task)
-        )
+        notes = edited_task_notes(sources, agents_task)
+        subject = agent_analysis.Subject(agents_task, label, None, stages, plan, notes)
     manifest = {"command": "analyze", "input": label, "seed": seed, "task": subject.task.key}
     with folders.claim(out, {**manifest, "settings": {"pair": pair}}, resume):
         if task_analysis := find_analysis(subject.task):

@@ -10,13 +10,7 @@ from coop_envs.running.recipes import each_checked
 from coop_envs.running.run import Run
 from coop_envs.tasks.registry import TaskLike, find_task
 from coop_envs.tasks.task import Task
-from coop_studies.jobs.arguments import (
-    chosen_scenarios,
-    episode_count,
-    seed_range,
-    seeds_manifest,
-    where_to_run,
-)
+from coop_studies.jobs import arguments
 from coop_studies.jobs.boundary import as_job
 from coop_studies.jobs.entrants import compared, definition, entrant_of
 from coop_studies.jobs.result import Result
@@ -25,6 +19,7 @@ from coop_studies.store import folders
 from coop_studies.store.methods import Method, has_trained, make_methods, neural_recipe, shared_settings
 from coop_studies.work.ray_session import require_training_extra
 from coop_studies.work.training import complete_runs
+from coop_studies.work.workers import Workers
 
 EPISODES = 200
 
@@ -71,20 +66,20 @@ def compare(
     """
     task = find_task(task)
     out = Path(out)
-    where = where_to_run(workers, address)
+    where = arguments.where_to_run(workers, address)
     if not isinstance(methods, Mapping | None):
         raise InputError(f"methods must be a dict from each name to its settings, not {methods!r}")
     stored = folders.stored_manifest(out, resume, "compare", task.key)
     recipe = folders.same_recipe(out, stored, task, neural_recipe(task, recipe or stored.get("recipe")))
-    seed_numbers = seed_range(seed, seeds, stored)
+    seed_numbers = arguments.seed_range(seed, seeds, stored)
     shared = stored.get("settings", {}) | settings
     all_methods = make_methods(task, methods or {}, shared, recipe, stored, out)
     game = _common_game(task, recipe, stored.get("game", {}) | shared, all_methods)
-    scored_in = chosen_scenarios(task, scenarios or stored.get("scenarios"))
-    episodes = episode_count(stored.get("episodes", EPISODES) if episodes is None else episodes)
+    scored_in = arguments.chosen_scenarios(task, scenarios or stored.get("scenarios"))
+    episodes = arguments.episode_count(stored.get("episodes", EPISODES) if episodes is None else episodes)
     same_luck = stored.get("same_luck", True)
     require_training_extra()
-    manifest = seeds_manifest("compare", task, recipe, seed_numbers) | {
+    manifest = arguments.seeds_manifest("compare", task, recipe, seed_numbers) | {
         "settings": shared_settings(shared, all_methods, game.as_json()),
         "methods": {method.name: method.manifest(task) for method in all_methods},
         "game": game.as_json(),
@@ -102,18 +97,20 @@ def compare(
             if not has_trained(out / method.name):  # so that a method which failed at once can be mended
                 for path in list((out / method.name).glob("seed_*/run.json")):
                     shutil.rmtree(path.parent)
-        failures = _train(runs, out, where.address, where.count)
+        failures = _train(runs, out, where)
         entrants = [
             entrant_of(task, method.name, run.seed, run.folder, failures.get(run.folder))
             for method in all_methods
             for run in runs
             if run.folder.parent.name == method.name
         ]
+        from coop_studies.measuring.comparison import Comparison
+
         definitions = {
             method.name: definition(task, method.recipe, method.resolved.flat()) for method in all_methods
         }
-        scores = compared(work, task, game, entrants, scored_in, episodes, 0, definitions, same_luck)
-    return scores.result(out)
+        comparison = Comparison(task, game, entrants, scored_in, episodes, 0, definitions, same_luck)
+        return compared(work, comparison)
 
 
 def _common_game(task: Task, recipe: str, settings: dict[str, Any], methods: list[Method]) -> Any:
@@ -129,16 +126,16 @@ def _common_game(task: Task, recipe: str, settings: dict[str, Any], methods: lis
     return game
 
 
-def _train(runs: list[Run], out: Path, address: str | None, workers: int | None) -> dict[Path, str]:
+def _train(runs: list[Run], out: Path, where: Workers) -> dict[Path, str]:
     """Trains the runs, and returns why any failed, by folder. If none has finished, it raises the first failure."""
-    errors: dict[Path, Exception] = {}
+    errors: list[Exception] = []
+    reasons = {}
 
     def note(run: Run, error: Exception) -> None:
-        errors[run.folder] = error
+        errors.append(error)
+        reasons[run.folder] = str(error).removeprefix(f"training failed in {run.folder}: ")
 
-    complete_runs(runs, out, address, workers=workers, on_failure=note, add_to_report=add_to_report)
+    complete_runs(runs, out, where.address, workers=where.count, on_failure=note, add_to_report=add_to_report)
     if not any(run.finished for run in runs):
-        raise next(iter(errors.values()))
-    return {
-        folder: str(error).removeprefix(f"training failed in {folder}: ") for folder, error in errors.items()
-    }
+        raise errors[0]
+    return reasons

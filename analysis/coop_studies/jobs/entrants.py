@@ -1,9 +1,9 @@
 """Scores finished runs and other policies, and writes their comparison. `compare` and `evaluate` share this."""
 
 import textwrap
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 from coop_envs.agents.policies import background_players
 from coop_envs.core.files import read_json
@@ -16,25 +16,11 @@ from coop_envs.tasks.scenario import Scenario
 from coop_envs.tasks.task import Task
 from coop_studies.jobs.policies import players_of
 from coop_studies.jobs.result import Result, result_in
-from coop_studies.store import migrations
+from coop_studies.store import extensions, migrations
 from coop_studies.work import display
 
 if TYPE_CHECKING:
-    import pandas as pd
-
     from coop_studies.measuring.comparison import Comparison, Entrant
-
-
-class Compared(NamedTuple):
-    """A written comparison: its table with a row for each run, the methods' means as text, and its notes."""
-
-    results: "pd.DataFrame"
-    means: str
-    notes: list[str]
-
-    def result(self, out: Path) -> Result:
-        # Not read back from its file, where the method 007 would become a number, and None a gap.
-        return result_in(out, self.results, [self.means], self.notes)
 
 
 def entrant_of(task: Task, method: str, seed: int, folder: Path, failure: str | None = None) -> "Entrant":
@@ -54,31 +40,17 @@ def entrant_of(task: Task, method: str, seed: int, folder: Path, failure: str | 
 def definition(task: Task, recipe: str, settings: Mapping[str, Any]) -> str:
     """Returns a text that names the recipe, and every setting that differs from it."""
     usual = resolve(task, {}, recipe).flat() if recipe in task.recipe_names else {}
-    changes = [
-        f"{name}={as_typed(value)[:200]}"
-        for name, value in settings.items()
-        if value != usual.get(name, value)
-    ]
-    return ", ".join([f"recipe {recipe}", *changes])
+    changed = [name for name, value in settings.items() if value != usual.get(name, value)]
+    return ", ".join([f"recipe {recipe}", *(f"{name}={as_typed(settings[name])[:200]}" for name in changed)])
 
 
-def compared(
-    out: Path,
-    task: Task,
-    game: Any,
-    entrants: Sequence["Entrant"],
-    scenarios: Sequence[Scenario],
-    episodes: int,
-    seed: int,
-    definitions: dict[str, str],
-    same_luck: bool = True,
-) -> Compared:
-    """Scores the entrants and writes the report."""
-    from coop_studies.measuring.comparison import Comparison, score
+def compared(work: Path, comparison: "Comparison") -> Result:
+    """Scores the entrants and writes the report to `work`, which is the output folder or its extension."""
+    from coop_studies.measuring.comparison import score
     from coop_studies.reporting.comparison_report import mean_table, write_comparison
 
-    comparison = Comparison(task, game, entrants, scenarios, episodes, seed, definitions, same_luck)
-    examples = {entrant.method: entrant for entrant in entrants if entrant.players}
+    task, game = comparison.task, comparison.game
+    examples = {entrant.method: entrant for entrant in comparison.entrants if entrant.players}
     notes = other_games(game, {method: entrant.players[0] for method, entrant in examples.items()})
     notes += edited_task_notes((entrant.folder for entrant in examples.values()), task)
     for entrant in examples.values():
@@ -92,11 +64,13 @@ def compared(
             "In the scenarios and beside a defector, all methods are scored in the seats that they have in common: "
             f"{_listed(comparison.common_seats)}."
         )
-    notes += scenario_notes(task, game, scenarios, comparison.scenario_seats)
+    notes += scenario_notes(task, game, comparison.scenarios, comparison.scenario_seats)
     with display.current().progress("Evaluating") as show:
         tables = score(comparison, show)
-        notes = write_comparison(out, comparison, tables, notes)
-    return Compared(tables.results, mean_table(comparison, tables.results), notes)
+        notes = write_comparison(work, comparison, tables, notes)
+    # The table is not read back from its file, where the method 007 would become a number, and None a gap.
+    lines = [mean_table(comparison, tables.results)]
+    return result_in(extensions.home(work), tables.results, lines, notes, read_json(work / "summary.json"))
 
 
 def scenario_notes(
@@ -108,9 +82,8 @@ def scenario_notes(
     background_seats = [seat for seat in seats if any(seat != focal for focal in focal_seats)]
     for scenario in () if game.symmetric else scenarios:
         background = background_players(scenario.background, task, game)
-        if vacant := [
-            seat for seat in background_seats if not all(partner.suits(seat) for partner in background)
-        ]:
+        vacant = [seat for seat in background_seats if not all(partner.suits(seat) for partner in background)]
+        if vacant:
             notes.append(
                 f"In {scenario.name}, an agent that trained in another seat stands in for these: {_listed(vacant)}."
             )
@@ -121,24 +94,20 @@ def _listed(seats: Collection[int]) -> str:
     return textwrap.shorten(", ".join(map(str, sorted(seats))), 80, placeholder=" ...")
 
 
-def _training_notes(comparison: "Comparison", entrant: "Entrant") -> list[str]:
-    """Returns notes on the partners that are no strangers to a method, and on the seats that it lacks."""
-    notes = []
+def _training_notes(comparison: "Comparison", entrant: "Entrant") -> Iterator[str]:
+    """Yields notes on the partners that are no strangers to a method, and on the seats that it lacks."""
     method, settings = entrant.method, entrant.settings
     if scenario := settings.get("scenario"):
-        notes.append(
-            f"{method} trained in the scenario {scenario}, so its score there is no score with strangers."
-        )
+        yield f"{method} trained in the scenario {scenario}, so its score there is no score with strangers."
     if not comparison.has_whole_team(entrant):
-        notes.append(
+        yield (
             f"The seats differ, and {method} has agents for these alone: {_listed(comparison.seats_of(entrant))}. "
             "So it has no own play, and is not in the league."
         )
     if partners := settings.get("pool_partners"):
-        notes.append(f"{method} trained beside {as_typed(partners)}, so these are no strangers to it.")
+        yield f"{method} trained beside {as_typed(partners)}, so these are no strangers to it."
     if settings.get("held_out_pairs"):
-        notes.append(f"{method} is scored without the pairs that it held out of its pool.")
-    return notes
+        yield f"{method} is scored without the pairs that it held out of its pool."
 
 
 def other_games(standard: Any, players: Mapping[str, Player]) -> list[str]:

@@ -18,7 +18,7 @@ from coop_envs.tasks.variants import split_variants
 from coop_studies.jobs.arguments import chosen_scenarios, episode_count
 from coop_studies.jobs.boundary import as_job
 from coop_studies.jobs.entrants import compared, definition, entrant_of, other_games, scenario_notes
-from coop_studies.jobs.policies import described, groups_in, players_of, run_in, task_of
+from coop_studies.jobs.policies import described, groups_in, named_folder, players_of, task_of
 from coop_studies.jobs.result import Result, result_in
 from coop_studies.store import folders
 from coop_studies.store.methods import MAX_METHODS
@@ -31,6 +31,7 @@ MAX_AGENTS = 200
 MOST_SEATS_FOR_CROSS_PLAY = 8
 """Beyond this, the matrix is made only if it is asked for."""
 REPORT_SHARE = 0.02
+Labelled = list[tuple[str | None, Policy]]
 
 
 @as_job
@@ -71,28 +72,28 @@ def evaluate(
     out = Path(out)
     sources = _labelled(policies)
     task = task_of((source for _, source in sources), task)
-    chosen, settings = split_variants(
-        task, chosen_scenarios(task, scenarios) if scenarios else None, settings
-    )
+    named = chosen_scenarios(task, scenarios) if scenarios else None
+    chosen, settings = split_variants(task, named, settings)
     episodes = episode_count(episodes)
     game = task.settings(**settings)
-    played = {
-        "episodes": episodes,
-        "scenarios": [scenario.label for scenario in chosen],
-        "game": game.as_json(),
-    }
+    labels = [scenario.label for scenario in chosen]
+    played = {"episodes": episodes, "scenarios": labels, "game": game.as_json()}
     if variants := [scenario.description for scenario in chosen if scenario not in task.scenarios]:
         played["variants"] = variants
     manifest = {"command": "evaluate", "task": task.key, "seed": check_seed(seed), "settings": played}
     if any(groups_in(task, source) for _, source in sources):
         if cross_play is False:
             raise InputError("runs that are grouped by seed always play a league: leave out --no-cross-play")
+        from coop_studies.measuring.comparison import Comparison
+
         entrants, contents = _entrants(task, game, sources)
+        definitions = {
+            entrant.method: definition(task, read_json(run / "run.json")["recipe"], entrant.settings)
+            for entrant in entrants
+            if (run := entrant.folder)
+        }
         with folders.claim(out, manifest | {"agents": contents}, resume):
-            grouped = compared(
-                out, task, game, entrants, chosen, episodes, seed, _definitions(task, entrants)
-            )
-        return grouped.result(out)
+            return compared(out, Comparison(task, game, entrants, chosen, episodes, seed, definitions))
 
     players, contents = _players(task, game, sources)
     if cross_play is None:
@@ -131,7 +132,7 @@ def _in_common_seats(players: Mapping[str, Player], game: Any) -> dict[str, tupl
     return rows
 
 
-def _labelled(policies: Policy | Sequence[Policy] | Mapping[str, Policy]) -> list[tuple[str | None, Policy]]:
+def _labelled(policies: Policy | Sequence[Policy] | Mapping[str, Policy]) -> Labelled:
     """Returns each policy with the label that the user gave it, or with None."""
     if isinstance(policies, Mapping):
         return [(str(label), policy) for label, policy in policies.items()]
@@ -139,9 +140,7 @@ def _labelled(policies: Policy | Sequence[Policy] | Mapping[str, Policy]) -> lis
     return [(None, policy) for policy in listed]
 
 
-def _players(
-    task: Task, game: Any, sources: list[tuple[str | None, Policy]]
-) -> tuple[dict[str, Player], dict[str, str]]:
+def _players(task: Task, game: Any, sources: Labelled) -> tuple[dict[str, Player], dict[str, str]]:
     """Returns the sources' players by label, and by the same labels the texts that identify them in `run.json`."""
     players: dict[str, Player] = {}
     contents = {}
@@ -164,9 +163,7 @@ def _players(
     return players, contents
 
 
-def _entrants(
-    task: Task, game: Any, sources: list[tuple[str | None, Policy]]
-) -> tuple[list["Entrant"], dict[str, str]]:
+def _entrants(task: Task, game: Any, sources: Labelled) -> tuple[list["Entrant"], dict[str, str]]:
     """Returns the entrants of a comparison, and the texts that identify their players in `run.json`.
 
     Each group of seeds is a method, and each other policy is a method with a single seed.
@@ -185,7 +182,7 @@ def _entrants(
             players = players_of(task, source)
             label = user_label or (str(source) if isinstance(source, str | Path) else next(iter(players)))
             label = _new_method(label, methods)
-            if run := run_in(task, source):
+            if (run := named_folder(task, source)) and (run / "run.json").exists():
                 methods[label] = [entrant_of(task, label, read_json(run / "run.json")["seed"], run)]
             else:
                 methods[label] = [Entrant(label, 0, list(players.values()))]
@@ -197,15 +194,6 @@ def _entrants(
             _check_fits(task, game, player)
             contents[f"{entrant.method}/seed_{entrant.seed}/{index}"] = described(None, player)
     return entrants, contents
-
-
-def _definitions(task: Task, entrants: list["Entrant"]) -> dict[str, str]:
-    """Returns, for each method that was trained, a text with its recipe and its changed settings."""
-    return {
-        entrant.method: definition(task, read_json(entrant.folder / "run.json")["recipe"], entrant.settings)
-        for entrant in entrants
-        if entrant.folder
-    }
 
 
 def _check_fits(task: Task, game: Any, player: Player) -> None:

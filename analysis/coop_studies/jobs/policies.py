@@ -47,17 +47,11 @@ def _registered(name: str, what: str) -> Task:
 
 def groups_in(task: Task, source: Policy) -> dict[str, dict[int, Path]]:
     """Returns the runs in a folder of seeds, a sweep or a comparison, by label and seed. Other policies have none."""
-    folder = _folder(task, source)
+    folder = named_folder(task, source)
     return seed_groups(folder) if folder else {}
 
 
-def run_in(task: Task, source: Policy) -> Path | None:
-    """Returns the policy's folder if it is one training run, and otherwise None."""
-    folder = _folder(task, source)
-    return folder if folder and (folder / "run.json").exists() else None
-
-
-def _folder(task: Task, source: Policy) -> Path | None:
+def named_folder(task: Task, source: Policy) -> Path | None:
     """Returns the folder that a policy names, if any. A scripted or pretrained name is never taken for one."""
     is_name = isinstance(source, str) and (is_scripted(task, source) or source in pretrained_names(task))
     return Path(source) if isinstance(source, str | Path) and not is_name and Path(source).is_dir() else None

@@ -65,16 +65,14 @@ def _frames(
     source: Any, task: TaskLike | None, settings: dict[str, Any], seed: int, animated: bool
 ) -> tuple[Task, list[Array]]:
     """Returns the task and the images of an episode, whether `source` is a run, a task or some policies."""
-    named_task = (
-        None if task is None else find_task(task)
-    )  # first, since a run's task loads only if it is named
+    # This comes first, since a run's task loads only if it is named.
+    named_task = None if task is None else find_task(task)
     if isinstance(source, str | Path) and (Path(source) / "run.json").exists():
         run = Run.load(Path(source))
         _check_same(run.task, named_task)
         if run.online:
-            return run.task, _stored_population(run, settings, seed).frames_of_run(
-                POPULATION_FRAMES if animated else 1
-            )
+            population = _stored_population(run, settings, seed)
+            return run.task, population.frames_of_run(POPULATION_FRAMES if animated else 1)
         return run.task, run_frames(run, settings, seed)
     if isinstance(source, str) and is_code(source) and isinstance(user_code.load(source), Task):
         source = find_task(source)
@@ -84,12 +82,10 @@ def _frames(
         if drawn_task.population:
             game, players, training = resolve_simulated(drawn_task, settings)
             drawn_task.population.check_code(players)
-            return drawn_task, drawn_task.population(game, players, seed).frames(
-                training.steps, POPULATION_FRAMES
-            )
-        return drawn_task, _policy_frames(
-            drawn_task, [make_player(drawn_task, next(iter(drawn_task.players), "random"))], settings, seed
-        )
+            population = drawn_task.population(game, players, seed)
+            return drawn_task, population.frames(training.steps, POPULATION_FRAMES)
+        player = make_player(drawn_task, next(iter(drawn_task.players), "random"))
+        return drawn_task, _policy_frames(drawn_task, [player], settings, seed)
     sources = (source,) if isinstance(source, str) and Path(source).exists() else as_list(source)
     drawn_task = task_of(sources, named_task)
     return drawn_task, _policy_frames(drawn_task, sources, settings, seed)
@@ -112,12 +108,10 @@ def _policy_frames(task: Task, sources: Sequence[Policy], settings: dict[str, An
 def _stored_population(run: Run, settings: dict[str, Any], seed: int) -> Population:
     """Loads a run's population. Of the user's code that it names, only what `settings` names again can play."""
     assert run.task.population
-    holds_code = [
-        name for name, value in settings.items() if any(is_code(str(entry)) for entry in as_list(value))
-    ]
-    if seed or settings.keys() - holds_code:
+    code = {name: list(filter(is_code, map(str, as_list(value)))) for name, value in settings.items()}
+    if seed or not all(code.values()):
         raise InputError(
             "a population is drawn with its run's own settings and seed: leave out --set and --seed"
         )
-    named = [str(entry) for name in holds_code for entry in as_list(settings[name]) if is_code(str(entry))]
+    named = [reference for references in code.values() for reference in references]
     return Simulation.load(run.task.population, run.folder, named).population

@@ -21,11 +21,9 @@ class Shown(type(Path())):  # type: ignore[misc]
         if self.suffix == ".html":
             page = html.escape(self.read_text(encoding="utf-8"))
             return f'<iframe srcdoc="{page}" sandbox style="width: 100%; height: 700px; border: 0"></iframe>'
-        if self.suffix.lower() in (".png", ".gif"):
+        if (kind := self.suffix[1:].lower()) in ("png", "gif"):
             content = base64.b64encode(self.read_bytes()).decode()
-            return (
-                f'<img src="data:image/{self.suffix[1:].lower()};base64,{content}" style="max-width: 100%">'
-            )
+            return f'<img src="data:image/{kind};base64,{content}" style="max-width: 100%">'
         return None
 
 

@@ -71,7 +71,7 @@ def sweep(
     seed_numbers = seed_range(seed, seeds, stored)
     axes = as_axes(grid or {})
     points = make_grid(task, axes, settings, recipe, len(seed_numbers), stored)
-    if stored and not points.holds(stored):  # The user may go back on a larger grid that was never finished.
+    if stored and points.misfits(stored):  # The user may go back on a larger grid that was never finished.
         stored = migrations.up_to_date(read_json(out / "run.json"), task.key)
         points = make_grid(task, axes, settings, recipe, len(seed_numbers), stored)
     if stored:
@@ -79,9 +79,8 @@ def sweep(
     objects = points.points[0].resolved.objects()
     if not online or address:
         require_training_extra()
-    manifest = (
-        seeds_manifest("sweep", task, recipe, seed_numbers) | points.manifest() | python_code(task, objects)
-    )
+    manifest = seeds_manifest("sweep", task, recipe, seed_numbers)
+    manifest |= points.manifest() | python_code(task, objects)
     folders.check(out, manifest, resume, growable=GROWABLE)
     runs = list(itertools.product(points.points, seed_numbers))
     jobs = [
@@ -92,9 +91,8 @@ def sweep(
     new_names = migrations.outdated_jobs(out, points, {job.name: job.arguments for job in jobs})
     if online:
         _check_code(points, stored)
-    with folders.claim(
-        out, manifest, resume, GROWABLE, partial(migrations.rename_jobs, out, new_names)
-    ) as work:
+    rename_jobs = partial(migrations.rename_jobs, out, new_names)
+    with folders.claim(out, manifest, resume, GROWABLE, rename_jobs) as work:
         table = SweepTables(work, points, runs)
         if online:
             _simulate(task, jobs, out, table, where)
@@ -140,7 +138,7 @@ def _simulate(task: Task, jobs: list[Job], out: Path, table: SweepTables, worker
         table.write()
 
 
-def _train(task: Task, recipe: str, out: Path, table: SweepTables, workers: Workers) -> None:
+def _train(task: Task, recipe: str, out: Path, table: SweepTables, where: Workers) -> None:
     """Trains the unfinished runs of a sweep with PPO, and adds the summary of every run to `table`."""
     runs = [
         Run.of(task, recipe, point.resolved, seed, out.resolve() / f"setting_{point.number}/seed_{seed}")
@@ -152,6 +150,4 @@ def _train(task: Task, recipe: str, out: Path, table: SweepTables, workers: Work
         table.add(indices[run.folder], summary)
         table.write()
 
-    complete_runs(
-        runs, out, workers.address, workers=workers.count, on_summary=add, add_to_report=add_to_report
-    )
+    complete_runs(runs, out, where.address, workers=where.count, on_summary=add, add_to_report=add_to_report)

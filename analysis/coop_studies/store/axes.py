@@ -12,11 +12,13 @@ import numpy as np
 from coop_envs.core.errors import InputError
 from coop_envs.core.settings import as_typed
 
+Axes = dict[str, list[Any]]
+"""The values on each axis of a grid, by the name of its setting."""
 MAX_RUNS = 200_000
 _RANGE = re.compile(r"[\d.eE+\- ]+(:[\d.eE+\- ]*)+(: *log)?")
 
 
-def as_axes(grid: Mapping[str, Any]) -> dict[str, list[Any]]:
+def as_axes(grid: Mapping[str, Any]) -> Axes:
     """Returns the values of each axis of a user's grid, with ranges expanded and each value as a label."""
     axes = {}
     for key, values in grid.items():
@@ -60,9 +62,8 @@ def _as_label(key: str, value: Any) -> Any:
         return as_typed(value)
     if isinstance(value, numbers.Number | str | np.bool_):
         return value.item() if isinstance(value, np.generic) else value
-    if isinstance(value, list | tuple) and all(
-        isinstance(entry, str | Path | numbers.Real) for entry in value
-    ):
+    entry_types = (str, Path, numbers.Real)
+    if isinstance(value, list | tuple) and all(isinstance(entry, entry_types) for entry in value):
         return "+".join(map(str, value))
     raise InputError(
         f"a value on the grid's {key} must be a number, a name or a file, to label its row. Give code as FILE.py:NAME"

@@ -17,7 +17,7 @@ from coop_envs.running.recipes import TaskSettings, check_effects, find_recipe, 
 from coop_envs.running.simulation import resolve_simulated
 from coop_envs.tasks.task import Task
 from coop_envs.user_code import loader
-from coop_studies.store.axes import MAX_RUNS
+from coop_studies.store.axes import MAX_RUNS, Axes
 
 
 @dataclass(frozen=True)
@@ -42,12 +42,12 @@ class Grid:
 
     task: Task
     recipe: str
-    axes: dict[str, list[Any]]
+    axes: Axes
     """Each axis' labels: numbers in their settings' types, and lists and files as they were typed."""
     points: list[Point]
     fixed: dict[str, Any]
     """The settings that all points share."""
-    files: dict[str, list[Any]]
+    files: Axes
     """For each axis that names files, its values as they hold from any folder, with their digests."""
     earlier_shapes: list[list[int]]
     """The lengths of the axes before each time that they grew."""
@@ -55,9 +55,8 @@ class Grid:
     def manifest(self) -> dict[str, Any]:
         """Returns the grid's entries in `run.json`."""
         optional = {"grid_files": self.files, "earlier_shapes": self.earlier_shapes}
-        return {"grid": self.axes, "settings": self.fixed} | {
-            key: value for key, value in optional.items() if value
-        }
+        filled = {key: value for key, value in optional.items() if value}
+        return {"grid": self.axes, "settings": self.fixed} | filled
 
     def column(self, measure: str) -> str:
         """Returns a measure's column in the tables, which has a prefix if an axis has the same name."""
@@ -65,9 +64,9 @@ class Grid:
 
     def check_against(self, stored: dict[str, Any], out: Path) -> None:
         """Refuses a grid that lacks an axis or a value of the stored one, or has a new axis. Files may have moved."""
-        if self.holds(stored):
+        if not (misfits := self.misfits(stored)):
             return
-        key = self._misfits(stored)[0]
+        key = misfits[0]
         if key in stored["grid"] and all(label in self.axes.get(key, ()) for label in stored["grid"][key]):
             raise InputError(
                 f"cannot resume {out}: a file in --grid {key} has changed since the sweep began. "
@@ -78,11 +77,7 @@ class Grid:
             f"and is now {str(self.axes)[:80]}. Give every axis with all its old values, and any new ones"
         )
 
-    def holds(self, stored: dict[str, Any]) -> bool:
-        """Whether this grid has all the points of the grid in a stored manifest."""
-        return not self._misfits(stored)
-
-    def _misfits(self, stored: dict[str, Any]) -> list[str]:
+    def misfits(self, stored: dict[str, Any]) -> list[str]:
         """Returns the axes that only one of the two grids has, or that no longer begin with their stored values."""
         old = stored["grid"] | stored.get("grid_files", {})
         new = self.axes | (self.files if "grid_files" in stored else {})
@@ -94,37 +89,36 @@ class Grid:
 
 
 def make_grid(
-    task: Task,
-    typed: dict[str, list[Any]],
-    shared: dict[str, Any],
-    recipe: str,
-    seeds: int,
-    stored: dict[str, Any],
+    task: Task, typed: Axes, shared: dict[str, Any], recipe: str, seeds: int, stored: dict[str, Any]
 ) -> Grid:
     """Returns a sweep's grid, after checking the settings of every point.
 
     `typed` holds the values of each axis, and `shared` the settings of all points. `stored` is the manifest of the
     sweep to resume, or is empty. It supplies whatever is not given again.
     """
-    axis_labels = typed or stored.get("grid", {})
+    stored_axes = stored.get("grid", {})
+    given = typed or stored_axes
     # In the stored order, so that runs keep their numbers.
-    axis_labels = {
-        key: axis_labels[key] for key in (*stored.get("grid", ()), *axis_labels) if key in axis_labels
-    }
+    axis_labels = {key: given[key] for key in (*stored_axes, *given) if key in given}
     for key in axis_labels:
         if key in shared:
             raise InputError(f"{key} is both on the grid and set to one value")
     values = dict(axis_labels)
     if not typed:
         values |= {key: list(map(_source, files)) for key, files in stored.get("grid_files", {}).items()}
-    points = _points(task, axis_labels, values, stored.get("settings", {}) | shared, recipe, seeds)
+    if not values:
+        raise InputError("give at least one --grid KEY=A,B,C")
+    count = math.prod(_shape(values)) * seeds
+    if count > MAX_RUNS:
+        raise InputError(f"this sweep has {count:,} runs, and the limit is {MAX_RUNS:,}")
+    points = _points(task, axis_labels, values, stored.get("settings", {}) | shared, recipe)
     if not stored:
         check_effects(task, [*shared, *axis_labels], [(recipe, point.resolved) for point in points])
     axes = {key: list(dict.fromkeys(point.labels[key] for point in points)) for key in axis_labels}
     for key in axis_labels:
         if len(axes[key]) < len(axis_labels[key]):
             raise InputError(f"--grid {key} lists a value twice. Commas part the values: write 0.5, not 0,5")
-        if stored_labels := stored.get("grid", {}).get(key):
+        if stored_labels := stored_axes.get(key):
             order = _old_ones_first(axes[key], stored_labels)
             axes[key] = [axes[key][index] for index in order]
             values[key] = [values[key][index] for index in order]
@@ -144,7 +138,7 @@ def make_grid(
     return Grid(task, recipe, axes, points, fixed, files, shapes)
 
 
-def _shape(axes: dict[str, list[Any]]) -> list[int]:
+def _shape(axes: Axes) -> list[int]:
     return list(map(len, axes.values()))
 
 
@@ -156,9 +150,7 @@ def _old_ones_first(labels: list[Any], stored: list[Any]) -> list[int]:
     return old + [index for index in range(len(labels)) if index not in old]
 
 
-def _in_order(
-    points: list[Point], axes: dict[str, list[Any]], earlier_shapes: list[list[int]]
-) -> list[Point]:
+def _in_order(points: list[Point], axes: Axes, earlier_shapes: list[list[int]]) -> list[Point]:
     """Returns the points in the order of the axes' labels, each with the number that it has always had."""
     by_labels = {tuple(point.labels.values()): point for point in points}
     number_at = point_numbers([*earlier_shapes, _shape(axes)])
@@ -175,20 +167,8 @@ def point_numbers(shapes: list[list[int]]) -> dict[tuple[int, ...], int]:
     return {place: number for number, place in enumerate(places)}
 
 
-def _points(
-    task: Task,
-    axis_labels: dict[str, list[Any]],
-    values: dict[str, list[Any]],
-    shared: dict[str, Any],
-    recipe: str,
-    seeds: int,
-) -> list[Point]:
+def _points(task: Task, axis_labels: Axes, values: Axes, shared: dict[str, Any], recipe: str) -> list[Point]:
     """Returns a point for each combination of the axes' `values`. `axis_labels` has those as the user typed them."""
-    if not values:
-        raise InputError("give at least one --grid KEY=A,B,C")
-    count = math.prod(map(len, values.values())) * seeds
-    if count > MAX_RUNS:
-        raise InputError(f"this sweep has {count:,} runs, and the limit is {MAX_RUNS:,}")
     points: list[Point] = []
     all_texts = itertools.product(*axis_labels.values())
     for texts, combination in zip(all_texts, itertools.product(*values.values()), strict=True):

@@ -75,7 +75,9 @@ def make_methods(
                 _check_unchanged(task, method, stored_methods[name])
             elif name in given:
                 check_effects(task, given[name], [(method.recipe, method.resolved)])
-                _check_hooks(method.resolved.training)
+                # Loaded now, so that a fault in these functions shows before other methods have trained.
+                reward_hook(method.resolved.training)
+                advantage_hook(method.resolved.training)
         except InputError as error:
             raise InputError(f"method {name}: {error}") from None
         _check_differs(task, method, methods)
@@ -103,12 +105,7 @@ def shared_settings(shared: dict[str, Any], methods: list[Method], game: dict[st
 
 
 def _method(
-    task: Task,
-    name: str,
-    given: Mapping[str, Any],
-    shared: dict[str, Any],
-    recipe: str,
-    stored: dict[str, Any] | None,
+    task: Task, name: str, given: object, shared: dict[str, Any], recipe: str, stored: dict[str, Any] | None
 ) -> Method:
     """Returns a method whose `given` settings override the `shared` ones, which override its `stored` entry's."""
     if not isinstance(given, Mapping):
@@ -127,12 +124,6 @@ def _method(
     resolved = resolve(task, stored_settings | shared | specific, recipe)
     user_code.check_unchanged(resolved.flat())
     return Method(name, recipe, resolved, list(specific))
-
-
-def _check_hooks(training: Any) -> None:
-    """Loads a method's reward and advantage functions, so that a fault shows before other methods have trained."""
-    reward_hook(training)
-    advantage_hook(training)
 
 
 def _check_name(name: object, earlier: list[str]) -> None:

@@ -146,9 +146,8 @@ def _earlier_settings(
         earlier = {name: settings[name] for name in {*grid.axes, *replaced.difference(absent)}}
         for axis, files in past.get("grid_files", {}).items():
             # No file fits a value that was added since, or a graph, which the settings hold as its edges.
-            earlier[axis] = next(
-                (file for file in files if same_content(file, settings[axis])), settings[axis]
-            )
+            fitting = (file for file in files if same_content(file, settings[axis]))
+            earlier[axis] = next(fitting, settings[axis])
         yield earlier | past["settings"]
 
 

@@ -49,9 +49,8 @@ def _gathered(folder: Path) -> dict[int, Path]:
         entries = {name: value for name, value in stored.items() if name not in _OF_ONE_RUN}
         entries |= with_digests(stored["settings"])
         first = first or entries
-        if names := [
-            name for name in first | entries if not same_content(first.get(name), entries.get(name))
-        ]:
+        names = [name for name in first | entries if not same_content(first.get(name), entries.get(name))]
+        if names:
             raise InputError(
                 f"{next(iter(runs.values()))} and {path.parent} differ in {names[0]}, so they are not seeds of "
                 "one method. Give each method a folder of its own"

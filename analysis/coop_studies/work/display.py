@@ -26,17 +26,8 @@ class Display:
         """Shows what is worth knowing before the work ends, such as how long it will take."""
 
 
-_CURRENT = contextvars.ContextVar("display", default=Display())  # noqa: B039 (it has no state)
+CURRENT = contextvars.ContextVar("display", default=Display())  # noqa: B039 (it has no state)
 
 
 def current() -> Display:
-    return _CURRENT.get()
-
-
-@contextlib.contextmanager
-def showing_on(display: Display) -> Iterator[None]:
-    token = _CURRENT.set(display)
-    try:
-        yield
-    finally:
-        _CURRENT.reset(token)
+    return CURRENT.get()

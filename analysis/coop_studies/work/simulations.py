@@ -87,9 +87,8 @@ def announce_estimate(
         return
     population_class = find_task(task).population
     assert population_class
-    population = simulate(
-        population_class, 0, None, {**typical, "steps": 1}
-    ).population  # which compiles the rules
+    # A first step compiles the rules, and is not timed.
+    population = simulate(population_class, 0, None, {**typical, "steps": 1}).population
     steps = math.ceil(TIMED_MOVES / population.moves_per_step)
     start = time.thread_time()  # by the wall clock, a busy moment would be scaled to the whole study
     population.advance(steps)

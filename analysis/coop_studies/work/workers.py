@@ -83,9 +83,8 @@ class JobStore:
         on_result: Callable[[Job], None] | None = None,
     ) -> None:
         """Runs the jobs that have no result yet, the longest first."""
-        waiting = sorted(
-            {job.name: job for job in jobs if job not in self}.values(), key=lambda job: -job.cost
-        )
+        unfinished = {job.name: job for job in jobs if job not in self}
+        waiting = sorted(unfinished.values(), key=lambda job: -job.cost)
         if not waiting:
             return
         total, done = sum(job.cost for job in waiting), 0.0
@@ -93,9 +92,9 @@ class JobStore:
             show = stack.enter_context(display.current().progress(description))
             if workers.address:
                 stack.enter_context(ray_session(self.out / "ray.log", workers.address))
-            results = (
-                _on_ray(waiting, workers.count) if workers.address else run_here(waiting, workers.processes)
-            )
+                results = _on_ray(waiting, workers.count)
+            else:
+                results = run_here(waiting, workers.processes)
             for job, result in stack.enter_context(contextlib.closing(results)):
                 write_tensors(self._path(job), result, {"job": job.function.__name__})
                 done += job.cost
