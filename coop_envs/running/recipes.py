@@ -53,6 +53,7 @@ def find_recipe(task: Task, name: str | None = None) -> Recipe:
 def _recipes_of(task: Task) -> dict[str, Recipe]:
     """Returns a task's recipes by name. Those for PPO all share the game settings of the first."""
     recipes = {}
+    classes: tuple[Any, Any, Any]
     if population := task.population:
         for name, values in population.recipes.items():
             classes = (task.settings, population.players_settings, population.training_settings)

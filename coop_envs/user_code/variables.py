@@ -264,7 +264,7 @@ class Variables:
         self._kept = [*reach.code, *arrays, *(value for value in reach.foreign if not _can_copy(value))]
         """Objects that are saved as their numbers in this list, and so keep their identity."""
         self._numbers = {id(value): number for number, value in enumerate(self._kept)}
-        states = [(array.copy, functools.partial(np.copyto, array)) for array in arrays]
+        states: list[Any] = [(array.copy, functools.partial(np.copyto, array)) for array in arrays]
         states += [(np.random.get_state, np.random.set_state), (random.getstate, random.setstate)]
         if torch := sys.modules.get("torch"):
             states.append((torch.get_rng_state, torch.set_rng_state))
