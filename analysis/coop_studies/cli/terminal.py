@@ -76,7 +76,7 @@ def _point_output(targets: list[int]) -> None:
 
 @contextlib.contextmanager
 def progress_bars(bars: Bars | None = None) -> Iterator[None]:
-    """Makes the jobs that are called in this block show their progress and their notes.
+    """Returns a context manager. The jobs that are called in its block show their progress and their notes.
 
     Args:
         bars: The display to use. By default, bars on the standard error stream.
