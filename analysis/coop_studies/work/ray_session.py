@@ -5,6 +5,7 @@ import importlib.util
 import logging
 import threading
 import traceback
+import warnings
 from collections.abc import Iterator
 from pathlib import Path
 from typing import TextIO
@@ -31,6 +32,9 @@ def require_training_extra() -> None:
 def ray_session(log: Path, address: str | None) -> Iterator[None]:
     """Runs Ray for the length of the block, with all output in `log`. A failure keeps the log and names it."""
     resources.spare_address_space()  # before Ray is imported
+    # In a notebook, importing Ray would advise widgets that no job uses.
+    warnings.filterwarnings("ignore", "IProgress not found")
+    logging.getLogger("ray.widgets").setLevel(logging.WARNING)
     with _TURN, display.current().ray_output(log), log.open("a", buffering=1) as file:
         try:
             with _ray_printing_to(file), _running_ray(address):
