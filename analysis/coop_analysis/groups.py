@@ -19,6 +19,7 @@ from coop_analysis.statistics import difference_interval, paired_test, unpaired_
 FEWEST_PAIRS = 3
 FEWEST_FOR_CORRELATION = 4
 ROUNDING = 1e-12
+BINOMIAL = "binomial, one-sided"
 
 
 @dataclass(frozen=True)
@@ -89,7 +90,7 @@ def count_passes(passed: pd.Series) -> GroupTest:
     `passed` has a truth value for each pair. The effect is their share minus 5%, with its exact interval.
     """
     count, pairs = int(passed.sum()), len(passed)
-    result = GroupTest("binomial, one-sided", pairs)
+    result = GroupTest(BINOMIAL, pairs)
     if pairs < FEWEST_PAIRS:
         return _with_note(result, NotEnoughData(f"a test needs {FEWEST_PAIRS} pairs"))
     low, high = (limit - ALPHA for limit in stats.binomtest(count, pairs).proportion_ci())

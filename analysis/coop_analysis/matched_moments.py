@@ -5,7 +5,7 @@ logistic regression then compares the poke with its controls, which is a nested 
 """
 
 import itertools
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -25,22 +25,24 @@ CUE_PERCENTILES = (0, 5, 15, 30, 50, 70, 85, 95, 100)
 PRIOR_VARIANCE = 4
 """The penalty on the coefficients is that of a normal prior with this variance."""
 SETS_AT_ONCE = 20_000
+SETS_IN_A_BLOCK = 10
+MOST_BLOCKS = 30
 NEVER = 2**60
 """A time, in ticks, that lies beyond any session."""
 
 CORRECT, MISSED, CUE = 0, 1, 3
-"""The kinds of stretch. A miss adds the number of the animal that missed."""
+"""The kinds of stretch. A miss adds the number of the animal that missed, and a cue that of its type."""
 HIT = 0
 """The column of the design matrix that says whether a poke at that moment would be correct."""
-SHARED_BOUTS = [1, 2]
-"""The columns of the design that only the second model has."""
+MODELS = ((1, 2), ())
+"""The columns of the design that each model leaves out. Only the second has those that absorb shared bouts."""
 
 
 class Scored(NamedTuple):
     """One session's sorted events, with its trials as `score_trials` gives them."""
 
     pokes: tuple[Array, Array]
-    cues: Array
+    cues: Mapping[str, Array]
     trial_ends: Array
     correct: Array
     opener: Array
@@ -65,6 +67,7 @@ class Moments(NamedTuple):
     since_poke: Array
     since_correct: Array
     since_cue: Array
+    """This has a third axis, for the types of cue."""
 
 
 class Fit(NamedTuple):
@@ -82,9 +85,10 @@ def coordination(sessions: Sequence[Scored], window: float) -> Coordination | No
     or None if no poke has a control. `window` is the time within which a poke must be answered.
     """
     window = round(window * TICKS)
+    cue_types = sorted({name for session in sessions for name in session.cues})
     fits = []
     for animal in (0, 1):
-        by_session = [matched_sets(session, animal, window) for session in sessions]
+        by_session = [matched_sets(session, animal, window, cue_types) for session in sessions]
         fits.append(_both_models(Moments(*map(np.concatenate, zip(*by_session, strict=True))), window))
     if not any(sets for sets, _ in fits):
         return None
@@ -96,16 +100,44 @@ def coordination(sessions: Sequence[Scored], window: float) -> Coordination | No
     return Coordination(ratio, low, high, float(special.ndtr(-z)))
 
 
-def matched_sets(session: Scored, animal: int, window: int) -> Moments:
+def blockwise_log2_ratio(session: Scored, window: float) -> float | None:
+    """Returns a log2 hazard ratio by which sessions with few and with many events can be compared.
+
+    The penalty draws a fit towards 0, and the more so the fewer sets it has. So this is the mean of fits that each
+    have ten consecutive sets, under the less favourable model. It is None if an animal has fewer.
+    """
+    window = round(window * TICKS)
+    by_animal = []
+    for animal in (0, 1):
+        moments = matched_sets(session, animal, window, sorted(session.cues))
+        differences, present = design(moments, window), moments.present[:, 1:]
+        if len(present) < SETS_IN_A_BLOCK:
+            return None
+        count = min(round(len(present) / SETS_IN_A_BLOCK), MOST_BLOCKS)
+        starts = np.linspace(0, len(present) - SETS_IN_A_BLOCK, count, dtype=int)
+        log_ratios = [
+            [fit(differences[block], present[block], left_out).coefficients[HIT] for left_out in MODELS]
+            for block in np.add.outer(starts, np.arange(SETS_IN_A_BLOCK))
+        ]
+        by_animal.append(np.mean(log_ratios, axis=0))
+    return float(np.mean(by_animal, axis=0).min() / np.log(2))
+
+
+def matched_sets(session: Scored, animal: int, window: int, cue_types: Sequence[str] = ()) -> Moments:
     """Returns each of the animal's pokes that has a control moment, with its controls. Times are in ticks."""
     pokes = np.unique(_ticks(session.pokes[animal]))
     partner = _ticks(session.pokes[1 - animal])
-    cues = _ticks(session.cues)
+    cues = [_ticks(session.cues.get(name, np.zeros(0))) for name in cue_types]
     trial_ends = _ticks(session.trial_ends)
     rewards = trial_ends[session.correct]
 
-    cuts = np.r_[trial_ends, cues]
-    kinds = np.r_[np.where(session.correct, CORRECT, MISSED + session.opener), np.full(len(cues), CUE)]
+    cue_times = np.unique(np.concatenate([np.zeros(0, int), *cues]))
+    # Cues that come together are a type of their own.
+    types = np.unique([np.isin(cue_times, cue) for cue in cues or [cue_times]], axis=1, return_inverse=True)[
+        1
+    ]
+    cuts = np.r_[trial_ends, cue_times]
+    kinds = np.r_[np.where(session.correct, CORRECT, MISSED + session.opener), CUE + types.ravel()]
     order = np.argsort(cuts, kind="stable")
     # Of cuts at one time the last counts, since the others begin empty stretches.
     order = order[np.diff(cuts[order], append=NEVER) > 0]
@@ -120,12 +152,15 @@ def matched_sets(session: Scored, animal: int, window: int) -> Moments:
     partner_poke = _last_before(partner, times)
     is_open = (partner_poke > _last_before(cuts, times)) & (times - partner_poke <= window)
     next_partner_poke = np.r_[partner, NEVER][np.searchsorted(partner, times)]
+    since_cue = np.empty((*times.shape, len(cues)), int)
+    for place, cue in enumerate(cues):
+        since_cue[..., place] = times - _last_before(cue, times)
     return Moments(
         present=present[kept],
         wait=np.where(is_open, 0, next_partner_poke - times),
         since_poke=since_poke[kept],
         since_correct=times - _last_before(rewards, times),
-        since_cue=times - _last_before(cues, times),
+        since_cue=since_cue,
     )
 
 
@@ -170,16 +205,28 @@ def design(moments: Moments, window: int) -> Array:
     smooth = [
         (np.log2(since / scale), HISTORY_KNOTS) for since in (moments.since_poke, moments.since_correct)
     ]
-    cued = moments.since_cue[moments.since_cue[:, 0] < NEVER / 2, 0]
-    if len(cued):
-        knots = np.unique(np.percentile(cued, CUE_PERCENTILES))
-        smooth.append((moments.since_cue, np.r_[knots[0] - scale, knots, knots[-1] + scale]))
+    since_any_cue = moments.since_cue[:, 0].min(axis=1, initial=NEVER)
+    for since in np.moveaxis(moments.since_cue, -1, 0):
+        delays = since[:, 0]
+        is_cued = delays < NEVER / 2
+        if is_cued.any():
+            # The pokes that follow this type directly get knots of their own, or other types would thin them out.
+            direct = delays[is_cued & (delays == since_any_cue)]
+            smooth.append((since, np.union1d(_cue_knots(delays[is_cued], scale), _cue_knots(direct, scale))))
     count = len(columns) + sum(len(knots) for _, knots in smooth)
     bases = (np.interp(values, knots, peak) for values, knots in smooth for peak in np.eye(len(knots)))
     differences = np.empty((len(wait), CONTROLS, count), np.float32)
     for index, column in enumerate(map(np.asarray, itertools.chain(columns, bases))):
         differences[..., index] = np.subtract(column[:, 1:], column[:, :1], dtype=float)
     return differences
+
+
+def _cue_knots(delays: Array, scale: int) -> Array:
+    if not len(delays):
+        return delays
+    return np.asarray(
+        np.r_[delays.min() - scale, np.percentile(delays, CUE_PERCENTILES), delays.max() + scale]
+    )
 
 
 def fit(differences: Array, present: Array, left_out: Sequence[int], start: Array | None = None) -> Fit:
@@ -233,7 +280,7 @@ def _both_models(moments: Moments, window: int) -> tuple[int, list[tuple[float, 
     present = moments.present[:, 1:]
     results = []
     start = None
-    for left_out in (SHARED_BOUTS, []):
+    for left_out in MODELS:
         without = fit(differences, present, [HIT, *left_out], start)
         full = fit(differences, present, left_out, without.coefficients)
         start = without.coefficients

@@ -1,7 +1,7 @@
 """Correct and missed trials from two animals' or agents' event times, and how many chance would give."""
 
 import contextlib
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import cast
 
@@ -105,7 +105,7 @@ def cooperation_index(
     bounds: ArrayLike | None = None,
     shuffles: int = 1000,
     seed: int = 0,
-    cues: ArrayLike = (),
+    cues: ArrayLike | Mapping[str, ArrayLike] = (),
 ) -> CooperationIndex:
     """Scores two animals' or agents' trials, compares them with shuffles, and tests for coordination.
 
@@ -116,7 +116,8 @@ def cooperation_index(
         bounds: The times at which sessions meet, as for `score_trials`.
         shuffles: How often the second one's events are moved within each session.
         seed: Fixes the shuffles. The test of coordination draws nothing at random.
-        cues: The times of events that both share, such as a tone that starts a trial.
+        cues: The times of events that both share, such as a tone that starts a trial. Give several types
+            apart, as in `{"tone": times, "light": times}`.
 
     Returns:
         The counts of trials, the paper's index, the hazard ratio and the verdict `above_chance`.
@@ -127,13 +128,21 @@ def cooperation_index(
         1.0
     """
     sessions = _sessions(times_a, times_b, window, bounds)
-    shared = np.sort(_checked_times(cues))
-    by_session = np.split(shared, np.searchsorted(shared, [span.start for span in sessions[1:]]))
+    by_session: list[dict[str, Array]] = [{} for _ in sessions]
+    for name, times in (cues if isinstance(cues, Mapping) else {"cue": cues}).items():
+        shared = np.sort(_checked_times(times))
+        parts = np.split(shared, np.searchsorted(shared, [span.start for span in sessions[1:]]))
+        for session_cues, part in zip(by_session, parts, strict=False):
+            session_cues[name] = part
     return index_of_spans(sessions, window, shuffles, seed, by_session)
 
 
 def index_of_spans(
-    sessions: Sequence[nulls.Span], window: float, shuffles: int, seed: int, cues: Sequence[Array] | None
+    sessions: Sequence[nulls.Span],
+    window: float,
+    shuffles: int,
+    seed: int,
+    cues: Sequence[Mapping[str, Array]] | None,
 ) -> CooperationIndex:
     """Pools sessions that are each shuffled within themselves. With each one's `cues`, it also tests coordination."""
     window = _checked_window(window)

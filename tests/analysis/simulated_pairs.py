@@ -21,7 +21,7 @@ def session(first, second, cues=()):
         np.unique(np.round([time for time in times if 0 <= time < LENGTH], 3))
         for times in (first, second, cues)
     )
-    return Session("", "", "", ("A", "B"), (first, second), cues=cues)
+    return Session("", "", "", ("A", "B"), (first, second), cues={"tone": cues})
 
 
 def poking(rng, rate, pokes=POKES):

@@ -9,10 +9,10 @@ from coop_envs.nose_poke import load_agents, record
 from tests.analysis import simulated_pairs as pairs
 
 
-def scored(first, second, cues=()):
+def scored(first, second):
     trials = score_trials(first, second, pairs.WINDOW)
     pokes = (np.array(first, float), np.array(second, float))
-    return matched_moments.Scored(pokes, np.array(cues, float), trials.end, trials.correct, trials.opener)
+    return matched_moments.Scored(pokes, {}, trials.end, trials.correct, trials.opener)
 
 
 def results(simulate, count):
@@ -69,7 +69,7 @@ def test_blind_timers_beat_the_paper_s_shuffles_but_get_no_class():
 
 def test_the_verdict_depends_on_the_cues_but_not_on_the_clock_s_zero_or_the_animals_order():
     session = pairs.session(*pairs.sharp_cues(np.random.default_rng(0)))
-    (first, second), cues = session.times, session.cues
+    (first, second), cues = session.times, session.cue_times
     assert cooperation_index(first, second, shuffles=1).above_chance
     found = cooperation_index(first, second, shuffles=1, cues=cues)
     assert found.above_chance is False
@@ -84,7 +84,7 @@ def test_each_session_keeps_its_own_cues():
     sessions = [pairs.session(*pairs.sharp_cues(rng)) for _ in range(2)]
     first, second, cues = (
         np.r_[early, late + pairs.LENGTH]
-        for early, late in zip(*((*s.times, s.cues) for s in sessions), strict=True)
+        for early, late in zip(*((*s.times, s.cue_times) for s in sessions), strict=True)
     )
     joined = cooperation_index(first, second, bounds=[0, 1800, 3600], shuffles=1, cues=cues)
     assert joined.hazard_ratio == pytest.approx(pooled_index(sessions, pairs.WINDOW, 1).hazard_ratio)
@@ -113,3 +113,29 @@ def test_only_agents_that_see_and_need_each_other_pass(name, passes):
         pokes = map(np.flatnonzero, recording.flat("poked").T)
         verdicts.append(cooperation_index(*pokes, recording.game.window, recording.bounds, 1).above_chance)
     assert sum(verdicts) in passes
+
+
+@pytest.mark.parametrize("second_type", ["alone", "with the first"])
+def test_each_type_of_cue_has_its_own_stretches(second_type):
+    rng = np.random.default_rng(0)
+    cues = rng.uniform(18, 32, 400).cumsum()
+    is_slow = rng.random(400) < 0.5
+    pokes = [rng.normal(cues + np.where(is_slow, 4, 1.2), 0.3)[rng.random(400) < 0.85] for _ in "AB"]
+    assert cooperation_index(*pokes, shuffles=1, cues=cues).above_chance
+    by_type = {"tone": cues[~is_slow] if second_type == "alone" else cues, "light": cues[is_slow]}
+    found = cooperation_index(*pokes, shuffles=1, cues=by_type)
+    assert found.above_chance is False
+    assert 0.6 < found.hazard_ratio < 1.5
+
+
+def test_the_blockwise_ratio_does_not_shrink_in_short_sessions():
+    rng = np.random.default_rng(0)
+    sessions = [pairs.session(*pairs.answering(rng, 0.9)).times for _ in range(20)]
+    whole, short = (
+        np.mean(
+            [matched_moments.blockwise_log2_ratio(scored(a[a < end], b[b < end]), 0.75) for a, b in sessions]
+        )
+        for end in (1800, 400)
+    )
+    assert whole > 2
+    assert short == pytest.approx(whole, abs=0.15)

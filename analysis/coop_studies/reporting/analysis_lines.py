@@ -18,6 +18,8 @@ def summary_lines(summary: dict[str, Any]) -> list[str]:
     for condition, counts in _classes(summary).items():
         classes = ", ".join(f"{count} {grade}" for grade, count in counts.items())
         lines.append(f"Pairs {condition}".strip() + f": {classes}")
+    if "classes" in summary:  # The first finding says in how many pairs coordination is shown.
+        lines += summary.get("findings", [])[:1]
     if "beside_agents" in summary:
         lines.append(summary["beside_agents"]["finding"])
     verdicts = [row.get("above_chance") for row in (*headlines.values(), *summary.get("classes", ()))]

@@ -65,7 +65,7 @@ def test_where_picks_the_animals_out_of_the_events_names(read):
         read(log, columns="animal=content", event="event")
     table = read(log, columns="animal=content", where={"content": ["fir_poke", "oak_poke"]}, cue="waiting")
     assert_clean(table)
-    assert table.sessions[0].cues.tolist() == [0, 4000]
+    assert table.sessions[0].cue_times.tolist() == [0, 4000]
     with pytest.raises(DataError, match="no row that where asks for. Its content holds: waiting"):
         read(log, columns="animal=content", where={"content": "lick"})
 
@@ -84,7 +84,7 @@ def test_where_picks_one_box_with_its_own_cues(read):
     log = pd.concat([LOG.assign(event="poke", Box=1), LOG.assign(event="poke", Box=2), tones])
     table = read(log, where={"box": 2.0}, cue="tone")
     assert_clean(table)
-    assert table.sessions[0].cues.tolist() == [7]
+    assert table.sessions[0].cue_times.tolist() == [7]
 
 
 def test_columns_of_durations_beside_named_ones_raise_no_doubt(read):
@@ -110,6 +110,6 @@ def test_nwb_s_table_of_trials_holds_events(tmp_path):
         file.write(content)
     table = read_events(tmp_path / "a.nwb", columns="fir,oak", cue="start_time")
     assert_clean(table)
-    np.testing.assert_allclose(table.sessions[0].cues, np.minimum(FIR, OAK) - 1)
+    np.testing.assert_allclose(table.sessions[0].cue_times, np.minimum(FIR, OAK) - 1)
     with pytest.raises(DataError, match="no table of intervals 'pokes', but: trials"):
         read_events(tmp_path / "a.nwb", sheet="pokes")

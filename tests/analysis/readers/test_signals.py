@@ -187,3 +187,17 @@ def test_nwb_s_traces_and_sorted_spikes_are_read(tmp_path):
     for variable, cause in ((None, "ophys/Fluorescence/dff, units. Name one"), ("units", "Give fps")):
         with pytest.raises(DataError, match=cause):
             read_signal(tmp_path / "a.nwb", variable)
+
+
+@pytest.mark.parametrize("name", ["m1_{}.npy", "{}_m1.npy"])
+def test_renamed_suite2p_files_keep_their_own_companions(tmp_path, name):
+    raw = np.random.default_rng(0).gamma(2, 1, (3, 50))
+    for pattern, neuropil, marks in (("{}.npy", raw, [0, 1, 0]), (name, raw / 2, [1, 0, 1])):
+        for stem, values in {"F": raw, "Fneu": neuropil, "iscell": np.c_[marks, marks]}.items():
+            np.save(tmp_path / pattern.format(stem), values)
+    found = read_signal(tmp_path / name.format("F"))
+    assert found.cells == ["0", "2"]
+    np.testing.assert_allclose(found.values, 0.65 * raw[[0, 2]].T)
+    np.save(tmp_path / "m2_F.npy", raw)
+    with pytest.raises(DataError, match="may be of another recording"):
+        read_signal(tmp_path / "m2_F.npy")

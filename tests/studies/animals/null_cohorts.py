@@ -37,7 +37,7 @@ OF_SIGNALS = [
         for epoch in ("", " opaque")
     ),
 ]
-CENTRED = ("index", "log2_hazard_ratio")
+CENTRED = ("index", "log2_blockwise_hazard_ratio")
 """Those that are tested against 0. The others are skewed, as rates and shares are."""
 
 

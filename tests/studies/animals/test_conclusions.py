@@ -12,6 +12,7 @@ import pytest
 import coop_studies
 from coop_studies.animals.groups import figures, panels
 from coop_studies.animals.reports import quality
+from coop_studies.reporting.analysis_lines import summary_lines
 from tests.analysis import simulated_pairs as pairs
 from tests.helpers import assert_refused, coop
 
@@ -178,3 +179,29 @@ def test_a_raster_of_very_many_events_draws_no_more_ticks_than_can_be_seen():
     minutes = np.unique(ax.lines[0].get_xdata())
     assert len(minutes) <= quality.MOST_TICKS + 1
     assert (minutes[0], minutes[-1]) == (0, 10_000)
+
+
+@pytest.mark.parametrize("as_cohort", [False, True])
+def test_a_crossover_with_two_types_of_cue_is_reported_as_it_was_run(tmp_path, as_cohort, monkeypatch):
+    rng = np.random.default_rng(0)
+    sessions = {}
+    for pair, day in np.ndindex(4, 6):
+        cues = np.arange(100) * 17 + rng.uniform(0, 1, 100).round(1) + 5
+        is_slow = cues % 1 > 0.45
+        pokes = [rng.normal(cues + np.where(is_slow, 4, 1.2), 0.3)[rng.random(100) < 0.85] for _ in "AB"]
+        sessions[pair, day + 1, "xy"[(pair + day) % 2]] = (*pokes, cues)
+    source = write(tmp_path, sessions, as_cohort)
+    for file in tmp_path.glob("*.csv"):
+        file.write_text(re.sub(r"(\.[5-9],,)tone", r"\1light", file.read_text()))
+    drawn = {}
+    monkeypatch.setattr(panels.Finding, "rows", lambda self: drawn.setdefault(self.name, self) and [])
+    result = coop_studies.analyze(source, tmp_path / "out", shuffles=39, cue=["tone", "light"])
+    assert sum(row["above_chance"] for row in result.summary["classes"]) <= 1
+    methods = " ".join(result.summary["methods"])
+    assert "on its 3 sessions" in methods
+    assert "Pearson" not in methods
+    if as_cohort:
+        curves = drawn["learning_trials"].panels[0].groups
+        assert curves["x"].count().to_dict() == {1: 4, 2: 4, 3: 4}
+    else:
+        assert "median hazard ratio" in "".join(summary_lines(result.summary))

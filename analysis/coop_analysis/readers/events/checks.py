@@ -102,8 +102,11 @@ def check_unused(events: Events, sessions: list[ScoredRows], window: float, name
         if len(values) < 2 or _DESCRIBES_AN_EVENT.search(name_key(name)):
             continue
         names_events = not named and any(SCORED.fullmatch(name_key(value)) for value in values)
-        if names_events or all(_takes_turns(codes[session.rows], session) for session in in_time):
-            raise _needs_a_role(events, column, "event", "it names events, or their starts and ends")
+        if names_events:
+            raise _needs_a_role(events, column, "event", "it names events")
+        if all(_takes_turns(codes[session.rows], session) for session in in_time):
+            first = values[codes[in_time[0].rows[0]]]
+            raise _needs_a_role(events, column, "event", "its values take turns", first)
         if named_unit(name) or any(map(_NO_LABEL.fullmatch, values)):
             continue
         if any(_changes_in_pauses(codes[session.rows], session) for session in in_time):
@@ -115,12 +118,22 @@ def check_unused(events: Events, sessions: list[ScoredRows], window: float, name
             raise _needs_a_role(events, column, "session", "correct trials would join rows that differ in it")
 
 
-def _needs_a_role(events: Events, column: int, role: str, sign: str) -> DataError:
-    """Returns the refusal of an unused column, which shows a `sign` of having the `role` of a session or an event."""
+def _needs_a_role(events: Events, column: int, role: str, sign: str, start: str = "") -> DataError:
+    """Returns the refusal of an unused column, which shows a `sign` of having the `role` of a session or an event.
+
+    `start` is the value that may mark the start of an event. In a column of 1 and 0, that is 1.
+    """
     name = events.table.header[column]
+    start = "1" if {*events.table.texts(column)} - {""} == {"0", "1"} else start
+    option = f"where={name}={start}"
+    way_on = (
+        f"If it marks starts and ends, keep the starts with --set {option!r}. Otherwise give"
+        if start
+        else "Give"
+    )
     return DataError(
         f"{events.table.path}: the column {name!r} is not used, but {sign}. "
-        f"Give it a role, as with --columns {role + '=' + name!r}, or add {'ignore=' + name!r} to --columns"
+        f"{way_on} it a role, as with --columns {role + '=' + name!r}, or add {'ignore=' + name!r} to --columns"
     )
 
 

@@ -74,9 +74,9 @@ def read_event_rows(
     layout = find_layout(table, choice, states)
     accounted = [*layout.roles.values(), *layout.animals, *layout.ignored]
     states = [column for column in states if column not in accounted]
-    is_cue, cue_columns = _find_cues(table, layout, cues)
-    kept = _kept_rows(table, layout, states, where, is_cue, notes)
-    table, is_cue = table.take(kept), is_cue[kept]
+    cue_types, cue_columns = _find_cues(table, layout, cues)
+    kept = _kept_rows(table, layout, states, where, cue_types, notes)
+    table, cue_types = table.take(kept), cue_types[kept]
     accounted += [*states, *cue_columns, *map(table.column, where)]
     unused = [column for column, name in enumerate(header) if name and column not in accounted]
     is_wide = "time" not in layout.roles
@@ -101,9 +101,12 @@ def read_event_rows(
 
     roles = ("event", "animal", *SESSION_LABELS)
     shared = pd.DataFrame({role: _labels(table, layout.roles.get(role), role, notes) for role in roles})
-    shared = shared.assign(row=shared.index, is_cue=is_cue, duration=np.nan)
+    shared = shared.assign(row=shared.index, is_cue=cue_types != "", duration=np.nan)
+    shared["event"] = shared["event"].mask(shared["is_cue"], cue_types)
     if (column := layout.roles.get("duration")) is not None:
-        shared["duration"] = to_seconds(table.times([column], None)[:, 0], table.unit(column, None))
+        shared["duration"] = to_seconds(
+            table.times([column], None)[:, 0], table.unit(column, None) or units[0]
+        )
     by_column = []
     for column, times, unit in zip([*clocks, *cue_columns], written.T, units, strict=True):
         events = shared.assign(written=times, time=to_seconds(times, unit))[~np.isnan(times)]
@@ -116,7 +119,7 @@ def read_event_rows(
         by_column.append(events)
     frame = pd.concat(by_column).sort_values("row", kind="stable", ignore_index=True)
     for role in layout.roles.keys() & {"event", *SESSION_LABELS}:
-        if len(blank := frame["row"][(frame[role] == "") & ~(frame["is_cue"] & (role == "event"))]):
+        if len(blank := frame["row"][frame[role] == ""]):
             advice = f"Fill it in, or add {'ignore=' + header[layout.roles[role]]!r} to --columns"
             raise table.refusal(blank.iloc[0], f"the {role} is missing. {advice}")
     animal_columns = [header[column] for column in clocks if is_wide]
@@ -131,24 +134,25 @@ def _holds_states(table: Table, column: int) -> bool:
 
 
 def _find_cues(table: Table, layout: Layout, cues: Sequence[str]) -> tuple[Array, list[int]]:
-    """Marks the rows that are cues, and finds the columns of trial starts."""
+    """Returns each row's type of cue, which is empty if it is none, and the columns of trial starts."""
     roles = [role for role in ("event", "animal") if cues and role in layout.roles]
-    labelled = [table.texts(layout.roles[role]) for role in roles]
-    is_cue = np.zeros(len(table.lines), bool)
+    labelled = [_labels(table, layout.roles[role], role, []) for role in roles]
+    types = np.full(len(table.lines), "", object)
     columns = []
     for cue in cues:
-        if (rows := np.any([matching(labels, cue) for labels in labelled], axis=0)).any():
-            is_cue |= rows
+        fits = [matching(table.texts(layout.roles[role]), cue) for role in roles]
+        if np.any(fits):
+            types = np.select(fits, labelled, types)
         elif places_of(cue, table.header):
             columns.append(table.column(cue))
         else:
             known = listed([*(pd.unique(labelled[0]) if labelled else ()), *table.header])
             raise DataError(f"{table.path} has no event type or column {cue!r} for cue, among: {known}")
-    return is_cue, columns
+    return types, columns
 
 
 def _kept_rows(
-    table: Table, layout: Layout, states: list[int], where: Where, is_cue: Array, notes: list[str]
+    table: Table, layout: Layout, states: list[int], where: Where, cue_types: Array, notes: list[str]
 ) -> Array:
     """Marks the rows that `where` asks for, and that do not end a state."""
     kept = np.ones(len(table.lines), bool)
@@ -158,8 +162,15 @@ def _kept_rows(
         if not (kept & fits).any():
             values = listed(list(pd.unique(table.texts(column))))
             raise DataError(f"{table.path} has no row that where asks for. Its {name} holds: {values}")
-        # A cue is no animal's and is not the scored event, so a choice among those keeps it.
-        kept &= fits | (is_cue & (column in (layout.roles.get("animal"), layout.roles.get("event"))))
+        # A cue is no animal's and is not the scored event, so a choice among those keeps it. So does a blank.
+        is_blank = ~matching(table.texts(column), "*") & (column != layout.roles.get("time"))
+        is_shared = is_blank | (column in (layout.roles.get("animal"), layout.roles.get("event")))
+        kept &= fits | (is_shared & (cue_types != ""))
+    if lost := sorted({*cue_types} - {*cue_types[kept], ""}):
+        raise DataError(
+            f"{table.path}: where leaves out every row of the cue {listed(lost)}. "
+            "Add the values of those rows to where, or leave it out of cue if it is not these animals'"
+        )
     if not kept.all():
         notes.append(f"{(~kept).sum()} rows do not fit where, and are left out.")
     for column in states:

@@ -37,10 +37,15 @@ class Session:
     """The times of every other event but the cues, by its type and animal."""
     number: int = 1
     """The number in the session's name or, where names have none, its place among the pair's sessions."""
-    cues: Array = field(default_factory=lambda: np.zeros(0))
-    """The times of the cues or trial starts that both animals share, without repeats."""
+    cues: dict[str, Array] = field(default_factory=dict)
+    """The times of the cues or trial starts that both animals share, by their type and without repeats."""
     duration: float | None = None
     """The session's length, if it was stated."""
+
+    @property
+    def cue_times(self) -> Array:
+        """The times of the cues of all types."""
+        return np.unique(np.concatenate([np.zeros(0), *self.cues.values()]))
 
     @property
     def span(self) -> tuple[float, float]:
@@ -48,7 +53,7 @@ class Session:
 
         A session with a `duration` starts at zero, or at its first event if its clock began earlier.
         """
-        times = np.concatenate([*self.times, *self.others.values(), self.cues])
+        times = np.concatenate([*self.times, *self.others.values(), self.cue_times])
         first, last = (float(times.min()), float(times.max())) if len(times) else (0.0, 0.0)
         if self.duration is None:
             return first, last
@@ -116,6 +121,8 @@ def read_events(
     for session in sessions if events.animal_columns and not choice.animals else ():
         for animal, times in zip(session.animals, session.times, strict=True):
             _check_is_no_counter(table.path, animal, times, session.span[1])
+    if cues:
+        _check_cues(table.path, sessions)
     scored_rows = [rows for _, rows in found if len(rows.times)]
     checks.check_times_rise(events, scored_rows, notes)
     sessions = [_with_duration(table.path, session, duration) for session in sessions]
@@ -152,7 +159,7 @@ def _sessions(events: Events, scored: str, notes: list[str]) -> Iterator[tuple[S
             a, b = (times.pop((scored, animal), np.zeros(0)) for animal in animals)
             number = numbers.get(name, places.setdefault(name, len(places) + 1))
             duration = _duration(events, rows) if has_durations else None
-            cues = np.unique(seconds[is_cue])
+            cues = {cue: np.unique(seconds[is_cue & (types == cue)]) for cue in sorted(set(types[is_cue]))}
             session = Session(pair, name, condition, animals, (a, b), times, number, cues, duration)
             all_rows = checks.ScoredRows(rows["row"].to_numpy(), seconds, owners == animals[1])
             yield session, all_rows.take(~is_cue & (types == scored))
@@ -178,14 +185,26 @@ def _with_duration(path: Path, session: Session, duration: float | Literal["even
             f"{_place(path, session)}: the events run from {first:g} to {last:g} s, but duration is "
             f"{length:g} s. Check duration and time_unit"
         )
-    clocks = dict(zip(session.animals, session.times, strict=True)) | {"the cues": session.cues}
+    clocks = dict(zip(session.animals, session.times, strict=True)) | {"the cues": session.cue_times}
     clocks = {name: times for name, times in clocks.items() if len(times) > 1}
     if clocks and max(times[0] for times in clocks.values()) > min(times[-1] for times in clocks.values()):
         spans = [f"{name} from {times[0]:g} to {times[-1]:g} s" for name, times in clocks.items()]
         raise DataError(f"{_place(path, session)}: the two clocks do not overlap: {' and '.join(spans)}")
-    if len(session.cues) > FEWEST_EVENTS and (np.diff(session.cues) == 1).all():
+    if any(len(times) > FEWEST_EVENTS and (np.diff(times) == 1).all() for times in session.cues.values()):
         raise DataError(f"{path}: the cues count 1, 2, 3 and are no times. Name the column of trial starts")
     return replace(session, duration=length)
+
+
+def _check_cues(path: Path, sessions: list[Session]) -> None:
+    """Refuses a session with fewer types of cue than another, since a cue that is lost looks like coordination."""
+    fullest = max((list(session.cues) for session in sessions), key=len)
+    for session in sessions:
+        if any(map(len, session.times)) and len(session.cues) < max(len(fullest), 1):
+            lacking = listed([name for name in fullest if name not in session.cues]) or "that was named"
+            raise DataError(
+                f"{_place(path, session)} lacks the cue {lacking}. If it has another "
+                "name there, add that to cue. Otherwise choose the sessions that have it with where"
+            )
 
 
 def _check_is_no_counter(path: Path, name: str, times: Array, end: float) -> None:

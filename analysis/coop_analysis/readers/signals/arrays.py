@@ -14,6 +14,8 @@ NEUROPIL = {"F": "Fneu", "F_chan2": "Fneu_chan2"}
 """The names of Suite2p's raw traces, each with the name of its neuropil."""
 SUITE2P_TRACES = (*NEUROPIL, *NEUROPIL.values(), "spks")
 """The names of Suite2p's files that have a row for each region of interest."""
+_SUITE2P_NAME = re.compile(rf"(|.*[\W_])({'|'.join(sorted(SUITE2P_TRACES, reverse=True))})(|[\W_].*)")
+"""One of those names, with any prefix and suffix that the lab has given it, as in `m1_F`."""
 _PHY_FILES = ("spike_clusters.npy", "params.py", "cluster_group.tsv")
 
 
@@ -21,22 +23,43 @@ def companion_files(path: Path) -> list[Path]:
     """Returns the files beside a signal's file that are read with it."""
     if path.suffix.lower() != ".npy":
         return []
-    suite2p = ("iscell.npy", *([f"{NEUROPIL[path.stem]}.npy"] if path.stem in NEUROPIL else []))
-    names = _PHY_FILES if path.stem == "spike_times" else suite2p
-    return [path.with_name(name) for name in names if path.with_name(name).is_file()]
+    files = map(path.with_name, _PHY_FILES) if path.stem == "spike_times" else _suite2p_files(path)
+    return [file for file in files if file and file.is_file()]
 
 
 def read_traces(path: Path, fps: float | None) -> Traces:
     """Reads a `.npy` file, with any marks of accepted cells and any neuropil that Suite2p keeps beside it."""
     if path.stem == "spike_times":
         return _phy_units(path, fps)
-    beside = {file.stem: read_array(file) for file in companion_files(path)}
+    marks, neuropil = _suite2p_files(path)
+    named = _SUITE2P_NAME.fullmatch(path.stem)
+    has_its_marks = bool(named and marks and marks.stem == f"{named[1]}iscell{named[3]}")
+    if named and named[1] and not named[3] and marks and marks.stem == "iscell":
+        raise DataError(
+            f"{marks} may be of another recording than {path.name}. "
+            f"If it is of this one, copy it to {named[1]}iscell.npy, and otherwise keep the two in different folders"
+        )
     return Traces(
         read_array(path),
-        accepted=first_column(beside["iscell"]) > 0 if "iscell" in beside else None,
-        cells_in_rows=True if beside and path.stem in SUITE2P_TRACES else None,
-        neuropil=beside.get(NEUROPIL.get(path.stem, "")),
+        accepted=first_column(read_array(marks)) > 0 if marks else None,
+        cells_in_rows=True if neuropil or has_its_marks else None,
+        neuropil=read_array(neuropil) if neuropil else None,
     )
+
+
+def _suite2p_files(path: Path) -> tuple[Path | None, Path | None]:
+    """Returns the `iscell` that shares the longest prefix and suffix with a signal's file, and its `Fneu`, if any."""
+    fitting = [
+        file
+        for file in sorted(path.parent.glob("*iscell*.npy"))
+        if re.fullmatch(re.escape(file.stem).replace("iscell", ".+"), path.stem)
+    ]
+    marks = max(fitting, key=lambda file: len(file.stem), default=None)
+    named = _SUITE2P_NAME.fullmatch(path.stem)
+    if not named or named[2] not in NEUROPIL:
+        return marks, None
+    neuropil = path.with_name(f"{named[1]}{NEUROPIL[named[2]]}{named[3]}.npy")
+    return marks, neuropil if neuropil.is_file() else None
 
 
 def _phy_units(path: Path, fps: float | None) -> Traces:

@@ -6,11 +6,11 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 import coop_analysis as ca
 from coop_analysis.cohort import LAST_FOR_CHANCE, VERDICT, grade_pairs, pooled_index
+from coop_analysis.matched_moments import Scored, blockwise_log2_ratio
 from coop_analysis.readers.events import Session
 from coop_analysis.trials import CooperationIndex
 from coop_studies.animals.behaviour.lengths import length_of, short_sessions_note, unequal_groups
@@ -33,7 +33,7 @@ class EventResults:
         self.experiment = experiment
         self.notes = _check_lengths(experiment)
         self.sessions = [session for session, _ in experiment.parts()]
-        self.cues = sum(len(session.cues) for session in experiment.sessions)
+        self.cues = sum(len(session.cue_times) for session in experiment.sessions)
         self.rows = session_rows(experiment, seed)
         self.table = pd.DataFrame(self.rows)
         self.has_several_pairs = self.table["pair"].nunique() > 1
@@ -93,12 +93,15 @@ def session_rows(experiment: Experiment, seed: int) -> list[Row]:
     for labels, session, period in _labelled_parts(experiment):
         measures = ca.session_measures(session, settings.window, settings.shuffles, seed)
         minutes = length_of(session, period).minutes
-        rows.append(labels | measures | {"number": session.number} | rates(measures, minutes))
+        trials = ca.score_trials(*session.times, settings.window)
+        scored = Scored(session.times, session.cues, trials.end, trials.correct, trials.opener)
+        blockwise = {"log2_blockwise_hazard_ratio": blockwise_log2_ratio(scored, settings.window)}
+        rows.append(labels | measures | {"number": session.number} | rates(measures, minutes) | blockwise)
     return rows
 
 
 def rates(measures: Row, minutes: float) -> Row:
-    """Returns the rates per minute and the log hazard ratio that follow from a session's `measures` and its length."""
+    """Returns the rates per minute that follow from a session's `measures` and its length."""
     row: Row = {"minutes": minutes}
     for outcome in ("correct", "missed"):
         row[f"{outcome}_per_minute"] = measures[outcome] / minutes if minutes else None
@@ -106,8 +109,7 @@ def rates(measures: Row, minutes: float) -> Row:
         chance = measures[f"chance_{outcome}"]
         known = chance is not None and minutes
         row[f"{outcome}_above_chance"] = (measures[outcome] - chance) / minutes if known else None
-    ratio = measures["hazard_ratio"]
-    return row | {"log2_hazard_ratio": None if ratio is None else float(np.log2(ratio))}
+    return row
 
 
 def stimulation_rows(experiment: Experiment) -> list[Row]:

@@ -75,8 +75,9 @@ def _write_results(
     }
     write_json(out / LISTING, listing)
     report.write_tables(out, tables, gathered.notes, findings)
-    cued = any(len(session.cues) for session in last_sessions)
+    cued = any(len(session.cue_times) for session in last_sessions)
     headlines = verdict_findings(tables.classes, cued)
+    methods = report.cohort_methods(cohort, gathered, findings, cued, seed)
     summary: dict[str, Any] = {
         "notes": notes + report.common_notes(gathered.notes),
         "simulated": any(entry.description.simulated for entry in cohort.entries),
@@ -84,7 +85,7 @@ def _write_results(
         "pairs": len({entry.labels.pair for entry in cohort.entries}),
         "conditions": cohort.conditions,
         "findings": headlines + report.effect_findings(findings) + neural_findings.neural_sentences(findings),
-        "methods": report.cohort_methods(cohort, cued, seed) + neural_findings.neural_methods(cohort, tables),
+        "methods": methods + neural_findings.neural_methods(cohort, tables),
         "classes": tables.classes,
         "tests": [row for finding in findings for row in finding.rows()],
     }

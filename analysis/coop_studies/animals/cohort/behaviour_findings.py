@@ -27,8 +27,8 @@ def chance(conditions: list[Condition], tables: Tables) -> Iterator[Finding]:
             Dots("uncontrolled", "index", "Cooperation index\n(uncontrolled)", shown, tests, level=0)
         )
     caption = (
-        "Each pair's hazard ratio over its last five sessions, with the p of a binomial test of how many pairs show "
-        "coordination. Beside it is the paper's cooperation index of the last days, against 0. That test is "
+        "Each pair's hazard ratio over its last sessions, up to five, with how many pairs show coordination and the p "
+        "of their binomial test. Beside it is the paper's cooperation index of the last days, against 0. That test is "
         "uncontrolled: animals that share only their rewards, cues or rests pass it too."
     )
     yield Finding("Chance", "chance", "", caption, found)
@@ -37,13 +37,14 @@ def chance(conditions: list[Condition], tables: Tables) -> Iterator[Finding]:
 def learning(conditions: list[Condition], tables: Tables) -> Iterator[Finding]:
     """Yields the learning curves, and the tests of first against last days, for the conditions with several days."""
     followed = [condition for condition in conditions if condition.has_several_days]
+    axis = "Day in the condition" if any(condition.skipped_days.any() for condition in followed) else "Day"
     topics = {"trials": TRIALS, "behaviours": BEHAVIOURS, "preparation": BEFORE_TRIALS}
     for topic, families in (topics | {"cells": _neural(tables)}).items():
         found: list[Panel] = []
         for measure, label in (item for family in families.values() for item in family.items()):
             by_day = {condition.name: condition.by_day(measure) for condition in followed}
             if shown := {name: table for name, table in by_day.items() if table.shape[1] > 1}:
-                found.append(Curves(("Day", label), shown))
+                found.append(Curves((axis, label), shown))
         subject = " and ".join(families)
         yield Finding("Learning", f"learning_{topic}", "", f"Learning curves of {subject}.", found)
         for condition in followed:

@@ -32,6 +32,13 @@ class Condition:
         self._by_epoch = [_means(table, "epoch") for table in (periods, animals)]
         self._sessions = [_means(table[table["first_epoch"]]) for table in (periods, animals)]
         self.has_several_days = self.sessions("correct").index.droplevel("day").has_duplicates
+        is_here = (
+            (tables.periods["condition"] == name)
+            .groupby([tables.periods["pair"], tables.periods["day"]])
+            .any()
+        )
+        self.skipped_days = (~is_here).groupby(level="pair").cumsum()[is_here]
+        """By pair and day, how many earlier days the pair spent in other conditions, as in a crossover."""
 
     def sessions(self, measure: str) -> pd.Series:
         """Returns a measure's value in each session. A session with epochs is represented by its first."""
@@ -59,7 +66,10 @@ class Condition:
         return self.late(self.curves(name, epoch))
 
     def by_day(self, measure: str) -> pd.DataFrame:
-        return self.sessions(measure).groupby(level=["pair", "day"]).mean().unstack("day")
+        """Returns a row for each pair, and a column for each day as it is counted within this condition."""
+        means = self.sessions(measure).groupby(level=["pair", "day"]).mean()
+        days = means.index.get_level_values("day") - self.skipped_days.reindex(means.index).to_numpy()
+        return means.groupby([means.index.get_level_values("pair"), days]).mean().unstack()
 
     def across_days(self, measure: str) -> dict[str, pd.Series]:
         return self.first_and_last(self.sessions(measure))

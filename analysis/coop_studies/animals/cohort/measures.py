@@ -1,5 +1,6 @@
 """One session, boiled down to the numbers and curves that the group results need."""
 
+import itertools
 from typing import Any
 
 import numpy as np
@@ -36,9 +37,14 @@ def measure(experiment: Experiment, decoding_bouts: int | None, seed: int) -> di
 
 def measure_events(experiment: Experiment, seed: int) -> dict[str, Any]:
     """Returns the part of a session's record that holds its trials, and the events for its raster and its verdict."""
-    *pokes, cues = _first_epoch_events(experiment)
+    pokes, cues = _first_epoch_events(experiment)
     session = experiment.session
-    read = {"times": session.times, "cues": session.cues, "span": session.span, "duration": session.duration}
+    read = {
+        "times": session.times,
+        "cues": session.cue_times,
+        "span": session.span,
+        "duration": session.duration,
+    }
     return {"periods": _periods(experiment, seed), "pokes": pokes, "cues": cues, "read": read}
 
 
@@ -115,15 +121,15 @@ def _share(part: int, whole: int) -> float | None:
     return float(part / whole) if whole >= FEWEST_EVENTS else None
 
 
-def _first_epoch_events(experiment: Experiment) -> list[Array]:
-    """Returns each animal's pokes and then the cues, with the time between the first epoch's periods taken out."""
-    events: list[list[Array]] = [[], [], []]
-    skipped = 0.0
-    end = None
-    for session, period in experiment.parts():
-        if period.epoch == experiment.epochs[0]:
-            skipped += 0 if end is None else period.start - end
-            end = period.end
-            for pieces, times in zip(events, (*session.times, session.cues), strict=True):
-                pieces.append(times - skipped)
-    return [np.concatenate(pieces) for pieces in events]
+def _first_epoch_events(experiment: Experiment) -> tuple[list[Array], dict[str, Array]]:
+    """Returns each animal's pokes and each type's cues, with the time between the first epoch's periods taken out."""
+    periods = [period for period in experiment.periods if period.epoch == experiment.epochs[0]]
+    skipped = np.cumsum([0, *(after.start - before.end for before, after in itertools.pairwise(periods))])
+
+    def joined(times: Array) -> Array:
+        return np.concatenate(
+            [times[period.holds(times)] - gap for period, gap in zip(periods, skipped, strict=True)]
+        )
+
+    session = experiment.session
+    return list(map(joined, session.times)), {name: joined(times) for name, times in session.cues.items()}

@@ -14,7 +14,7 @@ from coop_studies.animals.cohort.entries import Labels
 from coop_studies.animals.cohort.faults import few
 from coop_studies.animals.cohort.tables import Gatherer, Tables
 from coop_studies.animals.groups import figures
-from coop_studies.animals.groups.panels import TEST_COLUMNS, Finding
+from coop_studies.animals.groups.panels import TEST_COLUMNS, Finding, Scatter
 from coop_studies.animals.reports import sentences
 from coop_studies.animals.reports.beside import Comparison
 from coop_studies.animals.reports.events_report import report_classes
@@ -25,13 +25,17 @@ from coop_studies.work import display
 
 NOTE_COLUMNS = ["pair", "day", "condition", "signal", "analysis", "note"]
 MOST_NOTES = 8
-METHODS = (
-    "An animal's value is its mean over its last {days} days in a condition, and a pair's is the mean of its "
-    "animals. First and last days are up to {days} each, and at most half of an animal's days. A session with epochs "
-    "is represented by its first. {tests} Correlations are Pearson's, between the pairs' means.",
+UNITS = (
+    "An animal's value is its mean over its last days in a condition, up to {days}, and a pair's is the mean of its "
+    "animals. First and last days are each at most half of an animal's days. A session with epochs is represented "
+    "by its first."
+)
+FIGURES = (
     "In the figures, large dots and thin lines are pairs, and small dots are animals. Bars and bands around a mean "
-    "give the s.e.m. over pairs, and the band of a regression its 95% interval. Holm p marks a corrected p. A test "
-    "that is alone in its family needs no correction.",
+    "give the s.e.m. over pairs. Holm p marks a corrected p. A test that is alone in its family needs no correction."
+)
+CORRELATIONS = (
+    " Correlations are Pearson's, between the pairs' means, and a regression's band is its 95% interval."
 )
 HEADLINE_FIGURES = ("first_and_last_trials", "conditions_trials", "epochs_trials", "stimulation")
 """How the names of the figures begin whose tests the report opens with."""
@@ -68,12 +72,15 @@ def effect_findings(findings: list[Finding]) -> list[str]:
     return [f"{section}. {' '.join(paragraph)}" for section, paragraph in paragraphs.items() if paragraph]
 
 
-def cohort_methods(cohort: Cohort, cued: bool, seed: int) -> list[str]:
+def cohort_methods(
+    cohort: Cohort, gathered: Gatherer, findings: list[Finding], cued: bool, seed: int
+) -> list[str]:
     descriptions = [entry.description for entry in cohort.entries]
-    return [
-        sentences.events_methods(descriptions, cued, has_classes=True, seed=seed),
-        *(text.format(days=cohort.settings.last_days, tests=sentences.GROUP_TESTS) for text in METHODS),
-    ]
+    events = sentences.events_methods(descriptions, cued, map(len, gathered.last_sessions.values()), seed)
+    tests = f"{UNITS.format(days=cohort.settings.last_days)} {sentences.GROUP_TESTS}"
+    if any(isinstance(panel, Scatter) for finding in findings for panel in finding.panels):
+        tests += CORRELATIONS
+    return [events, tests, FIGURES]
 
 
 def write_report(

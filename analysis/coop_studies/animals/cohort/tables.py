@@ -114,7 +114,7 @@ class Gatherer:
         """Keeps the session's first epoch for its pair's verdict, and all its events for the rasters."""
         pair, condition = entry.labels.pair, entry.labels.condition
         a, b = map(np.array, record["pokes"])
-        cues = np.array(record["cues"])
+        cues = {name.casefold(): np.array(times) for name, times in record["cues"].items()}
         session = Session(pair, "", condition, tuple(record["animals"]), (a, b), cues=cues)
         self.last_sessions.setdefault((condition, pair), deque(maxlen=LAST_FOR_CHANCE)).append(session)
         if len(self.rasters) < MOST_RASTERS:
@@ -124,7 +124,7 @@ class Gatherer:
                 session=f"day {entry.labels.day}",
                 times=(np.array(read["times"][0]), np.array(read["times"][1])),
                 others={("edge", ""): np.array(read["span"])},  # Its span is then that of all its events.
-                cues=np.array(read["cues"]),
+                cues={"all": np.array(read["cues"])},
                 duration=read["duration"],
             )
             self.rasters.append(raster)

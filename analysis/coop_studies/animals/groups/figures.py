@@ -16,7 +16,7 @@ from matplotlib.patches import Circle
 from matplotlib.ticker import MaxNLocator
 from scipy import special
 
-from coop_analysis.groups import pair_means
+from coop_analysis.groups import BINOMIAL, pair_means
 from coop_analysis.segments import Array
 from coop_studies.animals.groups.names import AVERAGE_EDGES
 from coop_studies.animals.groups.panels import Contrast, Curves, Dots, Finding, HeatMap, Scatter, Venn, letter
@@ -182,6 +182,8 @@ def _brackets(ax: Axes, groups: list[str], tests: list[Contrast]) -> None:
     y = high
     for span, test in sorted(zip(spans, tests, strict=True), key=lambda item: np.ptp(item[0])):
         text = _p_text(test) if test.control else _p_text(test).replace("Holm ", "Holm\n")
+        if test.found.test == BINOMIAL:
+            text = f"{test.found.note.removesuffix(' pairs pass')}\n{text}"
         ax.text(float(np.mean(span)), y + step / 10, text, ha="center", va="bottom", size=5.5)
         if test.control:
             ax.plot(span, [y, y], color=BLACK, linewidth=0.5)
@@ -260,7 +262,8 @@ def _curves(ax: Axes, panel: Curves, colours: dict[str, str]) -> None:
         ax.axvline(0, color=GREY, linestyle=":", linewidth=0.7, zorder=0)
     is_days = all(table.columns.dtype.kind == "i" for table in panel.groups.values())
     ax.locator_params("x", nbins=5 if is_days else 4, integer=is_days)
-    xlabel = f"{panel.labels[0]}\n{_pairs_text(map(len, panel.groups.values()))}"
+    ranges = (sorted({table.count().min(), table.count().max()}) for table in panel.groups.values())
+    xlabel = f"{panel.labels[0]}\n{_pairs_text(' to '.join(map(str, ends)) for ends in ranges)}"
     ax.set(xlabel=xlabel, ylabel=literal(panel.labels[1]), title=_title(panel.title))
 
 
@@ -295,7 +298,7 @@ def _p_text(test: Contrast) -> str:
     return p_text(test.p_corrected or 0.0, "Holm p" if test.family_size > 1 else "p")
 
 
-def _pairs_text(counts: Iterable[int]) -> str:
+def _pairs_text(counts: Iterable[int | str]) -> str:
     """Says how many pairs each group has, with one number if all have the same."""
     numbers = list(map(str, counts))
     return f"n = {', '.join(numbers if len(set(numbers)) > 1 else numbers[:1])} pairs"

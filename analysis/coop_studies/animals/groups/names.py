@@ -21,7 +21,7 @@ FAMILIES = {
         "correct_per_minute": "Correct trials / min",
         "missed_per_minute": "Missed trials / min",
         "correct_above_chance": "Correct trials above\nchance / min",
-        "log2_hazard_ratio": "Hazard ratio (log2)",
+        "log2_blockwise_hazard_ratio": "Hazard ratio in blocks\nof ten pokes (log2)",
         "mean_interval": "Poke interval (s)",
         "interval_skewness": "Skewness of intervals",
     },

@@ -74,7 +74,8 @@ class Experiment:
             return [(session, self.periods[0]) for session in self.sessions]
         parts = []
         for period in self.periods:
-            a, b, cues = (times[period.holds(times)] for times in (*self.session.times, self.session.cues))
+            a, b = (times[period.holds(times)] for times in self.session.times)
+            cues = {name: times[period.holds(times)] for name, times in self.session.cues.items()}
             session = dataclasses.replace(self.session, condition=period.epoch, times=(a, b), cues=cues)
             parts.append((session, period))
         return parts

@@ -297,13 +297,11 @@ def _reading(recording: "Recording", settings: Description) -> Reading:
 def _episodes(recording: "Recording", reading: Reading) -> list[Session]:
     """Returns each episode as a session, with its times and its duration in steps."""
     poked = recording.flat(reading.event)
-    cued = np.zeros(len(poked), bool)
-    for cue in reading.cues:
-        cued |= recording.flat(cue).any(axis=1)
+    cued = {cue: recording.flat(cue).any(axis=1) for cue in reading.cues}
     episodes = []
     for start, end in itertools.pairwise(recording.bounds):
         first, second = map(np.flatnonzero, poked[start:end].T)
-        cues = np.flatnonzero(cued[start:end])
+        cues = {cue: np.flatnonzero(steps[start:end]) for cue, steps in cued.items()}
         steps = float(end - start)
         episodes.append(Session("", "", "", ("0", "1"), (first, second), cues=cues, duration=steps))
     return episodes

@@ -13,7 +13,8 @@ from matplotlib.lines import Line2D
 
 from coop_analysis import score_trials
 from coop_analysis.readers.events import Session
-from coop_studies.reporting.plots import COLOURS, GREEN, GREY, literal, no_data, panels
+from coop_studies.animals.groups.figures import GROUP_COLOURS
+from coop_studies.reporting.plots import BLACK, COLOURS, GREEN, GREY, literal, no_data, panels
 
 EVENTS_IN_THE_RASTER = 60
 MARKERS = "os^DvP<X>*"
@@ -30,10 +31,11 @@ def overview(sessions: Sequence[Session], table: pd.DataFrame, window: float) ->
     raster.eventplot([times[times <= end] for times in first.times], linelengths=0.7, linewidths=0.8)
     correct = trials.start[trials.correct & (trials.start <= end)]
     raster.plot(correct, np.full(len(correct), 0.5), "o", color=GREEN)
-    for cue in first.cues[first.cues <= end][-EVENTS_IN_THE_RASTER:]:
+    for cue in first.cue_times[first.cue_times <= end][-EVENTS_IN_THE_RASTER:]:
         raster.axvline(cue, color=GREY, linewidth=0.4, zorder=0)
     raster.set(xlabel="Time (s)", yticks=[0, 1], yticklabels=list(map(literal, first.animals)))
-    for (condition, rows), colour in zip(table.groupby("condition", sort=False), itertools.cycle(COLOURS)):
+    colours = itertools.chain(GROUP_COLOURS, itertools.repeat(BLACK))  # as in the figure of conditions
+    for (condition, rows), colour in zip(table.groupby("condition", sort=False), colours, strict=False):
         lags = np.concatenate([score_trials(*sessions[int(i)].times, window).intervals for i in rows.index])
         # Shares, since one condition may have many more minutes than another.
         shares = np.full(len(lags), 1 / max(len(lags), 1))

@@ -45,7 +45,8 @@ def event_findings(events: EventResults) -> list[str]:
 
 def event_methods(events: EventResults, seed: int) -> str:
     description = events.experiment.description
-    methods = sentences.events_methods([description], bool(events.cues), bool(events.classes), seed)
+    pooled = events.last_sessions.value_counts(["pair", "condition"]) if events.classes else ()
+    methods = sentences.events_methods([description], bool(events.cues), pooled, seed)
     return f"{methods} {sentences.GROUP_TESTS}" if events.conditions else methods
 
 
@@ -138,9 +139,9 @@ def report_classes(report: Report, rows: Sequence[dict[str, Any]]) -> None:
     write_csv(report.folder / "pairs.csv", table)
     report.heading("Classes of pairs")
     report.text(
-        "These are Jiang et al.'s classes, within each condition. A pair is not significant unless its last five "
-        "sessions show coordination and also beat the paper's shuffle. It is then of high performance if the index "
-        "of its last two clears the paper's bar, which is four standard deviations of the pairs' chance levels. "
+        "These are Jiang et al.'s classes, within each condition. A pair is not significant unless its last "
+        "sessions, up to five, show coordination and beat the paper's shuffle. It is then of high performance if the "
+        "index of its last two clears the paper's bar, which is four standard deviations of the pairs' chance levels. "
         "That bar is next to 0 where all pairs poke alike, so judge a pair's strength by its hazard ratio."
     )
     if len(rows) > MOST_UNFOLDED:

@@ -54,7 +54,7 @@ def report_rasters(report: Report, sessions: Sequence[Session]) -> None:
             ax.barh(row, (end - start) / 60, 0.9, color=PALE)
             _ticks(ax, session.times[0] - start, row - 0.2, BLUE, 0.36)
             _ticks(ax, session.times[1] - start, row + 0.2, ORANGE, 0.36)
-            _ticks(ax, session.cues - start, row, BLACK, 0.16)
+            _ticks(ax, session.cue_times - start, row, BLACK, 0.16)
         names = [", ".join(filter(None, (one.pair, one.session, one.condition))) for one in shown]
         _label_rows(ax, names, "Time from the session's start (min)")
         report.figure(
@@ -71,7 +71,7 @@ def _length_row(session: Session) -> dict[str, Any]:
     return {name: label for name, label in labels.items() if label} | {
         "Animals": " and ".join(session.animals),
         "Scored events": " and ".join(str(len(times)) for times in session.times),
-        "Cues": len(session.cues),
+        "Cues": len(session.cue_times),
         "Start (s)": start,
         "Minutes": (end - start) / 60,
         "Length": "first to last event" if session.duration is None else "stated",
@@ -82,7 +82,7 @@ def _session_figure(experiment: Experiment) -> Figure:
     """Draws a row of ticks for each type of event, and a row for the time that each pose and signal covers."""
     session = experiment.session
     rows = list(zip(session.animals, session.times, (BLUE, ORANGE), strict=True))
-    rows += [("cues", session.cues, BLACK)] if len(session.cues) else []
+    rows += [(name, times, BLACK) for name, times in session.cues.items()]
     others = sorted(session.others.items(), key=lambda item: -len(item[1]))[:MOST_OTHER_ROWS]
     rows += [(" of ".join(filter(None, key)), times, GREY) for key, times in others]
     names = [name for name, *_ in rows]

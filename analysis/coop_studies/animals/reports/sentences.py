@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from coop_analysis.cohort import LAST_FOR_CHANCE
 from coop_analysis.groups import count_passes
 from coop_analysis.shifts import ALPHA
 from coop_studies.animals.loading.description import Description
@@ -29,7 +30,8 @@ GROUPS_IN_WORDS = {
 GROUP_TESTS = (
     "Groups were compared by two-sided t tests with the pair as the unit: paired within pairs, and Welch's between "
     "them. Holm's correction is over a family, which is one kind of measure in one figure. Intervals are of 95%, "
-    "and are not corrected."
+    "and are not corrected. Hazard ratios were compared as means over blocks of ten pokes, which lie nearer 1 than "
+    "the verdict's but do not depend on the number of pokes."
 )
 
 
@@ -116,8 +118,8 @@ def effects_finding(tests: Iterable[Row], where: str = "") -> list[str]:
     return sentences
 
 
-def events_methods(descriptions: Sequence[Description], cued: bool, has_classes: bool, seed: int) -> str:
-    """Says how the events were analysed, from the settings of each session."""
+def events_methods(descriptions: Sequence[Description], cued: bool, pooled: Iterable[int], seed: int) -> str:
+    """Says how the events were analysed, from the sessions' settings and how many are `pooled` for each class."""
     windows = _listed(f"{settings.window:g}" for settings in descriptions)
     shuffles = _listed(f"{settings.shuffles:,}" for settings in descriptions)
     sentences = [
@@ -128,17 +130,18 @@ def events_methods(descriptions: Sequence[Description], cued: bool, has_classes:
     if cued:
         cues = _listed(cue for settings in descriptions for cue in settings.events.cue or ())
         sentences.append(
-            f"The cues were read from {cues}, and the model also adjusts for the time since them."
+            f"The cues were read from {cues}, and the model also adjusts for the time since each type."
         )
     sentences.append(
         "The cooperation index is Jiang et al.'s: the share of correct trials minus its mean over "
         f"{shuffles} circular shifts of one animal's events (seed {seed}). Any shared event raises it, so it "
         "describes performance and is no evidence of coordination."
     )
-    if has_classes:
+    if counts := sorted(pooled):
         sentences.append(
-            "Each pair was tested on its last five sessions in a condition together, at the 5% level and without "
-            "correction for the number of pairs."
+            f"Each pair was tested on its {'last ' * (LAST_FOR_CHANCE in counts)}{_listed(map(str, counts))} "
+            f"session{'s' * (counts[-1] > 1)} in a condition, at the 5% level and without correction for the "
+            "number of pairs."
         )
     return " ".join(sentences)
 
