@@ -67,11 +67,8 @@ def compare_groups(control: pd.Series, other: pd.Series) -> GroupTest:
         result = _between_pairs(*alone)
         left_out = shared
         why = "in both groups"
-    return (
-        _with_note(result, f"left out, as {why}: {', '.join(map(str, left_out))}")
-        if len(left_out)
-        else result
-    )
+    note = f"left out, as {why}: {', '.join(map(str, left_out))}"
+    return _with_note(result, note) if len(left_out) else result
 
 
 def compare_with_zero(values: pd.Series) -> GroupTest:
@@ -95,10 +92,8 @@ def count_passes(passed: pd.Series) -> GroupTest:
         return _with_note(result, NotEnoughData(f"a test needs {FEWEST_PAIRS} pairs"))
     low, high = (limit - ALPHA for limit in stats.binomtest(count, pairs).proportion_ci())
     p = float(stats.binomtest(count, pairs, ALPHA, alternative="greater").pvalue)
-    result = replace(result, effect=count / pairs - ALPHA, low=low, high=high, p=p)
-    return replace(
-        result, control_mean=ALPHA, other_mean=count / pairs, note=f"{count} of {pairs} pairs pass"
-    )
+    result = replace(result, effect=count / pairs - ALPHA, control_mean=ALPHA, other_mean=count / pairs)
+    return replace(result, low=low, high=high, p=p, note=f"{count} of {pairs} pairs pass")
 
 
 def correlate_pairs(x: pd.Series, y: pd.Series) -> GroupTest:

@@ -36,25 +36,17 @@ HIT = 0
 """The column of the design matrix that says whether a poke at that moment would be correct."""
 MODELS = ((1, 2), ())
 """The columns of the design that each model leaves out. Only the second has those that absorb shared bouts."""
+Cues = Mapping[str, Array]  # The times of each type of cue.
 
 
 class Scored(NamedTuple):
     """One session's sorted events, with its trials as `score_trials` gives them."""
 
     pokes: tuple[Array, Array]
-    cues: Mapping[str, Array]
+    cues: Cues
     trial_ends: Array
     correct: Array
     opener: Array
-
-
-class Coordination(NamedTuple):
-    """How many times as readily the animals poke when that would be correct, with a 95% interval and one-sided p."""
-
-    hazard_ratio: float
-    low: float
-    high: float
-    p: float
 
 
 class Moments(NamedTuple):
@@ -78,26 +70,26 @@ class Fit(NamedTuple):
     information: Array
 
 
-def coordination(sessions: Sequence[Scored], window: float) -> Coordination | None:
+def coordination(sessions: Sequence[Scored], window: float) -> tuple[float, float, float, float] | None:
     """Tests whether two animals' timing depends on each other, beyond their trials' outcomes and their cues.
 
-    The matched sets of the pair's `sessions` are pooled. The result is that of the less favourable of two models,
-    or None if no poke has a control. `window` is the time within which a poke must be answered.
+    The matched sets of the pair's `sessions` are pooled. The result is the hazard ratio, the ends of its 95% interval
+    and its one-sided p under the less favourable of two models, or None if no poke has a control.
     """
     window = round(window * TICKS)
     cue_types = sorted({name for session in sessions for name in session.cues})
-    fits = []
+    by_animal = []
     for animal in (0, 1):
         by_session = [matched_sets(session, animal, window, cue_types) for session in sessions]
-        fits.append(_both_models(Moments(*map(np.concatenate, zip(*by_session, strict=True))), window))
-    if not any(sets for sets, _ in fits):
+        by_animal.append(Moments(*map(np.concatenate, zip(*by_session, strict=True))))
+    if not any(len(moments.present) for moments in by_animal):
         return None
     # The two animals share their coincidences, so their evidence is averaged and not added.
-    models = np.mean([results for _, results in fits], axis=0)
+    models = np.mean([_both_models(moments, window) for moments in by_animal], axis=0)
     z, log_ratio, error = models[models[:, 0].argmin()]
     reach = special.ndtri(0.975) * error
     ratio, low, high = np.exp([log_ratio, log_ratio - reach, log_ratio + reach]).tolist()
-    return Coordination(ratio, low, high, float(special.ndtr(-z)))
+    return ratio, low, high, float(special.ndtr(-z))
 
 
 def blockwise_log2_ratio(session: Scored, window: float) -> float | None:
@@ -133,9 +125,8 @@ def matched_sets(session: Scored, animal: int, window: int, cue_types: Sequence[
 
     cue_times = np.unique(np.concatenate([np.zeros(0, int), *cues]))
     # Cues that come together are a type of their own.
-    types = np.unique([np.isin(cue_times, cue) for cue in cues or [cue_times]], axis=1, return_inverse=True)[
-        1
-    ]
+    sounding = [np.isin(cue_times, cue) for cue in cues or [cue_times]]
+    _, types = np.unique(sounding, axis=1, return_inverse=True)
     cuts = np.r_[trial_ends, cue_times]
     kinds = np.r_[np.where(session.correct, CORRECT, MISSED + session.opener), CUE + types.ravel()]
     order = np.argsort(cuts, kind="stable")
@@ -202,31 +193,23 @@ def design(moments: Moments, window: int) -> Array:
     scale = window or TICKS  # a game may ask for pokes in the very same step
     wait = moments.wait
     columns: list[Array] = [wait <= window, wait <= 3 * scale, np.exp(-wait / (16 * scale))]
-    smooth = [
-        (np.log2(since / scale), HISTORY_KNOTS) for since in (moments.since_poke, moments.since_correct)
-    ]
+    history = (moments.since_poke, moments.since_correct)
+    smooth = [(np.log2(since / scale), HISTORY_KNOTS) for since in history]
     since_any_cue = moments.since_cue[:, 0].min(axis=1, initial=NEVER)
     for since in np.moveaxis(moments.since_cue, -1, 0):
         delays = since[:, 0]
-        is_cued = delays < NEVER / 2
-        if is_cued.any():
-            # The pokes that follow this type directly get knots of their own, or other types would thin them out.
-            direct = delays[is_cued & (delays == since_any_cue)]
-            smooth.append((since, np.union1d(_cue_knots(delays[is_cued], scale), _cue_knots(direct, scale))))
+        cued = delays < NEVER / 2
+        # The pokes that follow this type directly get knots of their own, or other types would thin them out.
+        groups = [group for group in (delays[cued], delays[cued & (delays == since_any_cue)]) if len(group)]
+        if groups:
+            knots = np.array([np.percentile(group, CUE_PERCENTILES) for group in groups])
+            smooth.append((since, np.unique(np.c_[knots[:, 0] - scale, knots, knots[:, -1] + scale])))
     count = len(columns) + sum(len(knots) for _, knots in smooth)
     bases = (np.interp(values, knots, peak) for values, knots in smooth for peak in np.eye(len(knots)))
     differences = np.empty((len(wait), CONTROLS, count), np.float32)
     for index, column in enumerate(map(np.asarray, itertools.chain(columns, bases))):
         differences[..., index] = np.subtract(column[:, 1:], column[:, :1], dtype=float)
     return differences
-
-
-def _cue_knots(delays: Array, scale: int) -> Array:
-    if not len(delays):
-        return delays
-    return np.asarray(
-        np.r_[delays.min() - scale, np.percentile(delays, CUE_PERCENTILES), delays.max() + scale]
-    )
 
 
 def fit(differences: Array, present: Array, left_out: Sequence[int], start: Array | None = None) -> Fit:
@@ -271,8 +254,8 @@ def _likelihood(differences: Array, present: Array, coefficients: Array) -> tupl
     return float(total), gradient, information
 
 
-def _both_models(moments: Moments, window: int) -> tuple[int, list[tuple[float, float, float]]]:
-    """Returns the number of sets and, for each model, the z, coefficient and standard error of the predictor `HIT`.
+def _both_models(moments: Moments, window: int) -> list[tuple[float, float, float]]:
+    """Returns for each model the z, coefficient and standard error of the predictor `HIT`.
 
     Shared rests fool the first model, and misses that the rig signals fool the second.
     """
@@ -287,7 +270,7 @@ def _both_models(moments: Moments, window: int) -> tuple[int, list[tuple[float, 
         log_ratio = full.coefficients[HIT]
         z = np.sign(log_ratio) * np.sqrt(2 * (full.log_likelihood - without.log_likelihood))
         results.append((z, log_ratio, np.sqrt(np.linalg.inv(full.information)[HIT, HIT])))
-    return len(present), results
+    return results
 
 
 def _ticks(times: Array) -> Array:

@@ -1,7 +1,7 @@
 """Correct and missed trials from two animals' or agents' event times, and how many chance would give."""
 
 import contextlib
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import cast
 
@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 
 from coop_analysis import nulls
 from coop_analysis.errors import DataError, NotEnoughData
-from coop_analysis.matched_moments import Scored, coordination
+from coop_analysis.matched_moments import Cues, Scored, coordination
 from coop_analysis.segments import FEWEST_EVENTS, Array
 from coop_analysis.shifts import ALPHA, check_shuffles, upper_tail
 
@@ -142,7 +142,7 @@ def index_of_spans(
     window: float,
     shuffles: int,
     seed: int,
-    cues: Sequence[Mapping[str, Array]] | None,
+    cues: Sequence[Cues] | None,
 ) -> CooperationIndex:
     """Pools sessions that are each shuffled within themselves. With each one's `cues`, it also tests coordination."""
     window = _checked_window(window)
@@ -157,9 +157,9 @@ def index_of_spans(
     rng = np.random.default_rng(seed)
     circular, periods = np.zeros((2, shuffles, 2))
     for span, trials in zip(sessions, scored, strict=True):
-        correct_ends = trials.end[trials.correct]
-        circular += _null_counts(span, nulls.shifted(span, shuffles, rng), window)
-        periods += _null_counts(span, nulls.periods_shuffled(span, correct_ends, shuffles, rng), window)
+        circular += np.concatenate([_counts(span.a, b, window) for b in nulls.shifted(span, shuffles, rng)])
+        batches = nulls.periods_shuffled(span, trials.end[trials.correct], shuffles, rng)
+        periods += np.concatenate([_counts(span.a, b, window) for b in batches])
     ratio = correct / (correct + missed)
     ratios = [counts[:, 0] / counts.sum(axis=1) for counts in (circular, periods)]
     chance, period_chance = (float(null.mean()) for null in ratios)
@@ -175,8 +175,9 @@ def index_of_spans(
     ]
     if (test := coordination(with_cues, window)) is None:
         return replace(index, note="not enough data: no event has a matched moment to compare it with")
-    index = replace(index, hazard_ratio_low=test.low, hazard_ratio_high=test.high, coordination_p=test.p)
-    return replace(index, hazard_ratio=test.hazard_ratio, above_chance=test.p <= ALPHA)
+    hazard_ratio, low, high, p = test
+    index = replace(index, hazard_ratio=hazard_ratio, hazard_ratio_low=low, hazard_ratio_high=high)
+    return replace(index, coordination_p=p, above_chance=p <= ALPHA)
 
 
 def _as_trials(rows: Array) -> Trials:
@@ -240,11 +241,6 @@ def _sessions(
         raise DataError(f"events run from {both.min():g} to {both.max():g}, outside the bounds")
     split_a, split_b = (np.split(times, np.searchsorted(times, edges[1:-1])) for times in (a, b))
     return list(map(nulls.Span, split_a, split_b, edges[:-1], edges[1:]))
-
-
-def _null_counts(span: nulls.Span, batches: Iterable[Array], window: float) -> Array:
-    """Returns the numbers of correct and missed trials in each shuffle of the second animal's times."""
-    return np.concatenate([_counts(span.a, batch, float(window)) for batch in batches])
 
 
 @_compiled

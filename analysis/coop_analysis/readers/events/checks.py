@@ -41,11 +41,8 @@ class ScoredRows(NamedTuple):
 def check_times_rise(events: Events, sessions: list[ScoredRows], notes: list[str]) -> None:
     """Refuses an animal's times that do not rise: they may be intervals, or on a clock that starts again."""
     table = events.table
-    if (
-        events.animal_columns
-        and len(sessions) > 2
-        and all(len(set(session.rows)) < 2 for session in sessions)
-    ):
+    has_single_rows = len(sessions) > 2 and all(len(set(session.rows)) < 2 for session in sessions)
+    if events.animal_columns and has_single_rows:
         raise DataError(
             f"{table.path} has one row for each session, so its columns hold no rising times of events. "
             "Give a table with the time of every event"
@@ -73,9 +70,8 @@ def check_times_rise(events: Events, sessions: list[ScoredRows], notes: list[str
 
 def check_unit(events: Events, sessions: list[ScoredRows], window: float) -> None:
     """Asks for the unit of a clock that would, in seconds, make sessions implausibly long or short."""
-    gaps = np.concatenate(
-        [np.diff(np.unique(t)) for session in sessions for t in session.by_animal(session.times)]
-    )
+    clocks = [times for session in sessions for times in session.by_animal(session.times)]
+    gaps = np.concatenate([np.diff(np.unique(times)) for times in clocks])
     if events.has_unit or len(gaps) < 2:
         return
     length = max(np.ptp(session.times) for session in sessions)
@@ -126,11 +122,8 @@ def _needs_a_role(events: Events, column: int, role: str, sign: str, start: str 
     name = events.table.header[column]
     start = "1" if {*events.table.texts(column)} - {""} == {"0", "1"} else start
     option = f"where={name}={start}"
-    way_on = (
-        f"If it marks starts and ends, keep the starts with --set {option!r}. Otherwise give"
-        if start
-        else "Give"
-    )
+    keep_starts = f"If it marks starts and ends, keep the starts with --set {option!r}. Otherwise give"
+    way_on = keep_starts if start else "Give"
     return DataError(
         f"{events.table.path}: the column {name!r} is not used, but {sign}. "
         f"{way_on} it a role, as with --columns {role + '=' + name!r}, or add {'ignore=' + name!r} to --columns"
@@ -166,9 +159,8 @@ def _is_shuffled(sessions: list[ScoredRows], is_wide: bool) -> bool:
     Those crowd into the length of a trial or near zero, or rise more often than they fall, or have the animals
     in an order. The limits of the last two are three standard deviations of a random order.
     """
-    steps = np.concatenate(
-        [np.sign(np.diff(t)) for session in sessions for t in session.by_animal(session.times)]
-    )
+    clocks = [times for session in sessions for times in session.by_animal(session.times)]
+    steps = np.concatenate([np.sign(np.diff(times)) for times in clocks])
     quartiles = [np.percentile(session.times, [0, 25, 50, 75, 100]) for session in sessions]
     is_spread = all(q[3] - q[1] > 120 and q[2] - q[0] > 0.28 * (q[4] - q[0]) for q in quartiles)
     if is_wide:  # Rows move whole, so the order of one column is that of the other.
@@ -184,11 +176,9 @@ def _is_shuffled(sessions: list[ScoredRows], is_wide: bool) -> bool:
 
 def _takes_turns(codes: Array, session: ScoredRows) -> bool:
     """Tells whether each animal's labels go back and forth between two, as starts and ends of events do."""
-    alternate = (
-        len(labels) > 3 and labels[0] == codes[0] and np.diff(labels).all()
-        for labels in session.by_animal(codes)
-    )
-    return len(set(codes)) == 2 and all(alternate)
+    by_animal = session.by_animal(codes)
+    take_turns = (len(row) > 3 and row[0] == codes[0] and np.diff(row).all() for row in by_animal)
+    return len(set(codes)) == 2 and all(take_turns)
 
 
 def _changes_in_pauses(codes: Array, session: ScoredRows) -> bool:

@@ -104,9 +104,8 @@ def read_event_rows(
     shared = shared.assign(row=shared.index, is_cue=cue_types != "", duration=np.nan)
     shared["event"] = shared["event"].mask(shared["is_cue"], cue_types)
     if (column := layout.roles.get("duration")) is not None:
-        shared["duration"] = to_seconds(
-            table.times([column], None)[:, 0], table.unit(column, None) or units[0]
-        )
+        lengths = table.times([column], None)[:, 0]
+        shared["duration"] = to_seconds(lengths, table.unit(column, None) or units[0])
     by_column = []
     for column, times, unit in zip([*clocks, *cue_columns], written.T, units, strict=True):
         events = shared.assign(written=times, time=to_seconds(times, unit))[~np.isnan(times)]

@@ -169,9 +169,8 @@ def _duration(events: Events, rows: pd.DataFrame) -> float:
     """Returns the one length that a session's `rows` state in a column."""
     lengths = rows["duration"].dropna().unique()
     if len(lengths) != 1 or lengths[0] <= 0:
-        raise events.table.refusal(
-            rows["row"].iloc[0], "the rows of this session must state one duration above 0"
-        )
+        cause = "the rows of this session must state one duration above 0"
+        raise events.table.refusal(rows["row"].iloc[0], cause)
     return float(lengths[0])
 
 

@@ -105,9 +105,8 @@ def _sleap_io_clocks(path: Path, series: list[_Series], fps: float | None) -> tu
     rounded = max(rates, default=0)
     if rounded <= 1 and (not stamped or _counting_step(stamped)):
         step = 1 if rounded else _counting_step(stamped) if stamped else fps or 1
-        return [
-            _clock(trace, trace.rate if step == 1 and (rounded or stamped) else 1 / step) for trace in series
-        ], step
+        has_rates = step == 1 and (rounded or stamped)
+        return [_clock(trace, trace.rate if has_rates else 1 / step) for trace in series], step
     if not rates:
         return [_clock(trace, None) for trace in series], 0
     if stamped:

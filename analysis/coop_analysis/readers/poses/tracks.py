@@ -147,15 +147,14 @@ def join_namesakes(poses: Poses) -> Poses:
         namesakes = [other for other, track in enumerate(poses.tracks) if track == name]
         apart = (seen[:, namesakes].sum(axis=1) <= 1).all()
         members.setdefault(name if apart else f"{name} ({namesakes.index(index) + 1})", []).append(index)
+    joined = dataclasses.replace(poses, tracks=list(members))
     if len(members) == len(poses.tracks):
-        return dataclasses.replace(poses, tracks=list(members))
+        return joined
     rows = np.arange(len(seen))[:, None]
     by_animal = [np.array(indices)[seen[:, indices].argmax(axis=1)] for indices in members.values()]
     chosen = rows, np.column_stack(by_animal)
     confidence = None if poses.confidence is None else poses.confidence[chosen]
-    return dataclasses.replace(
-        poses, points=poses.points[chosen], tracks=list(members), confidence=confidence
-    )
+    return dataclasses.replace(joined, points=poses.points[chosen], confidence=confidence)
 
 
 def common_frames(clocks: Sequence[Array]) -> tuple[Array, list[Array]]:

@@ -49,11 +49,9 @@ def read_traces(path: Path, fps: float | None) -> Traces:
 
 def _suite2p_files(path: Path) -> tuple[Path | None, Path | None]:
     """Returns the `iscell` that shares the longest prefix and suffix with a signal's file, and its `Fneu`, if any."""
-    fitting = [
-        file
-        for file in sorted(path.parent.glob("*iscell*.npy"))
-        if re.fullmatch(re.escape(file.stem).replace("iscell", ".+"), path.stem)
-    ]
+    stem = path.stem
+    files = sorted(path.parent.glob("*iscell*.npy"))
+    fitting = [file for file in files if re.fullmatch(re.escape(file.stem).replace("iscell", ".+"), stem)]
     marks = max(fitting, key=lambda file: len(file.stem), default=None)
     named = _SUITE2P_NAME.fullmatch(path.stem)
     if not named or named[2] not in NEUROPIL:

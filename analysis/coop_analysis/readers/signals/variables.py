@@ -36,10 +36,8 @@ def _pick_traces(
     path: Path, content: dict[str, Any], variable: str | None, times: str | None, time_unit: str | None
 ) -> Traces:
     """Picks the signal and its clock from a file's arrays, with any neuropil and marks of cells beside it."""
-    tables = [
-        name for name, value in content.items() if value.ndim == 2 and _member_name(name) not in _VERDICTS
-    ]
-    tables = [variable] if variable else tables
+    matrices = [name for name, value in content.items() if value.ndim == 2]
+    tables = [variable] if variable else [name for name in matrices if _member_name(name) not in _VERDICTS]
     if len(tables) != 1 or not {tables[0], times or tables[0]} <= content.keys():
         arrays = sorted((-value.ndim, name) for name, value in content.items() if value.ndim in (1, 2))
         raise DataError(
@@ -48,9 +46,7 @@ def _pick_traces(
         )
     field = _member_name(tables[0])
     group = tables[0].removesuffix(field)
-    beside = {
-        _member_name(name): value for name, value in content.items() if name == group + _member_name(name)
-    }
+    beside = {_member_name(name): content[name] for name in content if name == group + _member_name(name)}
     traces = Traces(content[tables[0]][()])
     if times:
         unit = settle_unit(path, _member_name(times), time_unit)

@@ -105,9 +105,8 @@ class Table:
         seconds = to_seconds(self.times([column], time_unit)[:, 0], self.unit(column, time_unit))
         wrong = ~np.isfinite(seconds) | (np.diff(seconds, prepend=-np.inf) <= 0)
         if wrong.any():
-            raise self.refusal(
-                wrong.argmax(), f"{self.header[column]} must hold one rising time for each frame"
-            )
+            cause = f"{self.header[column]} must hold one rising time for each frame"
+            raise self.refusal(wrong.argmax(), cause)
         return seconds
 
     def _read(self, columns: Sequence[int], read: Callable[[list[tuple[int, str]]], list[float]]) -> Array:

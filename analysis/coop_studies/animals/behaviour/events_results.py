@@ -102,14 +102,12 @@ def session_rows(experiment: Experiment, seed: int) -> list[Row]:
 
 def rates(measures: Row, minutes: float) -> Row:
     """Returns the rates per minute that follow from a session's `measures` and its length."""
-    row: Row = {"minutes": minutes}
-    for outcome in ("correct", "missed"):
-        row[f"{outcome}_per_minute"] = measures[outcome] / minutes if minutes else None
+    counts = {f"{outcome}_per_minute": measures[outcome] for outcome in ("correct", "missed")}
     for outcome in ("correct", "missed"):
         chance = measures[f"chance_{outcome}"]
-        known = chance is not None and minutes
-        row[f"{outcome}_above_chance"] = (measures[outcome] - chance) / minutes if known else None
-    return row
+        counts[f"{outcome}_above_chance"] = None if chance is None else measures[outcome] - chance
+    per_minute = {name: None if n is None or not minutes else n / minutes for name, n in counts.items()}
+    return {"minutes": minutes, **per_minute}
 
 
 def stimulation_rows(experiment: Experiment) -> list[Row]:

@@ -49,11 +49,8 @@ class PoseResults:
 
 def social_masks(behaviour: Behaviour, animal: int) -> dict[str, Array]:
     """Returns, for each social behaviour, a mask of the video's frames in which the animal shows it."""
-    return {
-        "approach": behaviour.approach[:, animal],
-        "waiting": behaviour.waiting[:, animal],
-        "interaction": behaviour.interaction,
-    }
+    approach, waiting = behaviour.approach[:, animal], behaviour.waiting[:, animal]
+    return {"approach": approach, "waiting": waiting, "interaction": behaviour.interaction}
 
 
 def _decisions(experiment: Experiment, behaviour: Behaviour) -> list[Row]:

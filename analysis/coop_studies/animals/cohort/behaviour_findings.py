@@ -23,9 +23,8 @@ def chance(conditions: list[Condition], tables: Tables) -> Iterator[Finding]:
     found = panels.passing(tables.classes)
     if shown := {name: values for name, values in indices.items() if len(values)}:
         tests = [Contrast("", name, compare_with_zero(values)) for name, values in shown.items()]
-        found.append(
-            Dots("uncontrolled", "index", "Cooperation index\n(uncontrolled)", shown, tests, level=0)
-        )
+        label = "Cooperation index\n(uncontrolled)"
+        found.append(Dots("uncontrolled", "index", label, shown, tests, level=0))
     caption = (
         "Each pair's hazard ratio over its last sessions, up to five, with how many pairs show coordination and the p "
         "of their binomial test. Beside it is the paper's cooperation index of the last days, against 0. That test is "

@@ -1,13 +1,14 @@
 """A cohort file, read: its sessions, and which conditions are compared."""
 
+import re
+from collections import defaultdict
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from coop_analysis.readers.events.session_order import natural
+from coop_analysis.readers.events.session_order import LARGEST_NUMBER, date_keys, natural
 from coop_envs.core.errors import InputError, unknown
 from coop_envs.core.files import read_toml
-from coop_studies.animals.cohort.days import as_number, number_days
 from coop_studies.animals.cohort.doubts import label_notes
 from coop_studies.animals.cohort.entries import Entry, Labels, Resolver
 from coop_studies.animals.cohort.faults import Faults
@@ -17,6 +18,7 @@ from coop_studies.animals.cohort.settings import CohortSettings
 from coop_studies.animals.loading.tracking import folded
 
 MOST_SESSIONS = 20_000
+_NUMBERED = re.compile(r"(?:(?:day|session|d|s)[ _]?)?(-?\d+)", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -106,16 +108,16 @@ def _labelled(source: Path, listed: list[Listed], faults: Faults) -> list[tuple[
         text = row.labels.get(name, "")
         return spellings.setdefault((name, folded(text)), text)
 
-    series = [
-        ((spelled(row, "pair"), spelled(row, "condition")), row.labels.get("day") or "1") for row in sound
-    ]
+    owners = [(spelled(row, "pair"), spelled(row, "condition")) for row in sound]
+    texts = [row.labels.get("day") or "1" for row in sound]
+    days = _number_days(source, list(zip(owners, texts, strict=True)))
     labelled = []
     places: dict[tuple[str, int, str], str] = {}
-    for row, ((pair, condition), text), day in zip(sound, series, number_days(source, series), strict=True):
+    for row, (pair, condition), text, day in zip(sound, owners, texts, days, strict=True):
         if day is None:
             faults.add(row.where, f"its day is {text!r}. Use numbers throughout, or dates as 2026-01-31")
             continue
-        labels = Labels(pair, day, condition, text if as_number(text) is None else "")
+        labels = Labels(pair, day, condition, text if _as_number(text) is None else "")
         if (first := places.setdefault((pair, day, condition), row.where)) == row.where:
             labelled.append((row, labels))
         else:
@@ -160,3 +162,24 @@ def _unused_labels(
     headers = {name: header for row in listed for name, header in row.headers.items()}
     names = [headers.get(name, name) for name in unused if name]
     return [f"These labels of the sessions are not used: {', '.join(names)}."] if names else []
+
+
+def _as_number(day: str) -> int | None:
+    """Returns the number in `3` or `Day 3`. A large number is a date, as a spreadsheet counts days, and gives None."""
+    match = _NUMBERED.fullmatch(day)
+    return int(match[1]) if match and int(match[1]) <= LARGEST_NUMBER else None
+
+
+def _number_days(source: Path, sessions: list[tuple[Any, str]]) -> list[int | None]:
+    """Numbers each (series, day). A date becomes its rank in its series, and what is no number or date gives None."""
+    texts = list(dict.fromkeys(day for _, day in sessions))
+    if not texts or any(_as_number(text) is not None for text in texts):
+        return [_as_number(day) for _, day in sessions]
+    numbers = {text: int(text) for text in texts if text.isdecimal()}
+    order: dict[str, Any] = date_keys(source, texts) or numbers
+    series = defaultdict(set)
+    for name, day in sessions:
+        if day in order:
+            series[name].add(day)
+    places = {name: sorted(days, key=order.__getitem__) for name, days in series.items()}
+    return [places[name].index(day) + 1 if day in order else None for name, day in sessions]

@@ -32,11 +32,7 @@ class Condition:
         self._by_epoch = [_means(table, "epoch") for table in (periods, animals)]
         self._sessions = [_means(table[table["first_epoch"]]) for table in (periods, animals)]
         self.has_several_days = self.sessions("correct").index.droplevel("day").has_duplicates
-        is_here = (
-            (tables.periods["condition"] == name)
-            .groupby([tables.periods["pair"], tables.periods["day"]])
-            .any()
-        )
+        is_here = tables.periods.set_index(["pair", "day"])["condition"].eq(name).groupby(level=[0, 1]).any()
         self.skipped_days = (~is_here).groupby(level="pair").cumsum()[is_here]
         """By pair and day, how many earlier days the pair spent in other conditions, as in a crossover."""
 
@@ -80,10 +76,8 @@ class Condition:
         before = days.cumcount()
         after = days.cumcount(ascending=False)
         count = ((before + after + 1) // 2).clip(upper=self.last_days)
-        return {
-            "First days": _by_animal(sessions[before < count]),
-            "Last days": _by_animal(sessions[after < count]),
-        }
+        first, last = sessions[before < count], sessions[after < count]
+        return {"First days": _by_animal(first), "Last days": _by_animal(last)}
 
     def side_by_side(self, measures: Mapping[str, str]) -> dict[str, pd.Series]:
         """Returns each animal's late means of several `measures` by label, from the sessions that have two or more."""

@@ -39,12 +39,8 @@ def measure_events(experiment: Experiment, seed: int) -> dict[str, Any]:
     """Returns the part of a session's record that holds its trials, and the events for its raster and its verdict."""
     pokes, cues = _first_epoch_events(experiment)
     session = experiment.session
-    read = {
-        "times": session.times,
-        "cues": session.cue_times,
-        "span": session.span,
-        "duration": session.duration,
-    }
+    read: Row = {"times": session.times, "span": session.span, "duration": session.duration}
+    read["cues"] = session.cue_times
     return {"periods": _periods(experiment, seed), "pokes": pokes, "cues": cues, "read": read}
 
 
@@ -127,9 +123,8 @@ def _first_epoch_events(experiment: Experiment) -> tuple[list[Array], dict[str, 
     skipped = np.cumsum([0, *(after.start - before.end for before, after in itertools.pairwise(periods))])
 
     def joined(times: Array) -> Array:
-        return np.concatenate(
-            [times[period.holds(times)] - gap for period, gap in zip(periods, skipped, strict=True)]
-        )
+        pieces = [times[period.holds(times)] - gap for period, gap in zip(periods, skipped, strict=True)]
+        return np.concatenate(pieces)
 
     session = experiment.session
     return list(map(joined, session.times)), {name: joined(times) for name, times in session.cues.items()}

@@ -34,9 +34,6 @@ FIGURES = (
     "In the figures, large dots and thin lines are pairs, and small dots are animals. Bars and bands around a mean "
     "give the s.e.m. over pairs. Holm p marks a corrected p. A test that is alone in its family needs no correction."
 )
-CORRELATIONS = (
-    " Correlations are Pearson's, between the pairs' means, and a regression's band is its 95% interval."
-)
 HEADLINE_FIGURES = ("first_and_last_trials", "conditions_trials", "epochs_trials", "stimulation")
 """How the names of the figures begin whose tests the report opens with."""
 
@@ -79,7 +76,7 @@ def cohort_methods(
     events = sentences.events_methods(descriptions, cued, map(len, gathered.last_sessions.values()), seed)
     tests = f"{UNITS.format(days=cohort.settings.last_days)} {sentences.GROUP_TESTS}"
     if any(isinstance(panel, Scatter) for finding in findings for panel in finding.panels):
-        tests += CORRELATIONS
+        tests += " Correlations are Pearson's, of the pairs' means. A regression's band is its 95% interval."
     return [events, tests, FIGURES]
 
 

@@ -143,14 +143,11 @@ class Sessions:
             length = lengths.Length(*record["length"])
             by_condition[labels.condition].append(length)
             by_day[labels.condition][f"{labels.condition} day {labels.day}".strip()].append(length)
-        compared = [
-            {name: by_condition[name] for name in names if name in by_condition}
-            for names in self.cohort.comparisons
-        ]
-        compared += [
-            {day: group for day, group in days.items() if len(group) >= FEWEST_PAIRS}
-            for days in by_day.values()
-        ]
+        compared = []
+        for names in self.cohort.comparisons:
+            compared.append({name: by_condition[name] for name in names if name in by_condition})
+        for days in by_day.values():
+            compared.append({day: group for day, group in days.items() if len(group) >= FEWEST_PAIRS})
         cause = next(filter(None, map(lengths.unequal_groups, compared)), None)
         if cause is None:
             return [note for group in by_condition.values() for note in lengths.short_sessions_note(group)]

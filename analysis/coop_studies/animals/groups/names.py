@@ -15,6 +15,7 @@ AVERAGE_EDGES = np.linspace(-2, 2, 21)
 """The edges of an event-triggered average's bins, in seconds from the event."""
 AVERAGE_TIMES = (AVERAGE_EDGES[:-1] + AVERAGE_EDGES[1:]) / 2
 
+_BEFORE = "share of\nthe 2 s before trials"
 FAMILIES = {
     "trials": {
         "index": "Cooperation index",
@@ -28,10 +29,7 @@ FAMILIES = {
     "social behaviours": {f"{kind}_seconds_per_minute": f"{kind.capitalize()} (s / min)" for kind in SOCIAL},
     "decisions": {f"{kind} per minute".replace(" ", "_"): f"{kind.capitalize()} / min" for kind in DECISIONS},
     "behaviours before trials": {
-        **{
-            f"{kind}_before_trials": f"{kind.capitalize()}, share of\nthe 2 s before trials"
-            for kind in SOCIAL
-        },
+        **{f"{kind}_before_trials": f"{kind.capitalize()}, {_BEFORE}" for kind in SOCIAL},
         **{f"correct_with_{kind}": f"Share of correct trials\nafter {kind}" for kind in SOCIAL},
     },
 }

@@ -143,9 +143,8 @@ def compared(
     names = list(groups)
     shown = {name: values for name, values in groups.items() if len(values)}
     wanted = [(names[0], name) for name in names[1:]] if contrasts is None else contrasts
-    tests = [
-        Contrast(a, b, compare_groups(shown[a], shown[b])) for a, b in wanted if a in shown and b in shown
-    ]
+    possible = [(a, b) for a, b in wanted if a in shown and b in shown]
+    tests = [Contrast(a, b, compare_groups(shown[a], shown[b])) for a, b in possible]
     return [Dots(family, measure, label, shown, tests, title, level)] if tests else []
 
 
@@ -154,9 +153,8 @@ def passing(classes: Sequence[Mapping[str, Any]]) -> list[Panel]:
     tested = pd.DataFrame([row for row in classes if row["above_chance"] is not None])
     if tested.empty:
         return []
-    conditions = {
-        str(name) or "All": rows for name, rows in tested.set_index("pair").groupby("condition", sort=False)
-    }
+    by_condition = tested.set_index("pair").groupby("condition", sort=False)
+    conditions = {str(name) or "All": rows for name, rows in by_condition}
     ratios = {name: rows["hazard_ratio"].map(np.log2) for name, rows in conditions.items()}
     tests = [Contrast("", name, count_passes(rows["above_chance"])) for name, rows in conditions.items()]
     return [Dots("coordination", "above_chance", "Hazard ratio (log2)", ratios, tests, level=0)]
@@ -187,9 +185,6 @@ def curves(
     labels: tuple[str, str], x: Any, groups: Mapping[str, pd.DataFrame], title: str = "", onset: bool = False
 ) -> list[Panel]:
     """Returns a panel with a curve over `x` for each pair, from tables with a row for each animal."""
-    shown = {
-        name: table.groupby(level="pair", sort=False).mean().set_axis(x, axis=1)
-        for name, table in groups.items()
-        if len(table)
-    }
+    means = {name: table.groupby(level="pair", sort=False).mean() for name, table in groups.items()}
+    shown = {name: table.set_axis(x, axis=1) for name, table in means.items() if len(table)}
     return [Curves(labels, shown, title, onset)] if shown else []

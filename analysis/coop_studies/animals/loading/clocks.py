@@ -1,6 +1,6 @@
 """Puts poses and signals on the events' clock, and refuses streams whose clocks disagree."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -59,32 +59,23 @@ def frame_times(file: str, settings: Stream, folder: Path, frames: int, stamps: 
     return settings.offset + stamps
 
 
-def count_missing(times: Array, missing: Array, usable: Array) -> dict[str, int]:
-    """Counts the frames that are missing or that the clock skips, and how many of them are bridged or left out.
+def count_missing(stream: LoadedStream, what: str, missing: Array, usable: Array, **more: int) -> None:
+    """Adds to the `stream` a row, with `more` columns, and a note on the frames that are missing or that it skips.
 
     `missing` marks the frames that had no values, and `usable` those that have values after bridging.
     """
-    period = frame_period(times)
-    steps = np.diff(times) / period
+    steps = np.diff(stream.times) / frame_period(stream.times)
     # A late frame that the next one makes up for is jitter, and no loss.
     skipped = np.where(steps + np.r_[steps[1:], 1].clip(max=1) > 2.5, np.rint(steps) - 1, 0)
-    long = before_gap(times)[:-1]
+    long = before_gap(stream.times)[:-1]
     bridged = int((missing & usable).sum() + skipped[~long].sum())
     left_out = int((missing & ~usable).sum() + skipped[long].sum())
-    return {
-        "frames": len(times) + int(skipped.sum()),
-        "missing": bridged + left_out,
-        "bridged": bridged,
-        "left_out": left_out,
-    }
-
-
-def missing_note(what: str, counts: Mapping[str, Any]) -> list[str]:
-    text = (
-        f"{what} is missing in {counts['missing']} of {counts['frames']} frames. "
-        f"Of those, {counts['bridged']} are bridged and {counts['left_out']} are left out."
-    )
-    return [text] if counts["missing"] else []
+    frames = len(stream.times) + int(skipped.sum())
+    counts = {"frames": frames, "missing": bridged + left_out, "bridged": bridged, "left_out": left_out}
+    stream.missing.append({"stream": what, **counts, **more})
+    if counts["missing"]:
+        fates = f"Of those, {bridged} are bridged and {left_out} are left out."
+        stream.notes.append(f"The {what} is missing in {counts['missing']} of {frames} frames. {fates}")
 
 
 def check_overlap(file: str, times: Array, events: Array) -> None:

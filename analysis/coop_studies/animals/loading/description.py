@@ -42,10 +42,8 @@ def _columns_and_values(value: Any) -> Any:
     return {column.strip(): _split(values)}
 
 
-Where = Annotated[
-    dict[str, Annotated[list[float | bool | str], BeforeValidator(_listed)]],
-    BeforeValidator(_columns_and_values),
-]
+_Values = Annotated[list[float | bool | str], BeforeValidator(_listed)]
+Where = Annotated[dict[str, _Values], BeforeValidator(_columns_and_values)]
 _FORMS = {
     "epochs": "give each as [start, end] in seconds, or as a list of those if it repeats",
     "epoch_seconds": "should be a number of seconds, shortest or whole",
@@ -197,9 +195,8 @@ def describe(source: Path, overrides: dict[str, Any]) -> tuple[Description, Path
 
     The `overrides` are settings by their flat names, and win over the file.
     """
-    values: dict[str, Any] = (
-        read_toml(source) if source.suffix.lower() == ".toml" else {"events": {"file": source.name}}
-    )
+    is_toml = source.suffix.lower() == ".toml"
+    values: dict[str, Any] = read_toml(source) if is_toml else {"events": {"file": source.name}}
     values |= overrides
     if isinstance(values.get("events"), dict):
         for name in values.keys() & EVENT_KEYS:

@@ -26,14 +26,11 @@ class Experiment:
     def __init__(self, description: Description, folder: Path) -> None:
         self.description = description
         events = description.events
-        self.sessions, self.notes = read_events(
-            folder / events.file, window=description.window, **events.model_dump(exclude={"file", "drink"})
-        )
+        options = events.model_dump(exclude={"file", "drink"})
+        self.sessions, self.notes = read_events(folder / events.file, window=description.window, **options)
         if len(self.sessions) > 1 and (description.pose or description.signals or description.epochs):
-            raise DataError(
-                "poses, signals and epochs belong to one session, but "
-                f"{description.events.file} has {len(self.sessions)}"
-            )
+            count = len(self.sessions)
+            raise DataError(f"poses, signals and epochs belong to one session, but {events.file} has {count}")
         self.epochs = list(description.epochs or [""])
         pokes = np.r_[self.session.times]
         self.periods = find_periods(description, pokes, self.notes)

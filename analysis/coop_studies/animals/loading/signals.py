@@ -72,13 +72,12 @@ def load_signal(
     frames, cells = _complete(np.isnan(values))
     if frames.sum() < 2:
         raise DataError(f"{settings.file} has fewer than two frames with values")
-    counts = clocks.count_missing(times, np.asarray(np.isnan(traces.values)[:, cells].any(axis=1)), frames)
+    missing = np.asarray(np.isnan(traces.values)[:, cells].any(axis=1))
     values = values[np.ix_(frames, cells)]
     times = times[frames]
     pokes = session.times[animal]
     lost = int((~covered(times, pokes - EVENT_SECONDS, pokes + EVENT_SECONDS)).sum())
-    stream.missing.append({"stream": f"signal {name}", **counts, "pokes_left_out": lost})
-    stream.notes += clocks.missing_note(f"The signal {name}", counts)
+    clocks.count_missing(stream, f"signal {name}", missing, frames, pokes_left_out=lost)
     left_out = {
         "regions of {} are not accepted as cells": traces.rejected,
         "cells of {} lack values where the others have them": (~cells).sum(),

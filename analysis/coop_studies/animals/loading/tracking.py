@@ -189,12 +189,9 @@ def _count_gaps(stream: clocks.LoadedStream, behaviour: Behaviour, session: Sess
     name = session.animals[animal]
     crossed = behaviour.crossed[:, animal]
     impossible = behaviour.impossible[:, animal]
-    counts = clocks.count_missing(
-        behaviour.times, behaviour.missing[:, animal] | crossed | impossible, behaviour.seen[:, animal]
-    )
+    missing = behaviour.missing[:, animal] | crossed | impossible
     unseen = int((~seen_at(behaviour, session.times[animal])[:, animal]).sum())
-    causes = {"crossed": int(crossed.sum()), "impossible": int(impossible.sum())}
-    stream.missing.append({"stream": f"pose of {name}", **counts, "pokes_left_out": unseen, **causes})
+    counts = {"pokes_left_out": unseen, "crossed": int(crossed.sum()), "impossible": int(impossible.sum())}
     if crossed.any():
         stream.notes.append(
             f"{name} is beyond the divider in {crossed.sum()} frames, as when identities swap. They count as "
@@ -205,4 +202,4 @@ def _count_gaps(stream: clocks.LoadedStream, behaviour: Behaviour, session: Sess
             f"{name} is outside the arena, or its nose is far from its head, in {impossible.sum()} frames. "
             "They count as missing."
         )
-    stream.notes += clocks.missing_note(f"The pose of {name}", counts)
+    clocks.count_missing(stream, f"pose of {name}", missing, behaviour.seen[:, animal], **counts)

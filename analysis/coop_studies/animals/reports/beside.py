@@ -297,7 +297,7 @@ def _reading(recording: "Recording", settings: Description) -> Reading:
 def _episodes(recording: "Recording", reading: Reading) -> list[Session]:
     """Returns each episode as a session, with its times and its duration in steps."""
     poked = recording.flat(reading.event)
-    cued = {cue: recording.flat(cue).any(axis=1) for cue in reading.cues}
+    cued = {cue: np.asarray(recording.flat(cue).any(axis=1)) for cue in reading.cues}
     episodes = []
     for start, end in itertools.pairwise(recording.bounds):
         first, second = map(np.flatnonzero, poked[start:end].T)
