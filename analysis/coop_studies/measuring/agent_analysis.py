@@ -17,11 +17,8 @@ from coop_envs.tasks.recording import Recording
 from coop_envs.tasks.task import Task
 
 STEPS = 5000
-
 MOST_SEATS = 4
-
 MOST_SILENCED = 40
-
 CONTROL_DRAWS = 5
 
 
@@ -151,14 +148,8 @@ def _ablation(
     for_actions = units[(units["agent"] == seat) & units["variable"].str.startswith("action")]
     if for_actions.empty:
         return None
-    ranked = (
-        for_actions["r"]
-        .abs()
-        .groupby(for_actions["unit"])
-        .max()
-        .sort_values(ascending=False)
-        .index.to_numpy()
-    )
+    strongest = for_actions["r"].abs().groupby(for_actions["unit"]).max()
+    ranked = strongest.sort_values(ascending=False).index.to_numpy()
     counts = np.unique(np.linspace(0, min(len(ranked), MOST_SILENCED), 9).astype(int))
     agent = players[seating[0, seat]]
     seating = seating.copy()
@@ -171,7 +162,6 @@ def _ablation(
         return float(rollout.totals()["return"][:, seat].mean())
 
     tuned = [mean_return(ranked[:count]) for count in counts]
-    controls = [
-        [mean_return(rng.permutation(ranked)[:count]) for count in counts] for _ in range(CONTROL_DRAWS)
-    ]
+    draws = range(CONTROL_DRAWS)
+    controls = [[mean_return(rng.permutation(ranked)[:count]) for count in counts] for _ in draws]
     return Ablation(seat, counts, tuned, controls)

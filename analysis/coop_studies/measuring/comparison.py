@@ -19,18 +19,13 @@ from coop_envs.scoring import league
 from coop_envs.scoring.evaluation import play_beside
 from coop_envs.tasks.scenario import Scenario
 from coop_envs.tasks.task import RETURN_PER_STEP, Metric, Task
-from coop_studies.measuring.comparison_statistics import (
-    BLOCKS,
-    Jackknifed,
-    Sample,
-    differences,
-    independent,
-    jackknife,
-    league_sample,
-)
+from coop_studies.measuring import comparison_statistics as statistics
+from coop_studies.measuring.comparison_statistics import BLOCKS, FromMeans, Jackknifed, Sample
 
 Scores = dict[str, Jackknifed]
+Players = Sequence[Player]
 FINISHED = "finished"
+RETURNS = ("return", RETURN_PER_STEP.name)
 MOST_HOSTS = 4
 """In the league, a run's agents visit at most this many seeds of each method."""
 MOST_AGENTS = 8
@@ -43,7 +38,7 @@ class Entrant:
 
     method: str
     seed: int
-    players: Sequence[Player] = ()
+    players: Players = ()
     folder: Path | None = None
     status: str = FINISHED
     settings: dict[str, Any] = field(default_factory=dict)
@@ -125,9 +120,7 @@ class Comparison:
                 "defector_return": "The defector's return",
                 "loss_beside_defector": "Loss beside the defector",
             }
-        headline = [
-            m for m in self.task.metrics if m.headline and m.name not in ("return", RETURN_PER_STEP.name)
-        ]
+        headline = [m for m in self.task.metrics if m.headline and m.name not in RETURNS]
         fairness = [Metric("equality", "Equality", (0.0, 1.0))] if self.has_partners else []
         return [*(Metric(self.column(name), label) for name, label in returns.items()), *fairness, *headline]
 
@@ -190,7 +183,7 @@ def score(comparison: Comparison, show: Callable[[float], None]) -> Tables:
         _frame(results, ["method", "seed", "status", "return", *(m.name for m in comparison.measures)]),
         _frame(scenarios, ["method", "seed", "scenario", returns]),
         _frame(meetings, ["method", "seed", "partner", "partner_seed", returns]),
-        differences(tested, failed),
+        statistics.differences(tested, failed),
         outcomes,
         by_scenario,
         league_samples,
@@ -203,7 +196,7 @@ def _by_method(
     """Returns each method's sample of one column of the rows, which each hold one run's scores."""
     scored = [row for row in rows if column in row]
     return {
-        method: independent([row[column] for row in scored if row["method"] == method], bounds)
+        method: statistics.independent([row[column] for row in scored if row["method"] == method], bounds)
         for method in comparison.methods
     }
 
@@ -214,7 +207,7 @@ def _league_row(comparison: Comparison, meetings: list[dict[str, Any]], method: 
     for row in meetings:
         if row["method"] == method:
             by_partner[row["partner"]][row["seed"], row["partner_seed"]] = row[comparison.column("return")]
-    return {partner: league_sample(returns) for partner, returns in by_partner.items()}
+    return {partner: statistics.league_sample(returns) for partner, returns in by_partner.items()}
 
 
 def _frame(rows: list[dict[str, Any]], first: list[str]) -> pd.DataFrame:
@@ -226,16 +219,12 @@ def _frame(rows: list[dict[str, Any]], first: list[str]) -> pd.DataFrame:
     return pd.DataFrame(plain, columns=list(dict.fromkeys([*first, *itertools.chain(*rows)])))
 
 
-def _scores(
-    comparison: Comparison,
-    totals: Mapping[str, Array],
-    from_means: Callable[[dict[str, float]], Mapping[str, float]] = dict,
-) -> Scores:
+def _scores(comparison: Comparison, totals: Mapping[str, Array], from_means: FromMeans = dict) -> Scores:
     """Returns the scores that `from_means` derives from the episodes' totals, each with its jackknife values.
 
     Luck that the runs do not share is in their spread already, and needs no jackknife.
     """
-    return jackknife(totals, from_means, BLOCKS if comparison.same_luck else 0)
+    return statistics.jackknife(totals, from_means, BLOCKS if comparison.same_luck else 0)
 
 
 def _own_play(comparison: Comparison, entrant: Entrant) -> Scores:
@@ -244,9 +233,8 @@ def _own_play(comparison: Comparison, entrant: Entrant) -> Scores:
     # With as many episodes as the league has, they are the very same ones.
     if comparison.same_luck and not comparison.game.symmetric:
         episodes = league.in_whole_rounds(episodes, comparison.seats)
-    totals = league.play_within_teams(
-        task, comparison.game, entrant.players, episodes, comparison.generator(entrant)
-    )
+    rng = comparison.generator(entrant)
+    totals = league.play_within_teams(task, comparison.game, entrant.players, episodes, rng)
     per_agent = {name: values.mean(axis=1) for name, values in totals.items()}
     scores = _scores(comparison, per_agent, task.scores)
     if comparison.has_partners:
@@ -257,11 +245,7 @@ def _own_play(comparison: Comparison, entrant: Entrant) -> Scores:
 
 
 def _visit(
-    comparison: Comparison,
-    entrant: Entrant,
-    visitors: Sequence[Player],
-    hosts: Sequence[Sequence[Player]],
-    seats: Sequence[int],
+    comparison: Comparison, entrant: Entrant, visitors: Players, hosts: list[Players], seats: Sequence[int]
 ) -> dict[int, Scores]:
     """Plays the visitors in each of the `seats` of each host team, and returns scores by the host's index.
 
@@ -320,7 +304,7 @@ def _hosts(comparison: Comparison, entrant: Entrant, method: str) -> list[Entran
     return sorted(unrelated or others, key=lambda e: (e.seed < entrant.seed, e.seed))[:MOST_HOSTS]
 
 
-def _in_scenario(comparison: Comparison, entrant: Entrant, background: Sequence[Player]) -> Scores:
+def _in_scenario(comparison: Comparison, entrant: Entrant, background: Players) -> Scores:
     """Returns the mean over the focal seats, or nothing if a seat's agents have trained with all the background."""
     seats = comparison.scenario_seats
     seed = int(comparison.generator(entrant).integers(2**31))
@@ -337,9 +321,7 @@ def _in_scenario(comparison: Comparison, entrant: Entrant, background: Sequence[
     return _mean(by_seat)
 
 
-def _as_focal(
-    comparison: Comparison, agent: Player, seat: int, background: Sequence[Player], seed: int
-) -> Scores:
+def _as_focal(comparison: Comparison, agent: Player, seat: int, background: Players, seed: int) -> Scores:
     """Returns an agent's scores in one seat among those of the background that it never trained with, if any."""
     task = comparison.task
     other_seats = set(range(comparison.seats)) - {seat}

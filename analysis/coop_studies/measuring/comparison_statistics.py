@@ -27,11 +27,11 @@ BLOCKS = 20
 
 Jackknifed = Array
 """A score from all episodes, followed by the same score without each block of episodes in turn."""
+FromMeans = Callable[[dict[str, float]], Mapping[str, float]]
+"""A function that derives scores from the means of the episodes' totals, both by name."""
 
 
-def jackknife(
-    totals: Mapping[str, Array], scores: Callable[[dict[str, float]], Mapping[str, float]], blocks: int
-) -> dict[str, Jackknifed]:
+def jackknife(totals: Mapping[str, Array], scores: FromMeans, blocks: int) -> dict[str, Jackknifed]:
     """Computes `scores` from the means of `totals` over all episodes, and again without each block of episodes.
 
     `totals` holds, by name, a number for each episode. With 0 `blocks`, the episodes' luck is not estimated.

@@ -39,11 +39,20 @@ def cross_play_matrix(
     on_row: Callable[[], None] = lambda: None,
 ) -> CrossPlay:
     """Plays each of the named agents beside each. `on_row` is called when an agent has met all its partners."""
-    rows = []
-    for agent in agents.values():
-        rows.append(_row(task, game, agent, list(agents.values()), episodes, seed))
+    played, count, steps = meeting(task, game, episodes)
+    seats = task.rules.checked_spaces(game).seats
+    teams = with_teammates(list(agents.values()), game, seats)
+    estimates = np.full((len(agents), len(agents), 3), np.nan)  # NaN stays where a seat lacks an agent
+    for row, agent in zip(estimates, agents.values(), strict=True):
+        other_seats = set(range(seats)) - {focal_seat(agent, game)}
+        whole = [i for i, team in enumerate(teams) if game.symmetric or all(map(team.suits, other_seats))]
+        # Meetings that are played apart have the same luck. A pool's are many and small, so they share a batch.
+        batches = [[index] for index in whole] if episodes else [whole]
+        for batch in filter(None, batches):
+            (returns,) = cross_play(task, [agent], [teams[index] for index in batch], count, played, seed)
+            row[batch] = [(by_episode.mean(), *episode_interval(by_episode)) for by_episode in returns]
         on_row()
-    return CrossPlay(list(agents), np.array(rows), *meeting(task, game, episodes))
+    return CrossPlay(list(agents), estimates * steps / played.max_cycles, played, count, steps)
 
 
 def mean_returns(task: Task, agents: Sequence[Player], partners: Sequence[Player], seed: int) -> Array:
@@ -62,21 +71,3 @@ def meeting(task: Task, game: Any, episodes: int | None = None) -> tuple[Any, in
     if task.long_episode and steps == task.settings().max_cycles:
         game = game.changed({"max_cycles": task.long_episode})
     return game, episodes or max(STEPS_PER_MEETING // game.max_cycles, 10), steps
-
-
-def _row(
-    task: Task, game: Any, agent: Player, partners: Sequence[Player], episodes: int | None, seed: int
-) -> Array:
-    """Returns an agent's mean return and its interval beside each partner, or NaN where a seat lacks an agent."""
-    played, count, steps = meeting(task, game, episodes)
-    seats = task.rules.checked_spaces(game).seats
-    other_seats = set(range(seats)) - {focal_seat(agent, game)}
-    teams = with_teammates(partners, game, seats)
-    whole = [index for index, team in enumerate(teams) if game.symmetric or all(map(team.suits, other_seats))]
-    # Meetings that are played apart have the same luck. A pool's are many and small, so they share a batch.
-    batches = [[index] for index in whole] if episodes else [whole]
-    estimates = np.full((len(partners), 3), np.nan)
-    for batch in filter(None, batches):
-        (returns,) = cross_play(task, [agent], [teams[index] for index in batch], count, played, seed)
-        estimates[batch] = [(by_episode.mean(), *episode_interval(by_episode)) for by_episode in returns]
-    return np.asarray(estimates * steps / played.max_cycles)

@@ -21,11 +21,8 @@ from coop_studies.measuring.cross_play import CrossPlay, cross_play_matrix
 from coop_studies.measuring.frames import run_frames
 
 EPISODES = 200
-
 HELD_OUT_EPISODES = 25
-
 MOST_FRAMES = 200
-
 Scores = dict[str, Any]
 
 

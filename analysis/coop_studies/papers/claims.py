@@ -77,13 +77,8 @@ class Claim:
         if self.after_the_fact:
             variant = "after the fact" if judged else "after the fact and not judged"
             finding |= {"after_the_fact": self.after_the_fact, "judged": judged, "variant": variant}
-        return {
-            **finding,
-            "value": value,
-            "interval": interval,
-            "replicates": len(values),
-            "verdict": verdict,
-        }
+        estimate = {"value": value, "interval": interval, "replicates": len(values)}
+        return {**finding, **estimate, "verdict": verdict}
 
 
 def tally(findings: Sequence[dict[str, Any]]) -> str:

@@ -7,11 +7,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from coop_studies.measuring.agent_analysis import (
-    Ablation,
-    AgentAnalysis,
-    Subject,
-)
+from coop_studies.measuring.agent_analysis import Ablation, AgentAnalysis, Subject
 from coop_studies.reporting.plots import BLUE, GREY, curve, literal, panels
 from coop_studies.reporting.report import Report
 from coop_studies.reporting.tables import write_csv
@@ -77,7 +73,6 @@ def _add_ablation(report: Report, ablation: Ablation) -> None:
     curve(ax, counts, controls, color=GREY, label="Random")
     ax.set(xlabel=f"Units silenced in agent_{seat}", ylabel="Its return")
     figure.legend(loc="outside upper center", ncols=2)
-    caption = (
-        f"All points play the same episodes. The band is the 95% interval over {len(controls)} random draws."
-    )
+    draws = len(controls)
+    caption = f"All points play the same episodes. The band is the 95% interval over {draws} random draws."
     report.figure("ablation", figure, caption, vector=True)

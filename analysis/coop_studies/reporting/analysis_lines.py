@@ -15,7 +15,10 @@ def summary_lines(summary: dict[str, Any]) -> list[str]:
         return [f"Per agent and episode: {', '.join(means)}"]
     headlines = _headlines(summary)
     lines = [f"{label}: {_shown(numbers)}" for label, numbers in headlines.items()]
-    for condition, counts in _classes(summary).items():
+    pairs_by_class: dict[str, Counter[str]] = defaultdict(Counter)
+    for row in summary.get("classes", ()):
+        pairs_by_class[row["condition"]][row["class"]] += 1
+    for condition, counts in pairs_by_class.items():
         classes = ", ".join(f"{count} {grade}" for grade, count in counts.items())
         lines.append(f"Pairs {condition}".strip() + f": {classes}")
     if "classes" in summary:  # The first finding says in how many pairs coordination is shown.
@@ -29,21 +32,12 @@ def summary_lines(summary: dict[str, Any]) -> list[str]:
 def _headlines(summary: dict[str, Any]) -> dict[str, dict[str, Any]]:
     """Returns the numbers that each get a line, by label: those of each condition, or of a few sessions or epochs."""
     if "sessions" not in summary:
-        return {
-            f"{name.capitalize()}, per episode": numbers for name, numbers in summary["conditions"].items()
-        }
+        conditions = summary["conditions"]
+        return {f"{name.capitalize()}, per episode": numbers for name, numbers in conditions.items()}
     rows = summary["sessions"]
     names = [(row["pair"], row["session"], row.get("period", row["condition"])) for row in rows]
     by_session = {" ".join(filter(None, name)): row for name, row in zip(names, rows, strict=True)}
     return {"All trials": summary, **(by_session if 1 < len(rows) <= MOST_LINES else {})}
-
-
-def _classes(summary: dict[str, Any]) -> dict[str, Counter[str]]:
-    """Counts the pairs in each class of performance, by condition."""
-    counts: dict[str, Counter[str]] = defaultdict(Counter)
-    for row in summary.get("classes", ()):
-        counts[row["condition"]][row["class"]] += 1
-    return counts
 
 
 def _shown(numbers: dict[str, Any]) -> str:
@@ -52,9 +46,7 @@ def _shown(numbers: dict[str, Any]) -> str:
     if numbers.get("index") is None:
         return f"{counts}, not enough data for chance and the index"
     line = f"{counts}, chance {_number(numbers['chance'])}, index {_number(numbers['index'])}"
-    if "above_chance" not in numbers:
-        return line
-    return f"{line}; {verdict(numbers)}"
+    return f"{line}; {verdict(numbers)}" if "above_chance" in numbers else line
 
 
 def _number(value: float | None) -> str:

@@ -93,9 +93,8 @@ def _grid(count: int, names: list[str]) -> tuple[Figure, list[Axes]]:
     """Returns a figure with `count` panels, each of which has a row for every name."""
     columns = math.ceil(count / math.ceil(count / COLUMNS))  # so that the rows are about equally full
     height = 1.1 + len(names) * (0.07 + 0.15 * _most_lines(names))
-    figure, axes = panel_grid(
-        count, columns, width=2.5 + _widest(names) / columns, height=height, sharey=True
-    )
+    width = 2.5 + _widest(names) / columns
+    figure, axes = panel_grid(count, columns, width=width, height=height, sharey=True)
     for ax in axes:
         ax.locator_params("x", nbins=4)
         ax.ticklabel_format(axis="x", useOffset=False)

@@ -1,7 +1,7 @@
 """The files and the report of a comparison of methods."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -18,9 +18,9 @@ from coop_studies.reporting.tables import write_csv
 MOST_DRAWN_PAIRS = 15
 MOST_DIGITS = 6
 TERMINAL_WIDTH = 120
-SEPARATE_LUCK = (
-    "Each seed has its own luck, as when this comparison began. With coop evaluate, all have the same."
-)
+CURVES = "The return while training, in each method's own game and seats, and beside its training partners."
+PANELS = f"a: {CURVES} b: Small marks are seeds. c: The league, with the row's return beside the column."
+OWN_LUCK = "Each seed has its own luck, as when this comparison began. With coop evaluate, all have the same."
 
 
 def write_comparison(out: Path, comparison: Comparison, tables: Tables, notes: list[str]) -> list[str]:
@@ -28,7 +28,7 @@ def write_comparison(out: Path, comparison: Comparison, tables: Tables, notes: l
     notes = [*_missing(comparison, tables), *notes]
     for name in ("results", "scenarios", "league", "differences"):
         write_csv(out / f"{name}.csv", getattr(tables, name))
-    luck = "All runs have the same luck in them." if comparison.same_luck else SEPARATE_LUCK
+    luck = "All runs have the same luck in them." if comparison.same_luck else OWN_LUCK
     with Report(out, f"Comparison of methods: {comparison.task.name}") as report:
         report.text(
             f"Every run is scored in one game, of up to {comparison.game.max_cycles} steps, with "
@@ -39,9 +39,10 @@ def write_comparison(out: Path, comparison: Comparison, tables: Tables, notes: l
         )
         report.warnings(notes)
         report.table(_method_row(comparison, method) for method in comparison.methods)
-        report.figure("comparison", figures.overview(comparison, tables), _caption(comparison), vector=True)
+        caption = PANELS if comparison.has_partners else CURVES
+        report.figure("comparison", figures.overview(comparison, tables), caption, vector=True)
         _add_outcomes(report, comparison, tables)
-        _add_scenarios(report, comparison, tables.scenario_samples)
+        _add_scenarios(report, comparison, tables)
         _add_league(report, tables)
         _add_differences(report, comparison, tables.differences)
         report.table(tables.results.to_dict("records"), folded="Each run")
@@ -68,16 +69,13 @@ def _means(comparison: Comparison, results: pd.DataFrame) -> pd.DataFrame:
     return results.groupby("method", sort=False)[[metric.name for metric in comparison.measures]].mean()
 
 
-def _missing(comparison: Comparison, tables: Tables) -> list[str]:
-    """Returns warnings on the runs that failed or lack a score, and on methods with too few seeds for a verdict."""
-    notes = []
+def _missing(comparison: Comparison, tables: Tables) -> Iterator[str]:
+    """Yields warnings on the runs that failed or lack a score, and on methods with too few seeds for a verdict."""
     for (method, status), rows in tables.results.groupby(["method", "status"], sort=False):
         if status != FINISHED:
             seeds = ", ".join(map(str, rows["seed"]))
             name, them = ("seed", "it") if len(rows) == 1 else ("seeds", "them")
-            notes.append(
-                f"{method}, {name} {seeds}: {status}. The means lack {them}, and {method} gets no verdict."
-            )
+            yield f"{method}, {name} {seeds}: {status}. The means lack {them}, and {method} gets no verdict."
     scored = tables.scenarios.groupby(["method", "scenario"]).size()
     by_method = tables.results[tables.results["status"] == FINISHED].groupby("method", sort=False)
     finished = by_method.size()
@@ -86,16 +84,15 @@ def _missing(comparison: Comparison, tables: Tables) -> list[str]:
     for method, runs in finished.items():
         for metric in task_metrics if method in in_own_play else ():
             if lacking := runs - by_method[metric.name].count()[method]:
-                notes.append(f"{lacking} of the {runs} runs of {method} have no value of {metric.name}.")
+                yield f"{lacking} of the {runs} runs of {method} have no value of {metric.name}."
         for scenario in comparison.scenarios if comparison.common_seats else ():
             if lacking := runs - scored.get((method, scenario.name), 0):
-                notes.append(
+                yield (
                     f"{lacking} of the {runs} runs of {method} trained with everyone in {scenario.name}, "
                     "and have no score there."
                 )
     if len(comparison.methods) > 1 and (few := list(finished.index[finished < LEAST_SEEDS])):
-        notes.append(f"With fewer than {LEAST_SEEDS} seeds there is no verdict on {'; '.join(few)}.")
-    return notes
+        yield f"With fewer than {LEAST_SEEDS} seeds there is no verdict on {'; '.join(few)}."
 
 
 def _method_row(comparison: Comparison, method: str) -> dict[str, Any]:
@@ -105,15 +102,6 @@ def _method_row(comparison: Comparison, method: str) -> dict[str, Any]:
     if curves := figures.training_curves(comparison, method):
         row["Training steps"] = f"{sum(curve['env_steps'].iloc[-1] for curve in curves) / len(curves):,.0f}"
     return row | ({"Settings": comparison.definitions[method]} if method in comparison.definitions else {})
-
-
-def _caption(comparison: Comparison) -> str:
-    curves = (
-        "The return while training, in each method's own game and seats, and beside its training partners."
-    )
-    if not comparison.has_partners:
-        return curves
-    return f"a: {curves} b: Small marks are seeds. c: The league, with the row's return beside the column."
 
 
 def _number_texts(value: float, interval: tuple[float, float]) -> tuple[str, str]:
@@ -171,9 +159,8 @@ def _add_outcomes(report: Report, comparison: Comparison, tables: Tables) -> Non
     report.table(_row({"Measure": m.label}, samples[m.name]) for m in comparison.measures)
 
 
-def _add_scenarios(
-    report: Report, comparison: Comparison, samples: Mapping[str, Mapping[str, Sample]]
-) -> None:
+def _add_scenarios(report: Report, comparison: Comparison, tables: Tables) -> None:
+    samples = tables.scenario_samples
     if not samples:
         return
     report.heading("Scenarios")
@@ -230,17 +217,15 @@ def _add_differences(report: Report, comparison: Comparison, differences: pd.Dat
         caption += f" Only the pairs with {first} are drawn."
     report.figure("differences", figures.differences(shown, drawn), caption, vector=True)
     labels = {metric.name: metric.label for metric in comparison.measures}
-    report.table(
-        _difference_row(row, labels.get(row.measure, row.measure)) for row in differences.itertuples()
-    )
+    report.table(_difference_row(row, labels) for row in differences.itertuples())
 
 
-def _difference_row(row: Any, measure: str) -> dict[str, Any]:
+def _difference_row(row: Any, labels: Mapping[str, str]) -> dict[str, Any]:
     value, interval = row.difference, ""
     if pd.notna(row.low):
         value, interval = _number_texts(row.difference, (row.low, row.high))
     return {
-        "Measure": measure,
+        "Measure": labels.get(row.measure, row.measure),
         "Pair": f"{row.method} \N{MINUS SIGN} {row.other}",
         "Difference": value,
         "Interval": interval,

@@ -42,10 +42,8 @@ def add_cross_play(report: Report, cross_play: CrossPlay) -> None:
         else "The seats differ, so the agent keeps its own, and joins the partner's team. A square is empty if that "
         "team lacks an agent for one of the other seats."
     )
-    caption = (
-        f"Each agent's return beside each partner, in {count} episodes of up to {played.max_cycles} steps"
-    )
-    report.figure("cross_play", figure, f"{caption}{scaled}. {seating}")
+    length = f"{count} episodes of up to {played.max_cycles} steps{scaled}"
+    report.figure("cross_play", figure, f"Each agent's return beside each partner, in {length}. {seating}")
     if len(names) > MOST_TABULATED:
         report.text("Each return's 95% interval is in cross_play.csv.")
         return

@@ -59,11 +59,8 @@ def write_evaluation(
         caption = "Dashed: the scripted baseline. Dotted: random play."
         report.figure("scenarios", _scenario_figure(scores), caption)
         report.table(
-            {
-                "Agent": label,
-                **({"Seat": seats[label]} if seats else {}),
-                **{name: estimate_text(score.mean, score.interval) for name, score in row.items()},
-            }
+            ({"Agent": label, "Seat": seats[label]} if seats else {"Agent": label})
+            | {name: estimate_text(score.mean, score.interval) for name, score in row.items()}
             for label, row in everyone.items()
         )
         report.table(rows, folded="The background's returns and the events")

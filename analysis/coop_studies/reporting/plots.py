@@ -18,6 +18,7 @@ from numpy.typing import ArrayLike
 
 from coop_analysis.statistics import margin
 
+Labels = Sequence[Any]
 # Okabe and Ito's colours, which colour-blind readers can tell apart.
 BLUE, ORANGE, GREEN, PINK, SKY, AMBER, BLACK, GREY = COLOURS = (
     *("#0072b2", "#d55e00", "#009e73", "#cc79a7"),
@@ -84,9 +85,8 @@ def code_points(figure: Figure) -> dict[str, str]:
 @functools.cache
 def _is_drawable(character: str) -> bool:
     files = (font_manager.findfont(font_manager.FontProperties(family=[name])) for name in FONTS)
-    return character == "\n" or any(
-        font_manager.get_font(file).get_char_index(ord(character)) for file in files
-    )
+    fonts = map(font_manager.get_font, files)
+    return character == "\n" or any(font.get_char_index(ord(character)) for font in fonts)
 
 
 def panel_grid(count: int, most_columns: int, **options: Any) -> tuple[Figure, list[Axes]]:
@@ -114,7 +114,7 @@ def curve(
         ax.fill_between(x, *band(values, bounds), color=line.get_color(), alpha=0.18, linewidth=0)
 
 
-def axis_order(labels: Sequence[Any]) -> list[int]:
+def axis_order(labels: Labels) -> list[int]:
     """Returns the labels' indices in the order of an axis: numbers rising, and then texts as they were given."""
 
     def place(index: int) -> tuple[bool, float]:
@@ -130,18 +130,11 @@ def crosses(ax: Axes, x: ArrayLike, y: ArrayLike) -> None:
 
 
 def heat_map(
-    ax: Axes,
-    xs: Sequence[Any],
-    ys: Sequence[Any],
-    values: ArrayLike,
-    label: str,
-    numbers: str = "",
-    marked: ArrayLike | None = None,
-    **style: Any,
+    ax: Axes, xs: Labels, ys: Labels, values: ArrayLike, label: str, numbers: str = "", **style: Any
 ) -> None:
     """Draws `values[y, x]` as tiles of equal size, with numeric labels rising along both axes.
 
-    Each tile shows its value in the format `numbers`, if one is given, and a cross where `marked[y, x]` is true.
+    Each tile shows its value in the format `numbers`, if one is given.
     """
     columns, rows = axis_order(xs), axis_order(ys)
     values = np.asarray(values, float)[np.ix_(rows, columns)]
@@ -155,15 +148,7 @@ def heat_map(
     for y, x in np.argwhere(np.isfinite(values)) if numbers else ():
         ink = "white" if np.asarray(image.norm(values[y]))[x] < 0.55 else "black"
         ax.text(x, y, format(values[y, x], numbers), ha="center", va="center", color=ink, fontsize=7)
-    if marked is not None:
-        y_marks, x_marks = np.asarray(marked)[np.ix_(rows, columns)].nonzero()
-        crosses(ax, x_marks, y_marks)
     ax.figure.colorbar(image, ax=ax, label=label)
-
-
-def log_bins(steps: int, count: int = 150) -> np.ndarray:
-    """Returns the edges of bins from 0 to `steps` that look equally wide on a logarithmic axis."""
-    return np.unique(np.r_[0, np.geomspace(1, steps, count).round().astype(int)])
 
 
 def dot_plot(ax: Axes, groups: Mapping[str, tuple[ArrayLike, str]], label: str, linked: bool = True) -> None:
@@ -178,9 +163,8 @@ def dot_plot(ax: Axes, groups: Mapping[str, tuple[ArrayLike, str]], label: str, 
             ax.bar(place, known.mean(), 0.6, color=colour, alpha=0.3)
             ax.plot([place] * len(known), known, "o", color=colour)
         else:
-            ax.text(
-                place, 0.05, "not enough data", rotation=90, color=GREY, transform=ax.get_xaxis_transform()
-            )
+            from_bottom = ax.get_xaxis_transform()
+            ax.text(place, 0.05, "not enough data", rotation=90, color=GREY, transform=from_bottom)
         if linked and place % 2 and len(values) == len(columns[place - 1]):
             ax.plot([place - 1, place], [columns[place - 1], values], color=GREY, linewidth=0.4, zorder=1)
     longest = max((len(line) for name in groups for line in literal(name).splitlines()), default=0)

@@ -45,10 +45,8 @@ def _course(simulation: Simulation[Any]) -> str:
     text = f"Cooperation over the last {fraction} of the run: {simulation.final_cooperation:.3f}."
     if len(series) < 3 * length:
         return text
-    before = series[-2 * length : -length].mean()
-    text += (
-        f" Over the {fraction} before it was {before:.3f}, and over the first {series[:length].mean():.3f}."
-    )
+    before, first = series[-2 * length : -length].mean(), series[:length].mean()
+    text += f" Over the {fraction} before it was {before:.3f}, and over the first {first:.3f}."
     return text if is_level(series, length) else f"{text} It had not settled."
 
 

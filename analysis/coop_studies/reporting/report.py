@@ -112,7 +112,6 @@ def estimate_text(value: float | None, interval: tuple[float, float] | None) -> 
 def _saved(figure: Figure, file_format: str) -> bytes:
     """Returns the content of the figure's file."""
     buffer = io.BytesIO()
-    figure.savefig(
-        buffer, format=file_format, metadata={"CreationDate": None} if file_format == "pdf" else None
-    )
+    metadata = {"CreationDate": None} if file_format == "pdf" else None
+    figure.savefig(buffer, format=file_format, metadata=metadata)
     return buffer.getvalue()

@@ -3,20 +3,13 @@
 from typing import Any
 
 import pandas as pd
-from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from coop_envs.learning.plan import Plan
 from coop_envs.learning.settings import POOL
 from coop_envs.running.run import Run
 from coop_envs.tasks.task import Metric, Task
-from coop_studies.measuring.run_scores import (
-    EPISODES,
-    HELD_OUT_EPISODES,
-    MOST_FRAMES,
-    RunScores,
-    Scores,
-)
+from coop_studies.measuring.run_scores import EPISODES, HELD_OUT_EPISODES, MOST_FRAMES, RunScores, Scores
 from coop_studies.reporting.animation import gif
 from coop_studies.reporting.cross_play import add_cross_play
 from coop_studies.reporting.plots import BLACK, BLUE, COLOURS, GREY, literal, panel_grid
@@ -36,7 +29,14 @@ def write_report(run: Run, scores: RunScores, add_to_report: AddToReport) -> dic
     summary = {**scores.trained, "episodes": EPISODES, "references": references, **scores.held_out}
     metrics = pd.read_csv(run.folder / "metrics.csv")
     with Report(run.folder, f"{task.name}: recipe {run.recipe}, seed {run.seed}") as report:
-        report.text(_method(plan, int(metrics["env_steps"].iloc[-1])))
+        scenario = plan.training.scenario
+        where = f" in the focal seats of the scenario {scenario}" if scenario else ""
+        report.text(
+            f"The agents trained for {int(metrics['env_steps'].iloc[-1]):,} steps. The table gives means per agent "
+            f"over {EPISODES} fresh episodes of up to {plan.game.max_cycles} steps{where}, played with sampled actions "
+            "from the saved agent files. The scripted players take the same seats: they are a yardstick, not an "
+            "optimum."
+        )
         report.warnings(plan.game.warnings())
         report.table(
             [_score_row(task, "Trained agents", scores.trained)]
@@ -60,17 +60,6 @@ def write_report(run: Run, scores: RunScores, add_to_report: AddToReport) -> dic
         summary |= add_to_report(report, run, scores.agents) or {}
         report.settings(run.settings)
     return summary
-
-
-def _method(plan: Plan, env_steps: int) -> str:
-    """Returns the paragraph that says how the agents were trained and scored."""
-    scenario = plan.training.scenario
-    where = f" in the focal seats of the scenario {scenario}" if scenario else ""
-    return (
-        f"The agents trained for {env_steps:,} steps. The table gives means per agent over {EPISODES} fresh episodes "
-        f"of up to {plan.game.max_cycles} steps{where}, played with sampled actions from the saved agent files. "
-        "The scripted players take the same seats: they are a yardstick, not an optimum."
-    )
 
 
 def _shown_metrics(task: Task) -> list[Metric]:
@@ -115,18 +104,12 @@ def _learning_curves(plan: Plan, metrics: pd.DataFrame, references: dict[str, Sc
             ax.plot(steps, metrics[f"{agent}/{name}"], color=colour, label=agent)
         ax.set_ylabel(LEARNER_CURVES[name])
     for ax in axes:
-        _mark_stages(ax, metrics, early)
+        ax.set(xlabel="Iteration", xlim=(0, steps.max()))
+        for pool_start in steps[metrics["stage"] == POOL][:1]:
+            ax.axvline(pool_start, color=GREY, linewidth=0.8)
+        if early.any():
+            ax.axvspan(0, steps[early].max(), color=GREY, alpha=0.12, linewidth=0)
     handles = {handle.get_label(): handle for ax in axes for handle in ax.get_legend_handles_labels()[0]}
     columns = min(len(handles), 5, 2 * count)
     figure.legend(handles=list(handles.values()), loc="outside upper center", ncols=columns)
     return figure
-
-
-def _mark_stages(ax: Axes, metrics: pd.DataFrame, early: pd.Series) -> None:
-    """Shades the iterations that are `early` in the curriculum, and draws a line where the pool starts."""
-    steps = metrics["iteration"]
-    ax.set(xlabel="Iteration", xlim=(0, steps.max()))
-    for start in steps[metrics["stage"] == POOL][:1]:
-        ax.axvline(start, color=GREY, linewidth=0.8)
-    if early.any():
-        ax.axvspan(0, steps[early].max(), color=GREY, alpha=0.12, linewidth=0)

@@ -7,6 +7,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.patheffects import withStroke
 
+from coop_envs.core.arrays import Array
 from coop_envs.tasks.task import Metric
 from coop_studies.measuring.seed_intervals import seed_interval
 from coop_studies.reporting.plots import BLACK, axis_order, crosses, heat_map, literal, panels
@@ -15,21 +16,16 @@ from coop_studies.reporting.report import Report
 UNSETTLED_KEY = "Rings: a seed or more had not settled"
 MOST_FIGURES = 24
 MOST_CURVES = 8
+Marks = tuple[Array, Array]
+"""Which settings get a cross, since a seed was flagged, and which get a ring, since a seed had not settled."""
 
 
 def add_figures(
-    report: Report,
-    metric: Metric,
-    grid: dict[str, list[Any]],
-    measured: np.ndarray,
-    flagged: np.ndarray,
-    flag_key: str,
-    unsettled: np.ndarray,
+    report: Report, metric: Metric, grid: dict[str, list[Any]], measured: Array, marks: Marks, flag_key: str
 ) -> None:
     """Adds a metric's figures. The first axis runs along x, the second makes the curves, and others more figures.
 
-    `measured` is indexed by the axes of `grid` and then by seed. `flagged` and `unsettled`, indexed by the axes,
-    say which settings get a cross (explained by `flag_key`) or a ring.
+    `measured` is indexed by the axes of `grid` and then by seed. `flag_key` explains the crosses among the `marks`.
     """
     keys = list(grid)
     name, label = metric.name, literal(metric.label)
@@ -40,31 +36,30 @@ def add_figures(
     low, high = metric.bounds or (np.nanmin(means), np.nanmax(means))  # one scale for all figures
     for number, index in enumerate(further[:MOST_FIGURES]):
         plane = measured[..., *index, :]
-        marked = flagged[..., *index]
-        drifting = unsettled[..., *index]
-        caption = (
-            "Means over seeds. Bands and bars are 95% intervals." if plane.shape[-1] > 1 else "One seed."
-        )
+        marked, drifting = (mark[..., *index] for mark in marks)
+        has_seeds = plane.shape[-1] > 1
+        caption = "Means over seeds. Bands and bars are 95% intervals." if has_seeds else "One seed."
         xs = grid[keys[0]]
         figure, axes = panels(1, min(len(keys), 2), width=4.6, height=4.4 if _is_crowded(xs) else 3.7)
         if len(keys) == 1:
-            _curve(axes[0], xs, plane, marked, drifting, metric)
+            _curve(axes[0], xs, plane, (marked, drifting), metric)
         else:
             others = grid[keys[1]]
             spread = np.unique(np.linspace(0, len(others) - 1, MOST_CURVES).round().astype(int))
             names = _short(others)
             shifts = (np.arange(len(spread)) - (len(spread) - 1) / 2) * 0.08
             for line, shift in zip(np.array(axis_order(others))[spread], shifts, strict=True):
-                at_value = plane[:, line], marked[:, line], drifting[:, line]
-                _curve(axes[0], xs, *at_value, metric, shift, label=names[line])
+                line_marks = marked[:, line], drifting[:, line]
+                _curve(axes[0], xs, plane[:, line], line_marks, metric, shift, label=names[line])
             if len(spread) < len(others):
                 caption += f" The curves show {len(spread)} of the {len(others)} values of {keys[1]}."
             columns = max(1, min(4, 48 // (6 + max(map(len, names)))))
             below = -0.42 if _is_crowded(xs) else -0.2
             axes[0].legend(title=keys[1], ncols=columns, loc="upper center", bbox_to_anchor=(0.5, below))
-            heat_map(axes[1], xs, others, plane.mean(axis=-1).T, label, marked=marked.T, vmin=low, vmax=high)
-            x_places, y_places = drifting[np.ix_(axis_order(xs), axis_order(others))].nonzero()
-            _rings(axes[1], x_places, y_places)
+            heat_map(axes[1], xs, others, plane.mean(axis=-1).T, label, vmin=low, vmax=high)
+            as_drawn = np.ix_(axis_order(xs), axis_order(others))
+            crosses(axes[1], *marked[as_drawn].nonzero())
+            _rings(axes[1], *drifting[as_drawn].nonzero())
             _space_ticks(axes[1], xs, others)
             axes[1].set(xlabel=keys[0], ylabel=keys[1])
         axes[0].set(xlabel=keys[0], ylabel=label)
@@ -101,7 +96,7 @@ def _space_ticks(ax: Axes, xs: list[Any], ys: list[Any]) -> None:
             axis.set_ticks(places, _short(sorted(labels))[:: places.step])
 
 
-def _rings(ax: Axes, x: np.ndarray, y: np.ndarray) -> None:
+def _rings(ax: Axes, x: Array, y: Array) -> None:
     """Draws rings with a white rim, which show on any colour."""
     if len(x):
         rim = [withStroke(linewidth=2, foreground="white")]
@@ -109,16 +104,9 @@ def _rings(ax: Axes, x: np.ndarray, y: np.ndarray) -> None:
 
 
 def _curve(
-    ax: Axes,
-    xs: list[Any],
-    measured: np.ndarray,
-    marked: np.ndarray,
-    drifting: np.ndarray,
-    metric: Metric,
-    shift: float = 0,
-    **style: Any,
+    ax: Axes, xs: list[Any], measured: Array, marks: Marks, metric: Metric, shift: float = 0, **style: Any
 ) -> None:
-    """Draws the mean of `measured[x, seed]` with its intervals, with crosses where `marked` and rings where `drifting`.
+    """Draws the mean of `measured[x, seed]` with its intervals, and with the crosses and rings of `marks`.
 
     If the `xs` are names, it draws error bars, which `shift` moves clear of another curve's.
     """
@@ -139,11 +127,12 @@ def _curve(
         places = np.arange(len(xs)) + shift
         ax.errorbar(places, means, np.abs([low, high] - means), fmt="o", capsize=3, **style)
         ax.set_xticks(range(len(xs)), [literal(xs[index]) for index in order])
-    _rings(ax, places[drifting[order]], means[drifting[order]])
-    crosses(ax, places[marked[order]], means[marked[order]])
+    marked, drifting = (mark[order] for mark in marks)
+    _rings(ax, places[drifting], means[drifting])
+    crosses(ax, places[marked], means[marked])
 
 
-def _scale(ax: Axes, rising: np.ndarray) -> None:
+def _scale(ax: Axes, rising: Array) -> None:
     """Makes the x axis logarithmic if its `rising` values span a factor of ten and lie more evenly that way."""
     positive = rising[rising > 0]
     if rising[0] < 0 or len(positive) < 3 or positive[-1] < 10 * positive[0]:

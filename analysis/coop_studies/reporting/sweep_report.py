@@ -1,5 +1,6 @@
 """A sweep's report, and the notes that its results need."""
 
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -19,7 +20,7 @@ MOST_ROWS = 2000
 
 def write_sweep_report(out: Path, grid: Grid, results: pd.DataFrame) -> None:
     """Writes a sweep's report. `results` has a row for each run, in the grid's order with the seeds innermost."""
-    task = grid.task
+    task, population = grid.task, _population(grid)
     seeds = len(results) // len(grid.points)
     shape = (*map(len, grid.axes.values()), seeds)
     flag = flags.flag_of(task) if task.learns_online(grid.recipe) else None
@@ -29,7 +30,10 @@ def write_sweep_report(out: Path, grid: Grid, results: pd.DataFrame) -> None:
     unsettled = _unsettled(results).reshape(shape).sum(axis=-1)
     with Report(out, f"Sweep of {task.name} over {', '.join(grid.axes)}") as report:
         counts = f"Settings: {len(grid.points)}. Seeds for each: {seeds}."
-        sentences = [counts, measured_how(task, grid.recipe), *_how_played(grid)]
+        sentences = [counts, measured_how(task, grid.recipe)]
+        if population:
+            played = (text for point in grid.points for text in population.how_played(point.resolved.players))
+            sentences += dict.fromkeys(played)
         report.text(" ".join([*sentences, METHOD] if seeds > 1 else sentences))
         report.warnings(sweep_notes(grid, results))
         if flag and (unmeasured := np.isnan(flag_measures).sum()):
@@ -38,11 +42,11 @@ def write_sweep_report(out: Path, grid: Grid, results: pd.DataFrame) -> None:
         key = flags.key(flag) if flag else ""
         for metric in task.headline(grid.recipe):
             measured = results[grid.column(metric.name)].to_numpy().reshape(shape)
-            add_figures(report, metric, grid.axes, measured, flagged > 0, key, unsettled > 0)
+            add_figures(report, metric, grid.axes, measured, (flagged > 0, unsettled > 0), key)
             for row, values in zip(rows, measured.reshape(-1, seeds), strict=False):
                 row[grid.column(metric.name)] = values.mean()
                 row[f"95% interval of {metric.name}"] = seed_interval_text(values, metric)
-        if _population(grid) and any(absorbed_counts(results["cooperation"])):
+        if population and any(absorbed_counts(results["cooperation"])):
             for row, values in zip(rows, results["cooperation"].to_numpy().reshape(-1, seeds), strict=False):
                 extinct, fixed = absorbed_counts(values)
                 row["Share of seeds absorbed at 0"] = extinct / seeds
@@ -64,20 +68,18 @@ def _exact_labels(labels: dict[str, Any]) -> dict[str, Any]:
 
 def sweep_notes(grid: Grid, results: pd.DataFrame) -> list[str]:
     """Returns the warnings that a reader of the sweep's results needs."""
+    population = _population(grid)
     return [
         *dict.fromkeys(warning for point in grid.points for warning in point.resolved.game.warnings()),
-        *_idle_settings(grid),
+        *(_idle_settings(grid, population) if population else []),
         *_idle_axes(grid, results),
         *flags.flag_notes(grid.task, results.to_dict("records")),
-        *(_unsettled_notes(results) + absorbed_notes(results["cooperation"]) if _population(grid) else []),
+        *([*_unsettled_notes(results), *absorbed_notes(results["cooperation"])] if population else []),
     ]
 
 
-def _idle_settings(grid: Grid) -> list[str]:
+def _idle_settings(grid: Grid, population: type[Population]) -> list[str]:
     """Returns warnings on the settings that have no effect at any point of the grid."""
-    population = _population(grid)
-    if not population:
-        return []
     first, *rest = (population.idle_settings(point.resolved.players) for point in grid.points)
     return [note for note in first if all(note in notes for notes in rest)]
 
@@ -94,43 +96,30 @@ def _idle_axes(grid: Grid, results: pd.DataFrame) -> list[str]:
     ]
 
 
-def _how_played(grid: Grid) -> list[str]:
-    """Returns the sentences that say how the populations at the grid's points play, each once."""
-    population = _population(grid)
-    if not population:
-        return []
-    texts = (text for point in grid.points for text in population.how_played(point.resolved.players))
-    return list(dict.fromkeys(texts))
-
-
 def _population(grid: Grid) -> type[Population] | None:
     """Returns the class of the population, or None if the sweep trains with PPO."""
     return grid.task.population if grid.task.learns_online(grid.recipe) else None
 
 
-def _unsettled_notes(results: pd.DataFrame) -> list[str]:
-    """Returns warnings on runs that had not settled, or that an earlier release judged weakly or not at all."""
+def _unsettled_notes(results: pd.DataFrame) -> Iterator[str]:
+    """Yields warnings on runs that had not settled, or that an earlier release judged weakly or not at all."""
     verdicts = results.reindex(columns=["settled", "trend"])
     judged = verdicts["settled"].notna()
-    notes = []
     if count := _unsettled(results).sum():
-        notes.append(
+        yield (
             f"{count} of {judged.sum()} runs had not settled: their cooperation (trend) or their learned values "
             "(value_trend) were still changing by more than their noise, or the runs were too short to tell. "
             "Use more steps."
         )
     if not judged.all():
-        notes.append(
-            f"{(~judged).sum()} runs come from a release that did not judge whether they had settled."
-        )
+        yield f"{(~judged).sum()} runs come from a release that did not judge whether they had settled."
     # A run of a few steps has no trend either, but is then called settled only at a cooperation of 0 or 1.
     by_drift = verdicts["settled"].eq(True) & verdicts["trend"].isna() & ~results["cooperation"].isin([0, 1])
     if by_drift.any():
-        notes.append(
+        yield (
             f"{by_drift.sum()} runs come from a release that called them settled by their drift alone, which misses "
             "slow change. Run them in a new folder to judge their trend."
         )
-    return notes
 
 
 def _unsettled(results: pd.DataFrame) -> np.ndarray:

@@ -25,9 +25,8 @@ class SweepTables:
     def add(self, index: int, summary: dict[str, Any]) -> None:
         """Adds the summary of the run at this index of `runs`, and writes `results.csv` about once a second."""
         point, seed = self.runs[index]
-        numbers = {
-            self.grid.column(name): value for name, value in summary.items() if isinstance(value, float)
-        }
+        column = self.grid.column
+        numbers = {column(name): value for name, value in summary.items() if isinstance(value, float)}
         self._rows[index] = {**point.labels, "seed": seed, **numbers}
         if time.monotonic() > self._next_write:
             self.write()

@@ -4,7 +4,7 @@ import pytest
 from coop_analysis.tuning import DecisionUnits, Tuning
 from coop_envs.agents.network import Network, weight_shapes
 from coop_envs.nose_poke import Game, load_agents, play
-from coop_studies.papers.jiang import ablation, silencing
+from coop_studies.papers.jiang import ablation
 
 
 def tuning(*values):
@@ -60,7 +60,7 @@ class OwnPlayer(Network):
 
 @pytest.mark.parametrize("kind", ["rnn", "gru", "lstm", "mlp"])
 def test_playing_side_by_side_gives_what_playing_one_by_one_does(kind, monkeypatch):
-    monkeypatch.setattr(silencing, "CHOICES_AT_ONCE", 2)
+    monkeypatch.setattr(ablation, "CHOICES_AT_ONCE", 2)
     rng, like = np.random.default_rng(0), load_agents("pair_0")[0]
     shapes = weight_shapes(kind, like.inputs, 8, like.outputs)
     weights = [{name: rng.normal(0, 0.3, shape) for name, shape in shapes.items()} for _ in range(2)]
@@ -68,7 +68,7 @@ def test_playing_side_by_side_gives_what_playing_one_by_one_does(kind, monkeypat
         tuple(np.array(units, int) for units in own) for own in (([], []), ([0, 1, 2], [7]), ([5], [1, 4]))
     ]
     fast, slow = (
-        silencing.silenced_scores(
+        ablation.silenced_scores(
             [cls(own, like.inputs, like.outputs, {"network": kind}) for own in weights], choices, Game(), 1
         )
         for cls in (Network, OwnPlayer)

@@ -9,8 +9,7 @@ from coop_envs.core.settings import MAX_SEED
 from coop_envs.nose_poke import load_agents, save_agent
 from coop_envs.running.recipes import resolve
 from coop_studies.papers.jiang import experiments, pairs
-from coop_studies.papers.jiang.claims import CLAIMS, correlation_by_pair
-from coop_studies.papers.jiang.findings import Findings
+from coop_studies.papers.jiang.claims import CLAIMS, Findings, correlation_by_pair
 from coop_studies.work.workers import Job
 from tests.helpers import DATA
 

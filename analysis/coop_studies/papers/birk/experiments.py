@@ -17,6 +17,7 @@ TASK = "group-pd"
 NON_ALTRUIST_SHARES = (0.1, 0.25, 0.5)
 SHARPNESSES = ("1", "2", "3", "4", "5", "7", "10", "inf")
 GROUP_SIZES = (2, 4, 5, 10, 20, 25, 50)
+MAP_POINTS = [{"group_size": size, "sharpness": value} for size in GROUP_SIZES for value in SHARPNESSES]
 SAMPLES = 100
 
 ALTERNATIVES: dict[str, tuple[Any, ...]] = {
@@ -78,10 +79,8 @@ def watch(seed: int, settings: dict[str, Any]) -> Result:
     for _ in range(SAMPLES):
         levels.append(society.advance(training.steps // SAMPLES))
         favourites.append(list(society.measures().values()))
-    return {
-        "cooperation": np.concatenate(levels).astype(np.float32),
-        "favourites": np.array(favourites, np.float32),
-    }
+    cooperation = np.concatenate(levels).astype(np.float32)
+    return {"cooperation": cooperation, "favourites": np.array(favourites, np.float32)}
 
 
 class Experiments:
@@ -95,11 +94,12 @@ class Experiments:
         self.scale = scale
         self._seed = seed + variant.seed_offset
         self._store = store
+        self._changed_points = [{**variant.settings, name: value} for name, value in CHANGES]
         self.times = np.linspace(0, scale.steps, SAMPLES + 1)
 
     def jobs(self) -> list[Job]:
         jobs = [job for share in (0.0, *NON_ALTRUIST_SHARES) for job in self._watches(share)]
-        points = [] if self.variant.name == "product" else [*self._map_points(), *self._changed_points()]
+        points = [] if self.variant.name == "product" else [*MAP_POINTS, *self._changed_points]
         return jobs + [job for settings in points for job in self._outcomes(settings)]
 
     def cooperation(self, share: float = 0.0) -> Array:
@@ -112,11 +112,11 @@ class Experiments:
 
     def cooperation_map(self) -> Array:
         """Returns the late cooperation, indexed [seed, group size, sharpness]."""
-        return self._late(self._map_points()).reshape(-1, len(GROUP_SIZES), len(SHARPNESSES))
+        return self._late(MAP_POINTS).reshape(-1, len(GROUP_SIZES), len(SHARPNESSES))
 
     def sensitivity(self) -> Array:
         """Returns the late cooperation with each of the CHANGES, indexed [seed, change]."""
-        return self._late(self._changed_points())
+        return self._late(self._changed_points)
 
     def _late(self, points: list[dict[str, Any]]) -> Array:
         """Returns the late cooperation with each of these settings, indexed [seed, setting]."""
@@ -137,14 +137,6 @@ class Experiments:
         """Returns a job for each seed, which keeps only the outcome of a run with these settings."""
         seeds = self._seeds(self.scale.map_seeds)
         return [outcome_job(TASK, seed, {"steps": self.scale.steps, **settings}) for seed in seeds]
-
-    def _map_points(self) -> list[dict[str, Any]]:
-        return [
-            {"group_size": size, "sharpness": sharpness} for size in GROUP_SIZES for sharpness in SHARPNESSES
-        ]
-
-    def _changed_points(self) -> list[dict[str, Any]]:
-        return [{**self.variant.settings, name: value} for name, value in CHANGES]
 
 
 def late(values: Array) -> Array:

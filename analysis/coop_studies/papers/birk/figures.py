@@ -58,8 +58,13 @@ def all_figures(variants: Sequence[Experiments]) -> Iterator[tuple[str, Figure, 
     figure.legend(*axes[0].get_legend_handles_labels(), loc="outside right center", reverse=True)
     yield "favourites", figure, "The most preferred strategies, as a mean over the runs."
 
-    caption = "Late cooperation by sharpness and group size. The paper has 1 and 10."
-    yield "sharpness_map", _map(variants[0]), caption
+    figure, (ax,) = panels(1, 1, width=5.6, height=3.6)
+    means = variants[0].cooperation_map().mean(axis=0)
+    sharpnesses = [value.replace("inf", "\N{INFINITY}") for value in SHARPNESSES]
+    heat_map(ax, sharpnesses, GROUP_SIZES, means, "Cooperation", numbers=".2f", vmin=0, vmax=1)
+    ax.set(xlabel="Sharpness", ylabel="Group size")
+    yield "sharpness_map", figure, "Late cooperation by sharpness and group size. The paper has 1 and 10."
+
     caption = (
         "Late cooperation when one fitted constant, or one reading of the paper, is changed. The default is in "
         "brackets, and the dashed line is its result. Bars are 95% intervals over seeds."
@@ -73,16 +78,6 @@ def _side_by_side(variants: Sequence[Experiments], label: str) -> tuple[Figure, 
     for ax, data in zip(axes, variants, strict=True):
         ax.set(xlabel="Time step", ylabel=label, ylim=(0, 1), title=data.variant.title)
     return figure, axes
-
-
-def _map(data: Experiments) -> Figure:
-    """Draws the late cooperation by sharpness and group size."""
-    figure, (ax,) = panels(1, 1, width=5.6, height=3.6)
-    means = data.cooperation_map().mean(axis=0)
-    sharpnesses = [value.replace("inf", "\N{INFINITY}") for value in SHARPNESSES]
-    heat_map(ax, sharpnesses, GROUP_SIZES, means, "Cooperation", numbers=".2f", vmin=0, vmax=1)
-    ax.set(xlabel="Sharpness", ylabel="Group size")
-    return figure
 
 
 def _sensitivity(variants: Sequence[Experiments]) -> Figure:

@@ -9,9 +9,8 @@ import pandas as pd
 from coop_envs.nose_poke import Game, Recording
 from coop_studies.measuring.agent_analysis import Subject
 from coop_studies.papers.jiang import ablation
-from coop_studies.papers.jiang.claims import CLAIMS
+from coop_studies.papers.jiang.claims import CLAIMS, Findings
 from coop_studies.papers.jiang.figures import all_figures
-from coop_studies.papers.jiang.findings import Findings
 from coop_studies.papers.jiang.measures import Measures, measure
 from coop_studies.papers.jiang.pairs import study_pair, untrained_performance
 from coop_studies.reporting import verdicts

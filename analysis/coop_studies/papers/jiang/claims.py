@@ -1,8 +1,8 @@
 """Jiang et al.'s claims about their artificial agents. The unit of replication is the pair, and a verdict needs six."""
 
-import dataclasses
 import functools
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -10,7 +10,46 @@ from coop_analysis.statistics import FEWEST_PAIRS
 from coop_envs.core.arrays import Array
 from coop_studies.papers.claims import Claim
 from coop_studies.papers.jiang.ablation import OUTCOMES
-from coop_studies.papers.jiang.findings import Findings, column
+
+Pair = Mapping[str, Array]
+
+
+def column(pairs: Sequence[Pair], name: str) -> Array:
+    """Returns the named measure of each pair, and NaN for a pair that had too little data."""
+    return np.array([float(pair.get(name, np.nan)) for pair in pairs])
+
+
+@dataclass(frozen=True)
+class Findings:
+    """What a study measured of its nose-poke agents. Indexing it by a group's name gives that group's pairs."""
+
+    groups: Mapping[str, Sequence[Pair]]
+    """The measures of each pair, by group, such as `cooperative`, `independent` or `blind`."""
+    cross_play: Array = field(default_factory=lambda: np.zeros((0, 0)))
+    """The returns of the cooperative pairs' agents, indexed [agent, partner]. Pair n has agents 2n and 2n + 1."""
+    pool_with_strangers: Array = field(default_factory=lambda: np.zeros(0))
+    """The mean return of each pair of the pool beside agents that it never met."""
+
+    def __getitem__(self, group: str) -> Sequence[Pair]:
+        return self.groups.get(group, [])
+
+    @property
+    def own_partner(self) -> Array:
+        """The return of each pair's first agent beside the partner that it trained with."""
+        return self.cross_play.diagonal(1)[::2]
+
+    @property
+    def with_strangers(self) -> Array:
+        """Each agent's mean return beside the agents of all other pairs, indexed [pair, seat]."""
+        pair = np.arange(len(self.cross_play)) // 2
+        strangers = pair[:, None] != pair
+        return np.asarray((self.cross_play * strangers).sum(axis=1) / strangers.sum(axis=1)).reshape(-1, 2)
+
+    @property
+    def waiting_by_agent(self) -> Array:
+        """How fast the gap closes before correct pokes while each agent is ahead, indexed [pair, seat]."""
+        return np.column_stack([column(self["cooperative"], f"waiting_correct_agent_{s}") for s in (0, 1)])
+
 
 Measure = Callable[[Findings], Array]
 claim = functools.partial(Claim, fewest=FEWEST_PAIRS)
@@ -43,9 +82,8 @@ def gain(name: str) -> Measure:
 
 def _curves(data: Findings, kind: str, outcome: str) -> list[Array]:
     """Returns each pair's outcome by the number of silenced units of a kind. A pair without such units has none."""
-    return [
-        pair.get(f"ablation_{kind}", NONE)[:, list(OUTCOMES).index(outcome)] for pair in data["cooperative"]
-    ]
+    index = list(OUTCOMES).index(outcome)
+    return [pair.get(f"ablation_{kind}", NONE)[:, index] for pair in data["cooperative"]]
 
 
 def silenced(kind: str, outcome: str, control: str = "random") -> Measure:
@@ -83,13 +121,11 @@ def correlation_by_pair(x: Array, y: Array) -> Array:
 
     `x` and `y` are indexed [pair] or [pair, seat]. A pair's agents are not independent, so they leave together.
     """
-    if len(x) < 4:
-        return np.zeros(0)
-    known = np.isfinite(x).reshape(len(x), -1).all(axis=1)
-    x, y = x[known], y[known]
-    count = len(x)
+    known = np.isfinite(x).all(axis=tuple(range(1, x.ndim)))
+    count = int(known.sum())
     if count < 4:
         return np.zeros(0)
+    x, y = x[known], y[known]
 
     def fisher_z(kept: Array) -> float:
         return float(np.arctanh(np.corrcoef(x[kept].ravel(), y[kept].ravel())[0, 1]))
@@ -104,13 +140,9 @@ def _with_strangers(waiting: str) -> Measure:
     return lambda data: correlation_by_pair(measured(waiting)(data), data.with_strangers.mean(axis=1))
 
 
-def _by_agent(data: Findings) -> Array:
-    return correlation_by_pair(data.waiting_by_agent, data.with_strangers)
-
-
 def _read(original: Claim, label: str, *later: str) -> Claim:
     """Returns a claim under one reading of the paper. `label` names it, and `later` was found after the fact."""
-    return dataclasses.replace(
+    return replace(
         original,
         claim=f"{original.claim} ({label})" if label else original.claim,
         after_the_fact="; ".join(filter(None, (original.after_the_fact, *later))),
@@ -176,7 +208,8 @@ CLAIMS = (
         "Fig. 7E", "Agents who wait more do better across pairs", "Fisher's z of the correlation over pairs",
         _with_strangers(f"waiting_correct{steps}"), above=0)),
     _read(claim("Fig. 7E", "Agents who wait more do better across pairs", "Fisher's z of the correlation over agents",
-                _by_agent, above=0), BY_AGENT, LOOK_BACK, BY_AGENT),
+                lambda data: correlation_by_pair(data.waiting_by_agent, data.with_strangers), above=0),
+          BY_AGENT, LOOK_BACK, BY_AGENT),
     paired("Fig. 7G", "Cooperation lowers the unique variance of self", f"Fraction, {STAGES}",
            gain("unique_self"), below=0),
     paired("Fig. 7H", "It raises that of the partner", f"Fraction, {STAGES}", gain("unique_partner"), above=0),

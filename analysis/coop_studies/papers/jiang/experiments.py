@@ -13,7 +13,7 @@ from coop_envs.running.recipes import resolve
 from coop_envs.running.run import Run
 from coop_studies.measuring.cross_play import mean_returns
 from coop_studies.papers.jiang import pairs
-from coop_studies.papers.jiang.findings import Findings
+from coop_studies.papers.jiang.claims import Findings
 from coop_studies.papers.jiang.runs import add_to_report
 from coop_studies.store import extensions
 from coop_studies.store.folders import changed_since_study_began
@@ -57,9 +57,8 @@ def shipped() -> StudyAgents:
     final = named("pair_")
     sources = {"cooperative": final, "independent": [f"{name}_independent" for name in final]}
     sources |= {control: named(f"{control}_") for control in CONTROLS}
-    pool, strangers = (
-        [agent for name in names for agent in load_agents(name)] for names in (named("pool_"), final)
-    )
+    pool = [agent for name in named("pool_") for agent in load_agents(name)]
+    strangers = [agent for name in final for agent in load_agents(name)]
     return StudyAgents(sources, pool, strangers)
 
 

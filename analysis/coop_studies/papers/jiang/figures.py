@@ -11,7 +11,7 @@ from matplotlib.gridspec import GridSpec, SubplotSpec
 
 from coop_envs.core.arrays import Array
 from coop_studies.papers.jiang import ablation, measures
-from coop_studies.papers.jiang.findings import Pair, column
+from coop_studies.papers.jiang.claims import Pair, column
 from coop_studies.reporting import plots
 from coop_studies.reporting.plots import BLACK, BLUE, GREEN, GREY, ORANGE, curve, dot_plot, no_data, panels
 
@@ -212,7 +212,9 @@ def _ablation(pairs: Sequence[Pair]) -> Drawn:
             f"random_as_{proceed}": ("Random, with the row's proceed units' variance", plots.SKY),
         }
         for kind, (name, colour) in styles.items():
-            shared = _shared_counts(pairs, kind)
+            curves = [pair[f"ablation_{kind}"] for pair in pairs if len(pair.get(f"ablation_{kind}", ())) > 1]
+            # It is indexed [pair, units silenced, outcome], as far as all pairs with such units reach.
+            shared = np.array([outcomes[: min(map(len, curves))] for outcomes in curves])
             for index, ax in enumerate(row if len(shared) else ()):
                 curve(ax, np.arange(shared.shape[1]), shared[..., index], color=colour, label=name)
                 legend[name] = ax.lines[-1]
@@ -231,9 +233,3 @@ def _ablation(pairs: Sequence[Pair]) -> Drawn:
         "as many units as that takes, and is drawn at the count that it matches."
     )
     return "ablation", figure, caption
-
-
-def _shared_counts(pairs: Sequence[Pair], kind: str) -> Array:
-    """Returns outcomes indexed [pair, units silenced, outcome], as far as all pairs with such units reach."""
-    curves = [pair[f"ablation_{kind}"] for pair in pairs if len(pair.get(f"ablation_{kind}", ())) > 1]
-    return np.array([outcomes[: min(map(len, curves))] for outcomes in curves])

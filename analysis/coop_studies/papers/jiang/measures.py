@@ -103,12 +103,8 @@ def _coordination(recording: Recording, measures: Measures) -> None:
     jumps = recording.flat("drank").any(axis=1)
     first, second = poke_times(recording)
     trials = ca.score_trials(first, second, recording.game.window, bounds)
-    starts = {
-        "all": trials.start,
-        "correct": trials.start[trials.correct],
-        "missed": trials.start[~trials.correct],
-    }
-    for kind, times in starts.items():
+    correct, missed = trials.start[trials.correct], trials.start[~trials.correct]
+    for kind, times in {"all": trials.start, "correct": correct, "missed": missed}.items():
         lead_up = (distance, times, bounds, jumps)
         with measures.gaps.attempt(f"waiting before {kind} pokes"):
             flow = ca.flow_field(*lead_up, trials)

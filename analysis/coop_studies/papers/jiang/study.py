@@ -13,9 +13,8 @@ import coop_analysis as ca
 from coop_envs.core.arrays import Array
 from coop_studies.papers.claims import claims_table, write_claims
 from coop_studies.papers.jiang import ablation, experiments
-from coop_studies.papers.jiang.claims import CLAIMS
+from coop_studies.papers.jiang.claims import CLAIMS, Findings, column
 from coop_studies.papers.jiang.figures import INDEPENDENT, all_figures
-from coop_studies.papers.jiang.findings import Findings, column
 from coop_studies.reporting.plots import BLUE, GREEN, GREY, curve, dot_plot, panels
 from coop_studies.reporting.report import Report
 from coop_studies.work import display
@@ -59,10 +58,8 @@ def run(out: Path, full: bool, seed: int, workers: Workers) -> list[dict[str, An
             )
         report.heading("Claims")
         claims_table(report, findings)
-        report.table(
-            _analyses_of_variance(data),
-            folded="The paper's analyses of variance. All but the first use readings found after the fact",
-        )
+        title = "The paper's analyses of variance. All but the first use readings found after the fact"
+        report.table(_analyses_of_variance(data), folded=title)
         report.heading("Figures")
         report.text("A dot is a pair, and a bar the mean. Bands are 95% intervals over pairs.")
         if agents.runs:
@@ -125,9 +122,8 @@ def _waiting_tests(data: Findings, suffix: str) -> dict[str, Any]:
     waiting = np.column_stack([column(data[group], f"waiting_{pokes}{suffix}") for group, pokes in samples])
     waiting = waiting[np.isfinite(waiting).all(axis=1)]
     tests: dict[str, Any] = ca.repeated_measures_anova(waiting, ["kind of poke"])
-    return tests | {
-        f"{names[a]} against {names[b]} (Tukey)": p for (a, b), p in ca.tukey_test(waiting).items()
-    }
+    tukey = {f"{names[a]} against {names[b]} (Tukey)": p for (a, b), p in ca.tukey_test(waiting).items()}
+    return tests | tukey
 
 
 def _ablation_tests(data: Findings, reading: tuple[str, str], outcome: str) -> dict[str, Any]:

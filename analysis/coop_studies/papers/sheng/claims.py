@@ -35,10 +35,9 @@ def _steepest_drop(data: Experiments, mixing: str) -> Array:
 def _clustering(pictures: Array) -> Array:
     """Returns the correlation of diagonal neighbours' actions in each picture, or NaN if all act alike."""
     centred = pictures % 2 - (pictures % 2).mean(axis=(1, 2), keepdims=True)
+    covariance = (centred * np.roll(centred, 1, (1, 2))).mean(axis=(1, 2))
     with np.errstate(invalid="ignore"):
-        return np.asarray(
-            (centred * np.roll(centred, 1, (1, 2))).mean(axis=(1, 2)) / centred.var(axis=(1, 2))
-        )
+        return np.asarray(covariance / centred.var(axis=(1, 2)))
 
 
 def _dips(data: Experiments) -> list[int]:
@@ -134,7 +133,7 @@ CLAIMS = (
           lambda d: _lead(d, SM, 0.5, "tft_tft", "q_tft"), above=-0.05, below=0.05),
     Claim("Fig. 7", "Probabilistic mixing splits the states: six for C, four for D",
           "Smallest margin at step 10,000, with D expected below two cooperating neighbours",
-          lambda d: _division(d.at(10_000, PM, 0.5, "gaps")), above=0),
+          lambda d: _division(d.watched(PM, 0.5, "gaps")[:, np.abs(d.times - 10_000).argmin()]), above=0),
     Claim("Fig. 7", "Cooperation stays preferred among four cooperators", "Lower mean Q(C) - Q(D) of the two",
           lambda d: d.late(PM, 0.5, "gaps")[:, 8:].min(axis=1), above=0),
     Claim("Fig. 8", "In adaptive mixing, few prefer C among defectors", "Higher share of the two states",

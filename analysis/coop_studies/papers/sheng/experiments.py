@@ -1,6 +1,6 @@
 """The runs behind Sheng et al.'s figures."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -9,7 +9,6 @@ from coop_envs.core.arrays import Array
 from coop_envs.lattice_pd import Lattice
 from coop_envs.lattice_pd.simulation import CHEQUERBOARD
 from coop_envs.running.recipes import resolve
-from coop_studies.reporting import flags
 from coop_studies.work.simulations import moves, outcome_job
 from coop_studies.work.workers import Job, JobStore, Result
 
@@ -26,13 +25,13 @@ SERIES_POINTS, LATE_SAMPLES = 2000, 100
 class Scale:
     """The lattice's side, the steps and the seeds of the main runs, of the phase diagrams and of pure Tit-for-Tat."""
 
-    size: int
-    steps: int
-    seeds: int
-    phase_size: int
-    phase_steps: int
-    phase_points: int
-    phase_seeds: int
+    size: int = 30
+    steps: int = 10**6
+    seeds: int = 5
+    phase_size: int = 16
+    phase_steps: int = 400_000
+    phase_points: int = 9
+    phase_seeds: int = 3
     shares: tuple[float, ...] = (0.0, 0.1, 0.3, 0.5, 0.7, 0.9)
     tft_seeds: int = 400
     tft_steps: int = 1000
@@ -43,11 +42,9 @@ class Scale:
         return {*PAPERS_SHARES} <= {*self.shares}
 
 
-DEFAULT = Scale(
-    size=30, steps=10**6, seeds=5, phase_size=16, phase_steps=400_000, phase_points=9, phase_seeds=3
-)
+DEFAULT = Scale()
 # The phase diagrams' side is odd, so that no chequerboard fits.
-FULL = replace(DEFAULT, size=100, phase_size=17, shares=(0.0, 0.1, 0.25, 0.3, 0.5, 0.75, 0.9))
+FULL = Scale(size=100, phase_size=17, shares=(0.0, 0.1, 0.25, 0.3, 0.5, 0.75, 0.9))
 
 
 def sample_times(steps: int) -> Array:
@@ -135,9 +132,14 @@ class Experiments:
         self.times = sample_times(scale.steps)
         self.phase_shares = np.linspace(0.1, 0.9, scale.phase_points).round(3).tolist()
         self.phase_bs = np.linspace(0, 0.4, scale.phase_points).round(3).tolist()
+        pure = self._settings(tft_share=1.0, steps=scale.tft_steps)
+        drift_cost = scale.tft_seeds * moves(TASK, pure)
+        self._drift = Job(drift, {"seed": seed, "seeds": scale.tft_seeds, "settings": pure}, drift_cost)
+        mixed = self._settings(mixing="probabilistic", tft_share=0.5)
+        self._dip = Job(dip, {"seed": seed, "settings": mixed}, 2 * moves(TASK, mixed))
 
     def jobs(self) -> list[Job]:
-        jobs = [self._drift(), self._dip(), *self._watches("adaptive", 0.5)]
+        jobs = [self._drift, self._dip, *self._watches("adaptive", 0.5)]
         for mixing in FIXED_SHARES:
             jobs += [job for share in self.scale.shares for job in self._watches(mixing, share)]
             jobs += [job for row in (*self._catalysis(mixing), *self._phase(mixing)) for job in row]
@@ -151,10 +153,6 @@ class Experiments:
         """Returns each seed's mean of a sampled measure over the last fifth of the run."""
         return np.asarray(self.watched(mixing, share, name)[:, -LATE_SAMPLES:].mean(axis=1))
 
-    def at(self, step: int, mixing: str, share: float, name: str) -> Array:
-        """Returns each seed's sample of a measure that is nearest to this step."""
-        return self.watched(mixing, share, name)[:, np.abs(self.times - step).argmin()]
-
     def by_share(self, mixing: str, name: str = "cooperation") -> Array:
         """Returns the late mean of a measure, indexed [seed, share]."""
         return np.stack([self.late(mixing, share, name) for share in self.scale.shares], axis=1)
@@ -163,26 +161,19 @@ class Experiments:
         return [self._store[job]["last_gaps"] for job in self._watches(mixing, share)]
 
     def pure_tft(self, name: str) -> Array:
-        return self._store[self._drift()][name]
+        return self._store[self._drift][name]
 
     def dip(self) -> Result:
-        return self._store[self._dip()]
+        return self._store[self._dip]
 
-    def catalysis(self, mixing: str) -> Array:
-        """Returns the late cooperation with each number of FEW_LEARNERS, indexed [seed, number]."""
-        return self._cooperation(self._catalysis(mixing))
+    def catalysis(self, mixing: str, measure: str = "cooperation") -> Array:
+        """Returns a measure of the runs' summaries with each number of FEW_LEARNERS, indexed [seed, number]."""
+        return self._outcomes(self._catalysis(mixing), measure)
 
-    def phase(self, mixing: str) -> Array:
-        """Returns the late cooperation, indexed [seed, b, share]."""
-        return self._cooperation(self._phase(mixing)).reshape(-1, len(self.phase_bs), len(self.phase_shares))
-
-    def chequered_catalysis(self, mixing: str) -> Array:
-        """Returns whether each run of `catalysis` ended as a chequerboard."""
-        return self._chequered(self._catalysis(mixing))
-
-    def chequered_phase(self, mixing: str) -> Array:
-        """Returns whether each run of `phase` ended as a chequerboard."""
-        return self._chequered(self._phase(mixing)).reshape(-1, len(self.phase_bs), len(self.phase_shares))
+    def phase(self, mixing: str, measure: str = "cooperation") -> Array:
+        """Returns a measure of the summaries of the phase diagram's runs, indexed [seed, b, share]."""
+        outcomes = self._outcomes(self._phase(mixing), measure)
+        return outcomes.reshape(-1, len(self.phase_bs), len(self.phase_shares))
 
     def chequered_shares(self, mixing: str) -> Array:
         """Returns whether each run of `by_share` ended as a chequerboard."""
@@ -191,12 +182,9 @@ class Experiments:
         unlike = [(actions != np.roll(actions, 1, axis)).mean(axis=(2, 3)) for axis in (2, 3)]
         return np.asarray(np.mean(unlike, axis=0) > CHEQUERBOARD.threshold)
 
-    def _chequered(self, rows: list[list[Job]]) -> Array:
-        unlike = [[self._store[job].get(flags.column(CHEQUERBOARD), np.nan) for job in row] for row in rows]
-        return np.array(unlike) > CHEQUERBOARD.threshold
-
-    def _cooperation(self, rows: list[list[Job]]) -> Array:
-        return np.array([[self._store[job]["cooperation"] for job in row] for row in rows])
+    def _outcomes(self, rows: list[list[Job]], measure: str) -> Array:
+        """Returns a measure from each job's summary, or NaN where an earlier release did not store it."""
+        return np.array([[self._store[job].get(measure, np.nan) for job in row] for row in rows])
 
     def _settings(self, **settings: Any) -> dict[str, Any]:
         return {"size": self.scale.size, "steps": self.scale.steps, **settings}
@@ -211,15 +199,6 @@ class Experiments:
         cost = moves(TASK, settings)
         seeds = self._seeds(self.scale.seeds)
         return [Job(watch, {"seed": seed, "settings": settings}, cost) for seed in seeds]
-
-    def _drift(self) -> Job:
-        settings, seeds = self._settings(tft_share=1.0, steps=self.scale.tft_steps), self.scale.tft_seeds
-        cost = seeds * moves(TASK, settings)
-        return Job(drift, {"seed": self.seed, "seeds": seeds, "settings": settings}, cost)
-
-    def _dip(self) -> Job:
-        settings = self._settings(mixing="probabilistic", tft_share=0.5)
-        return Job(dip, {"seed": self.seed, "settings": settings}, 2 * moves(TASK, settings))
 
     def _catalysis(self, mixing: str) -> list[list[Job]]:
         """Returns the jobs with very few Q-learners among Tit-for-Tat players, indexed [seed][number of them]."""

@@ -20,6 +20,7 @@ Drawn = tuple[Figure, str]
 MODE_KEY = "Blue cooperates and orange defects. Dark players are Q-learners, and pale ones Tit-for-Tat."
 GAP = "Mean Q(C) \N{MINUS SIGN} Q(D)"
 UNIT = (0.0, 1.0)
+COOPERATION_AXIS = {"ylabel": "Cooperation", "ylim": (0, 1.03)}
 MODES = {
     "cooperation": ("All", BLACK),
     "cooperation_q": ("Q-learning", ORANGE),
@@ -67,10 +68,6 @@ def _over_time(ax: Axes, data: Experiments, values: Array, bounds: Any = UNIT, *
     ax.set(xscale="log", xlabel="Step")
 
 
-def _cooperation_axis(ax: Axes) -> None:
-    ax.set(ylabel="Cooperation", ylim=(0, 1.03))
-
-
 def _mixing(data: Experiments, mixing: str) -> Drawn:
     """Draws the paper's Fig. 1 or 2: cooperation by time, by share, with few learners, and as a phase diagram."""
     figure, (series, shares, few, phase) = panels(2, 2, width=4, height=2.9)
@@ -89,14 +86,16 @@ def _mixing(data: Experiments, mixing: str) -> Drawn:
     few.plot(0, pure[:, -1].mean(), "s", color=GREY)
     few.set(xticks=(0, *FEW_LEARNERS), xlabel=f"Q-learners among {data.scale.size**2:,} players")
     for ax in (series, shares, few):
-        _cooperation_axis(ax)
-    means, crossed = data.phase(mixing).mean(axis=0), data.chequered_phase(mixing).any(axis=0)
-    heat_map(phase, data.phase_shares, data.phase_bs, means, "Cooperation", marked=crossed, vmin=0, vmax=1)
+        ax.set(**COOPERATION_AXIS)
+    means = data.phase(mixing).mean(axis=0)
+    heat_map(phase, data.phase_shares, data.phase_bs, means, "Cooperation", vmin=0, vmax=1)
     phase.set(xlabel="TFT share", ylabel="Dilemma strength b")
+    crossed = (data.phase(mixing, flags.column(CHEQUERBOARD)) > CHEQUERBOARD.threshold).any(axis=0)
+    crosses(phase, *np.nonzero(crossed.T))
     crossed_shares = data.chequered_shares(mixing).any(axis=0)
     by_share = data.by_share(mixing).mean(axis=0)
     crosses(shares, np.array(data.scale.shares)[crossed_shares], by_share[crossed_shares])
-    crossed_runs = data.chequered_catalysis(mixing)
+    crossed_runs = data.catalysis(mixing, flags.column(CHEQUERBOARD)) > CHEQUERBOARD.threshold
     crosses(few, np.array(FEW_LEARNERS)[crossed_runs.nonzero()[1]], data.catalysis(mixing)[crossed_runs])
     if crossed_shares.any() or crossed_runs.any() or crossed.any():
         figure.supxlabel(flags.key(CHEQUERBOARD), fontsize=8)
@@ -111,7 +110,7 @@ def _adaptive(data: Experiments) -> Drawn:
     figure, (levels, modes) = panels(1, 2, width=4, height=2.9)
     for name, (label, colour) in MODES.items():
         _over_time(levels, data, data.watched("adaptive", 0.5, name), color=colour, label=label)
-    _cooperation_axis(levels)
+    levels.set(**COOPERATION_AXIS)
     share = data.watched("adaptive", 0.5, "tft_share")
     _over_time(modes, data, 1 - share, color=ORANGE, label="Q-learning")
     _over_time(modes, data, share, color=BLUE, label="TFT")
@@ -153,9 +152,7 @@ def _state_lines(ax: Axes, data: Experiments, gaps: Array) -> None:
 
 def _state_legend(place: Any, **options: Any) -> None:
     """Adds the legend of `_state_lines` to a figure or a panel."""
-    handles = [
-        Line2D([], [], color=colour, label=f"{count} of 4") for count, colour in enumerate(STATE_COLOURS)
-    ]
+    handles = [Line2D([], [], color=colour, label=f"{n} of 4") for n, colour in enumerate(STATE_COLOURS)]
     for line, label in zip(STATE_LINES, ("Defected last", "Cooperated last"), strict=True):
         handles.append(Line2D([], [], color=GREY, linestyle=line, label=label))
     place.legend(handles=handles, title="Cooperating\nneighbours", **options)
@@ -187,7 +184,7 @@ def _pairs(data: Experiments) -> Drawn:
         for ax, curves in ((axes[column], MODES), (axes[3 + column], PAIRS)):
             for name, (label, colour) in curves.items():
                 _over_time(ax, data, data.watched("structural", share, name), color=colour, label=label)
-            _cooperation_axis(ax)
+            ax.set(**COOPERATION_AXIS)
     axes[0].legend(loc="upper left")
     axes[3].legend(loc="upper left")
     caption = "Structural mixing. Cooperation by mode (a-c), and by the modes of a pair of neighbours (d-f)."
@@ -242,7 +239,6 @@ def _tft_neighbours(data: Experiments) -> Drawn:
     axes[5].set_title("", loc="left")
     axes[5].set_axis_off()
     _state_legend(axes[5], loc="center")
-    caption = (
+    return figure, (
         "Structural mixing at share 0.5: the learners' mean preference, by their number of TFT neighbours."
     )
-    return figure, caption

@@ -10,7 +10,7 @@ from coop_envs.lattice_pd.measures import measure_names
 from coop_envs.running.run import Run
 from coop_studies.papers.sheng.figures import GAP, state_bars
 from coop_studies.reporting.animation import png
-from coop_studies.reporting.plots import literal, log_bins, panels
+from coop_studies.reporting.plots import literal, panels
 from coop_studies.reporting.population_report import bin_means
 from coop_studies.reporting.report import Report
 
@@ -22,7 +22,8 @@ def add_to_report(report: Report, run: Run, simulation: Any) -> None:
     """Adds the figures of a lattice's cooperation, its rules and their preferences, and a picture of its last step."""
     lattice = simulation.population
     metrics = pd.read_csv(run.folder / "metrics.csv")
-    edges = log_bins(len(simulation.cooperation))
+    # These bins look equally wide on a logarithmic axis.
+    edges = np.unique(np.r_[0, np.geomspace(1, len(simulation.cooperation), 150).round().astype(int)])
     four_neighbours = lattice.game.graph is None and lattice.game.neighbourhood == "von_neumann"
     # Not by `rule_names`: a user's rule may have a built-in one's name, and states of its own.
     learning = [rule for rule in lattice.players.rules if rule not in WITHOUT_TABLES]
