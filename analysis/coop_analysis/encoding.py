@@ -6,7 +6,7 @@ variables from the animal's own behaviour, and the tests relate the two residual
 only as far as it is in both predictions.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -30,6 +30,8 @@ FEWEST_BLOCKS = 8
 PENALTY = 3.0
 EVENT_KNOTS = np.array([-4, -3, -2, -1.4, -0.9, -0.5, -0.25, 0, 0.25, 0.5, 0.9, 1.4, 2, 2.7, 3.5, 4.5, 6])
 """The seconds from a poke or a drink, between which its response may bend."""
+CUE_KNOTS = np.r_[EVENT_KNOTS, 8, 10, 12.5, 15]
+"""A cue may last for seconds, so its response reaches further."""
 PLACE_FIELDS = 24
 MIXED_FIELDS = 100
 LAG_SECONDS = (-1.5, -0.5, 0.5, 1, 2)
@@ -38,11 +40,13 @@ DECAY_SECONDS = (0.7, 3)
 PATH_SECONDS = 3
 
 
-def behaviour_features(nose: Array, heading: Array, events: Sequence[Array], times: Array) -> Array:
+def behaviour_features(
+    nose: Array, heading: Array, events: Iterable[Array], cues: Iterable[Array], times: Array
+) -> Array:
     """Returns a table [bin, feature] of one animal's behaviour, with which a linear model is nonlinear and lagged.
 
     It has fields of place, heading and speed at several lags and decays, fields of their mixtures, and splines around
-    each kind of `events`. `nose` and `heading` are indexed [bin, x or y], without gaps, at the evenly spaced `times`.
+    each kind of `events` and `cues`. `nose` and `heading` are indexed [bin, x or y], at the evenly spaced `times`.
     """
     seconds = times[1] - times[0]
     place = (nose - nose.mean(axis=0)) / (np.sqrt(nose.var(axis=0).sum()) or 1)
@@ -56,7 +60,8 @@ def behaviour_features(nose: Array, heading: Array, events: Sequence[Array], tim
     decayed = [_decayed(present, seconds / decay) for decay in DECAY_SECONDS]
     motion = np.hstack([place, velocity, heading, *(table[:, :2] for table in lagged + decayed)])
     mixed = _fields(motion, MIXED_FIELDS, width=1.5)
-    responses = [_event_splines(moments, times) for moments in events if len(moments)]
+    responses = [_event_splines(moments, times, EVENT_KNOTS) for moments in events if len(moments)]
+    responses += [_event_splines(moments, times, CUE_KNOTS) for moments in cues]
     # A partner that keeps pace retraces the animal's own path, so that is also given in fine steps.
     steps = round(PATH_SECONDS / seconds)
     path = [ndimage.shift(place, (step, 0), order=0, mode="nearest") for step in range(-steps, steps + 1)]
@@ -117,7 +122,9 @@ class Residuals:
     def added_variance(self, variables: Sequence[str], shuffles: int = 1000, seed: int = 0) -> AddedVariance:
         """Measures what some variables add to the model, against `shuffles` draws of a sign for each block.
 
-        What noise alone would add is subtracted, so that long and short signals can be compared.
+        What noise alone would add is subtracted, so that long and short signals can be compared. That estimate is
+        up to a fifth too small under slow noise, which over many cells would be significant. The null therefore
+        takes all of its noise from the held-out blocks, which err on the large side.
         """
         squares = self.activity.var(axis=0).sum() * len(self.times)
         if not squares:
@@ -125,13 +132,12 @@ class Residuals:
         fitted, held_out = (
             sums.reshape(len(sums), -1) / np.sqrt(squares) for sums in self._block_products(variables)
         )
-        added = float(np.square(fitted.sum(axis=0)).sum() - np.vdot(fitted, held_out))
-        agreement = held_out @ held_out.T
-        np.fill_diagonal(agreement, 0)
+        effect = np.square(fitted.sum(axis=0)).sum()
         signs = _random_signs(len(fitted), shuffles, seed)
-        null = ((signs @ agreement) * signs).sum(axis=1)
+        null = ((signs @ (held_out @ held_out.T)) * signs).sum(axis=1)
         explained = 1 - self.held_out.var(axis=0).sum() * len(self.times) / squares
-        return AddedVariance(max(float(explained), 0.0), added, float(upper_tail(added, null)))
+        added = float(effect - np.vdot(fitted, held_out))
+        return AddedVariance(max(float(explained), 0.0), added, float(upper_tail(effect, null)))
 
     def _block_products(self, variables: Sequence[str]) -> list[Array]:
         """Returns the variables' products with the fitted and the held-out residuals, as [block, variable, cell]."""
@@ -171,14 +177,14 @@ def _decayed(values: Array, rate: float) -> Array:
     return np.asarray(signal.lfilter([1 - np.exp(-rate)], [1, -np.exp(-rate)], values, axis=0))
 
 
-def _event_splines(events: Array, times: Array) -> Array:
+def _event_splines(events: Array, times: Array, knots: Array) -> Array:
     """Returns a column for each spline of the time from an event, summed over the events."""
-    firsts, lasts = (np.searchsorted(times, events + edge) for edge in EVENT_KNOTS[[0, -1]])
+    firsts, lasts = (np.searchsorted(times, events + edge) for edge in knots[[0, -1]])
     bins = run_samples(firsts, lasts - firsts)
     lags = times[bins] - np.repeat(events, lasts - firsts)
-    splines = np.zeros((len(times), len(EVENT_KNOTS)))
-    for column, peak in zip(splines.T, np.eye(len(EVENT_KNOTS)), strict=True):
-        np.add.at(column, bins, np.interp(lags, EVENT_KNOTS, peak))
+    splines = np.zeros((len(times), len(knots)))
+    for column, peak in zip(splines.T, np.eye(len(knots)), strict=True):
+        np.add.at(column, bins, np.interp(lags, knots, peak))
     return splines
 
 

@@ -30,6 +30,7 @@ def partner_cells(scratch):
             for test in (
                 "distance of partner",
                 "distance of partner, uncontrolled",
+                "distance between noses",
                 "interaction, controlled",
             ):
                 passed = (tunings[test].sign != 0).reshape(-1, CELLS).mean(axis=1)

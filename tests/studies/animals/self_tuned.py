@@ -75,11 +75,13 @@ def calcium(spikes, decay=0.7):
     return signal.lfilter([1], [1, -np.exp(-1 / (decay * FPS))], spikes, axis=0)
 
 
-def experiment(folder, session, activity, decode=False, clock=f"fps = {FPS}"):
+def experiment(folder, session, activity, decode=False, clock=f"fps = {FPS}", cues=()):
     """One signal, and no epochs."""
     path = write_session(folder, session._replace(spikes=activity), FPS)
     text = path.read_text()
     text = text[: text.index("[epochs]")] + text[text.index("[pose]") : text.index("[signals.spikes]")]
+    if cues:
+        text = text.replace("[events]\n", f"[events]\ncue = {list(cues)}\n")
     stream = f'file = "spikes.npy"\nanimal = "left"\n{clock}\ndecode = {str(decode).lower()}\n'
     path.write_text(f"{text}[signals.spikes]\n{stream}")
     return Experiment(*describe(path, QUICK))

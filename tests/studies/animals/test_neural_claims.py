@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+from coop_analysis import encoding
 from coop_analysis.pose import near
 from coop_studies.animals.cohort.findings import group_findings
 from coop_studies.animals.examples import simulation
@@ -26,6 +27,7 @@ def test_cells_that_follow_their_own_animal_are_no_partner_cells_and_planted_one
     unplanted, planted = np.split(tunings["distance of partner"].sign, [30 * len(TUNINGS)])
     assert np.mean(unplanted != 0) <= 0.08
     assert np.mean(planted < 0) >= (0.3 if pair == "roaming together" else 0.7)
+    assert np.mean(tunings["distance between noses"].sign[: len(unplanted)] != 0) <= 0.08
     assert tunings["distance of partner, uncontrolled"].fraction > 0.4
     assert np.mean(tunings["interaction, controlled"].sign[: len(unplanted)] != 0) <= 0.08
 
@@ -40,11 +42,49 @@ def test_the_partner_adds_no_variance_to_cells_that_follow_their_own_animal(tmp_
     )
     assert abs(found.variance[0]["partner"]) < 0.0005
     read_out = {row["position of"]: row["correlation"] for row in found.positions}
-    assert abs(read_out["partner"]) < 0.1 < 0.5 < read_out["partner, uncontrolled"]
+    assert list(read_out) == ["self", "partner, uncontrolled"]
+    assert read_out["partner, uncontrolled"] > 0.5
     decoded = {row["decoded"]: row["score"] for row in found.decoding}
     assert decoded["interaction distance, controlled"] < 0.3 < decoded["interaction distance"]
     whole = analyzed(tmp_path, session, activity).signals["spikes"].variance[0]
     assert (whole["partner"] > 0.002, whole["partner_p"]) == (True, 0.005)
+
+
+def test_cells_that_follow_one_of_two_named_cues_are_no_partner_cells(tmp_path):
+    """A tone comes before some of the partner's pokes, and a light at random."""
+    session = self_tuned.pair("trials", seed=3)
+    rng = np.random.default_rng(0)
+    times = np.arange(len(session.poses)) / FPS
+    tones = np.array([time - 1 for time, *what in session.events if what == ["right", "poke"]])
+    lights = np.sort(rng.uniform(0, times[-1], 2 * len(tones)))
+    cues = [(time, "", "tone") for time in tones] + [(time, "", "light") for time in lights]
+    session = session._replace(events=sorted(session.events + cues))
+    drives = np.column_stack([6 * near(times, tones + lag, 0.7) for lag in rng.uniform(0.7, 2, 100)])
+    activity = self_tuned.calcium(simulation.spikes_of(drives, rng))
+    unnamed = analyzed(tmp_path, session, activity).signals["spikes"]
+    assert unnamed.tunings["distance of partner"].fraction > 0.3
+    named = analyzed(tmp_path, session, activity, cues=["tone", "light"]).signals["spikes"]
+    assert named.tunings["distance of partner"].fraction <= 0.08
+    assert named.variance[0]["partner_share"] == 0
+
+
+def test_cells_for_the_distance_between_the_noses_are_found(tmp_path):
+    session = self_tuned.pair("trials", seed=3)
+    apart = np.linalg.norm(session.poses[:, 0, 0] - session.poses[:, 1, 0], axis=1)
+    drives = np.tile(3 * (1 - apart / apart.max())[:, None], 20)
+    found = analyzed(tmp_path, session, simulation.spikes_of(drives, np.random.default_rng(0)))
+    assert np.mean(found.signals["spikes"].tunings["distance between noses"].sign < 0) >= 0.9
+
+
+def test_slow_noise_in_many_cells_does_not_add_up_to_a_finding():
+    rng = np.random.default_rng(0)
+
+    def slow(columns):
+        return self_tuned.calcium(rng.normal(size=(2400, columns)), decay=1)
+
+    times = np.arange(2400) * encoding.BIN_SECONDS
+    model = encoding.fit_encoding(slow(1500), {"x": slow(1)[:, 0]}, slow(150), times)
+    assert model.added_variance(["x"]).p > 0.05
 
 
 @pytest.mark.slow

@@ -14,7 +14,7 @@ from coop_studies.animals.cohort.averages import event_averages
 from coop_studies.animals.groups.names import SOCIAL, TRIAL_COUNTS, activated_in
 from coop_studies.animals.neural.alignment import Aligned
 from coop_studies.animals.neural.decoders import covered_events, matched_score
-from coop_studies.animals.neural.encoders import DISTANCE, UNCONTROLLED
+from coop_studies.animals.neural.encoders import DISTANCES, UNCONTROLLED
 from coop_studies.animals.neural.positions import WHOLE, distance_cells, nose_places, variance_periods
 from coop_studies.animals.neural.responses import SignalResults, responsive_cells
 
@@ -48,7 +48,7 @@ def _shares(tunings: Mapping[str, Tuning], families: tuple[list[str], ...]) -> d
     """Returns each test's shares of cells, and the shares that two or three tests of one family all find activated."""
     shares = {}
     for test, tuning in tunings.items():
-        if test.removesuffix(UNCONTROLLED).endswith(("distance of self", DISTANCE)):
+        if test.removesuffix(UNCONTROLLED).endswith(("distance of self", *DISTANCES)):
             shares[f"correlated:{test}"] = tuning.fraction
         else:
             shares[f"activated:{test}"] = float(np.mean(tuning.sign > 0))

@@ -15,8 +15,9 @@ from coop_studies.animals.neural.alignment import Aligned
 CONTROLLED, UNCONTROLLED = ", controlled", ", uncontrolled"
 """The endings of a measure's name, which say whether it holds beyond the animal's own behaviour."""
 DISTANCE = "distance of partner"
+NOSE_DISTANCE = "distance between noses"
+DISTANCES = DISTANCE, NOSE_DISTANCE
 PLACE = ("x", "y")
-ALONG = "place between the ports"
 WITH_PARTNER = ("waiting", "interaction")
 """The behaviours whose definitions involve the partner."""
 
@@ -69,19 +70,20 @@ def pokes_and_drinks(aligned: Aligned) -> list[Array]:
 
 
 def _features(aligned: Aligned, behaviour: Behaviour, times: Array) -> Array:
-    """Returns the predictors that the animal's place, heading, pokes and drinks give, indexed [time, predictor]."""
+    """Returns the predictors from the animal's place, heading, pokes and drinks and from cues, as [time, predictor]."""
     parts = behaviour.nose, behaviour.head
     nose, head = (_at(times, behaviour.times, part[:, aligned.signal.animal]) for part in parts)
     heading = np.nan_to_num(headings(nose, head))
-    return encoding.behaviour_features(nose, heading, pokes_and_drinks(aligned), times)
+    cues = aligned.experiment.session.cues_by_type.values()
+    return encoding.behaviour_features(nose, heading, pokes_and_drinks(aligned), cues, times)
 
 
 def _partner_variables(aligned: Aligned, behaviour: Behaviour) -> dict[str, Array]:
     partner = 1 - aligned.signal.animal
     return {
         DISTANCE: behaviour.port_distance[:, partner],
+        NOSE_DISTANCE: behaviour.nose_distance,
         **dict(zip(PLACE, behaviour.nose[:, partner].T, strict=True)),
-        ALONG: behaviour.arena.along(behaviour.nose)[:, partner],
         "waiting": behaviour.waiting[:, aligned.signal.animal],
         "interaction": behaviour.interaction,
     }

@@ -3,6 +3,7 @@
 A measure of the partner is controlled for the animal's own behaviour, unless its name says that it is not.
 """
 
+import itertools
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
@@ -17,7 +18,7 @@ from coop_analysis.segments import Array
 from coop_analysis.tuning import Tuning
 from coop_analysis.variance import UniqueVariance, unique_variance_in_samples
 from coop_studies.animals.neural.alignment import Aligned
-from coop_studies.animals.neural.encoders import ALONG, DISTANCE, PLACE, UNCONTROLLED, WITH_PARTNER
+from coop_studies.animals.neural.encoders import DISTANCE, DISTANCES, PLACE, UNCONTROLLED, WITH_PARTNER
 
 PERIOD_SECONDS = 2
 WHOLE = "whole session"
@@ -28,7 +29,7 @@ CONTROLLED_VARIANCE = ("own_behaviour", "partner", "partner_p", "partner_share")
 def distance_cells(
     aligned: Aligned, behaviour: Behaviour, models: Mapping[str, Residuals], gaps: Gaps, matched: bool = False
 ) -> dict[str, Tuning]:
-    """Tests each cell in each epoch for the two animals' distances to their ports.
+    """Tests each cell in each epoch for the two animals' distances to their ports and from each other.
 
     With `matched`, every epoch is cut to the length of the shortest, since more data find more cells.
     """
@@ -46,10 +47,10 @@ def distance_cells(
                 kept = frames[:count]
                 tunings[test] = ca.correlate(aligned.signal.detrended[kept], distance[kept], None, *options)
     count = min((len(model.times) for model in models.values()), default=None) if matched else None
-    for epoch, model in models.items():
-        test = aligned.named(DISTANCE, epoch)
+    for variable, (epoch, model) in itertools.product(DISTANCES, models.items()):
+        test = aligned.named(variable, epoch)
         with gaps.attempt(f"cells for the {test}"):
-            tunings[test] = model.during(slice(count)).tuning(DISTANCE, *options)
+            tunings[test] = model.during(slice(count)).tuning(variable, *options)
     return tunings
 
 
@@ -120,25 +121,21 @@ def explained_variance(
     return rows
 
 
-def predicted_positions(
-    aligned: Aligned, behaviour: Behaviour, models: Mapping[str, Residuals], gaps: Gaps
-) -> list[dict[str, Any]]:
-    """Returns how well the cells predict each animal's place, from equally many frames of each epoch with enough."""
-    series: dict[str, dict[str, tuple[Array, Array]]] = {}
-    for who, animal in _seats(aligned).items():
-        place = aligned.at_frames(behaviour, behaviour.arena.along(behaviour.nose)[:, animal])
-        series[who + UNCONTROLLED if who == "partner" else who] = {
-            epoch: (aligned.signal.detrended[frames], place[frames])
-            for epoch, frames in _by_epoch(aligned, np.isfinite(place)).items()
-        }
-    series["partner"] = {epoch: (model.fitted, model.variables[ALONG]) for epoch, model in models.items()}
+def predicted_positions(aligned: Aligned, behaviour: Behaviour, gaps: Gaps) -> list[dict[str, Any]]:
+    """Returns how well the cells predict each animal's place, from equally many frames of each epoch with enough.
+
+    This has no controlled form: the two halves' residuals share one model, so even noise would seem to be read out.
+    """
     fewest = 2 * FRAMES_PER_CELL * len(aligned.signal.cells)
     rows = []
-    for who, epochs in series.items():
-        count = min((len(place) for _, place in epochs.values() if len(place) >= fewest), default=0)
-        for epoch, (activity, place) in epochs.items():
+    for seat, animal in _seats(aligned).items():
+        who = seat + UNCONTROLLED if seat == "partner" else seat
+        place = aligned.at_frames(behaviour, behaviour.arena.along(behaviour.nose)[:, animal])
+        epochs = _by_epoch(aligned, np.isfinite(place))
+        count = min((len(frames) for frames in epochs.values() if len(frames) >= fewest), default=0)
+        for epoch, frames in epochs.items():
             with gaps.attempt(f"position of {who} {epoch}".strip()):
-                fit = ca.predict_position(activity[:count], place[:count])
+                fit = ca.predict_position(aligned.signal.detrended[frames[:count]], place[frames[:count]])
                 rows.append({"position of": who, "epoch": epoch or WHOLE, "correlation": fit})
     return rows
 

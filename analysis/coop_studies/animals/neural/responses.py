@@ -71,7 +71,7 @@ class SignalResults:
             self.paths |= _trajectories(aligned, VISITS, _visits(aligned, behaviour), gaps, baseline_bins=1)
             self.tunings |= distance_cells(aligned, behaviour, self.models, gaps)
             self.variance = explained_variance(aligned, behaviour, self.models, gaps)
-            self.positions = predicted_positions(aligned, behaviour, self.models, gaps)
+            self.positions = predicted_positions(aligned, behaviour, gaps)
         first_model = self.models.get(aligned.first)
         self.decoding = decoders.decode(aligned, first_model, gaps, show) if signal.decode else []
         self.misses_left_out = len(aligned.doubtful) if behaviour else None

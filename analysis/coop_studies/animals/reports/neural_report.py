@@ -14,7 +14,7 @@ from coop_analysis.shifts import ALPHA
 from coop_studies.animals.loading.description import Description
 from coop_studies.animals.loading.signals import EVENT_SECONDS
 from coop_studies.animals.neural import responses
-from coop_studies.animals.neural.encoders import CONTROLLED, DISTANCE, UNCONTROLLED, WITH_PARTNER
+from coop_studies.animals.neural.encoders import CONTROLLED, DISTANCES, UNCONTROLLED, WITH_PARTNER
 from coop_studies.animals.neural.positions import CONTROLLED_VARIANCE
 from coop_studies.animals.neural.responses import CLUSTER_EDGES, OUTCOME, Clusters, SignalResults
 from coop_studies.reporting.plots import BLUE, GREY, ORANGE, literal, no_data, panels
@@ -23,7 +23,7 @@ from coop_studies.reporting.report import Report, titled
 FEWEST_SHUFFLES = 19
 TABLES = {
     "positions": "Linear regression of the place between the ports, fitted to one half and tested on the other. "
-    "For the partner, it reads what the animal's own behaviour leaves unexplained, unless the row is uncontrolled.",
+    "Cells that follow only their own animal also give the partner's, as far as the two move alike.",
     "decoding": "Decoding. The score is an SVM's auROC, or an SVR's correlation. Chance is from circular shifts "
     "within each epoch, and p is not corrected. A decoder that is not controlled may read the animal's own movement. "
     "Across epochs, the control decodes times without pokes: as far as it is above 0.5, the score tells the epochs "
@@ -32,9 +32,9 @@ TABLES = {
 ENCODING_METHODS = (
     "A controlled measure of the partner holds beyond the animal's own behaviour. In each epoch, a ridge regression "
     "(scikit-learn) predicted the cells and the partner's variables from the animal's own place, heading, speed, pokes "
-    f"and drinks, with nonlinear and lagged terms, and was cross-validated in {encoding.FOLDS} folds of "
-    f"{encoding.BLOCK_SECONDS} s blocks. The product of the two residuals was tested against random signs of the "
-    "held-out blocks. This cannot exclude what was not tracked, such as whisking or a cue that both animals sense. "
+    "and drinks and from each type of named cue, with nonlinear and lagged terms, and was cross-validated in "
+    f"{encoding.FOLDS} folds of {encoding.BLOCK_SECONDS} s blocks. The product of the two residuals was tested against "
+    "random signs of the held-out blocks. This cannot exclude what was not tracked, such as whisking or another cue. "
     "Jiang et al.'s measures of the partner lack this control, and are marked as uncontrolled."
 )
 
@@ -51,18 +51,18 @@ def signal_findings(name: str, results: SignalResults) -> list[str]:
         chance = f"{ALPHA / 2:.1%} and {ALPHA:.0%}" if OUTCOME in tunings else f"{ALPHA / 2:.1%}"
         sentences.append(f"{sentence}; chance is {chance}.")
     row = results.variance[0] if results.variance else {}
-    if DISTANCE in tunings and row.get("partner_p") is not None:
-        shown = row["partner_p"] <= ALPHA and row["partner"] > 0
-        verdict = (
-            f"The partner's place explains {row['partner']:.2%} of the variance of {subject} beyond the animal's own "
-            f"movement, pokes and drinks (p = {row['partner_p']:.3f})."
-            if shown
-            else f"It is not shown that {subject} follow the partner's place beyond the animal's own movement, pokes "
-            f"and drinks (p = {row['partner_p']:.2f}), which does not mean that none does."
-        )
+    if tunings.keys() >= set(DISTANCES) and row.get("partner_p") is not None:
+        cues = " and the cues" if len(results.aligned.experiment.session.cues) else ""
+        beyond = f"beyond the animal's own movement, pokes and drinks{cues} (p = {row['partner_p']:.3f})"
+        verdict = f"It is not shown that {subject} follow the partner's place {beyond}, which does not mean that none does"
+        if row["partner_share"]:
+            verdict = (
+                f"The partner's place explains {row['partner']:.2%} of the variance of {subject} {beyond}"
+            )
+        to_port, between = (tunings[test].fraction for test in DISTANCES)
         sentences.append(
-            f"{verdict} Of single cells, {tunings[DISTANCE].fraction:.0%} pass this control for the partner's distance "
-            f"to its port, where chance is up to {ALPHA:.0%}."
+            f"{verdict}. Of single cells, {to_port:.0%} pass this control for the partner's distance to its port and "
+            f"{between:.0%} for the distance between the noses, where chance is up to {ALPHA:.0%} for each."
         )
     return sentences
 
@@ -99,7 +99,7 @@ def report_signal(report: Report, name: str, number: int, results: SignalResults
         _figure(results),
         "(a) Cells that pass a two-sided test at 5%, not corrected over cells; by chance, up to 2.5% are on each side "
         "(dotted). n counts events or bouts. More of them find more cells, so the bars cannot be compared: "
-        f'"{OUTCOME}" tests that difference itself. For a distance, the left side is more activity near the port. '
+        f'"{OUTCOME}" tests that difference itself. For a distance, the left side is more activity where it is short. '
         "A pale bar is uncontrolled: cells that follow only their own animal can pass its test. "
         "(b) The clusters of the cells that a correct poke or a drink activates. "
         "(c, d) Mean paths in the first two components, from the dot. Crosses are 1 s apart around pokes, and five "
@@ -185,7 +185,7 @@ def _fractions(ax: Axes, results: SignalResults) -> None:
     labels = []
     for place, (test, tuning) in enumerate(results.tunings.items()):
         is_social = test.endswith(WITH_PARTNER)
-        label = test + (UNCONTROLLED if is_social else CONTROLLED if test.endswith(DISTANCE) else "")
+        label = test + (UNCONTROLLED if is_social else CONTROLLED if test.endswith(DISTANCES) else "")
         count = results.bouts.get(test.removesuffix(CONTROLLED))
         labels.append(literal(f"{label} (n = {count})" if count else label))
         for sign, colour in ((1, ORANGE), (-1, BLUE)):
