@@ -57,7 +57,9 @@ def behaviour_features(
     present = np.hstack([place, heading, speeds, _fields(place, PLACE_FIELDS, width=0.35)])
     lags = [round(lag / seconds) for lag in LAG_SECONDS]
     lagged = [ndimage.shift(present, (lag, 0), order=0, mode="nearest") for lag in lags]
-    decayed = [_decayed(present, seconds / decay) for decay in DECAY_SECONDS]
+    # A calcium indicator shows the past, of which it keeps a share from each bin to the next.
+    kept_shares = np.exp(-seconds / np.array(DECAY_SECONDS))
+    decayed = [signal.lfilter([1 - kept], [1, -kept], present, axis=0) for kept in kept_shares]
     motion = np.hstack([place, velocity, heading, *(table[:, :2] for table in lagged + decayed)])
     mixed = _fields(motion, MIXED_FIELDS, width=1.5)
     responses = [_event_splines(moments, times, EVENT_KNOTS) for moments in events if len(moments)]
@@ -106,9 +108,8 @@ class Residuals:
     def during(self, bins: Array | slice) -> "Residuals":
         """Returns the residuals in some of the bins."""
         variables = {name: values[bins] for name, values in self.variables.items()}
-        return Residuals(
-            self.times[bins], self.activity[bins], self.fitted[bins], self.held_out[bins], variables
-        )
+        cells = self.activity[bins], self.fitted[bins], self.held_out[bins]
+        return Residuals(self.times[bins], *cells, variables)
 
     def tuning(self, variable: str, shuffles: int = 1000, seed: int = 0) -> Tuning:
         """Returns each cell's partial correlation with a variable, tested by flipping the blocks' signs at random."""
@@ -129,9 +130,8 @@ class Residuals:
         squares = self.activity.var(axis=0).sum() * len(self.times)
         if not squares:
             raise NotEnoughData("no cell's activity varies")
-        fitted, held_out = (
-            sums.reshape(len(sums), -1) / np.sqrt(squares) for sums in self._block_products(variables)
-        )
+        products = self._block_products(variables)
+        fitted, held_out = (sums.reshape(len(sums), -1) / np.sqrt(squares) for sums in products)
         effect = np.square(fitted.sum(axis=0)).sum()
         signs = _random_signs(len(fitted), shuffles, seed)
         null = ((signs @ (held_out @ held_out.T)) * signs).sum(axis=1)
@@ -146,10 +146,8 @@ class Residuals:
         if not np.ptp(table, axis=0).any():
             raise NotEnoughData(f"{variables[0]} never varies")
         basis, _ = linalg.polar(scale(table[:, np.ptp(table, axis=0) > 0]))
-        return [
-            np.stack([np.add.reduceat(column[:, None] * cells, edges) for column in basis.T], axis=1)
-            for cells in (self.fitted, self.held_out)
-        ]
+        residuals = self.fitted, self.held_out
+        return [np.add.reduceat(basis[:, :, None] * cells[:, None], edges) for cells in residuals]
 
 
 def fit_encoding(activity: Array, variables: Mapping[str, Array], features: Array, times: Array) -> Residuals:
@@ -172,19 +170,13 @@ def _fields(points: Array, count: int, width: float) -> Array:
     return np.asarray(kernel.fit_transform(points))
 
 
-def _decayed(values: Array, rate: float) -> Array:
-    """Returns the values as a calcium indicator would show them, with a decay of `rate` per bin."""
-    return np.asarray(signal.lfilter([1 - np.exp(-rate)], [1, -np.exp(-rate)], values, axis=0))
-
-
 def _event_splines(events: Array, times: Array, knots: Array) -> Array:
     """Returns a column for each spline of the time from an event, summed over the events."""
     firsts, lasts = (np.searchsorted(times, events + edge) for edge in knots[[0, -1]])
     bins = run_samples(firsts, lasts - firsts)
     lags = times[bins] - np.repeat(events, lasts - firsts)
     splines = np.zeros((len(times), len(knots)))
-    for column, peak in zip(splines.T, np.eye(len(knots)), strict=True):
-        np.add.at(column, bins, np.interp(lags, knots, peak))
+    np.add.at(splines, bins, np.column_stack([np.interp(lags, knots, peak) for peak in np.eye(len(knots))]))
     return splines
 
 

@@ -117,9 +117,7 @@ def _peak(responses: _Responses, events: Sequence[Array], rate_error: float) -> 
 
     def search(kinds: Sequence[Array]) -> Array:
         # A wrong frame rate stretches the time since the signal's start.
-        stretched = (
-            [times + stretch * (times - responses.start) for times in kinds] for stretch in stretches
-        )
+        stretched = ([times + error * (times - responses.start) for times in kinds] for error in stretches)
         return np.array(list(map(responses.strength, stretched)))
 
     null = search([first + last - moments for moments in events])

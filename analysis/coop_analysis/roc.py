@@ -51,16 +51,12 @@ def auroc(
         raise DataError(f"each behaviour and the baseline must mark different frames out of {len(signals)}")
     counts = {name: len(bouts(mask)) for name, mask in masks.items()}
     need = f"and {is_baseline.sum()} baseline frames; {FEWEST_EVENTS} of each are needed"
-    results: dict[str, Tuning | NotEnoughData] = {}
-    results |= {name: NotEnoughData(f"{counts[name]} bouts {need}") for name in masks}
-    masks = {
-        name: mask for name, mask in masks.items() if min(counts[name], is_baseline.sum()) >= FEWEST_EVENTS
-    }
+    lacking = {name: NotEnoughData(f"{counts[name]} bouts {need}") for name in masks}
+    masks = {name: masks[name] for name in masks if min(counts[name], is_baseline.sum()) >= FEWEST_EVENTS}
     if not masks:
-        return results
-    contrasts = np.column_stack(
-        [mask / mask.sum() - is_baseline / is_baseline.sum() for mask in masks.values()]
-    )
+        return dict(lacking)
+    baseline_weights = is_baseline / is_baseline.sum()
+    contrasts = np.column_stack([mask / mask.sum() - baseline_weights for mask in masks.values()])
     shifts = draw_shifts(edges, shuffles, np.random.default_rng(seed))
     clock = np.arange(len(signals)) if times is None else checked_signals("times", times, len(signals))[:, 0]
     bend = np.inf if times is None else drift_seconds
@@ -78,7 +74,7 @@ def auroc(
                 below = np.searchsorted(negatives, positives) + np.searchsorted(negatives, positives, "right")
                 areas[row, index] = below.mean() / (2 * len(negatives))
     tested = np.ptp(signals, axis=0) > 0
-    return results | {name: Tuning(areas[i], signs[i].astype(int), tested) for i, name in enumerate(masks)}
+    return lacking | {name: Tuning(areas[i], signs[i].astype(int), tested) for i, name in enumerate(masks)}
 
 
 def compare_responses(first: Array, second: Array) -> Tuning:

@@ -101,10 +101,8 @@ def decision_units(
         activity, bounds, shuffles, seed: These are as for `correlate`.
     """
     lead = np.asarray(partner_distance, float) - np.asarray(own_distance, float)
-    agent, partner, difference = (
-        correlate(activity, variable, bounds, shuffles, seed)
-        for variable in (own_distance, partner_distance, lead)
-    )
+    variables = own_distance, partner_distance, lead
+    agent, partner, difference = (correlate(activity, values, bounds, shuffles, seed) for values in variables)
     hold = _ranked(difference.sign > 0, difference.value)
     proceed = _ranked((agent.sign < 0) & (partner.sign < 0), -agent.value - partner.value)
     return DecisionUnits(agent, partner, difference, hold, proceed)

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import pandas as pd
 
-from coop_analysis.groups import GroupTest, compare_with_zero
+from coop_analysis.groups import compare_with_zero
 from coop_analysis.shifts import ALPHA
 from coop_studies.animals.cohort.behaviour_findings import with_poke_ratio
 from coop_studies.animals.cohort.cohort_file import Cohort
@@ -59,14 +59,6 @@ def neural_sentences(findings: Iterable[Finding]) -> list[str]:
     return sentences
 
 
-def _test_excess(excess: pd.Series) -> GroupTest:
-    """Tests against 0, where only an excess counts: the controlled tests pass fewer cells than their level allows."""
-    found = compare_with_zero(excess)
-    if found.p is None or found.effect is None or found.effect > 0:
-        return found
-    return replace(found, p=1.0, rank_p=None, note="a share below chance is no finding")
-
-
 class NeuralFindings:
     """Yields the figures, with their tests, on one `kind` of signal in one condition of the cohort's `tables`."""
 
@@ -84,11 +76,8 @@ class NeuralFindings:
         yield self._cells()
         yield self._averages("pokes", dict.fromkeys(self.pokes, self.pokes))
         yield self._averages("behaviours", {name: self._in_epochs(name) for name in names.SOCIAL})
-        yield self._distances()
-        yield self._decoding()
-        yield self._positions()
-        yield self._correlations()
-        yield self._uncontrolled()
+        yield from (self._distances(), self._decoding())
+        yield from (self._positions(), self._correlations(), self._uncontrolled())
 
     def _cells(self) -> Finding:
         """Returns the figure on the shares of cells that pokes and social behaviours activate or suppress."""
@@ -100,16 +89,13 @@ class NeuralFindings:
                 if groups := {test: share for test, share in shares.items() if len(share)}:
                     found.append(Dots("", sign, f"Share of cells {sign}", groups, [], title, TAIL))
             found += self._venn(tests)
-        preferring = {
-            "Correct": self._late(f"activated:{OUTCOME}"),
-            "Missed": self._late(f"suppressed:{OUTCOME}"),
-        }
-        if len(preferring["Correct"]):
+        correct, missed = (self._late(f"{sign}:{OUTCOME}") for sign in ("activated", "suppressed"))
+        if len(correct):
             label = "Share of cells that\nprefer an outcome"
-            found.append(Dots("", OUTCOME, label, preferring, [], level=TAIL))
-        counts = (
-            "as many bouts as the session's rarest has" if self.matched else "all its bouts, so unmatched"
-        )
+            found.append(Dots("", OUTCOME, label, {"Correct": correct, "Missed": missed}, [], level=TAIL))
+        counts = "all its bouts, so unmatched"
+        if self.matched:
+            counts = "as many bouts as the session's rarest has"
         caption = (
             f"Responsive cells, with each class tested on {counts}. The dotted line is chance. The circles give the "
             "mean percentage of all cells that are activated. A cell in one circle alone may just have missed the "
@@ -147,8 +133,7 @@ class NeuralFindings:
         for cells, events in onsets.items():
             title = f"{cells} cells"
             shown = events if what == "pokes" else self.epochs
-            labels = dict(zip(shown, events, strict=True))
-            columns = {label: f"{title} at {event}" for label, event in labels.items()}
+            columns = {label: f"{title} at {event}" for label, event in zip(shown, events, strict=True)}
             strongest, groups = {}, {}
             for label, column in columns.items():
                 strongest[label] = self.condition.curves(self._column(f"example:{column}"))
@@ -203,9 +188,12 @@ class NeuralFindings:
         found: list[Panel] = []
         for name, (column, chance) in columns.items():
             if len(excess := self._late(column) - chance):
-                test = Contrast("", name, _test_excess(excess))
-                label = "Share of cells,\nminus chance"
-                measure = self._column(column)
+                result = compare_with_zero(excess)
+                # The controlled tests pass fewer cells than their level allows, so only an excess counts.
+                if result.p is not None and result.effect is not None and result.effect <= 0:
+                    result = replace(result, p=1.0, rank_p=None, note="a share below chance is no finding")
+                test = Contrast("", name, result)
+                measure, label = self._column(column), "Share of cells,\nminus chance"
                 found.append(Dots("against chance", measure, label, {name: excess}, [test], self.kind, 0))
         found += self._distance_cells("partner")
         found += self._variances("unique variance", "partner", "Variance that the\npartner's place adds")
@@ -277,20 +265,15 @@ class NeuralFindings:
         axes = (f"Partner's unique variance{mark}", "Share of trials\nwith waiting")
         found += self.condition.correlated(measures, axes)
         column = self._column(f"{within_pairs}:partner{ending}")
-        return found + self._lower_and_higher(column, f"Partner's {within_pairs}{mark}")
-
-    def _lower_and_higher(self, column: str, label: str) -> list[Panel]:
-        """Compares a measure between each pair's animal with the lower cooperative poke ratio and its partner."""
+        # Each pair's animal with the lower cooperative poke ratio is compared with its partner.
         values = self.condition.side_by_side({"partner": column, "ratio": names.POKE_RATIO})
         if not values:
-            return []
+            return found
         ratio = values["ratio"]
         lead = ratio - ratio.groupby(level="pair").transform("mean")
-        groups = {
-            "Lower poke ratio": values["partner"][lead < 0].droplevel("animal"),
-            "Higher poke ratio": values["partner"][lead > 0].droplevel("animal"),
-        }
-        return panels.compared("within pairs", column, label, groups)
+        lower, higher = (values["partner"][side].droplevel("animal") for side in (lead < 0, lead > 0))
+        groups = {"Lower poke ratio": lower, "Higher poke ratio": higher}
+        return found + panels.compared("within pairs", column, f"Partner's {within_pairs}{mark}", groups)
 
     def _in_epochs(self, test: str) -> list[str]:
         return [test, *(f"{epoch} {test}" for epoch in self.later)]

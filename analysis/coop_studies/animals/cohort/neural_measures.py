@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from coop_analysis.errors import Gaps
+from coop_analysis.pose import Behaviour
 from coop_analysis.segments import Array, bouts
 from coop_analysis.tuning import Tuning
 from coop_analysis.variance import unrelated_unique_variance
@@ -33,11 +34,16 @@ def measure_signal(results: SignalResults, decoding_bouts: int | None) -> dict[s
         matched |= distance_cells(aligned, aligned.behaviour, results.models, Gaps(), matched=True)
     values |= {f"matched {name}": share for name, share in _shares(matched, families).items()}
     values |= _shares_by_trials(aligned)
-    values |= event_averages(aligned, gaps) | _distances(results) | _variances(aligned, results)
+    values |= event_averages(aligned, gaps)
+    for paths in results.paths.values():
+        for a, b in itertools.combinations(paths.means, 2):
+            values[f"distance between:{a} and {b}"] = paths.distances[a, b]
+            values[f"distance within:{a} and {b}"] = (paths.distances[a, a] + paths.distances[b, b]) / 2
+    if aligned.behaviour:
+        values |= _variances(aligned, aligned.behaviour, results.variance)
     for row in results.decoding:
-        for key, name in DECODING_COLUMNS.items():
-            if key in row:
-                values[f"{name}:{row['decoded']}"] = row[key]
+        what = row["decoded"]
+        values |= {f"{name}:{what}": row[key] for key, name in DECODING_COLUMNS.items() if key in row}
     if aligned.signal.decode and decoding_bouts:
         with gaps.attempt("decoding from decoding_bouts of each class"):
             values["matched decoding"] = matched_score(aligned, decoding_bouts)
@@ -74,10 +80,8 @@ def _matched_responses(aligned: Aligned, results: SignalResults) -> dict[str, Tu
 
     pokes = equally_many(pokes)
     frames = np.arange(len(in_first))
-    masks = {
-        name: np.searchsorted(edges.ravel(), frames, "right") % 2 == 1
-        for name, edges in equally_many(spans).items()
-    }
+    spans = equally_many(spans)
+    masks = {name: np.searchsorted(edges.ravel(), frames, "right") % 2 == 1 for name, edges in spans.items()}
     tunings: dict[str, Tuning] = {}
     for epoch in aligned.experiment.epochs:
         events = {name: times for name, times in pokes.items() if aligned.epoch_of[name] == epoch}
@@ -94,24 +98,12 @@ def _shares_by_trials(aligned: Aligned) -> dict[str, float]:
     return {name: float(np.mean(tuning.sign > 0)) for name, tuning in tunings.items()}
 
 
-def _distances(results: SignalResults) -> dict[str, float]:
-    """Returns the mean distance between single bouts' trajectories, within and between each two classes."""
-    values = {}
-    for paths in results.paths.values():
-        for a, b in itertools.combinations(paths.means, 2):
-            values[f"distance between:{a} and {b}"] = paths.distances[a, b]
-            values[f"distance within:{a} and {b}"] = (paths.distances[a, a] + paths.distances[b, b]) / 2
-    return values
-
-
-def _variances(aligned: Aligned, results: SignalResults) -> dict[str, float | None]:
+def _variances(aligned: Aligned, behaviour: Behaviour, rows: list[dict[str, Any]]) -> dict[str, float | None]:
     """Returns each period's variances. What unrelated activity gives is subtracted, so that chance is 0."""
-    if not aligned.behaviour:
-        return {}
-    places = nose_places(aligned, aligned.behaviour)
-    periods = variance_periods(aligned, aligned.behaviour)
+    places = nose_places(aligned, behaviour)
+    periods = variance_periods(aligned, behaviour)
     values = {}
-    for row in results.variance:
+    for row in rows:
         period = row["period"]
         if period not in periods:
             values[f"variance:{period}"] = row["partner"]

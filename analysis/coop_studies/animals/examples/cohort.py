@@ -119,17 +119,15 @@ class _Session:
             self.holds[leader].append(start + first.enters)
         return start + (first.pokes or 0)
 
-    def write(self, folder: Path, filmed: bool) -> Array | None:
+    def write_events(self, folder: Path) -> None:
         simulation.write_events(folder / "events.csv", sorted(simulation.events_of(self.visits) + self.marks))
-        if not filmed:
-            return None
-        poses = simulation.poses_of(self.visits, self.times, self.rng)
+
+    def write_filmed(self, folder: Path) -> Array:
+        """Writes the events and the poses, and returns the poses."""
+        self.write_events(folder)
+        poses = simulation.poses_of(self.visits, np.arange(round(self.seconds * FPS)) / FPS, self.rng)
         simulation.write_array(folder / "poses.npy", poses)
         return poses
-
-    @property
-    def times(self) -> Array:
-        return np.arange(round(self.seconds * FPS)) / FPS
 
 
 def write_cohort(folder: Path, seed: int = 0) -> Path:
@@ -170,12 +168,12 @@ def _trained_pair(folder: Path, number: int, skill: float, rng: np.random.Genera
     rows.insert(len(LEARNING), write_imaging(folder, pair, imaging, skill, rng))
     session = _Session(rng)
     session.together(LIGHT_SECONDS, skill, light=True)
-    session.write(folder / f"{pair}/day{imaging + 3}", filmed=False)
+    session.write_events(folder / f"{pair}/day{imaging + 3}")
     return [*rows, (pair, imaging + 3, "light", LIGHT_SECONDS)]
 
 
 def _filmed(folder: Path, pair: str, day: int, condition: str, session: _Session) -> Row:
-    session.write(folder / f"{pair}/day{day}", filmed=True)
+    session.write_filmed(folder / f"{pair}/day{day}")
     return pair, day, condition, SESSION_SECONDS, f"{pair}/day{day}/poses.npy"
 
 
@@ -192,15 +190,21 @@ def write_imaging(
     opaque = PERIOD_SECONDS, session.seconds
     session.together(PERIOD_SECONDS, skill)
     place = f"{pair}/day{day}"
-    poses = session.write(folder / place, filmed=True)
-    assert poses is not None
+    poses = session.write_filmed(folder / place)
     for animal, name in enumerate(ANIMALS):
         drives = gain * _drives(session, poses, animal, opaque, skill)
         simulation.write_array(folder / place / f"{name}.npy", simulation.spikes_of(drives, rng), np.uint8)
     files = (f"{place}/{name}.npy" for name in ("poses", *ANIMALS))
     transparent = f"0-{opaque[0]:g}; {opaque[1]:g}-{session.seconds:g}"
-    opaque_span = f"{opaque[0]:g}-{opaque[1]:g}"
-    return pair, day, "cooperation", f"{session.seconds:g}", *files, transparent, opaque_span
+    return (
+        pair,
+        day,
+        "cooperation",
+        f"{session.seconds:g}",
+        *files,
+        transparent,
+        f"{opaque[0]:g}-{opaque[1]:g}",
+    )
 
 
 def _drives(session: _Session, poses: Array, animal: int, opaque: tuple[float, float], skill: float) -> Array:
@@ -209,7 +213,7 @@ def _drives(session: _Session, poses: Array, animal: int, opaque: tuple[float, f
     A better pair has more cells for correct pokes and for the partner, which the opaque divider hides. The right
     animal's cells follow its partner less.
     """
-    times = session.times
+    times = np.arange(len(poses)) / FPS
     sees = (times < opaque[0]) | (times >= opaque[1])
     correct, missed = simulation.pokes_of(session.visits, animal)
     nearness = 1 - poses[:, :, 0, 1] / 300

@@ -10,7 +10,7 @@ from coop_analysis.pose import near
 from coop_analysis.segments import Array
 from coop_envs.core.files import write_atomically
 from coop_studies.animals.examples import simulation
-from coop_studies.animals.examples.simulation import FPS, Visit
+from coop_studies.animals.examples.simulation import FPS, Event, Visit
 
 PLANTED = ("correct poke", "missed poke", "drink", "waiting", "own place", "partner's place", "nose distance")
 """Cell i follows the planted variable i modulo 10, so three cells in ten follow none."""
@@ -56,24 +56,9 @@ class Simulated(NamedTuple):
     kinds: list[str]
     starts: list[float]
     """When each trial with the transparent divider starts, and last when the opaque epoch does."""
-    events: list[tuple[float, str, str]]
+    events: list[Event]
     poses: Array
     spikes: Array
-
-
-def _visits(
-    trials: int, opaque_seconds: float, rng: np.random.Generator
-) -> tuple[list[str], list[float], list[list[Visit]]]:
-    """Draws the trials' kinds and starts, and each animal's visits on the session's clock."""
-    kinds = rng.choice(simulation.KINDS, trials, p=[0.36, 0.2, 0.22, 0.22]).tolist()
-    starts = np.r_[0, np.cumsum(rng.uniform(14, 18, trials)).round()].tolist()
-    visits: list[list[Visit]] = [[], []]
-    for kind, start in zip(kinds, starts, strict=False):
-        for animal, visit in zip(rng.permutation(2), simulation.trial(kind, rng), strict=True):
-            visits[animal].append(visit.later(start))
-    for animal_visits in visits:  # behind the opaque divider
-        animal_visits += simulation.lone_visits(starts[-1], opaque_seconds, rng)
-    return kinds, starts, visits
 
 
 def simulate_session(
@@ -86,18 +71,22 @@ def simulate_session(
 ) -> Simulated:
     """Simulates `trials` with a transparent divider, then an opaque epoch. At a `gain` of 0, cells follow nothing."""
     rng = np.random.default_rng(seed)
-    kinds, starts, visits = _visits(trials, opaque_seconds, rng)
+    kinds = rng.choice(simulation.KINDS, trials, p=[0.36, 0.2, 0.22, 0.22]).tolist()
+    starts = np.r_[0, np.cumsum(rng.uniform(14, 18, trials)).round()].tolist()
+    visits: list[list[Visit]] = [[], []]
+    for kind, start in zip(kinds, starts, strict=False):
+        for animal, visit in zip(rng.permutation(2), simulation.trial(kind, rng), strict=True):
+            visits[animal].append(visit.later(start))
+    for animal_visits in visits:  # behind the opaque divider
+        animal_visits += simulation.lone_visits(starts[-1], opaque_seconds, rng)
     times = np.arange(round((starts[-1] + opaque_seconds) * fps)) / fps
     correct, missed = simulation.pokes_of(visits, 0)
-    waits = [
-        visit.enters + 1.25
-        for visit, partner_visit in zip(*visits, strict=False)
-        if visit.at_divider and partner_visit.enters > visit.enters + 2
-    ]
+    pairs = zip(*visits, strict=False)
+    waits = [left.enters for left, right in pairs if left.at_divider and right.enters > left.enters + 2]
     poses = simulation.poses_of(visits, times, rng)
     drinks = correct + simulation.DRINK_DELAY
     drives = [3.0 * near(times, moments, 0.3) for moments in (correct, missed, drinks)]
-    drives.append(3.0 * near(times, np.array(waits), 1.25))
+    drives.append(3.0 * near(times, np.array(waits) + 1.25, 1.25))
     apart = np.linalg.norm(poses[:, 0, 0] - poses[:, 1, 0], axis=1)
     drives += [1.5 * (1 - poses[:, animal, 0, 1] / 300) for animal in range(2)]
     drives.append(np.where(apart < 60, apart / 15, 0))
@@ -112,8 +101,7 @@ def write_session(folder: Path, session: Simulated, fps: float = FPS) -> Path:
     for name, array in {"poses": session.poses, "spikes": session.spikes, "dff": dff}.items():
         simulation.write_array(folder / f"{name}.npy", array)
     simulation.write_events(folder / "events.csv", session.events)
-    text = DESCRIPTION.format(
-        first=round(session.starts[-1]), end=round(len(session.poses) / fps), fps=fps, arena=simulation.ARENA
-    )
+    first, end = round(session.starts[-1]), round(len(session.poses) / fps)
+    text = DESCRIPTION.format(first=first, end=end, fps=fps, arena=simulation.ARENA)
     write_atomically(folder / "session.toml", text)
     return folder / "session.toml"

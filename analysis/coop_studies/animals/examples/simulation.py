@@ -77,9 +77,15 @@ def events_of(visits: Sequence[Sequence[Visit]]) -> list[Event]:
 
 
 def poses_of(visits: Sequence[Sequence[Visit]], times: Array, rng: np.random.Generator) -> Array:
-    """Returns the poses that the two animals' visits give, indexed [frame, animal, nose or head, x or y]."""
-    paths = [np.concatenate([_waypoints(visit) for visit in animal_visits]) for animal_visits in visits]
-    return np.stack([_pose(times, paths[0], -1, rng), _pose(times, paths[1], 1, rng)], axis=1)
+    """Returns the noisy poses that the two animals' visits give, indexed [frame, animal, nose or head, x or y]."""
+    poses = []
+    for animal, side in enumerate((-1, 1)):  # left and right of the divider
+        waypoints = np.concatenate([_waypoints(visit) for visit in visits[animal]])
+        away, y, angle = (np.interp(times, waypoints[:, 0], column) for column in waypoints.T[1:])
+        nose = np.column_stack([DIVIDER + side * away, y])
+        heading = np.column_stack([-side * np.cos(np.radians(angle)), -np.sin(np.radians(angle))])
+        poses.append(np.stack([nose, nose - 12 * heading], axis=1) + rng.normal(0, 0.3, (len(times), 2, 2)))
+    return np.stack(poses, axis=1)
 
 
 def spikes_of(drives: Array, rng: np.random.Generator) -> Array:
@@ -98,31 +104,15 @@ def write_array(path: Path, array: Array, dtype: type = np.float32) -> None:
     write_atomically(path, buffer.getvalue())
 
 
-def _waypoints(visit: Visit) -> list[tuple[float, float, float, float]]:
+def _waypoints(visit: Visit) -> list[tuple[float, ...]]:
     """Returns a visit's corners as (time, distance from the divider, y, heading).
 
     A heading of 0 degrees faces the divider, 90 the poke port, and 270 the water.
     """
     arrives = visit.pokes or visit.enters + 2.1
-    points: list[tuple[float, float, float, float]] = [
-        (visit.enters - 1, LANE, WATER_Y, 90),
-        (visit.enters, LANE, 150, 90),
-    ]
+    points: list[tuple[float, ...]] = [(visit.enters - 1, LANE, WATER_Y, 90), (visit.enters, LANE, 150, 90)]
     if visit.at_divider is not None:
         points += [(visit.enters + 0.8, 4, visit.at_divider, 10), (arrives - 0.9, 4, visit.at_divider, 10)]
     stop = POKE_Y if visit.pokes else POKE_Y + 25
-    return [
-        *points,
-        (arrives, LANE, stop, 90),
-        (arrives + 0.4, LANE, stop, 90),
-        (arrives + 1.2, LANE, 70, 270),
-        (arrives + 2.6, LANE, WATER_Y, 270),
-    ]
-
-
-def _pose(times: Array, waypoints: Array, side: int, rng: np.random.Generator) -> Array:
-    """Returns a noisy nose and head along the `waypoints`, on the left (-1) or right (1) `side` of the divider."""
-    away, y, angle = (np.interp(times, waypoints[:, 0], column) for column in waypoints.T[1:])
-    nose = np.column_stack([DIVIDER + side * away, y])
-    heading = np.column_stack([-side * np.cos(np.radians(angle)), -np.sin(np.radians(angle))])
-    return np.asarray(np.stack([nose, nose - 12 * heading], axis=1) + rng.normal(0, 0.3, (len(times), 2, 2)))
+    points += [(arrives, LANE, stop, 90), (arrives + 0.4, LANE, stop, 90)]
+    return [*points, (arrives + 1.2, LANE, 70, 270), (arrives + 2.6, LANE, WATER_Y, 270)]

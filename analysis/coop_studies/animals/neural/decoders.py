@@ -1,9 +1,9 @@
 """What a neural signal tells of pokes, decisions and interactions."""
 
-import functools
 import itertools
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from functools import partial
+from typing import Any
 
 import numpy as np
 from sklearn.linear_model import LinearRegression
@@ -23,15 +23,7 @@ DECISION_WINDOW = (-1.5, -0.5)
 DECISIONS = (("hold", "failure to hold"), ("proceed", "failure to proceed"), ("hold", "proceed"))
 QUIET_SECONDS = 2
 """How far a control's times are from any of the animal's pokes and drinks."""
-
-
-class _Job(NamedTuple):
-    """A decoder that is ready to run, with the number of rounds that it adds to the progress bar."""
-
-    decode: Callable[..., Decoding]
-
-    rounds: int
-    control: Callable[..., Decoding] | None = None
+Decoder = Callable[..., Decoding]
 
 
 def decode(
@@ -41,30 +33,29 @@ def decode(
 
     `model` is the first epoch's encoding model, and `show` takes the share of the work that is done.
     """
-    jobs = _poke_jobs(aligned)
+    decoders, controls = _poke_decoders(aligned)
     if aligned.behaviour:
-        jobs |= _pose_jobs(aligned, aligned.behaviour, model)
-    total = sum(job.rounds for job in jobs.values())
+        decoders |= _pose_decoders(aligned, aligned.behaviour, model)
+    rounds = aligned.settings.decoding_runs + aligned.settings.decoding_shuffles
     done = 0
 
-    def advance(rounds: int = 1) -> None:
+    def advance(steps: int = 1) -> None:
         nonlocal done
-        done += rounds
+        done += steps
         if show:
-            show(done / total)
+            show(done / (rounds * len(decoders)))
 
     rows = []
-    for what, job in jobs.items():
-        goal = done + job.rounds
+    for number, (what, decoder) in enumerate(decoders.items(), 1):
         with gaps.attempt(f"decoding {what}"):
-            scores = job.decode(on_round=advance)._asdict()
+            scores = decoder(on_round=advance)._asdict()
             row = {"decoded": what, "controlled": what.endswith(CONTROLLED), **scores}
             rows.append(row)
-            if job.control:
+            if what in controls:
                 row["control"] = None
                 with gaps.attempt(f"control for decoding {what}"):
-                    row["control"] = job.control(on_round=advance).score
-        advance(goal - done)
+                    row["control"] = controls[what]().score
+        advance(number * rounds - done)
     return rows
 
 
@@ -74,37 +65,31 @@ def matched_score(aligned: Aligned, bouts: int) -> float:
     return _classifier(aligned, aligned.signal.detrended, *pokes, shuffles=1, bouts=bouts)().score
 
 
-def _classifier(
-    aligned: Aligned, activity: Array, first: Array, second: Array, **changes: Any
-) -> Callable[..., Decoding]:
+def _classifier(aligned: Aligned, activity: Array, first: Array, second: Array, **changes: Any) -> Decoder:
     """Returns a function that decodes the events at the `first` times against those at the `second`."""
     settings, signal = aligned.settings, aligned.signal
     options: dict[str, Any] = {"runs": settings.decoding_runs, "shuffles": settings.decoding_shuffles}
     options |= {"seed": aligned.seed, "bounds": signal.bounds, **changes}
-    return functools.partial(ca.decode_classes, activity, signal.times, first, second, **options)
+    return partial(ca.decode_classes, activity, signal.times, first, second, **options)
 
 
-def _poke_jobs(aligned: Aligned) -> dict[str, _Job]:
-    """Returns a decoder for each two classes of pokes.
+def _poke_decoders(aligned: Aligned) -> tuple[dict[str, Decoder], dict[str, Decoder]]:
+    """Returns a decoder for each two classes of pokes, and the controls of those that have one.
 
     Whatever else differs between two epochs tells their pokes apart too, so those get a control. They keep their
     trends: taking out each epoch's would turn a response in one into an offset between them.
     """
-    signal = aligned.signal
-    runs = aligned.settings.decoding_runs
-    rounds = runs + aligned.settings.decoding_shuffles
     rng = np.random.default_rng(aligned.seed)
-    jobs = {}
+    decoders, controls = {}, {}
     for a, b in itertools.combinations(aligned.pokes, 2):
-        pokes = aligned.pokes[a], aligned.pokes[b]
-        if aligned.epoch_of[a] == aligned.epoch_of[b]:
-            job = _Job(_classifier(aligned, signal.detrended, *pokes), rounds)
-        else:
+        what = f"{a} against {b}"
+        across_epochs = aligned.epoch_of[a] != aligned.epoch_of[b]
+        activity = aligned.signal.activity if across_epochs else aligned.signal.detrended
+        decoders[what] = _classifier(aligned, activity, aligned.pokes[a], aligned.pokes[b])
+        if across_epochs:
             quiet = _quiet_times(aligned, a, rng), _quiet_times(aligned, b, rng)
-            control = _classifier(aligned, signal.activity, *quiet, shuffles=1)
-            job = _Job(_classifier(aligned, signal.activity, *pokes), rounds + runs + 1, control)
-        jobs[f"{a} against {b}"] = job
-    return jobs
+            controls[what] = _classifier(aligned, activity, *quiet, shuffles=1)
+    return decoders, controls
 
 
 def covered_events(aligned: Aligned, events: Array) -> Array:
@@ -114,39 +99,29 @@ def covered_events(aligned: Aligned, events: Array) -> Array:
 
 def _quiet_times(aligned: Aligned, pokes: str, rng: np.random.Generator) -> Array:
     """Draws as many times without pokes as the signal has pokes of the class `pokes`, from the same epoch."""
-    times = aligned.signal.times
-
-    quiet = covered_events(aligned, times[aligned.frames(aligned.epoch_of[pokes])])
+    quiet = covered_events(aligned, aligned.signal.times[aligned.frames(aligned.epoch_of[pokes])])
     quiet = quiet[~near(quiet, aligned.all_events, QUIET_SECONDS)]
     return np.sort(rng.permutation(quiet)[: len(covered_events(aligned, aligned.pokes[pokes]))])
 
 
-def _pose_jobs(aligned: Aligned, behaviour: Behaviour, model: Residuals | None) -> dict[str, _Job]:
+def _pose_decoders(aligned: Aligned, behaviour: Behaviour, model: Residuals | None) -> dict[str, Decoder]:
     """Returns the decoders of the decisions to hold or proceed, and of the interactions' distances and angles."""
     signal, trials = aligned.signal, aligned.experiment.trials
-    shuffles = aligned.settings.decoding_shuffles
     usable = aligned.experiment.during(trials.start[trials.correct | aligned.misses], aligned.first)
     chosen = ca.decision_trials(behaviour, trials, signal.animal)
     starts = {kind: np.intersect1d(times, usable) for kind, times in chosen.items()}
-    rounds = aligned.settings.decoding_runs + shuffles
-    jobs = {}
-    for a, b in DECISIONS:
-        classify = _classifier(aligned, signal.detrended, starts[a], starts[b], window=DECISION_WINDOW)
-        jobs[f"{a} against {b}"] = _Job(classify, rounds)
+    classify = partial(_classifier, aligned, signal.detrended, window=DECISION_WINDOW)
+    decoders = {f"{a} against {b}": classify(starts[a], starts[b]) for a, b in DECISIONS}
     interactions = ca.interaction_bouts(behaviour)
     interactions = interactions[aligned.experiment.in_epoch(interactions[:, 0], aligned.first)]
-    options: dict[str, Any] = {"shuffles": shuffles, "seed": aligned.seed}
+    regress = partial(ca.decode_values, shuffles=aligned.settings.decoding_shuffles, seed=aligned.seed)
     spans, distances, angles = interactions[:, :2], interactions[:, 2], interactions[:, 3]
     for name, values in (("interaction distance", distances), ("interaction angle", angles)):
-        arguments = signal.detrended, signal.times, spans, values
-        regress = functools.partial(ca.decode_values, *arguments, bounds=signal.bounds, **options)
-        jobs[name] = _Job(regress, 1 + shuffles)
+        decoders[name] = partial(regress, signal.detrended, signal.times, spans, values, bounds=signal.bounds)
         if model and len(spans):
             residuals = _beyond_own_pose(behaviour, signal.animal, spans, values)
-            arguments = model.fitted, model.times, spans, residuals
-            regress = functools.partial(ca.decode_values, *arguments, **options)
-            jobs[name + CONTROLLED] = _Job(regress, 1 + shuffles)
-    return jobs
+            decoders[name + CONTROLLED] = partial(regress, model.fitted, model.times, spans, residuals)
+    return decoders
 
 
 def _beyond_own_pose(behaviour: Behaviour, animal: int, spans: Array, values: Array) -> Array:

@@ -52,9 +52,8 @@ def epoch_residuals(aligned: Aligned, behaviour: Behaviour, gaps: Gaps) -> dict[
                 table[first:last] = without_drift(table[first:last], times, aligned.settings.drift_seconds)
             cells = len(signal.cells)
             activity, partner, predictors = np.hsplit(table, [cells, cells + len(variables)])
-            residuals[epoch] = encoding.fit_encoding(
-                activity.copy(), dict(zip(variables, partner.T, strict=True)), predictors, grid[bins]
-            )
+            by_name = dict(zip(variables, partner.T, strict=True))
+            residuals[epoch] = encoding.fit_encoding(activity.copy(), by_name, predictors, grid[bins])
     return residuals
 
 
@@ -74,7 +73,7 @@ def _features(aligned: Aligned, behaviour: Behaviour, times: Array) -> Array:
     parts = behaviour.nose, behaviour.head
     nose, head = (_at(times, behaviour.times, part[:, aligned.signal.animal]) for part in parts)
     heading = np.nan_to_num(headings(nose, head))
-    cues = aligned.experiment.session.cues_by_type.values()
+    cues = aligned.experiment.session.cues.values()
     return encoding.behaviour_features(nose, heading, pokes_and_drinks(aligned), cues, times)
 
 

@@ -4,7 +4,7 @@ A measure of the partner is controlled for the animal's own behaviour, unless it
 """
 
 import itertools
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -16,7 +16,7 @@ from coop_analysis.errors import Gaps
 from coop_analysis.pose import Behaviour, near
 from coop_analysis.segments import Array
 from coop_analysis.tuning import Tuning
-from coop_analysis.variance import UniqueVariance, unique_variance_in_samples
+from coop_analysis.variance import unique_variance_in_samples
 from coop_studies.animals.neural.alignment import Aligned
 from coop_studies.animals.neural.encoders import DISTANCE, DISTANCES, PLACE, UNCONTROLLED, WITH_PARTNER
 
@@ -56,10 +56,8 @@ def distance_cells(
 
 def nose_places(aligned: Aligned, behaviour: Behaviour) -> dict[str, Array]:
     """Returns the coordinates of the animal's nose and of its partner's, indexed [signal's frame, x or y]."""
-    return {
-        who: np.column_stack([aligned.at_frames(behaviour, axis) for axis in behaviour.nose[:, animal].T])
-        for who, animal in _seats(aligned).items()
-    }
+    noses = np.apply_along_axis(lambda values: aligned.at_frames(behaviour, values), 0, behaviour.nose)
+    return {who: noses[:, animal] for who, animal in _seats(aligned).items()}
 
 
 def variance_periods(aligned: Aligned, behaviour: Behaviour) -> dict[str, tuple[str, Array]]:
@@ -67,9 +65,8 @@ def variance_periods(aligned: Aligned, behaviour: Behaviour) -> dict[str, tuple[
     epochs = _by_epoch(aligned, aligned.both_seen(behaviour))
     main = epochs[aligned.first]
     periods = {epoch or WHOLE: (epoch, frames) for epoch, frames in epochs.items()}
-    for period, holds in _around_events(aligned).items():
-        periods[period] = aligned.first, main[holds(aligned.signal.times[main])]
-    return periods
+    around = _around_events(aligned, aligned.signal.times[main])
+    return periods | {period: (aligned.first, main[mask]) for period, mask in around.items()}
 
 
 def explained_variance(
@@ -80,44 +77,32 @@ def explained_variance(
     periods = variance_periods(aligned, behaviour)
     options = aligned.settings.shuffles, aligned.seed
 
-    def explain(predictors: dict[str, Array], epoch: str, frames: Array) -> UniqueVariance:
-        """Returns Jiang et al.'s unique variance of each group of predictors, over these frames of the epoch."""
+    def measure(predictors: dict[str, Array], variables: Sequence[str], period: str) -> dict[str, Any]:
+        """Returns a period's row: what the `variables` add, and Jiang et al.'s measures of the `predictors`."""
+        epoch, frames = periods[(aligned.first or WHOLE) if period == SOCIAL_PERIOD else period]
         whole = aligned.frames(epoch)
         groups = {name: values[frames] for name, values in predictors.items()}
         samples = np.searchsorted(whole, frames)
-        return unique_variance_in_samples(aligned.signal.detrended[whole], samples, groups, *options)
-
-    def controlled(variables: Sequence[str], epoch: str, period: str) -> dict[str, float | None]:
-        """Returns the variance that the partner's `variables` add to the animal's own behaviour."""
+        variance = unique_variance_in_samples(aligned.signal.detrended[whole], samples, groups, *options)
+        row: dict[str, Any] = {"period": period} | dict.fromkeys(CONTROLLED_VARIANCE)
         if model := models.get(epoch):
-            if holds := _around_events(aligned).get(period):
-                model = model.during(holds(model.times))
+            model = model.during(_around_events(aligned, model.times).get(period, slice(None)))
             with gaps.attempt(f"controlled variance, {period}"):
-                variance = model.added_variance(variables, *options)
-                values = variance.own_behaviour, variance.added, variance.p, variance.share
-                return dict(zip(CONTROLLED_VARIANCE, values, strict=True))
-        return dict.fromkeys(CONTROLLED_VARIANCE)
+                added = model.added_variance(variables, *options)
+                row.update(zip(CONTROLLED_VARIANCE, (*added, added.share), strict=True))
+        row |= {"total": variance.total, "chance": variance.chance, "total_p": variance.p}
+        for who, ending in (("self", ""), ("partner", "_uncontrolled")):
+            if who in predictors:
+                row |= {who + ending: variance.unique[who], f"{who}_share{ending}": variance.shares[who]}
+        return row
 
     rows = []
-    for period, (epoch, frames) in periods.items():
+    for period in periods:
         with gaps.attempt(f"unique variance, {period}"):
-            variance = explain(places, epoch, frames)
-            uncontrolled = {
-                "total": variance.total,
-                "chance": variance.chance,
-                "total_p": variance.p,
-                "self": variance.unique["self"],
-                "self_share": variance.shares["self"],
-                "partner_uncontrolled": variance.unique["partner"],
-                "partner_share_uncontrolled": variance.shares["partner"],
-            }
-            rows.append({"period": period} | controlled(PLACE, epoch, period) | uncontrolled)
+            rows.append(measure(places, PLACE, period))
     with gaps.attempt("variance of social behaviours"):
         masks = np.column_stack(list(aligned.social.values()))
-        variance = explain({"social behaviour": masks}, *periods[aligned.first or WHOLE])
-        uncontrolled = {"total": variance.total, "chance": variance.chance, "total_p": variance.p}
-        added = controlled(WITH_PARTNER, aligned.first, SOCIAL_PERIOD)
-        rows.append({"period": SOCIAL_PERIOD} | added | uncontrolled)
+        rows.append(measure({"social behaviour": masks}, WITH_PARTNER, SOCIAL_PERIOD))
     return rows
 
 
@@ -140,13 +125,11 @@ def predicted_positions(aligned: Aligned, behaviour: Behaviour, gaps: Gaps) -> l
     return rows
 
 
-def _around_events(aligned: Aligned) -> dict[str, Callable[[Array], Array]]:
-    """Returns, for each period around events, a function that marks the times which lie in it."""
+def _around_events(aligned: Aligned, times: Array) -> dict[str, Array]:
+    """Marks, for each period around events, the `times` that lie in it."""
     half = PERIOD_SECONDS / 2
-    return {
-        "before pokes": lambda times: near(times, aligned.clear_pokes - half, half),
-        "after drinks": lambda times: near(times, aligned.drinks + half, half),
-    }
+    middles = {"before pokes": aligned.clear_pokes - half, "after drinks": aligned.drinks + half}
+    return {period: near(times, moments, half) for period, moments in middles.items()}
 
 
 def _seats(aligned: Aligned) -> dict[str, int]:

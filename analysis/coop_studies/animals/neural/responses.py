@@ -1,12 +1,12 @@
 """Every analysis of one neural signal, as far as the session's other data allow."""
 
+import itertools
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
 
 import coop_analysis as ca
-from coop_analysis.encoding import Residuals
 from coop_analysis.errors import Gaps
 from coop_analysis.lags import LagProfile, response_by_lag
 from coop_analysis.population import Trajectories
@@ -54,7 +54,10 @@ class SignalResults:
         """Each cell's result, by the name of the test."""
         with gaps.attempt(f"{OUTCOME} cells"):
             self.tunings[OUTCOME] = _outcome_cells(aligned)
-        self.tunings |= _controlled_social_cells(aligned, self.models, self.tunings, gaps)
+        for (epoch, model), name in itertools.product(self.models.items(), WITH_PARTNER):
+            if (test := aligned.named(name, epoch)) in self.tunings:
+                with gaps.attempt(f"{test} cells{CONTROLLED}"):
+                    self.tunings[test + CONTROLLED] = model.tuning(name, aligned.settings.shuffles, seed)
         self.bouts = _bout_counts(aligned)
 
         self.timing: LagProfile | None = None
@@ -147,9 +150,8 @@ def _bout_counts(aligned: Aligned) -> dict[str, int]:
     events = aligned.pokes | {"drink": aligned.drinks}
     counts = {name: len(decoders.covered_events(aligned, times)) for name, times in events.items()}
     counts[OUTCOME] = counts["correct poke"] + counts["missed poke"]
-    for name, mask in aligned.social.items():
-        for epoch in aligned.experiment.epochs:
-            counts[aligned.named(name, epoch)] = len(bouts(mask[aligned.frames(epoch)]))
+    for (name, mask), epoch in itertools.product(aligned.social.items(), aligned.experiment.epochs):
+        counts[aligned.named(name, epoch)] = len(bouts(mask[aligned.frames(epoch)]))
     return counts
 
 
@@ -159,20 +161,6 @@ def _outcome_cells(aligned: Aligned) -> Tuning:
     edges = (np.add.outer(aligned.pokes[name], window) for name in ("correct poke", "missed poke"))
     correct, missed = map(aligned.binned, edges)
     return compare_responses(correct[:, 0], missed[:, 0])
-
-
-def _controlled_social_cells(
-    aligned: Aligned, models: dict[str, Residuals], uncontrolled: dict[str, Tuning], gaps: Gaps
-) -> dict[str, Tuning]:
-    """Tests cells for waiting and interaction beyond the animal's own behaviour, where the `uncontrolled` test ran."""
-    tunings = {}
-    for epoch, model in models.items():
-        for name in WITH_PARTNER:
-            test = aligned.named(name, epoch)
-            if test in uncontrolled:
-                with gaps.attempt(f"{test} cells{CONTROLLED}"):
-                    tunings[test + CONTROLLED] = model.tuning(name, aligned.settings.shuffles, aligned.seed)
-    return tunings
 
 
 def responsive_cells(
@@ -205,20 +193,14 @@ def _auroc(
     aligned: Aligned, epoch: str, masks: dict[str, Array], quiet: Array, gaps: Gaps
 ) -> dict[str, Tuning]:
     """Compares each mask's frames with the `quiet` ones in this epoch. Tests with too little data go into `gaps`."""
-    frames = aligned.frames(epoch)
-    if not len(frames):
+    if not len(frames := aligned.frames(epoch)):
         gaps |= {f"{name} cells": str(ca.NotEnoughData("the epoch has no frames")) for name in masks}
         return {}
-    results = ca.auroc(
-        aligned.signal.activity[frames],
-        {name: mask[frames] for name, mask in masks.items()},
-        quiet[frames],
-        np.unique(np.searchsorted(frames, aligned.signal.bounds)),  # Shifts stay within each period.
-        shuffles=aligned.settings.shuffles,
-        seed=aligned.seed,
-        times=aligned.signal.times[frames],
-        drift_seconds=aligned.settings.drift_seconds,
-    )
+    signal, settings = aligned.signal, aligned.settings
+    masks = {name: mask[frames] for name, mask in masks.items()}
+    periods = np.unique(np.searchsorted(frames, signal.bounds))  # Shifts stay within each period.
+    options = settings.shuffles, aligned.seed, signal.times[frames], settings.drift_seconds
+    results = ca.auroc(signal.activity[frames], masks, quiet[frames], periods, *options)
     gaps |= {f"{name} cells": str(why) for name, why in results.items() if not isinstance(why, Tuning)}
     return {name: result for name, result in results.items() if isinstance(result, Tuning)}
 
@@ -245,10 +227,9 @@ def _trajectories(
     for name, class_edges in edges.items():
         with gaps.attempt(f"trajectory of {name}"):
             responses[name] = aligned.binned(class_edges)
-    paths = {}
     with gaps.attempt(f"trajectories of {what}"):
-        paths[what] = ca.trajectories(responses, baseline_bins)
-    return paths
+        return {what: ca.trajectories(responses, baseline_bins)}
+    return {}
 
 
 def _visits(aligned: Aligned, behaviour: Behaviour) -> dict[str, Array]:
@@ -256,8 +237,7 @@ def _visits(aligned: Aligned, behaviour: Behaviour) -> dict[str, Array]:
 
     A first bin of one second from the entry is the baseline. Both animals must be seen from entry to exit.
     """
-    times = behaviour.times
-    pokes = aligned.clear_pokes
+    times, pokes = behaviour.times, aligned.clear_pokes
     masks = social_masks(behaviour, aligned.signal.animal)
     visits: dict[str, list[Array]] = {name: [] for name in masks}
     for first, stop in bouts(behaviour.in_zone[:, aligned.signal.animal]):

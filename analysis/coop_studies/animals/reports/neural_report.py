@@ -13,10 +13,16 @@ from coop_analysis.population import Trajectories
 from coop_analysis.shifts import ALPHA
 from coop_studies.animals.loading.description import Description
 from coop_studies.animals.loading.signals import EVENT_SECONDS
-from coop_studies.animals.neural import responses
 from coop_studies.animals.neural.encoders import CONTROLLED, DISTANCES, UNCONTROLLED, WITH_PARTNER
 from coop_studies.animals.neural.positions import CONTROLLED_VARIANCE
-from coop_studies.animals.neural.responses import CLUSTER_EDGES, OUTCOME, Clusters, SignalResults
+from coop_studies.animals.neural.responses import (
+    CLUSTER_EDGES,
+    OUTCOME,
+    POKES,
+    VISITS,
+    Clusters,
+    SignalResults,
+)
 from coop_studies.reporting.plots import BLUE, GREY, ORANGE, literal, no_data, panels
 from coop_studies.reporting.report import Report, titled
 
@@ -52,9 +58,9 @@ def signal_findings(name: str, results: SignalResults) -> list[str]:
         sentences.append(f"{sentence}; chance is {chance}.")
     row = results.variance[0] if results.variance else {}
     if tunings.keys() >= set(DISTANCES) and row.get("partner_p") is not None:
-        cues = " and the cues" if len(results.aligned.experiment.session.cues) else ""
+        cues = " and the cues" if results.aligned.experiment.session.cues else ""
         beyond = f"beyond the animal's own movement, pokes and drinks{cues} (p = {row['partner_p']:.3f})"
-        verdict = f"It is not shown that {subject} follow the partner's place {beyond}, which does not mean that none does"
+        verdict = f"It is not shown that {subject} follow the partner's place {beyond}, though some may"
         if row["partner_share"]:
             verdict = (
                 f"The partner's place explains {row['partner']:.2%} of the variance of {subject} {beyond}"
@@ -88,25 +94,24 @@ def report_signal(report: Report, name: str, number: int, results: SignalResults
     report.heading(f"Signal {name}: {len(results.cells)} cells of {results.animal}")
     if results.timing:
         _report_timing(report, number, results.timing, len(results.cells))
+    misses = (
+        f"{results.misses_left_out} missed pokes are left out, as the partner was at its port or not seen."
+    )
     if results.misses_left_out is None:
-        report.text("Without poses, the missed pokes include any at which the partner was at its port.")
-    else:
-        report.text(
-            f"{results.misses_left_out} missed pokes are left out, as the partner was at its port or not seen."
-        )
-    report.figure(
-        f"signal_{number}",
-        _figure(results),
+        misses = "Without poses, the missed pokes include any at which the partner was at its port."
+    report.text(misses)
+    caption = (
         "(a) Cells that pass a two-sided test at 5%, not corrected over cells; by chance, up to 2.5% are on each side "
         "(dotted). n counts events or bouts. More of them find more cells, so the bars cannot be compared: "
         f'"{OUTCOME}" tests that difference itself. For a distance, the left side is more activity where it is short. '
         "A pale bar is uncontrolled: cells that follow only their own animal can pass its test. "
         "(b) The clusters of the cells that a correct poke or a drink activates. "
         "(c, d) Mean paths in the first two components, from the dot. Crosses are 1 s apart around pokes, and five "
-        "steps of warped time apart in visits.",
-        vector=True,
+        "steps of warped time apart in visits."
     )
-    _report_variance(report, number, results)
+    report.figure(f"signal_{number}", _figure(results), caption, vector=True)
+    if results.variance:
+        _report_variance(report, number, results)
     for key, text in TABLES.items():
         if summary[key]:
             report.text(text)
@@ -144,8 +149,6 @@ def _report_timing(report: Report, number: int, timing: LagProfile, cells: int) 
 
 
 def _report_variance(report: Report, number: int, results: SignalResults) -> None:
-    if not results.variance:
-        return
     report.text(
         "Fractions of the population's variance. Own behaviour is what the encoding model explains in held-out blocks. "
         "Partner is what the partner's place adds to it, or in the last row what waiting and interaction add. "
@@ -153,10 +156,8 @@ def _report_variance(report: Report, number: int, results: SignalResults) -> Non
     )
     rows = results.variance
     report.table(titled({key: row[key] for key in ("period", *CONTROLLED_VARIANCE)}) for row in rows)
-    report.table(
-        (titled({key: row[key] for key in row if key not in CONTROLLED_VARIANCE}) for row in rows),
-        folded="Jiang et al.'s unique variance by PLSR, which is uncontrolled",
-    )
+    uncontrolled = (titled({key: row[key] for key in row if key not in CONTROLLED_VARIANCE}) for row in rows)
+    report.table(uncontrolled, folded="Jiang et al.'s unique variance by PLSR, which is uncontrolled")
     if periods := [row for row in results.variance if "self_share" in row]:
         caption = (
             f"Shares of the explained variance of {len(results.cells)} cells. (a) The partner's place, beyond the "
@@ -171,7 +172,7 @@ def _figure(results: SignalResults) -> Figure:
     figure, (cells, clusters, *others) = panels(2, 2, width=5.4, height=height)
     _fractions(cells, results)
     _clusters(clusters, results.clusters)
-    for ax, what in zip(others, (responses.POKES, responses.VISITS), strict=True):
+    for ax, what in zip(others, (POKES, VISITS), strict=True):
         _paths(ax, results.paths.get(what))
         ax.set_title(what.capitalize())
     return figure
@@ -207,9 +208,7 @@ def _clusters(ax: Axes, clusters: Clusters | None) -> None:
     order = np.argsort(clusters.labels, kind="stable")
     profiles = clusters.profiles[order]
     limit = np.abs(profiles).max()
-    image = ax.imshow(
-        profiles, aspect="auto", cmap="RdBu_r", vmin=-limit, vmax=limit, interpolation="nearest"
-    )
+    image = ax.imshow(profiles, "RdBu_r", aspect="auto", vmin=-limit, vmax=limit, interpolation="nearest")
     ax.figure.colorbar(image, ax=ax, label="Activity (s.d.)")
     for last in np.flatnonzero(np.diff(clusters.labels[order])):
         ax.axhline(last + 0.5, color="black", linewidth=0.6)
@@ -217,10 +216,8 @@ def _clusters(ax: Axes, clusters: Clusters | None) -> None:
     events = ("poke", "drink")[: profiles.shape[1] // bins]
     seconds = np.array([-2, 0, 2])
     places = np.interp(seconds, CLUSTER_EDGES, np.arange(bins + 1) - 0.5)
-    ax.set_xticks(
-        np.add.outer(bins * np.arange(len(events)), places).ravel(),
-        [f"{second}" if second else f"0\n{event}" for event in events for second in seconds],
-    )
+    labels = [f"{second}" if second else f"0\n{event}" for event in events for second in seconds]
+    ax.set_xticks(np.add.outer(bins * np.arange(len(events)), places).ravel(), labels)
     ax.axvline(bins - 0.5, color="black", linewidth=0.6)
     ax.locator_params("y", integer=True)
     ax.set(xlabel="Time from the event (s)", ylabel=f"Cell (n = {len(profiles)})")
