@@ -5,6 +5,7 @@ import pytest
 
 from coop_analysis import encoding
 from coop_analysis.pose import near
+from coop_analysis.timeline import without_drift
 from coop_studies.animals.cohort.findings import group_findings
 from coop_studies.animals.examples import simulation
 from coop_studies.animals.examples.session import simulate_session, write_session
@@ -79,12 +80,13 @@ def test_cells_for_the_distance_between_the_noses_are_found(tmp_path):
 def test_slow_noise_in_many_cells_does_not_add_up_to_a_finding():
     rng = np.random.default_rng(0)
 
-    def slow(columns):
-        return self_tuned.calcium(rng.normal(size=(2400, columns)), decay=1)
-
     times = np.arange(2400) * encoding.BIN_SECONDS
-    model = encoding.fit_encoding(slow(1500), {"x": slow(1)[:, 0]}, slow(150), times)
-    assert model.added_variance(["x"]).p > 0.05
+
+    def slow(columns):
+        return without_drift(self_tuned.calcium(rng.normal(size=(len(times), columns)), decay=1), times)
+
+    models = (encoding.fit_encoding(slow(600), {"x": slow(1)[:, 0]}, slow(50), times) for _ in range(5))
+    assert np.mean([model.added_variance(["x"]).p for model in models]) > 0.4
 
 
 @pytest.mark.slow
