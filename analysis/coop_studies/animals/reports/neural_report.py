@@ -58,8 +58,8 @@ def signal_findings(name: str, results: SignalResults) -> list[str]:
         sentences.append(f"{sentence}; chance is {chance}.")
     row = results.variance[0] if results.variance else {}
     if tunings.keys() >= set(DISTANCES) and row.get("partner_p") is not None:
-        cues = " and the cues" if results.aligned.experiment.session.cues else ""
-        beyond = f"beyond the animal's own movement, pokes and drinks{cues} (p = {row['partner_p']:.3f})"
+        cues = "the cues and " if results.aligned.experiment.session.cues else ""
+        beyond = f"beyond {cues}the animal's own movement, pokes and drinks (p = {row['partner_p']:.3f})"
         verdict = f"It is not shown that {subject} follow the partner's place {beyond}, though some may"
         if row["partner_share"]:
             verdict = (
