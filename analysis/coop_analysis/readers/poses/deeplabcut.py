@@ -4,7 +4,7 @@ import io
 import pickle
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import NoReturn
 
 import h5py
 import numpy as np
@@ -20,6 +20,9 @@ Frame = tuple[list[Sequence[str]], Array, Array]
 
 class _PlainData(pickle.Unpickler):
     """Builds lists, tuples and text. It can reach no class or function, so nothing in the file is run."""
+
+    def __init__(self, content: bytes) -> None:
+        super().__init__(io.BytesIO(content), encoding="utf-8")
 
     def find_class(self, module: str, name: str) -> NoReturn:
         raise pickle.UnpicklingError(f"its labels ask for {module}.{name}, which is not run. Use its CSV")
@@ -37,8 +40,8 @@ def _table(group: h5py.Group) -> Frame:
     """Reads pandas' HDF5 format "table", in which DeepLabCut saves."""
     table = group["table"]
     rows = table[()]
-    blocks = _unpickled(group.attrs["values_cols"])
-    labels = [label for block in blocks for label in _unpickled(table.attrs[f"{block}_kind"])]
+    blocks = _PlainData(group.attrs["values_cols"]).load()
+    labels = [label for block in blocks for label in _PlainData(table.attrs[f"{block}_kind"]).load()]
     labels = [[label] if isinstance(label, str) else list(map(str, label)) for label in labels]
     return labels, np.column_stack([rows[block] for block in blocks]), rows["index"]
 
@@ -60,7 +63,3 @@ def _labels(group: h5py.Group, key: str) -> list[Sequence[str]]:
         levels = [group[f"{key}_level{n}"][()][group[f"{key}_label{n}"][()]] for n in range(depth)]
     texts = [np.char.decode(level, "utf-8") if level.dtype.kind == "S" else level for level in levels]
     return [list(map(str, label)) for label in zip(*texts, strict=True)]
-
-
-def _unpickled(content: bytes) -> Any:
-    return _PlainData(io.BytesIO(content), encoding="utf-8").load()

@@ -61,11 +61,9 @@ class Poses:
     def describe(self) -> str:
         """Lists the tracks for a message, the longest first, with the frames that they span."""
         frames = {track: np.flatnonzero(self._seen(track)) for track in self.tracks}
-        ranked = sorted(frames.items(), key=lambda item: -len(item[1]))
-        return ", ".join(
-            f"{track!r} ({len(f)} frames{f', {f[0]} to {f[-1]}' if len(f) else ''})"
-            for track, f in ranked[:40]
-        )
+        ranked = sorted(frames, key=lambda track: -len(frames[track]))[:40]
+        spans = {track: f", {at[0]} to {at[-1]}" for track, at in frames.items() if len(at)}
+        return ", ".join(f"{track!r} ({len(frames[track])} frames{spans.get(track, '')})" for track in ranked)
 
     def _seen(self, track: str) -> Array:
         return np.asarray(np.isfinite(self.points[:, self.tracks.index(track)]).any(axis=(1, 2)))
@@ -122,11 +120,8 @@ def split_by_names(poses: Poses, wanted: Sequence[str]) -> Poses:
     if len(poses.tracks) != 1 or wanted[0].casefold() in folded:
         return poses
     found = [re.fullmatch(f"(.*){re.escape(wanted[0])}(.*)", part, re.IGNORECASE) for part in poses.parts]
-    affixes = [
-        (match[1], match[2])
-        for match in filter(None, found)
-        if all(f"{match[1]}{name}{match[2]}".casefold() in folded for name in wanted)
-    ]
+    around = [(match[1], match[2]) for match in found if match]
+    affixes = [affix for affix in around if all(name.join(affix).casefold() in folded for name in wanted)]
     frames = np.arange(len(poses.points))
     confidence = np.full(poses.points.shape[:3], np.nan) if poses.confidence is None else poses.confidence
     series = []

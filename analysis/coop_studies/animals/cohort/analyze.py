@@ -60,10 +60,8 @@ def _write_results(
     gathered = Gatherer()
     tables = gathered.gather(sessions.records())
     last_sessions = list(itertools.chain(*gathered.last_sessions.values()))
-    options = {
-        entry.labels.condition: (entry.description.window, entry.description.shuffles, seed)
-        for entry in cohort.entries
-    }
+    by_condition = {entry.labels.condition: entry.description for entry in cohort.entries}
+    options = {name: (settings.window, settings.shuffles, seed) for name, settings in by_condition.items()}
     tables.classes = class_rows(last_sessions, options)
     findings = group_findings(tables, cohort.comparisons, cohort.settings.last_days)
     listing = {

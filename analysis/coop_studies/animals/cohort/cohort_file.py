@@ -36,7 +36,11 @@ class Cohort:
     def find(self, wanted: str) -> Entry:
         """Returns the session that `PAIR,DAY` or `PAIR,DAY,CONDITION` names."""
         parts = [folded(part) for part in wanted.split(",", 2)]
-        found = [entry for entry in self.entries if _fits(parts, entry.labels)]
+        found = []
+        for entry in self.entries:
+            pair, day, condition, date = (folded(str(label)) for label in vars(entry.labels).values())
+            if parts in ([pair, day, condition][: len(parts)], [pair, date, condition][: len(parts)]):
+                found.append(entry)
         if len(found) != 1:
             example = (found or self.entries)[0].labels
             raise InputError(
@@ -44,11 +48,6 @@ class Cohort:
                 + ",".join(filter(None, (example.pair, str(example.day), example.condition)))
             )
         return found[0]
-
-
-def _fits(parts: list[str], labels: Labels) -> bool:
-    names = [(labels.pair, day, labels.condition) for day in (str(labels.day), labels.date)]
-    return any(parts == [folded(part) for part in name[: len(parts)]] for name in names)
 
 
 def read_cohort(source: Path, overrides: dict[str, Any]) -> Cohort:

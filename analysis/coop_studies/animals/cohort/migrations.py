@@ -29,7 +29,5 @@ def up_to_date(record: dict[str, Any], events: dict[str, Any]) -> dict[str, Any]
 def marked_as_uncontrolled(values: dict[str, Any]) -> dict[str, Any]:
     """Renames the measures of the partner, which earlier releases stored uncontrolled under the plain names."""
     prefixes = ("unique variance:partner", "unique share:partner", "variance:social behaviours")
-    return {
-        name + UNCONTROLLED if name.startswith(prefixes) or name.endswith(DISTANCE) else name: value
-        for name, value in values.items()
-    }
+    of_partner = {name for name in values if name.startswith(prefixes) or name.endswith(DISTANCE)}
+    return {name + UNCONTROLLED if name in of_partner else name: value for name, value in values.items()}

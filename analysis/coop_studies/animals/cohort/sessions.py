@@ -53,10 +53,9 @@ class Sessions:
         """Loads each new session, and refuses the cohort if anything is wrong. Returns notes on the whole cohort."""
         faults = self.cohort.faults
         outlines = {job.name: self._outline(entry, job) for entry, job in self.jobs if job in self.store}
-        checks = {
-            Job(check_session, {}, objects={"entry": entry, "folder": self.folder}): job.name
-            for entry, job in self.waiting
-        }
+        checks = {}
+        for entry, job in self.waiting:
+            checks[Job(check_session, {}, objects={"entry": entry, "folder": self.folder})] = job.name
         if checks:
             with (
                 display.current().progress("Checking sessions") as show,

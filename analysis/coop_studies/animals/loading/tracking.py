@@ -4,7 +4,7 @@ import dataclasses
 import unicodedata
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import NamedTuple, TypeVar
+from typing import TypeVar
 
 import numpy as np
 
@@ -28,15 +28,6 @@ TWO_POINTS = (
     "Places and decisions then hold, but approaches are only a guess"
 )
 T = TypeVar("T")
-
-
-class _Filmed(NamedTuple):
-    """One animal's track in a pose file."""
-
-    parts: Array
-    """The body parts' coordinates, indexed [frame, nose or head, x or y]."""
-    times: Array
-    has_clock: bool
 
 
 def folded(name: str) -> str:
@@ -64,20 +55,20 @@ def load_poses(
     source = settings.file
     files = [source] * 2 if isinstance(source, str) else _by_animal("file", source, animals)
     notes: list[str] = []
-    filmed: dict[str, _Filmed] = {}
+    filmed = []
     for file in dict.fromkeys(files):
         in_file = [animal for animal, its_file in zip(animals, files, strict=True) if its_file == file]
-        filmed |= _read(file, settings, folder, in_file, animals, notes)
-    times, frames = common_frames([filmed[animal].times for animal in animals])
+        filmed += _read(file, settings, folder, in_file, animals, notes)
+    tracks, track_times, has_clocks = zip(*filmed, strict=True)
+    times, frames = common_frames(track_times)
     parts = np.full((2, len(times), 2, 2), np.nan)
-    for place, animal in enumerate(animals):
-        parts[:, frames[place], place] = filmed[animal].parts.swapaxes(0, 1)
+    for place, track in enumerate(tracks):
+        parts[:, frames[place], place] = track.swapaxes(0, 1)
     name = " and ".join(dict.fromkeys(files))
     clocks.check_overlap(name, times, np.r_[session.times])
     limits = Thresholds(**description.thresholds)
     behaviour = social_behaviour(parts[0], parts[1], times, session.times, arena, limits)
-    has_clock = all(track.has_clock for track in filmed.values())
-    stream = clocks.LoadedStream(name, settings, times, has_clock, notes=notes)
+    stream = clocks.LoadedStream(name, settings, times, all(has_clocks), notes=notes)
     stream.confirmed = all([_at_port(stream, behaviour, session, animal) for animal in range(2)])  # noqa: C419
     for place in range(2):
         _count_gaps(stream, behaviour, session, place)
@@ -94,8 +85,11 @@ def _by_animal(what: str, values: Mapping[str, T], animals: Sequence[str]) -> li
 
 def _read(
     file: str, settings: Pose, folder: Path, in_file: list[str], animals: Sequence[str], notes: list[str]
-) -> dict[str, _Filmed]:
-    """Reads the nose and head of the animals that are `in_file`, and adds to the `notes` what it leaves out."""
+) -> list[tuple[Array, Array, bool]]:
+    """Reads the nose and head of the animals that are `in_file`, and adds to the `notes` what it leaves out.
+
+    Each gets its points, indexed [frame, nose or head, x or y], their times, and whether those are a file's clock.
+    """
     is_array = Path(file).suffix.lower() == ".npy"
     if settings.parts and not is_array:
         raise DataError(f"{file} names its own body parts: leave out parts")
@@ -134,7 +128,7 @@ def _read(
                 f"{LONGEST_STRAIGHT} s, as when a program fills a gap. They count as missing."
             )
     has_clock = poses.times is not None or settings.times is not None
-    return {animal: _Filmed(parts[:, place], times, has_clock) for place, animal in enumerate(in_file)}
+    return [(points, times, has_clock) for points in parts.swapaxes(0, 1)]
 
 
 def _default_tracks(file: str, poses: Poses, in_file: list[str], animals: Sequence[str]) -> list[list[str]]:

@@ -90,7 +90,14 @@ def report_events(report: Report, events: EventResults) -> None:
         report.heading("Conditions")
         report_finding(report, events.conditions)
     if events.stimulation:
-        _stimulation(report, events.stimulation, labels)
+        report.heading("Stimulation")
+        report.text(
+            "A mark is for the next trial. Followed is the share of the marks that a trial follows in time, and "
+            "success the share of those trials that are correct. A cohort file tests these over pairs."
+        )
+        unused = {*LABELS, "period"} - {*labels}
+        rows = [{name: row[name] for name in row if name not in unused} for row in events.stimulation]
+        report.table(map(titled, rows))
 
 
 def _verdict_columns(row: dict[str, Any]) -> dict[str, Any]:
@@ -107,16 +114,6 @@ def _verdict_columns(row: dict[str, Any]) -> dict[str, Any]:
 
 def _or_no_data(value: Any) -> Any:
     return NO_DATA if value is None else value
-
-
-def _stimulation(report: Report, rows: list[dict[str, Any]], labels: list[str]) -> None:
-    report.heading("Stimulation")
-    report.text(
-        "A mark is for the next trial. Followed is the share of the marks that a trial follows in time, and "
-        "success the share of those trials that are correct. A cohort file tests these over pairs."
-    )
-    unused = {*LABELS, "period"} - {*labels}
-    report.table(titled({name: value for name, value in row.items() if name not in unused}) for row in rows)
 
 
 def _trials(session: Session, settings: Description) -> pd.DataFrame:
