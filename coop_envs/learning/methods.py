@@ -122,13 +122,11 @@ def reward_hook(training: PPOTraining, lowest_reward: float = 0) -> Hook | None:
     have learned to avoid that reward.
     """
     hooks: dict[str, Any] = {}
-    smoothing = training.reward_smoothing
     if training.reward_sharing:
         hooks["reward_sharing"] = partial(share_rewards, weight=training.reward_sharing)
     if training.envy or training.guilt:
-        hooks["envy"] = partial(
-            inequity_aversion, envy=training.envy, guilt=training.guilt, smoothing=smoothing
-        )
+        envy, guilt, smoothing = training.envy, training.guilt, training.reward_smoothing
+        hooks["envy"] = partial(inequity_aversion, envy=envy, guilt=guilt, smoothing=smoothing)
     if training.svo_weight:
         hooks["svo_weight"] = partial(_oriented, training, lowest_reward)
     return _together(hooks | {"reward_fn": training.reward_fn})
@@ -139,9 +137,8 @@ def _oriented(training: PPOTraining, lowest_reward: float, rewards: Array) -> Ar
     origin = training.svo_origin
     if origin is None:
         origin = min(0, lowest_reward, rewards.min())
-    return social_value_orientation(
-        rewards, training.svo_angle, training.svo_weight, training.reward_smoothing, origin
-    )
+    smoothing = training.reward_smoothing
+    return social_value_orientation(rewards, training.svo_angle, training.svo_weight, smoothing, origin)
 
 
 def towards_floor(value: float, floor: float, decayed: float) -> float:
@@ -154,27 +151,23 @@ def advantage_hook(training: PPOTraining, decayed: float = 0) -> Hook | None:
 
     `decayed` is the share of the decay schedule that has passed.
     """
-    weight = towards_floor(training.alignment_weight, training.alignment_floor, decayed)
     hooks: dict[str, Any] = {}
     if training.alignment_weight:
-        hooks["alignment_weight"] = partial(
-            align_advantages, weight=weight, discount=training.alignment_discount
-        )
+        weight = towards_floor(training.alignment_weight, training.alignment_floor, decayed)
+        discount = training.alignment_discount
+        hooks["alignment_weight"] = partial(align_advantages, weight=weight, discount=discount)
     return _together(hooks | {"advantage_fn": training.advantage_fn})
 
 
 def _together(hooks: dict[str, Any]) -> Hook | None:
-    """Returns one function that applies all the hooks which are not None, or None if there are none."""
-    functions = {name: _function(name, hook) for name, hook in hooks.items() if hook is not None}
+    """Returns one function that applies all the hooks, each a function or `FILE.py:NAME`, or None if all are None."""
+    functions = {}
+    for name, hook in hooks.items():
+        if hook is not None:
+            functions[name] = user_code.load(hook) if isinstance(hook, str) else hook
+            if not callable(functions[name]):
+                raise InputError(f"{name} must be a function, not {type(functions[name]).__name__}")
     return partial(_apply, functions) if functions else None
-
-
-def _function(name: str, hook: Any) -> Hook:
-    """Returns the function that a setting holds, loading it from its file if need be."""
-    function: Hook = user_code.load(hook) if isinstance(hook, str) else hook
-    if not callable(function):
-        raise InputError(f"{name} must be a function, not {type(function).__name__}")
-    return function
 
 
 def _apply(hooks: dict[str, Hook], values: Array) -> Array:

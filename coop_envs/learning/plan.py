@@ -110,9 +110,8 @@ class Plan:
 
     def ends_terminal(self, stage: str) -> bool:
         """Whether no value is counted after the last step of a stage's truncated episodes."""
-        return {"never": False, "always": True, "last_stage": not self.is_early(stage)}[
-            self.training.terminal_end
-        ]
+        when = self.training.terminal_end
+        return when == "always" or (when == "last_stage" and not self.is_early(stage))
 
     @cached_property
     def scenario_choice(self) -> ScenarioChoice | None:
@@ -137,11 +136,9 @@ class Plan:
         if self.scenario:
             return self.background()
         partners = [make_player(self.task, policy) for policy in self.training.pool_partners or ()]
-        return (
-            partners
-            if self.training.clone_partners
-            else with_teammates(partners, self.game, self.spaces.seats)
-        )
+        if self.training.clone_partners:
+            return partners
+        return with_teammates(partners, self.game, self.spaces.seats)
 
     def pair_seating(self, episodes: int, fixed: int, rng: np.random.Generator) -> Array:
         """Seats each pair for `episodes` episodes: by itself, or with one of the scenario's `fixed` players."""
@@ -165,9 +162,8 @@ class Plan:
         columns = [np.tile(np.arange(pairs), mixed)]
         for _ in range(1, seats):
             order = rng.permutation(pairs)
-            columns.append(
-                np.array([np.roll(order, shift) for shift in balanced_draws(pairs, mixed, rng)], int).ravel()
-            )
+            shifts = balanced_draws(pairs, mixed, rng)
+            columns.append(np.array([np.roll(order, shift) for shift in shifts], int).ravel())
         rows = [self._agent(np.column_stack(columns), np.arange(seats))]
         for pair, seat in np.ndindex(pairs if fixed else 0, seats):
             partners = len(self.agents) + balanced_draws(fixed, with_fixed, rng)
@@ -231,24 +227,23 @@ class Plan:
             raise InputError("past_self_share has no effect when every episode is with pool_partners")
 
     def _check_stages(self) -> None:
-        stages = self.training.stages
-        if not stages:
+        if not self.training.stages:
             raise InputError("no stage has any iterations")
-        games = [self.game_in(stage) for stage in stages]
-        for stage, game in zip(stages, games, strict=True):
-            if game != self.game and (
-                self.task.rules.spaces(game) != self.spaces or game.max_cycles != self.game.max_cycles
-            ):
+        games = {stage: self.game_in(stage) for stage in self.training.stages}
+        for stage, game in games.items():
+            if game == self.game:
+                continue
+            if self.task.rules.spaces(game) != self.spaces or game.max_cycles != self.game.max_cycles:
                 raise InputError(
                     f"the stage {stage} changes the seats, the spaces or max_cycles, which it may not"
                 )
 
     def _check_sizes(self) -> None:
         training, cycles = self.training, self.game.max_cycles
-        if self.pairs * self.agents_per_pair > MAX_AGENTS:
+        networks = self.pairs * self.agents_per_pair
+        if networks > MAX_AGENTS:
             raise InputError(
-                f"this run has {self.pairs * self.agents_per_pair:,} networks, and the limit is {MAX_AGENTS}. "
-                "Set share_parameters=true"
+                f"this run has {networks:,} networks, and the limit is {MAX_AGENTS}. Set share_parameters=true"
             )
         inputs, outputs = self._network_ends
         check_memory(

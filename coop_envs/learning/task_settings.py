@@ -46,24 +46,9 @@ def ppo_settings(task: Task, defaults: Mapping[str, Any]) -> tuple[type[Networks
 
 
 _RESERVED = (
-    "seed",
-    "seeds",
-    "recipe",
-    "task",
-    "out",
-    "resume",
-    "address",
-    "workers",
-    "grid",
-    "pair",
-    "episodes",
-    "scenarios",
-    "cross_play",
-    "policies",
-    "methods",
-    "source",
-    "iterations",
-    "partners",
+    *("task", "recipe", "seed", "seeds", "iterations", "grid", "methods"),  # what is trained
+    *("out", "resume", "address", "workers"),  # where it runs
+    *("source", "policies", "pair", "partners", "scenarios", "cross_play", "episodes"),  # what is evaluated
     "render_mode",
 )
 """The jobs and environments take these arguments beside a game's settings, so no setting may have such a name."""

@@ -11,11 +11,9 @@ from typing import Any
 
 from coop_envs.user_code.origins import LOADED_PACKAGE
 
+_ONCE_IN_BATCHED = ("game", "methods", "players", "recording", "scenario", "settings")
 OLD_MODULES = {
-    *(
-        f"coop_envs.batched.{name}"
-        for name in ("game", "methods", "players", "recording", "scenario", "settings")
-    ),
+    *(f"coop_envs.batched.{name}" for name in _ONCE_IN_BATCHED),
     *(f"coop_envs.{name}" for name in ("batched", "core.registry", "faces", "faces.parallel", "tasks")),
     *(f"coop_training.ppo.{name}" for name in ("algorithm", "learner", "networks")),
     *(f"coop_training.population.{name}" for name in ("algorithm", "config")),

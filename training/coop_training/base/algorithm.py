@@ -51,9 +51,8 @@ class TaskAlgorithm(Algorithm):
     def export(self, folder: Path) -> None:
         """Writes `metrics.csv` and the agent files."""
         table = io.StringIO()
-        writer = csv.DictWriter(
-            table, {name: None for row in self.history for name in row}, lineterminator="\n"
-        )
+        columns = {name: None for row in self.history for name in row}
+        writer = csv.DictWriter(table, columns, lineterminator="\n")
         writer.writeheader()
         writer.writerows(self.history)
         write_atomically(folder / "metrics.csv", table.getvalue())

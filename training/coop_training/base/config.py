@@ -10,6 +10,7 @@ from coop_envs.core.settings import check_seed
 from coop_envs.running.recipes import Recipe, TaskSettings, check_effects, find_recipe, resolve
 from coop_envs.tasks.task import Task
 from coop_training.base import honoured
+from coop_training.base.rllib_env import is_task_env
 
 
 class TaskConfig(AlgorithmConfig):
@@ -22,6 +23,7 @@ class TaskConfig(AlgorithmConfig):
     stock_honours: ClassVar[set[str]] = honoured.STOCK_RUNNER
     """RLlib's settings that work only on its stock runner, and therefore in evaluation."""
 
+    env: Any
     task: Task
     recipe: str
     runner: str
@@ -110,19 +112,18 @@ class TaskConfig(AlgorithmConfig):
     def _refuse_what_is_ignored(self) -> None:
         """Refuses each of RLlib's settings that a user has changed, and that this algorithm or runner would ignore."""
         defaults = type(self)().use_task(self.task, self._recipe.name, 0, {})
-        for name in honoured.changed(
-            self, defaults, {*self.honours, *self.setting_names(), *self.derived_attributes()}
-        ):
+        allowed = {*self.honours, *self.setting_names(), *self.derived_attributes()}
+        for name in honoured.changed(self, defaults, allowed):
             if name not in self.stock_honours:
                 raise honoured.refusal(name, self.learner_name)
             if self.runner == "batched":
-                raise _needs_stock_runner(name)
+                raise honoured.needs_stock_runner(name)
         if self.runner == "batched" and (hooks := honoured.overridden_callbacks(self, defaults)):
-            raise _needs_stock_runner(f"the callback {hooks[0]}")
+            raise honoured.needs_stock_runner(f"the callback {hooks[0]}")
 
     def derived_attributes(self) -> set[str]:
         """Returns the names of the attributes that hold what `fit_to_settings` put there, and nothing of the user's."""
-        raise NotImplementedError
+        return {"env"} if self.env is None or is_task_env(self.env) else set()
 
     def _check_evaluation(self) -> None:
         """Refuses what `evaluation_config` sets in vain. Evaluation plays on the stock runner, and learns nothing."""
@@ -137,7 +138,3 @@ class TaskConfig(AlgorithmConfig):
         if ignored := honoured.changed(evaluation, unchanged.get_evaluation_config_object(), allowed):
             raise honoured.refusal(f"evaluation_config's {ignored[0]}", self.learner_name)
         evaluation.game()
-
-
-def _needs_stock_runner(what: str) -> InputError:
-    return InputError(f'the batched runner would bypass {what}: use runner="stock"')

@@ -12,66 +12,34 @@ from ray.rllib.core.learner.learner import Learner
 from coop_envs.core.errors import InputError
 
 EVALUATION = {
-    "custom_evaluation_function",
+    *("evaluation_config", "custom_evaluation_function", "evaluation_force_reset_envs_before_iteration"),
+    *("evaluation_interval", "evaluation_duration", "evaluation_duration_unit"),
+    *("evaluation_num_env_runners", "evaluation_parallel_to_training", "evaluation_sample_timeout_s"),
     "evaluation_auto_duration_max_env_steps_per_sample",
     "evaluation_auto_duration_min_env_steps_per_sample",
-    "evaluation_config",
-    "evaluation_duration",
-    "evaluation_duration_unit",
-    "evaluation_force_reset_envs_before_iteration",
-    "evaluation_interval",
-    "evaluation_num_env_runners",
-    "evaluation_parallel_to_training",
-    "evaluation_sample_timeout_s",
 }
 EVERYWHERE = EVALUATION | {
-    "algo_class",
-    "callbacks_class",
-    "callbacks_on_algorithm_init",
-    "callbacks_on_checkpoint_loaded",
-    "callbacks_on_evaluate_end",
-    "callbacks_on_evaluate_start",
-    "callbacks_on_train_result",
-    "custom_resources_for_main_process",
-    "disable_env_checking",
-    "env_config",
-    "log_level",
-    "log_sys_usage",
-    "metrics_num_episodes_for_smoothing",
-    "num_cpus_for_main_process",
-    "placement_strategy",
-    "policies",
-    "recipe",
-    "seed",
-    "task",
+    *("algo_class", "task", "recipe", "seed", "env_config", "disable_env_checking", "policies"),
+    *("callbacks_class", "callbacks_on_algorithm_init", "callbacks_on_checkpoint_loaded"),
+    *("callbacks_on_train_result", "callbacks_on_evaluate_start", "callbacks_on_evaluate_end"),
+    *("num_cpus_for_main_process", "custom_resources_for_main_process", "placement_strategy"),
+    *("log_level", "log_sys_usage", "metrics_num_episodes_for_smoothing"),
 }
 STOCK_CALLBACKS = (
     "on_environment_created",
-    "on_episode_created",
-    "on_episode_end",
-    "on_episode_start",
-    "on_episode_step",
+    *("on_episode_created", "on_episode_end", "on_episode_start", "on_episode_step"),
     "on_sample_end",
 )
 STOCK_RUNNER = {
     *(f"callbacks_{hook}" for hook in STOCK_CALLBACKS),
-    "_env_to_module_connector",
-    "_module_to_env_connector",
-    "env",
-    "env_runner_cls",
-    "episode_lookback_horizon",
-    "policy_mapping_fn",
+    *("env", "env_runner_cls", "policy_mapping_fn"),
+    *("_env_to_module_connector", "_module_to_env_connector", "episode_lookback_horizon"),
 }
 """The settings that only RLlib's stock runner reads."""
 
 BOOKKEEPING = {
-    "class",
-    "_is_atari",
-    "_is_frozen",
-    "_per_module_overrides",
-    "in_evaluation",
-    "is_new_work",
-    "simple_optimizer",
+    *("class", "_is_atari", "_is_frozen", "in_evaluation", "simple_optimizer"),
+    *("_per_module_overrides", "is_new_work"),
 }
 """These are no settings: RLlib or the config writes them itself."""
 
@@ -106,36 +74,32 @@ def refusal(name: str, learner: str) -> InputError:
     return InputError(f"{name} has no effect on {learner}. {advice}")
 
 
+def needs_stock_runner(what: str) -> InputError:
+    return InputError(f'the batched runner would bypass {what}: use runner="stock"')
+
+
 def overridden_callbacks(config: AlgorithmConfig, reference: AlgorithmConfig) -> list[str]:
     """Returns the hooks that the config's callback classes override, and that only the stock runner calls."""
     classes = config.callbacks_class
     if not isinstance(classes, list | tuple):
         classes = [classes]
-    return [
-        hook
-        for hook in STOCK_CALLBACKS
-        if any(
-            getattr(callback, hook, None) not in (None, getattr(reference.callbacks_class, hook))
-            for callback in classes
-        )
-    ]
+    overridden = []
+    for hook in STOCK_CALLBACKS:
+        default = getattr(reference.callbacks_class, hook)
+        if any(getattr(callback, hook, None) not in (None, default) for callback in classes):
+            overridden.append(hook)
+    return overridden
 
 
 def check_learner(learner: type, base: type, called: Collection[str]) -> None:
     """Refuses a learner class that overrides one of RLlib's hooks, unless `base` is known to call it."""
     if not issubclass(learner, base):
         raise InputError(f"learner_class must be a subclass of {base.__module__}.{base.__name__}")
-    rllib_classes = [
-        parent
-        for parent in base.__mro__
-        if issubclass(parent, Learner) and parent.__module__.startswith("ray.")
-    ]
-    hooks = {
-        name
-        for parent in rllib_classes
-        for name, member in vars(parent).items()
-        if callable(member) and not name.startswith("__")
-    }
+    hooks: set[str] = set()
+    for parent in base.__mro__:
+        if issubclass(parent, Learner) and parent.__module__.startswith("ray."):
+            methods = (name for name, member in vars(parent).items() if callable(member))
+            hooks |= {name for name in methods if not name.startswith("__")}
     skipped = sorted(name for name in hooks - set(called) if getattr(learner, name) != getattr(base, name))
     if skipped:
         raise InputError(

@@ -10,9 +10,7 @@ from unittest import mock
 from ray import cloudpickle
 
 from coop_envs.tasks.registry import find_task
-from coop_envs.tasks.scenario import (
-    Partners as Partners,  # exported, because a task that is stored whole names it
-)
+from coop_envs.tasks.scenario import Partners as Partners  # exported, because a stored task names it
 from coop_envs.tasks.task import RETURN_PER_STEP, Task
 
 
@@ -29,10 +27,8 @@ def _public_path(value: Any) -> str | None:
         task_package = ".".join(value.__module__.split(".")[:2])
         for name in ("coop_envs", "coop_training", task_package):
             package = sys.modules.get(name)
-            if (
-                value.__name__ in getattr(package, "__all__", ())
-                and getattr(package, value.__name__) is value
-            ):
+            is_exported = value.__name__ in getattr(package, "__all__", ())
+            if is_exported and getattr(package, value.__name__) is value:
                 return f"{name}:{value.__name__}"
     return None
 

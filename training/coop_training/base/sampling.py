@@ -10,13 +10,7 @@ from unittest import mock
 import numpy as np
 import torch
 from ray.rllib.env.multi_agent_episode import MultiAgentEpisode
-from ray.rllib.utils.metrics import (
-    EPISODE_AGENT_RETURN_MEAN,
-    EPISODE_MODULE_RETURN_MEAN,
-    NUM_ENV_STEPS_SAMPLED,
-    NUM_ENV_STEPS_SAMPLED_LIFETIME,
-    NUM_EPISODES,
-)
+from ray.rllib.utils import metrics
 
 from coop_envs.core.arrays import Array
 from coop_envs.core.errors import InputError
@@ -137,15 +131,15 @@ def log_episodes(runner: Any, lengths: Array, returns: Array, modules: Array) ->
             runner.metrics.log_value(f"episode_{name}_{reduction}", value, reduce=reduction, window=window)
     for seat in np.flatnonzero(seated.any(axis=0)):
         mean = float(returns[seated[:, seat], seat].mean())
-        runner.metrics.log_value((EPISODE_AGENT_RETURN_MEAN, f"agent_{seat}"), mean, window=window)
+        runner.metrics.log_value((metrics.EPISODE_AGENT_RETURN_MEAN, f"agent_{seat}"), mean, window=window)
     for module in np.unique(modules[seated]).tolist():
         its_seats = modules == module
         mean = float(returns[its_seats].sum() / its_seats.any(axis=1).sum())
-        runner.metrics.log_value((EPISODE_MODULE_RETURN_MEAN, module), mean, window=window)
+        runner.metrics.log_value((metrics.EPISODE_MODULE_RETURN_MEAN, module), mean, window=window)
 
 
 def log_sampled(runner: Any, env_steps: int, episodes: int) -> None:
     """Logs the counts of steps and episodes, as the stock runner would have."""
-    runner.metrics.log_value(NUM_ENV_STEPS_SAMPLED, env_steps, reduce="sum")
-    runner.metrics.log_value(NUM_ENV_STEPS_SAMPLED_LIFETIME, env_steps, reduce="lifetime_sum")
-    runner.metrics.log_value(NUM_EPISODES, episodes, reduce="sum")
+    runner.metrics.log_value(metrics.NUM_ENV_STEPS_SAMPLED, env_steps, reduce="sum")
+    runner.metrics.log_value(metrics.NUM_ENV_STEPS_SAMPLED_LIFETIME, env_steps, reduce="lifetime_sum")
+    runner.metrics.log_value(metrics.NUM_EPISODES, episodes, reduce="sum")

@@ -9,17 +9,9 @@ import numpy as np
 from coop_envs.core.arrays import Array
 from coop_envs.population.population import Population
 from coop_envs.running.simulation import Simulation
+from coop_training.base import sampling
 from coop_training.base.algorithm import TaskAlgorithm
 from coop_training.base.learner import TaskLearner
-from coop_training.base.sampling import (
-    Purpose,
-    accounts,
-    draw_seed,
-    log_sampled,
-    sample_episodes,
-    seats_of,
-    stream,
-)
 
 MODULE = "population"
 MOVES_PER_ITERATION = 10**8
@@ -93,9 +85,8 @@ class PopulationAlgorithm(TaskAlgorithm):
         return float(self.population.steps / self.config.steps)
 
     def training_step(self) -> None:
-        (cooperation,) = self.on_runners(
-            self._advance if self.config.runner == "batched" else self._play_episode
-        )
+        play = self._advance if self.config.runner == "batched" else self._play_episode
+        (cooperation,) = self.on_runners(play)
         self._series.extend(cooperation)
         self.learner_group.set_weights({MODULE: self.population.get_state()})
         row = {"iteration": len(self.history) + 1, "step": self.population.steps}
@@ -104,14 +95,12 @@ class PopulationAlgorithm(TaskAlgorithm):
     def _advance(self, runner: Any) -> Array:
         """Runs the population's compiled loop for one iteration, and returns the cooperation in each step."""
         population = self.population
-        default_steps = min(
-            max(MOVES_PER_ITERATION // population.moves_per_step, 1), population.most_steps_per_iteration
-        )
-        steps = self.config.steps_per_iteration or default_steps
+        affordable = max(MOVES_PER_ITERATION // population.moves_per_step, 1)
+        steps = self.config.steps_per_iteration or min(affordable, population.most_steps_per_iteration)
         steps -= population.steps % steps  # after an extension, back in step with an unbroken run
         steps_left = self.config.steps - population.steps
         cooperation = population.advance(min(steps, steps_left) if steps_left > 0 else steps)
-        log_sampled(runner, len(cooperation) * population.game.rounds_per_step, episodes=0)
+        sampling.log_sampled(runner, len(cooperation) * population.game.rounds_per_step, episodes=0)
         return cooperation
 
     def _play_episode(self, runner: Any) -> Array:
@@ -119,14 +108,12 @@ class PopulationAlgorithm(TaskAlgorithm):
         # The first episode is the one that `simulate` plays from the same seed.
         seed = self.config.seed
         if iteration := len(self.history):
-            seed = draw_seed(stream(seed, Purpose.SAMPLING, iteration))
-        (episode,) = sample_episodes(runner, 1, seed)
-        seats = seats_of(episode)
-        steps = [accounts(seat)[1:] for seat in seats]
-        chosen = np.array([[step.action for step in seat_steps] for seat_steps in steps], float)
-        actions = self.population.played(
-            chosen, np.array([[step.observation for step in seat_steps] for seat_steps in steps])
-        )
+            seed = sampling.draw_seed(sampling.stream(seed, sampling.Purpose.SAMPLING, iteration))
+        (episode,) = sampling.sample_episodes(runner, 1, seed)
+        by_seat = [sampling.accounts(seat)[1:] for seat in sampling.seats_of(episode)]
+        chosen = np.array([[step.action for step in steps] for steps in by_seat], float)
+        observations = np.array([[step.observation for step in steps] for steps in by_seat])
+        actions = self.population.played(chosen, observations)
         return np.asarray(actions.mean(axis=0).reshape(-1, self.population.game.rounds_per_step).mean(axis=1))
 
     def forget(self) -> None:

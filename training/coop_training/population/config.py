@@ -8,7 +8,7 @@ from ray.rllib.policy.policy import PolicySpec
 from coop_envs.core.errors import InputError
 from coop_envs.population.settings import without_rllib
 from coop_training.base.config import TaskConfig
-from coop_training.base.rllib_env import is_task_env, task_env
+from coop_training.base.rllib_env import task_env
 from coop_training.population.algorithm import MODULE, KeepingLearner, PopulationAlgorithm
 from coop_training.population.module import OnlineLearning, PopulationModule
 from coop_training.population.runner import PopulationRunner
@@ -21,7 +21,7 @@ def population_module(*_: Any, **__: Any) -> str:
 
 class PopulationConfig(TaskConfig):
     learner_name = "a population, which learns online"
-    env: Any
+    policies: dict[str, Any]
     env_runner_cls: type | None
 
     def __init__(self, algo_class: Any = None) -> None:
@@ -36,20 +36,15 @@ class PopulationConfig(TaskConfig):
                 f"policies cannot be changed: all players of {self.task.name} are one module, {MODULE}"
             )
         _, observation, action = self.task.rules.spaces(self.settings().game)
-        self.policies: dict[str, Any] = {
-            MODULE: PolicySpec(observation_space=observation, action_space=action)
-        }
+        self.policies = {MODULE: PolicySpec(observation_space=observation, action_space=action)}
         if "env" in self.derived_attributes():
             self.env = task_env(self.task)
         if "env_runner_cls" in self.derived_attributes():
             self.env_runner_cls = PopulationRunner if self.runner == "batched" else None
 
     def derived_attributes(self) -> set[str]:
-        ours = {
-            "env": self.env is None or is_task_env(self.env),
-            "env_runner_cls": self.env_runner_cls in (None, PopulationRunner),
-        }
-        return {name for name, is_ours in ours.items() if is_ours}
+        is_ours = self.env_runner_cls in (None, PopulationRunner)
+        return super().derived_attributes() | ({"env_runner_cls"} if is_ours else set())
 
     def build_env_to_module_connector(self, *args: Any, **kwargs: Any) -> Any:
         pipeline = super().build_env_to_module_connector(*args, **kwargs)

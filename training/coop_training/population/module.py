@@ -67,12 +67,12 @@ class OnlineLearning(ConnectorV2):
         if len(episodes) != 1:
             raise ValueError("a population plays in one environment at a time: set num_envs_per_env_runner=1")
         episode = episodes[0]
-        modules = {name: module for name, module in rl_module.items() if isinstance(module, PopulationModule)}
+        modules = [module for module in rl_module.values() if isinstance(module, PopulationModule)]
         if not episode.is_reset:
             return batch
         seats = seats_of(episode)
         observations = np.array([seat.get_observations(-1) for seat in seats])
-        for module in modules.values():
+        for module in modules:
             if episode.env_t == 0:
                 module.normalizes_actions = _runner_normalizes_actions()
                 module.population.begin(observations)
@@ -87,6 +87,5 @@ class OnlineLearning(ConnectorV2):
 def _runner_normalizes_actions() -> bool:
     """Reads `normalize_actions` from the calling runner, since RLlib tells it to neither connectors nor modules."""
     callers = (frame.f_locals.get("self") for frame, _ in traceback.walk_stack(None))
-    return next(
-        (caller.config.normalize_actions for caller in callers if isinstance(caller, EnvRunner)), False
-    )
+    runner = next((caller for caller in callers if isinstance(caller, EnvRunner)), None)
+    return runner is not None and runner.config.normalize_actions

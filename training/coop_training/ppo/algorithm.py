@@ -31,27 +31,18 @@ from coop_training.ppo.networks.module_player import SEAT
 from coop_training.ppo.sampling import rewards
 from coop_training.ppo.sampling.batched_runner import sample_batched
 from coop_training.ppo.sampling.past_selves import Weights, seat_past_selves
-from coop_training.ppo.sampling.sample import (
-    Sample,
-    SamplingRequest,
-    further_episodes,
-    joined,
-    joined_samples,
-)
+from coop_training.ppo.sampling.sample import Sample, SamplingRequest, joined, joined_samples
 from coop_training.ppo.sampling.stock_runner import sample_stock
 
 STATS = (
-    "policy_loss",
-    "vf_loss",
-    "entropy",
-    "kl",
-    "kl_coeff",
-    "recurrent_norm",
-    "curiosity_bonus",
-    "forward_loss",
-    "inverse_loss",
+    *("policy_loss", "vf_loss", "entropy", "kl", "kl_coeff", "recurrent_norm"),
+    *("curiosity_bonus", "forward_loss", "inverse_loss"),
     "on_tape",
 )
+COPIED_STATE = ("stage_weights", "best", "altered", "past")
+"""The algorithm's attributes that a checkpoint holds as they are."""
+MAX_GROWTH = 8
+"""A round has at most this many times the episodes of the iteration's earlier rounds."""
 
 
 class PPOAlgorithm(TaskAlgorithm, PPO):
@@ -102,9 +93,8 @@ class PPOAlgorithm(TaskAlgorithm, PPO):
             self.past = [*self.past, weights][-self.config.past_selves :]
         sample = self.sample(now)
         learning = sample.seating < len(self.plan.agents)
-        scores = mean_scores(
-            self.plan.task, {name: values[learning] for name, values in sample.totals.items()}
-        )
+        totals = {name: values[learning] for name, values in sample.totals.items()}
+        scores = mean_scores(self.plan.task, totals)
         keeps_best = self.config.restore_best and self.plan.is_early(now.stage)
         if keeps_best and scores["return"] > self.best["return"]:
             self.best = {"return": scores["return"], "learner": self.learner_group.get_state()}
@@ -135,7 +125,7 @@ class PPOAlgorithm(TaskAlgorithm, PPO):
             steps = sum(sample.env_steps for sample in samples)
             if steps >= batch_steps or plan.training.count_unplayed_steps:
                 break
-            more_episodes = further_episodes(episodes, steps, batch_steps, plan.game.max_cycles)
+            more_episodes = _further_episodes(episodes, steps, batch_steps, plan.game.max_cycles)
             for_each_pair = math.ceil(more_episodes * plan.episodes / first_episodes)
             samples += self._play(now, for_each_pair, round_number, episodes)
         sample = joined_samples(samples, plan.agents)
@@ -165,12 +155,10 @@ class PPOAlgorithm(TaskAlgorithm, PPO):
 
         def job(runner: Any) -> Sample | None:  # it is pickled, so it must not hold the algorithm
             index = max((runner.worker_index or 0) - 1, 0)
+            if index not in requests:
+                return None
             sampler = sample_batched if runner.config.runner == "batched" else sample_stock
-            return (
-                sampler(runner, requests[index], streams(Purpose.SAMPLING, index))
-                if index in requests
-                else None
-            )
+            return sampler(runner, requests[index], streams(Purpose.SAMPLING, index))
 
         return [sample for sample in self.on_runners(job) if sample is not None]
 
@@ -186,12 +174,10 @@ class PPOAlgorithm(TaskAlgorithm, PPO):
         past: list[Any] = []
         if self.past:
             first_index = len(plan.agents) + len(self.fixed_players)
-            seating, past = seat_past_selves(
-                plan, seating, self.past, first_index, streams(Purpose.PAST_SELVES)
-            )
-        return SamplingRequest(
-            plan.game_in(now.stage), seating, self.fixed_players, past, plan.ends_terminal(now.stage)
-        )
+            rng = streams(Purpose.PAST_SELVES)
+            seating, past = seat_past_selves(plan, seating, self.past, first_index, rng)
+        game = plan.game_in(now.stage)
+        return SamplingRequest(game, seating, self.fixed_players, past, plan.ends_terminal(now.stage))
 
     def _inputs(self, now: Clock, sample: Sample) -> UpdateInputs:
         """Returns what the learner needs beside the episodes."""
@@ -224,18 +210,14 @@ class PPOAlgorithm(TaskAlgorithm, PPO):
     def _start_from_founders(self) -> None:
         """Gives the networks the weights of the trained agents in `pool_from`, after checking that they fit."""
         weights = self.learner_group.get_weights()
-        sources = self.plan.training.pool_from or ()
-        for index, (name, source, agent) in enumerate(
-            zip(self.plan.agents, sources, self.founders, strict=True)
-        ):
+        founders = zip(self.plan.agents, self.plan.training.pool_from or (), self.founders, strict=True)
+        for index, (name, source, agent) in enumerate(founders):
+            misfit = "and does not fit this run's networks"
+            if not isinstance(agent, Network):
+                raise InputError(f"{source} has no agent, {misfit}")
             shapes = dict(tree.map_structure(np.shape, weights[name]))
-            if not isinstance(agent, Network) or tree.map_structure(np.shape, agent.weights) != shapes:
-                found = (
-                    f"network={agent.kind} with {agent.units} units"
-                    if isinstance(agent, Network)
-                    else "no agent"
-                )
-                raise InputError(f"{source} has {found}, and does not fit this run's networks")
+            if tree.map_structure(np.shape, agent.weights) != shapes:
+                raise InputError(f"{source} has network={agent.kind} with {agent.units} units, {misfit}")
             agent.check_fits(self.plan.game, *self.plan.spaces[1:])
             if not self.plan.game.symmetric and not agent.suits(self.plan.seat_of(index)):
                 raise InputError(f"{source} trained in seat {agent.seat}, but pool_from puts it in another")
@@ -256,22 +238,14 @@ class PPOAlgorithm(TaskAlgorithm, PPO):
         export.export_agents(self, folder)
 
     def get_state(self, *args: Any, **kwargs: Any) -> dict[str, Any]:
-        return {
-            **super().get_state(*args, **kwargs),
-            "stage_weights": dict(self.stage_weights),
-            "best": dict(self.best),
-            "seated": sorted(self.seated),
-            "altered": self.altered,
-            "past": list(self.past),
-        }
+        copies = {name: copy.copy(getattr(self, name)) for name in COPIED_STATE}
+        return {**super().get_state(*args, **kwargs), **copies, "seated": sorted(self.seated)}
 
     def set_state(self, state: dict[str, Any]) -> None:
         super().set_state(state)
-        self.stage_weights = dict(state.get("stage_weights", self.stage_weights))
-        self.best = dict(state.get("best", self.best))
+        for name in state.keys() & COPIED_STATE:
+            setattr(self, name, copy.copy(state[name]))
         self.seated = set(state.get("seated", self.seated))
-        self.past = list(state.get("past", self.past))
-        self.altered = state.get("altered", self.altered)
 
 
 def _round_stream(
@@ -281,3 +255,12 @@ def _round_stream(
     if round_number == 0:
         return stream(seed, purpose, iteration, *indices)
     return stream(seed, Purpose.FURTHER_EPISODES, round_number, purpose, iteration, *indices)
+
+
+def _further_episodes(episodes: int, steps: int, batch_size: int, max_cycles: int) -> int:
+    """Returns how many episodes to play next, after `episodes` gave only `steps` of a batch's steps.
+
+    A few episodes say little about the mean length. So this errs on the short side, and the batch overshoots little.
+    """
+    generous_length = min(steps / episodes * (1 + 2 / math.sqrt(episodes)), max_cycles)
+    return min(math.ceil((batch_size - steps) / generous_length), MAX_GROWTH * episodes)

@@ -14,7 +14,7 @@ from coop_envs.core.errors import InputError
 from coop_envs.learning.plan import Plan
 from coop_training.base import honoured
 from coop_training.base.config import TaskConfig
-from coop_training.base.rllib_env import is_task_env, task_env
+from coop_training.base.rllib_env import task_env
 from coop_training.ppo import refusals
 from coop_training.ppo.algorithm import PPOAlgorithm
 from coop_training.ppo.learning.learner import TaskPPOLearner
@@ -37,25 +37,12 @@ class TaskPPOConfig(TaskConfig, PPOConfig):
 
     learner_name = "this PPO"
     honours: ClassVar[set[str]] = honoured.EVERYWHERE | {
-        "_learner_class",
-        "_model_config",
-        "_rl_module_spec",
-        "_train_batch_size_per_learner",
-        "algorithm_config_overrides_per_module",
-        "custom_resources_per_env_runner",
-        "learner_config_dict",
-        "num_cpus_per_env_runner",
-        "num_learners",
-        "policies_to_train",
-        "shuffle_batch_per_epoch",
-        "use_kl_loss",
+        *("_learner_class", "learner_config_dict", "num_learners"),
+        *("_model_config", "_rl_module_spec", "algorithm_config_overrides_per_module", "policies_to_train"),
+        *("_train_batch_size_per_learner", "shuffle_batch_per_epoch", "use_kl_loss"),
+        *("custom_resources_per_env_runner", "num_cpus_per_env_runner"),
     }
-    stock_honours: ClassVar[set[str]] = honoured.STOCK_RUNNER | {
-        "_learner_connector",
-        "explore",
-        "num_envs_per_env_runner",
-    }
-    env: Any
+    stock_honours = honoured.STOCK_RUNNER | {"_learner_connector", "explore", "num_envs_per_env_runner"}
     policies: Any
     policy_mapping_fn: Any
 
@@ -93,11 +80,8 @@ class TaskPPOConfig(TaskConfig, PPOConfig):
         self.policies = {name: PolicySpec(None, *spaces) for name in plan.agents}
 
     def derived_attributes(self) -> set[str]:
-        ours = {
-            "env": self.env is None or is_task_env(self.env),
-            "policy_mapping_fn": self.policy_mapping_fn in (own_module, shared_module),
-        }
-        return {name for name, is_ours in ours.items() if is_ours}
+        is_ours = self.policy_mapping_fn in (own_module, shared_module)
+        return super().derived_attributes() | ({"policy_mapping_fn"} if is_ours else set())
 
     @property
     def may_alter_play(self) -> bool:

@@ -10,7 +10,6 @@ import numpy as np
 from coop_envs.agents.agent_file import save_agent
 from coop_envs.agents.catalogue import NOT_EXPORTED, SUFFIX
 from coop_envs.agents.network import Network
-from coop_envs.core.arrays import Array
 from coop_envs.core.errors import InputError
 from coop_envs.core.files import write_atomically, write_tensors
 from coop_envs.learning.settings import POOL
@@ -48,22 +47,18 @@ def export_agents(algorithm: Any, folder: Path) -> None:
 
 def _notes(algorithm: Any, stage: str, game: Any) -> dict[str, str]:
     """Returns the metadata that all agent files of one stage share."""
-    notes = {
-        **algorithm.notes,
-        "task": algorithm.plan.task.name,
-        "stage": stage,
-        "game": json.dumps(game.as_json()),
-    }
+    plan = algorithm.plan
+    notes = {**algorithm.notes, "task": plan.task.name, "stage": stage, "game": json.dumps(game.as_json())}
     notes |= {name: str(getattr(game, name)) for name in game.layout}
-    if algorithm.plan.networks.share_parameters:
+    if plan.networks.share_parameters:
         notes["shared"] = "true"
-        if algorithm.plan.training.scenario:
-            notes["seats"] = ",".join(map(str, algorithm.plan.learning_seats))
+        if plan.training.scenario:
+            notes["seats"] = ",".join(map(str, plan.learning_seats))
     if algorithm.reward_scale != 1:
         notes["reward_scale"] = repr(algorithm.reward_scale)
-    if stage == POOL or algorithm.plan.training.scenario:
+    if stage == POOL or plan.training.scenario:
         others = (*algorithm.fixed_players, *algorithm.founders)
-        seats = range(algorithm.plan.spaces.seats)
+        seats = range(plan.spaces.seats)
         if met := sorted({identity for player in others for identity in player.identities(seats)}):
             notes["met"] = ",".join(met)
     return notes
@@ -74,19 +69,16 @@ def module_seats(algorithm: Any) -> list[tuple[str, int]]:
     plan = algorithm.plan
     one_each = len(algorithm.seated) == len(plan.learning_seats)
     if one_each and not plan.networks.share_parameters:
-        return [
-            (plan.agents[module], plan.learning_seats[agent]) for agent, module in sorted(algorithm.seated)
-        ]
+        seated = sorted(algorithm.seated)
+        return [(plan.agents[module], plan.learning_seats[agent]) for agent, module in seated]
     return [(name, plan.seat_of(index)) for index, name in enumerate(plan.agents)]
 
 
 def _as_blind(network: Network, unseen: range) -> Network:
     """Returns the network with zero weights for the inputs that were always 0 in training, so that it stays blind."""
-    weight: Array = network.weights["input.weight"].copy()
-    weight[:, unseen] = 0
-    return Network(
-        {**network.weights, "input.weight": weight}, network.inputs, network.outputs, network.notes
-    )
+    weights = {**network.weights, "input.weight": network.weights["input.weight"].copy()}
+    weights["input.weight"][:, unseen] = 0
+    return Network(weights, network.inputs, network.outputs, network.notes)
 
 
 def _is_our_network(module: Any) -> bool:

@@ -15,29 +15,12 @@ from coop_training.ppo.learning.schedules import is_schedule
 from coop_training.ppo.networks.modules import MODEL_SETTINGS, NETWORKS, NetworkModule
 
 PER_MODULE = {
-    "clip_param",
-    "curiosity_batch_size",
-    "curiosity_fade",
-    "curiosity_lr",
-    "curiosity_weight",
-    "entropy_coeff",
-    "entropy_floor",
-    "gamma",
-    "grad_clip",
-    "kl_coeff",
-    "kl_target",
-    "lambda_",
-    "lr",
-    "lr_decay",
-    "lr_floor",
-    "lr_hold",
-    "minibatch_size",
-    "num_epochs",
-    "recurrent_penalty",
-    "shuffle_batch_per_epoch",
-    "use_kl_loss",
-    "vf_clip_param",
-    "vf_loss_coeff",
+    *("lr", "lr_hold", "lr_decay", "lr_floor", "grad_clip"),  # the optimiser
+    *("minibatch_size", "num_epochs", "shuffle_batch_per_epoch"),  # the epochs
+    *("gamma", "lambda_"),  # the advantages
+    *("clip_param", "vf_clip_param", "vf_loss_coeff", "recurrent_penalty"),  # the loss
+    *("entropy_coeff", "entropy_floor", "use_kl_loss", "kl_coeff", "kl_target"),
+    *("curiosity_weight", "curiosity_fade", "curiosity_lr", "curiosity_batch_size"),
 }
 """The settings that `algorithm_config_overrides_per_module` may change."""
 
@@ -63,30 +46,28 @@ def check_modules(config: Any) -> None:
     else:
         _check_names("rl_module_spec", users_spec.rl_module_specs, config)
         specs = [users_spec.rl_module_specs.get(name, RLModuleSpec()) for name in config.policies]
-    classes = [spec.module_class or NETWORKS[config.network] for spec in specs]
-    if _is_changed(config, "network") and not any(
-        issubclass(chosen, NETWORKS[config.network]) for chosen in classes
-    ):
+    network = NETWORKS[config.network]
+    classes = [spec.module_class or network for spec in specs]
+    if _is_changed(config, "network") and not any(issubclass(chosen, network) for chosen in classes):
         raise InputError(
             f"network={config.network} has no effect when rl_module_spec gives another module_class"
         )
+    needs_past_values = config.past_self_share and (config.alignment_weight or config.advantage_fn)
     for spec, module_class in zip(specs, classes, strict=True):
+        name = module_class.__name__
         if issubclass(module_class, SelfSupervisedLossAPI):
-            raise InputError(f"{module_class.__name__}.compute_self_supervised_loss would never be called")
-        needs_past_values = config.past_self_share and (config.alignment_weight or config.advantage_fn)
+            raise InputError(f"{name}.compute_self_supervised_loss would never be called")
         if needs_past_values and issubclass(module_class, InferenceOnlyAPI):
-            raise InputError(
-                f"runners drop {module_class.__name__}'s critic, so its past selves would have no advantages"
-            )
+            raise InputError(f"runners drop {name}'s critic, so its past selves would have no advantages")
         if spec.load_state_path:
             raise InputError("load_state_path has no effect. Use pool_from, or restore_from_path")
         if issubclass(module_class, NetworkModule):
             if spec.catalog_class and module_class in NETWORKS.values():
-                raise honoured.refusal("catalog_class", module_class.__name__)
+                raise honoured.refusal("catalog_class", name)
             for model_config in (config._model_config, spec.model_config):
                 _check_model_config(model_config or {}, module_class)
         elif config.recurrent_penalty and _is_changed(config, "recurrent_penalty"):
-            raise InputError(f"recurrent_penalty has no effect on {module_class.__name__}")
+            raise InputError(f"recurrent_penalty has no effect on {name}")
 
 
 def check_schedules(config: Any) -> None:

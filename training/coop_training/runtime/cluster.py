@@ -114,12 +114,9 @@ def _start_here(nodes: Sequence[int], options: dict[str, Any], at_shutdown: cont
         else:
             defaults = {"address": "local", **_resources()}
         ray.init(**{**defaults, "include_dashboard": False, **options})
-    if not _sigterm_is_blocked():  # the nodes inherited that, and would only keep us waiting
+    sigterm_is_blocked = os.name == "posix" and signal.SIGTERM in signal.pthread_sigmask(signal.SIG_BLOCK, [])
+    if not sigterm_is_blocked:  # the nodes inherited that, and would only keep us waiting
         at_shutdown.callback(private.ask_to_stop, started)
-
-
-def _sigterm_is_blocked() -> bool:
-    return os.name == "posix" and signal.SIGTERM in signal.pthread_sigmask(signal.SIG_BLOCK, [])
 
 
 def _resources() -> dict[str, Any]:

@@ -21,16 +21,13 @@ from ray.job_config import JobConfig
 from coop_envs.core import environment
 
 SMALLEST_OBJECT_STORE: int = ray_constants.OBJECT_STORE_MINIMUM_MEMORY_BYTES
+ensure_token = ensure_token_if_auth_enabled
 _get_node = services.get_node
 
 
 def on_loopback() -> contextlib.AbstractContextManager[Any]:
     """In this block, Ray takes this machine's address to be the loopback one."""
     return mock.patch.object(ray_constants, "ENABLE_RAY_CLUSTER", False)
-
-
-def ensure_token() -> None:
-    ensure_token_if_auth_enabled()
 
 
 def restore_authentication(cluster: Any) -> None:
@@ -56,9 +53,8 @@ def starting_nodes(folder: Path, inherited: dict[str, str]) -> Iterator[None]:
     def start(*args: Any, fate_share: bool, env_updates: Any = None, **kwargs: Any) -> Any:
         # Linux would kill the process as soon as the thread that started it ends.
         fate_share = fate_share and threading.current_thread() is threading.main_thread()
-        return start_process(
-            *args, fate_share=fate_share, env_updates=inherited | (env_updates or {}), **kwargs
-        )
+        env_updates = inherited | (env_updates or {})
+        return start_process(*args, fate_share=fate_share, env_updates=env_updates, **kwargs)
 
     try:
         with (
@@ -87,9 +83,8 @@ def _node_once_it_is_up(gcs_address: str, node_id: str) -> Any:
 
 def trials_on_waiting_workers() -> contextlib.AbstractContextManager[Any]:
     """Within the block, trials run on idle workers. Tune would start new ones to hand on needless variables."""
-    return mock.patch.multiple(
-        "ray.tune.execution.class_cache", DEFAULT_ENV_VARS={}, ENV_VARS_TO_PROPAGATE=()
-    )
+    actor_cache = "ray.tune.execution.class_cache"
+    return mock.patch.multiple(actor_cache, DEFAULT_ENV_VARS={}, ENV_VARS_TO_PROPAGATE=())
 
 
 def workers_import_as_this_program() -> contextlib.AbstractContextManager[Any]:

@@ -28,10 +28,9 @@ def most_cpus(needs: Needs, runs_at_once: int = 1) -> int:
     cores = sum(int(node.get("CPU", 0)) for node in nodes)
     if not cores:
         raise InputError("no node of the Ray cluster has a CPU. Add one that has")
-    if needs.runners + 1 > cores:
-        raise InputError(
-            f"num_env_runners={needs.runners} needs {needs.runners + 1} CPUs, but Ray finds {cores}"
-        )
+    needed = needs.runners + 1
+    if needed > cores:
+        raise InputError(f"num_env_runners={needs.runners} needs {needed} CPUs, but Ray finds {cores}")
     largest = max((int(node.get("CPU", 0)) for node in nodes if node.get("GPU", 0) >= needs.gpus), default=0)
     if not largest:
         raise InputError(f"num_gpus_per_learner={needs.gpus:g}, but Ray finds no GPU on a node with a CPU")

@@ -5,6 +5,7 @@ import pickle
 import shutil
 import time
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -28,23 +29,17 @@ TUNE_SWITCHES = {
 }
 
 
+@dataclass(eq=False)
 class _Watcher(tune.Callback):
     """Passes on the trials' progress, keeps their failures, and checks that the cluster still has their nodes."""
 
-    def __init__(
-        self,
-        on_progress: Callable[[Run, float], None],
-        meanwhile: Callable[[], object],
-        needs: scheduling.Needs,
-        cpus: int,
-    ) -> None:
-        self.on_progress = on_progress
-        self.meanwhile: Callable[[], object] | None = meanwhile
-        self.needs = needs
-        self.cpus = cpus
-        self.checked_at = time.monotonic()
-        self.failures: list[tuple[Run, Exception]] = []
-        self.error: Exception | None = None
+    on_progress: Callable[[Run, float], None]
+    meanwhile: Callable[[], object] | None
+    needs: scheduling.Needs
+    cpus: int
+    checked_at: float = field(default_factory=time.monotonic)
+    failures: list[tuple[Run, Exception]] = field(default_factory=list)
+    error: Exception | None = None
 
     def on_step_end(self, iteration: int, trials: Any, **info: Any) -> None:
         if self.meanwhile and trials and trials[0].status != trials[0].PENDING:
@@ -101,11 +96,7 @@ def train_runs(
     watcher = _Watcher(on_progress, meanwhile, needs, cpus)
     tuner = tune.Tuner(
         tune.with_resources(RunTrainable, tune.PlacementGroupFactory(bundles)),
-        param_space={
-            "run": tune.grid_search(runs),
-            "cpus": cpus,
-            "checkpoint_seconds": checkpoint_seconds,
-        },
+        param_space={"run": tune.grid_search(runs), "cpus": cpus, "checkpoint_seconds": checkpoint_seconds},
         tune_config=tune.TuneConfig(
             reuse_actors=not any(run.has_python_objects for run in runs),  # they may keep state
             max_concurrent_trials=workers,
@@ -139,9 +130,8 @@ def _trials_at_once(runs: Sequence[Run], workers: int | None, batch_bytes: int =
     """Returns how many runs may train at once: at most `workers`, and no more than the cluster's memory holds."""
     processes = 1 + max(run.settings.get("num_env_runners", 0) for run in runs)
     room = ray.cluster_resources().get("memory", 0) - BYTES_PER_PROCESS  # which Ray and the driver take
-    return max(
-        min(len(runs), workers or len(runs), int(room // (processes * BYTES_PER_PROCESS + batch_bytes))), 1
-    )
+    fitting = int(room // (processes * BYTES_PER_PROCESS + batch_bytes))
+    return max(min(len(runs), workers or len(runs), fitting), 1)
 
 
 def _failure(trial: Any) -> Exception:

@@ -15,16 +15,9 @@ from ray.rllib.utils.numpy import convert_to_numpy
 from ray.rllib.utils.torch_utils import convert_to_torch_tensor
 from torch import Tensor
 
+from coop_training.base import sampling
 from coop_training.base.learner import TaskLearner
-from coop_training.base.sampling import (
-    Purpose,
-    agents_in_order,
-    draw_seed,
-    one_core_per_product,
-    seats_of,
-    seeded_torch,
-    stream,
-)
+from coop_training.base.sampling import Purpose
 from coop_training.ppo.learning import stock_batches
 from coop_training.ppo.learning.inputs import Update, UpdateInputs
 from coop_training.ppo.learning.schedules import Clock, coefficients
@@ -47,12 +40,8 @@ class TaskPPOLearner(TaskLearner, PPOTorchLearner):
     """
 
     HOOKS = (
-        "build",
-        "compute_loss_for_module",
-        "get_state",
-        "set_state",
-        "should_module_be_updated",
-        "update",
+        *("build", "get_state", "set_state"),
+        *("update", "should_module_be_updated", "compute_loss_for_module"),
     )
     """The methods of RLlib's learner that a subclass may override. Its loop over minibatches is not used."""
 
@@ -99,10 +88,10 @@ class TaskPPOLearner(TaskLearner, PPOTorchLearner):
         """Turns the stock runner's episodes into each module's sequences with advantages."""
         episodes_by_module = defaultdict(list)
         for episode in data.episodes:
-            for seat in seats_of(episode):
+            for seat in sampling.seats_of(episode):
                 episodes_by_module[seat.module_id].append(seat)
         self._side_by_side(updates, stock_batches.set_rewards, episodes_by_module)
-        with one_core_per_product(), agents_in_order():
+        with sampling.one_core_per_product(), sampling.agents_in_order():
             batches = self._make_batch_if_necessary(data).policy_batches
         return self._side_by_side(updates, stock_batches.with_advantage_scaling, batches)
 
@@ -110,23 +99,20 @@ class TaskPPOLearner(TaskLearner, PPOTorchLearner):
         """Returns the module's loss and gradients as compiled code, or None where torch must compute them."""
         module, config = update.module, update.config
         allowed = config.use_tape and config.runner == "batched" and config.precision != "bfloat16"
+        on_cpu = self.device.type == "cpu"
         has_ppo_loss = type(self) is TaskPPOLearner and "compute_loss_for_module" not in vars(self)
-        if not (
-            allowed and self.device.type == "cpu" and has_ppo_loss and is_untouched(module, update.optimizer)
-        ):
+        if not (allowed and on_cpu and has_ppo_loss and is_untouched(module, update.optimizer)):
             return None
         minibatches_so_far = (update.clock.iteration + 1) * len(epochs.minibatches)
         if not is_worthwhile(module.units, config.minibatch_size, minibatches_so_far):
             return None
-        with one_core_per_product():
+        with sampling.one_core_per_product():
             return self._tape_cache.find(module, update.loss_terms, LossSettings.of(config), epochs)
 
-    def _loss_terms(self, module_id: str, config: Any, minibatch: Batch) -> Terms:
+    def _loss_terms(self, module_id: str, config: Any, batch: Batch) -> Terms:
         """Runs a module on a minibatch, and returns the loss with the terms that it logs."""
-        outputs = self.module[module_id].forward_train(minibatch)
-        loss = self.compute_loss_for_module(
-            module_id=module_id, config=config, batch=minibatch, fwd_out=outputs
-        )
+        outputs = self.module[module_id].forward_train(batch)
+        loss = self.compute_loss_for_module(module_id=module_id, config=config, batch=batch, fwd_out=outputs)
         return {**outputs.get(LOSS_TERMS, {}), "loss": loss}
 
     def compute_loss_for_module(self, *, module_id: str, config: Any, batch: Batch, fwd_out: Batch) -> Tensor:
@@ -146,7 +132,7 @@ class TaskPPOLearner(TaskLearner, PPOTorchLearner):
         modules = super()._make_module()
         specs = (self._module_spec or self.config.get_multi_rl_module_spec()).rl_module_specs
         for module_id, spec in specs.items():
-            with seeded_torch(draw_seed(self._stream(Purpose.WEIGHTS, module_id))):
+            with sampling.seeded_torch(sampling.draw_seed(self._stream(Purpose.WEIGHTS, module_id))):
                 seeded = spec.build()
                 if isinstance(seeded, NetworkModule) and hasattr(seeded, "reset_parameters"):
                     seeded.reset_parameters()
@@ -159,17 +145,15 @@ class TaskPPOLearner(TaskLearner, PPOTorchLearner):
     def configure_optimizers_for_module(self, module_id: str, config: Any) -> None:
         """Builds a module's curiosity network, and an Adam for each of the two."""
         module = self.module[module_id]
-        with seeded_torch(draw_seed(self._stream(Purpose.CURIOSITY, module_id))):
+        with sampling.seeded_torch(sampling.draw_seed(self._stream(Purpose.CURIOSITY, module_id))):
             curiosity = Curiosity(module.observation_space, module.action_space)
             if config.first_weights == "published":
                 curiosity.start_small()
         self.curiosity[module_id] = curiosity
         for name, network in (("policy", module), ("curiosity", curiosity)):
-            parameters = list(network.to(self.device).parameters())
-            optimizer = torch.optim.Adam(parameters, fused=True)
-            self.register_optimizer(
-                module_id=module_id, optimizer_name=name, optimizer=optimizer, params=parameters
-            )
+            params = list(network.to(self.device).parameters())
+            adam = torch.optim.Adam(params, fused=True)
+            self.register_optimizer(module_id=module_id, optimizer_name=name, optimizer=adam, params=params)
 
     def get_state(self, components: Any = None, *, not_components: Any = None, **kwargs: Any) -> Batch:
         state = super().get_state(components, not_components=not_components, **kwargs)
@@ -191,12 +175,12 @@ class TaskPPOLearner(TaskLearner, PPOTorchLearner):
         self, updates: dict[str, Update], step: Callable[[Update, Any], Any], arguments: dict[str, Any]
     ) -> dict[str, Any]:
         """Calls `step(update, argument)` for each module in `arguments`, on the threads, and returns the results."""
-        with one_core_per_product():
+        with sampling.one_core_per_product():
             results = self._threads.map(step, [updates[name] for name in arguments], arguments.values())
             return dict(zip(arguments, results, strict=True))
 
     def _stream(self, purpose: Purpose, module_id: str, *indices: int) -> np.random.Generator:
-        return stream(self.config.seed, purpose, *indices, *module_id.encode())
+        return sampling.stream(self.config.seed, purpose, *indices, *module_id.encode())
 
 
 def _prepare_thread() -> None:

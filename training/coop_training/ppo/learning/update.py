@@ -88,9 +88,8 @@ def curiosity_bonus(update: Update, observations: Tensor, actions: Tensor, follo
     _set_learning_rate(optimizer, update.config.curiosity_lr)
     surprises, inverse_losses = [], []
     size = update.config.curiosity_batch_size
-    for steps in zip(
-        *(torch.split(column, size) for column in (observations, actions, following)), strict=True
-    ):
+    pieces = (torch.split(column, size) for column in (observations, actions, following))
+    for steps in zip(*pieces, strict=True):
         with update.autocast():
             surprise, inverse_loss = update.curiosity(*steps)
         optimizer.zero_grad()
@@ -163,9 +162,8 @@ def deal_epochs(update: Update, batch: Batch) -> Epochs:
     config = update.config
     kl_coeff = float(update.kl_coeff) if config.use_kl_loss else 0.0
     weights = term_weights(config, update.coefficients.entropy, kl_coeff).to(update.device)
-    return Epochs(
-        batch, {TERM_WEIGHTS: weights}, minibatches(batch[Columns.LOSS_MASK], config, update.shuffling)
-    )
+    dealt = minibatches(batch[Columns.LOSS_MASK], config, update.shuffling)
+    return Epochs(batch, {TERM_WEIGHTS: weights}, dealt)
 
 
 def minibatches(played: Tensor, config: Any, rng: np.random.Generator) -> list[Array]:
@@ -201,9 +199,7 @@ class LossSettings(NamedTuple):
         return cls(*(getattr(config, name) for name in cls._fields))
 
 
-def ppo_loss(
-    module: Any, batch: Batch, outputs: Batch, settings: LossSettings
-) -> tuple[Tensor, dict[str, Tensor]]:
+def ppo_loss(module: Any, batch: Batch, outputs: Batch, settings: LossSettings) -> tuple[Tensor, Terms]:
     """Returns a minibatch's loss, and the mean of each term. It is RLlib's, plus the recurrent weights' norm."""
     distribution = distribution_of(module)
     policy = distribution(outputs[Columns.ACTION_DIST_INPUTS])

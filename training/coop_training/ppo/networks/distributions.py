@@ -58,6 +58,5 @@ def check_distribution(module: Any) -> None:
     """Refuses a module that declares another distribution of actions than the one that this PPO uses."""
     expected = distribution_of(module).rllib_class
     if {module.get_train_action_dist_cls(), module.get_exploration_action_dist_cls()} != {expected}:
-        raise InputError(
-            f"{type(module).__name__}'s action distribution has no effect: it must be {expected.__name__}"
-        )
+        name = type(module).__name__
+        raise InputError(f"{name}'s action distribution has no effect: it must be {expected.__name__}")

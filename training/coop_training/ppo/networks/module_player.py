@@ -61,10 +61,7 @@ class ModulePlayer(Player):
     def forward(self, observations: Array, state: Any) -> ModuleStep:
         outputs = convert_to_numpy(self.module.forward_exploration(self._batch(observations, state)))
         if self.module.is_stateful():
-            outputs = {
-                name: output if name == Columns.STATE_OUT else output[:, 0]
-                for name, output in outputs.items()
-            }
+            outputs |= {name: output[:, 0] for name, output in outputs.items() if name != Columns.STATE_OUT}
         return ModuleStep(observations, state, outputs)
 
     def _batch(self, observations: Array, state: Any) -> Any:
@@ -111,9 +108,8 @@ def module_player(module: Any) -> Player:
 
 def episode_outputs(module: Any, observations: Array) -> Array:
     """Returns a module's `action_dist_inputs` for each of one episode's observations."""
-    return np.array(
-        [step.outputs[Columns.ACTION_DIST_INPUTS][0] for step in _steps_through(module, observations)]
-    )
+    steps = _steps_through(module, observations)
+    return np.array([step.outputs[Columns.ACTION_DIST_INPUTS][0] for step in steps])
 
 
 def episode_values(module: Any, observations: Array) -> Array:
@@ -153,10 +149,8 @@ def load_module(
     if "game" not in notes:
         raise InputError(f"{path} is not an agent file that training exported")
     _, observation, action = task.rules.spaces(from_stored(task.settings, notes["game"]))
-    stored = {name: int(notes[name]) for name in MODEL_SETTINGS if name in notes}
-    module = module_class(
-        observation_space=observation, action_space=action, model_config=stored | (model_config or {})
-    )
+    config = {name: int(notes[name]) for name in MODEL_SETTINGS if name in notes} | (model_config or {})
+    module = module_class(observation_space=observation, action_space=action, model_config=config)
     module.load_state_dict(convert_to_torch_tensor(tensors))
     suits_every_seat = notes.get("shared") == "true" and "seats" not in notes
     setattr(module, SEAT, None if suits_every_seat else int(notes.get("seat", 0)))

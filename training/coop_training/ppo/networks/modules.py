@@ -1,5 +1,6 @@
 """Our networks as RLModules. Each one's `state_dict` is the content of an agent file."""
 
+from functools import partial
 from typing import Any, ClassVar
 
 import numpy as np
@@ -14,7 +15,7 @@ from coop_envs.agents.layers import CORES
 from coop_envs.agents.network import Network
 from coop_envs.core.arrays import Array
 from coop_envs.core.errors import InputError
-from coop_training.ppo.networks.recurrences import gru, relu_rnn
+from coop_training.ppo.networks.recurrences import GRU, ReluRNN
 
 MODEL_SETTINGS = ("hidden_size", "max_seq_len")
 """What our networks read from their `model_config`."""
@@ -79,10 +80,10 @@ class NetworkModule(TorchRLModule, ValueFunctionAPI):
 
     def _forward(self, batch: dict[str, Any], **kwargs: Any) -> dict[str, Any]:
         activity, state = self._activity(batch)
-        outputs = {Columns.ACTION_DIST_INPUTS: self._policy(activity)}
-        return outputs | (
-            {Columns.STATE_OUT: {name: tensor.float() for name, tensor in state.items()}} if state else {}
-        )
+        outputs: dict[str, Any] = {Columns.ACTION_DIST_INPUTS: self._policy(activity)}
+        if state:
+            outputs[Columns.STATE_OUT] = {name: tensor.float() for name, tensor in state.items()}
+        return outputs
 
     def _forward_train(self, batch: dict[str, Any], **kwargs: Any) -> dict[str, Any]:
         activity, _ = self._activity(batch)
@@ -135,7 +136,8 @@ class RecurrentAgent(NetworkModule):
 
     def run(self, inputs: Tensor, state: State) -> tuple[Tensor, State]:
         drive = nn.functional.linear(inputs, self.input.weight, self.input.bias + self.recurrent.bias)
-        hidden = relu_rnn(drive, state["hidden"], self.recurrent.weight.to(drive.dtype))
+        weight = self.recurrent.weight.to(drive.dtype)
+        hidden = ReluRNN.apply(drive, state["hidden"], weight)  # type: ignore[no-untyped-call]
         return hidden, {"hidden": hidden[-1]}
 
 
@@ -145,7 +147,7 @@ class GRUAgent(NetworkModule):
     def run(self, inputs: Tensor, state: State) -> tuple[Tensor, State]:
         drive = self.input(inputs)
         weight, bias = self.recurrent.weight.to(drive.dtype), self.recurrent.bias.to(drive.dtype)
-        hidden = gru(drive, state["hidden"], weight, bias)
+        hidden = GRU.apply(drive, state["hidden"], weight, bias)  # type: ignore[no-untyped-call]
         return hidden, {"hidden": hidden[-1]}
 
 
@@ -156,17 +158,9 @@ class LSTMAgent(NetworkModule):
     def run(self, inputs: Tensor, state: State) -> tuple[Tensor, State]:
         weights = [self.input.weight, self.recurrent.weight, self.input.bias, self.recurrent.bias]
         first = [state["hidden"][None], state["cell"][None]]
-        activity, hidden, cell = torch.lstm(
-            inputs,
-            first,
-            weights,
-            has_biases=True,
-            num_layers=1,
-            dropout=0.0,
-            train=torch.is_grad_enabled(),
-            bidirectional=False,
-            batch_first=False,
-        )
+        lstm = partial(torch.lstm, has_biases=True, num_layers=1, dropout=0.0, bidirectional=False)
+        training = torch.is_grad_enabled()
+        activity, hidden, cell = lstm(inputs, first, weights, train=training, batch_first=False)
         return activity, {"hidden": hidden[0], "cell": cell[0]}
 
 

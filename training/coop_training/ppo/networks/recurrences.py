@@ -6,19 +6,9 @@ import torch
 from torch import Tensor
 
 
-def relu_rnn(drive: Tensor, first: Tensor, weight: Tensor) -> Tensor:
-    """Returns the hidden states `h[t] = relu(drive[t] + h[t - 1] @ weight.T)`, starting from the state `first`."""
-    hidden: Tensor = _ReluRNN.apply(drive, first, weight)  # type: ignore[no-untyped-call]
-    return hidden
+class ReluRNN(torch.autograd.Function):
+    """Its `apply` returns the hidden states `h[t] = relu(drive[t] + h[t - 1] @ weight.T)`, from the state `first`."""
 
-
-def gru(drive: Tensor, first: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
-    """Returns the hidden states of torch's GRU from the state `first`. `drive` is the inputs' share of each gate."""
-    hidden: Tensor = _GRU.apply(drive, first, weight, bias)  # type: ignore[no-untyped-call]
-    return hidden
-
-
-class _ReluRNN(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, drive: Tensor, first: Tensor, weight: Tensor) -> Tensor:
         hidden = torch.cat([first[None].to(drive.dtype), drive])
@@ -41,7 +31,9 @@ class _ReluRNN(torch.autograd.Function):
         return delta, to_first, delta.flatten(0, 1).T @ hidden[:-1].flatten(0, 1)
 
 
-class _GRU(torch.autograd.Function):
+class GRU(torch.autograd.Function):
+    """Its `apply` returns the hidden states of torch's GRU from `first`. `drive` is the inputs' share of each gate."""
+
     @staticmethod
     def forward(ctx: Any, drive: Tensor, first: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
         """Runs the steps. The last axis of `drive` holds the reset gate, the update gate and the new state, in turn."""
@@ -54,10 +46,8 @@ class _GRU(torch.autograd.Function):
         to_gates, to_new = weight[: 2 * units].T, weight[2 * units :].T
         states = hidden.unbind()
         reset, update = gates.chunk(2, dim=-1)
-        steps = zip(
-            *(array.unbind() for array in (drive[..., 2 * units :], gates, reset, update, feedback, new)),
-            strict=True,
-        )
+        arrays = (drive[..., 2 * units :], gates, reset, update, feedback, new)
+        steps = zip(*(array.unbind() for array in arrays), strict=True)
         for step, (driven, both, reset_now, update_now, fed_back, new_now) in enumerate(steps):
             both.addmm_(states[step], to_gates).sigmoid_()
             fed_back.addmm_(states[step], to_new)

@@ -12,17 +12,10 @@ from threadpoolctl import ThreadpoolController
 
 from coop_envs.agents.coding import Outputs
 from coop_envs.core.arrays import Array
-from coop_envs.core.errors import InputError
 from coop_envs.game.players import Player, Seats
 from coop_envs.game.seating import Sitter
 from coop_envs.scoring.rollout import Rollout, play_seated
-from coop_training.base.sampling import (
-    draw_seed,
-    log_episodes,
-    log_sampled,
-    one_core_per_product,
-    seeded_torch,
-)
+from coop_training.base import honoured, sampling
 from coop_training.ppo.learning.sequences import PLACES, Batch, sequence_length
 from coop_training.ppo.networks.distributions import distribution_of
 from coop_training.ppo.networks.module_player import ModulePlayer
@@ -96,10 +89,7 @@ class LearningPlayer(Player):
             return np.asarray(outputs)
         step = self._player.forward(memory.observations[-1], memory.state)
         if Columns.ACTIONS in step.outputs:
-            label = self._player.label
-            raise InputError(
-                f'the batched runner would bypass the actions that {label} picks: use runner="stock"'
-            )
+            raise honoured.needs_stock_runner(f"the actions that {self._player.label} picks")
         memory.values.append(self._player.values(step) if self._keeps_values else None)
         memory.state = step.state
         return np.asarray(step.outputs[Columns.ACTION_DIST_INPUTS])
@@ -114,22 +104,21 @@ def sample_batched(runner: Any, request: SamplingRequest, rng: np.random.Generat
     learners = [LearningPlayer(module, reuses_values and is_built_in(module)) for module in modules]
     hooked = request.first_episode is not None
     past = [LearningPlayer(runner.module[name], hooked, weights) for name, weights in request.past]
-    with seeded_torch(draw_seed(rng)), one_core_per_product(), _blas().limit(limits=1):
+    torch_seed = sampling.draw_seed(rng)
+    with sampling.seeded_torch(torch_seed), sampling.one_core_per_product(), _blas().limit(limits=1):
         players = [*learners, *request.fixed, *past]
         rollout = play_seated(runner.config.task, request.game, players, request.seating, rng)
         rewards = rollout.rewards.swapaxes(0, 1)
         sitters = rollout.table.sitters
-        columns = {
-            names[i]: _columns(request, rollout, rewards, sitters[i]) for i in sitters if i < len(names)
-        }
+        learning = {names[index]: sitter for index, sitter in sitters.items() if index < len(names)}
+        columns = {name: _columns(request, rollout, rewards, sitter) for name, sitter in learning.items()}
         earlier = [sitter for sitter in sitters.values() if hooked and sitter.player in past]
         past_columns = [_columns(request, rollout, rewards, sitter) for sitter in earlier]
-    sample = Sample(
-        columns, request.seating, rollout.totals(), int(rollout.lengths.sum()), rewards, past_columns
-    )
-    log_sampled(runner, sample.env_steps, len(request.seating))
+    steps = int(rollout.lengths.sum())
+    sample = Sample(columns, request.seating, rollout.totals(), steps, rewards, past_columns)
+    sampling.log_sampled(runner, steps, len(request.seating))
     seated = np.array([*names, ""])[np.minimum(request.seating, len(names))]
-    log_episodes(runner, rollout.lengths, sample.totals["return"], seated)
+    sampling.log_episodes(runner, rollout.lengths, sample.totals["return"], seated)
     return sample
 
 

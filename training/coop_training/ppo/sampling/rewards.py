@@ -1,12 +1,8 @@
 """The rewards that PPO learns from: those of the reward hook, and the factor that scales them."""
 
-from collections.abc import Sequence
-from typing import Any
-
 import numpy as np
 from ray.rllib.core.columns import Columns
 
-from coop_envs.core.arrays import Array
 from coop_envs.game.players import Random
 from coop_envs.learning.methods import Hook
 from coop_envs.learning.plan import Plan
@@ -44,7 +40,10 @@ def apply_hook(plan: Plan, sample: Sample, hook: Hook) -> None:
     """Calls the hook once on all of an iteration's rewards, and puts its result in their place in the sample."""
     learned = hook(sample.rewards)
     if plan.training.runner == "stock":
-        _set_in_episodes(sample.data, learned, plan.learning_seats)
+        for episode, episode_rewards in zip(sample.data, learned, strict=True):
+            for agent in episode.agent_episodes.values():
+                rewards = episode_rewards[: len(agent), plan.learning_seats[seat_number(agent)]]
+                agent.set_rewards(new_data=rewards if agent.is_numpy else rewards.tolist())
     else:
         for name, columns in sample.data.items():
             episodes, seats = np.nonzero(sample.seating == plan.agents.index(name))
@@ -53,10 +52,3 @@ def apply_hook(plan: Plan, sample: Sample, hook: Hook) -> None:
     shape = (len(learned), plan.game.max_cycles, plan.spaces.seats)
     for columns in sample.past:
         columns[Columns.REWARDS] = learned[np.unravel_index(columns[PLACES], shape)].astype(np.float32)
-
-
-def _set_in_episodes(episodes: Sequence[Any], learned: Array, game_seats: Sequence[int]) -> None:
-    for episode, episode_rewards in zip(episodes, learned, strict=True):
-        for agent in episode.agent_episodes.values():
-            rewards = episode_rewards[: len(agent), game_seats[seat_number(agent)]]
-            agent.set_rewards(new_data=rewards if agent.is_numpy else rewards.tolist())

@@ -1,6 +1,5 @@
 """What the algorithm asks of a runner, and what it gets back."""
 
-import math
 from collections.abc import Sequence
 from typing import Any, NamedTuple, TypeVar
 
@@ -13,8 +12,6 @@ from coop_envs.scoring.rollout import Totals
 from coop_training.ppo.learning.sequences import Batch
 
 Arrays = TypeVar("Arrays", Batch, Array)
-MAX_GROWTH = 8
-"""A round has at most this many times the episodes of the iteration's earlier rounds."""
 
 
 class SamplingRequest(NamedTuple):
@@ -54,25 +51,14 @@ class Sample(NamedTuple):
     """Whether a wrapper or a connector changed what the modules saw or did."""
 
 
-def further_episodes(episodes: int, steps: int, batch_size: int, max_cycles: int) -> int:
-    """Returns how many episodes to play next, after `episodes` gave only `steps` of a batch's steps.
-
-    A few episodes say little about the mean length. So this errs on the short side, and the batch overshoots little.
-    """
-    generous_length = min(steps / episodes * (1 + 2 / math.sqrt(episodes)), max_cycles)
-    return min(math.ceil((batch_size - steps) / generous_length), MAX_GROWTH * episodes)
-
-
 def joined_samples(samples: Sequence[Sample], agents: Sequence[str]) -> Sample:
     """Returns the episodes of several samples as one sample, in their order."""
     data: Any
     if isinstance(samples[0].data, list):
         data = [episode for sample in samples for episode in sample.data]
     else:
-        by_module = {
-            name: [sample.data[name] for sample in samples if name in sample.data] for name in agents
-        }
-        data = {name: joined(columns) for name, columns in by_module.items() if columns}
+        parts = {name: [sample.data[name] for sample in samples if name in sample.data] for name in agents}
+        data = {name: joined(columns) for name, columns in parts.items() if columns}
     return Sample(
         data,
         np.concatenate([sample.seating for sample in samples]),

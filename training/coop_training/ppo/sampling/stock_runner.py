@@ -33,15 +33,11 @@ def sample_stock(runner: Any, request: SamplingRequest, rng: np.random.Generator
             episodes = sample_episodes(runner, len(request.seating), draw_seed(rng))
     by_episode = [seats_of(episode) for episode in episodes]
     seating = np.array([[names.index(seat.module_id) for seat in seats] for seats in by_episode])
-    final_totals = [[accounts(seat)[-1].totals for seat in seats] for seats in by_episode]
-    totals = {
-        name: np.array([[seat[name] for seat in episode] for episode in final_totals])
-        for name in final_totals[0][0]
-    }
+    finals = [[accounts(seat)[-1].totals for seat in seats] for seats in by_episode]
+    totals = {name: np.array([[seat[name] for seat in seats] for seats in finals]) for name in finals[0][0]}
     learners = [seat for seat in by_episode[0] if seat.module_id not in past]
-    altered = runner.config.may_alter_play and not all(
-        _plays_alike(runner.module[s.module_id], s) for s in learners
-    )
+    alike = (_plays_alike(runner.module[seat.module_id], seat) for seat in learners)
+    altered = runner.config.may_alter_play and not all(alike)
 
     game_seats = list(runner.config.focal) if runner.config.scenario else list(range(seating.shape[1]))
     rewards = _rewards(by_episode, game_seats, request)
@@ -81,13 +77,8 @@ def _beside_past_selves(
 
 def _rewards(by_episode: list[list[Any]], game_seats: list[int], request: SamplingRequest) -> Array:
     """Returns rewards [episode, step, seat]: the environment's for its agents, and the game's own for a background."""
-    rewards = np.zeros(
-        (
-            len(by_episode),
-            max(len(seats[0]) for seats in by_episode),
-            request.seating.shape[1],
-        )
-    )
+    longest = max(len(seats[0]) for seats in by_episode)
+    rewards = np.zeros((len(by_episode), longest, request.seating.shape[1]))
     for episode, seats in zip(rewards, by_episode, strict=True):
         steps = episode[: len(seats[0])]
         steps[:] = [step.rewards for step in accounts(seats[0])[1:]]

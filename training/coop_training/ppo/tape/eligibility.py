@@ -14,13 +14,9 @@ MOST_ACTIVITY = 2**21
 """The limit on units times steps in a minibatch. Tracing keeps every intermediate result."""
 _PLAIN_ADAM = {"weight_decay": 0, "amsgrad": False, "maximize": False}
 _HOOKS = (
-    "_forward_hooks",
-    "_forward_pre_hooks",
-    "_backward_hooks",
-    "_backward_pre_hooks",
-    "_post_accumulate_grad_hooks",
-    "_optimizer_step_pre_hooks",
-    "_optimizer_step_post_hooks",
+    *("_forward_hooks", "_forward_pre_hooks", "_backward_hooks", "_backward_pre_hooks"),  # of layers
+    "_post_accumulate_grad_hooks",  # of parameters
+    *("_optimizer_step_pre_hooks", "_optimizer_step_post_hooks"),
 )
 
 
@@ -47,9 +43,8 @@ def _is_plain_adam(optimizer: torch.optim.Optimizer, parameters: list[nn.Paramet
     """Whether the optimiser is Adam without extras, over exactly these parameters."""
     group, *others = optimizer.param_groups
     same = list(map(id, group["params"])) == list(map(id, parameters))
-    return (
-        type(optimizer) is torch.optim.Adam and same and not others and _PLAIN_ADAM.items() <= group.items()
-    )
+    plain = type(optimizer) is torch.optim.Adam and _PLAIN_ADAM.items() <= group.items()
+    return plain and same and not others
 
 
 def _is_hooked(component: object) -> bool:
@@ -61,10 +56,6 @@ def _is_hooked(component: object) -> bool:
 def _has_global_hooks() -> bool:
     """Whether a hook is registered for all of torch's modules or optimisers."""
     torch_files = map(inspect.getmodule, (nn.Module, torch.optim.Optimizer))
-    names = (
-        name
-        for file in torch_files
-        for name, value in vars(file).items()
-        if isinstance(value, dict) and value
-    )
+    variables = (variable for file in torch_files for variable in vars(file).items())
+    names = (name for name, value in variables if isinstance(value, dict) and value)
     return any(name.startswith("_global_") and name.endswith("_hooks") for name in names)

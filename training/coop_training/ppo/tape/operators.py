@@ -57,9 +57,8 @@ def _sum(writer: Writer, out: Tensor, terms: Tensor, axes: Sequence[int] = (), k
 
 
 def _cat(writer: Writer, out: Tensor, tensors: Sequence[Tensor], axis: int = 0) -> None:
-    for target, tensor in zip(
-        torch.split(out, [tensor.shape[axis] for tensor in tensors], axis), tensors, strict=True
-    ):
+    targets = torch.split(out, [tensor.shape[axis] for tensor in tensors], axis)
+    for target, tensor in zip(targets, tensors, strict=True):
         _copy(writer, target, tensor)
 
 

@@ -9,6 +9,7 @@ import contextlib
 import logging
 import math
 from collections.abc import Callable, Hashable, Iterator, Sequence
+from operator import itemgetter
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -81,9 +82,8 @@ def descend_on_tapes(
     tapes: Tapes, epochs: Epochs, module: nn.Module, optimizer: torch.optim.Optimizer, grad_clip: float | None
 ) -> Terms:
     """Takes one step of Adam for each minibatch. Returns the loss and its terms, each indexed [minibatch]."""
-    tape, names = max(
-        tapes.values(), key=lambda traced: traced.tape.size
-    )  # all have their inputs at the same places
+    # All tapes have their inputs at the same places, so the largest one's memory serves them all.
+    tape, names = max(tapes.values(), key=lambda traced: traced.tape.size)
     memory = _loaded_memory(tape, module, epochs)
     table = _table(epochs.steps)
     terms = np.empty((len(epochs.minibatches), len(names)), np.float32)
@@ -108,10 +108,8 @@ def _trace_loss(module: nn.Module, loss: Loss, epochs: Epochs, size: int) -> Tra
 
     def gradients_and_terms() -> Sequence[Tensor]:
         terms.update(loss(minibatch))
-        return (
-            *torch.autograd.grad(terms["loss"], list(module.parameters())),
-            torch.stack(list(terms.values())),
-        )
+        gradients = torch.autograd.grad(terms["loss"], list(module.parameters()))
+        return (*gradients, torch.stack(list(terms.values())))
 
     try:
         tape = trace(gradients_and_terms, [*_whole_inputs(module, epochs).values(), table])
@@ -130,9 +128,7 @@ def _agrees_with_torch(tape: Tape, module: nn.Module, loss: Loss, epochs: Epochs
     for half in np.array_split(rows, min(len(rows), 2)):
         tried = np.resize(half, len(rows))
         compute_gradients(tape, memory, table, tried)
-        minibatch = (
-            tree.map_structure(lambda column, tried=tried: column[tried], epochs.steps) | epochs.shared
-        )
+        minibatch = tree.map_structure(itemgetter(tried), epochs.steps) | epochs.shared
         expected = torch.autograd.grad(loss(minibatch)["loss"], list(module.parameters()))
         # A small gradient may be what is left of large terms, and then has their rounding errors.
         rounding = 1e-5 + 1e-4 * max(gradient.norm() for gradient in expected)
@@ -167,7 +163,10 @@ def _view(memory: Array, start: int, like: Tensor) -> Tensor:
 def _compiled_adam(optimizer: torch.optim.Optimizer, grad_clip: float | None) -> Iterator[Adam]:
     """Yields the optimiser in the form that compiled code takes, and afterwards copies its state back into torch's."""
     group = optimizer.param_groups[0]
-    states = [_adam_state(optimizer, parameter) for parameter in group["params"]]
+    states = [optimizer.state[parameter] for parameter in group["params"]]
+    for state, parameter in zip(states, group["params"], strict=True):
+        if not state:  # Adam has taken no step yet
+            state.update(step=torch.zeros(()), **{name: torch.zeros_like(parameter) for name in _MOMENTS})
     sizes = [parameter.numel() for parameter in group["params"]]
     moments = {name: torch.cat([state[name].flatten() for state in states]) for name in _MOMENTS}
     adam = Adam(
@@ -197,15 +196,5 @@ def _padded_size(rows: int) -> int:
 
 def _table(steps: dict[str, Any]) -> Array:
     """Returns all columns side by side. A minibatch is padded with rows of zeros, which the loss's mask leaves out."""
-    return torch.cat(
-        [column.reshape(len(column), -1).float() for column in tree.flatten(steps)], dim=1
-    ).numpy()
-
-
-def _adam_state(optimizer: torch.optim.Optimizer, parameter: Tensor) -> dict[str, Tensor]:
-    """Returns Adam's state for one parameter, and creates it if Adam has taken no step yet."""
-    state: dict[str, Tensor] = optimizer.state[parameter]
-    if not state:
-        state["step"] = torch.zeros(())
-        state.update({name: torch.zeros_like(parameter) for name in _MOMENTS})
-    return state
+    columns = [column.reshape(len(column), -1).float() for column in tree.flatten(steps)]
+    return torch.cat(columns, dim=1).numpy()
