@@ -11,10 +11,12 @@ import pytest
 from tests.docs.tables import ROOT
 
 PACKAGES = ("coop_envs", "coop_training", "coop_analysis", "coop_studies")
+# These are exported only because checkpoints name them. Users do not call them.
+NAMED_BY_CHECKPOINTS = {"restored_task", "population_module", "own_module", "shared_module"}
 
 
 def public_functions(package):
-    for name in package.__all__:
+    for name in sorted(set(package.__all__) - NAMED_BY_CHECKPOINTS):
         value = getattr(package, name)
         if isinstance(value, ModuleType) and hasattr(value, "__all__"):
             yield from public_functions(value)

@@ -43,15 +43,40 @@ def _config(task: TaskLike, recipe: str | None, seed: int, settings: dict[str, A
 
 
 def nose_poke_config(recipe: str = "fast", runner: str = "batched", **settings: Any) -> TaskConfig:
-    """Returns `task_config("nose-poke", ...)` with this `recipe`, `runner` ("batched" or "stock") and `settings`."""
+    """Makes the RLlib config of a run of nose-poke.
+
+    Args:
+        recipe: The named settings to start from.
+        runner: What plays the episodes: "batched", or RLlib's "stock" runner.
+        settings: Any of the task's settings, and the `seed`.
+
+    Returns:
+        The `AlgorithmConfig` that `task_config` makes for this task.
+    """
     return task_config("nose-poke", recipe, runner=runner, **settings)
 
 
 def lattice_pd_config(runner: str = "batched", **settings: Any) -> TaskConfig:
-    """Returns `task_config("lattice-pd", ...)` with this `runner` ("batched" or "stock") and these `settings`."""
+    """Makes the RLlib config of a run of lattice-pd.
+
+    Args:
+        runner: What plays the episodes: "batched", or RLlib's "stock" runner.
+        settings: Any of the task's settings, and the `seed`.
+
+    Returns:
+        The `AlgorithmConfig` that `task_config` makes for this task.
+    """
     return task_config("lattice-pd", runner=runner, **settings)
 
 
 def group_pd_config(runner: str = "batched", **settings: Any) -> TaskConfig:
-    """Returns `task_config("group-pd", ...)` with this `runner` ("batched" or "stock") and these `settings`."""
+    """Makes the RLlib config of a run of group-pd.
+
+    Args:
+        runner: What plays the episodes: "batched", or RLlib's "stock" runner.
+        settings: Any of the task's settings, and the `seed`.
+
+    Returns:
+        The `AlgorithmConfig` that `task_config` makes for this task.
+    """
     return task_config("group-pd", runner=runner, **settings)
