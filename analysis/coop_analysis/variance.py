@@ -106,6 +106,7 @@ def unique_variance_in_samples(
     """
     result = unique_variance(activity[samples], predictors, None, shuffles, seed)
     basis = linalg.orth(np.hstack([_basis(name, checked_signals(name, x)) for name, x in predictors.items()]))
+    # Column 0 projects onto the samples' mean, and the others onto the predictors. All are 0 outside the samples.
     weights = np.zeros((len(activity), 1 + basis.shape[1]))
     weights[samples] = np.column_stack([np.full(len(samples), len(samples) ** -0.5), basis])
     whole = np.array([0, len(activity)])
@@ -113,6 +114,7 @@ def unique_variance_in_samples(
     projections = np.square(shifted_products(weights, activity, whole, shifts)).sum(axis=2)
     powers = np.square(activity).sum(axis=1, keepdims=True)
     squares = shifted_products(np.square(weights[:, :1]) * len(samples), powers, whole, shifts)[:, 0, 0]
+    # For each shift, the explained sum of squares over the centred one.
     null = projections[:, 1:].sum(axis=1) / np.maximum(squares - projections[:, 0], 1e-9)
     return replace(result, chance=float(null.mean()), p=float(upper_tail(result.total, null)))
 

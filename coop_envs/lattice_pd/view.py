@@ -188,7 +188,7 @@ def _entry(me: Me, state: int, action: int) -> int:
 def _compile_method(method: Any) -> None:
     """Makes a method of `Me` callable from compiled code."""
 
-    @functools.wraps(method)
+    @functools.wraps(method)  # numba checks the signature, and calls this with the arguments' types
     def for_me(self: Any, *arguments: Any, **keywords: Any) -> Any:
         return method if self.instance_class is Me else None
 

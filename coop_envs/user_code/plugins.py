@@ -25,7 +25,7 @@ class Plugins:
     """Refuses a Python object that is not of this kind, and returns any other."""
 
     def checked(self, value: Any) -> tuple[Any, ...]:
-        """Returns the setting's entries: built-in names, Python objects, and pinned references to files."""
+        """Returns the setting's entries: built-in names, objects, and `FILE.py:NAME` with its file's digest added."""
         if isinstance(value, str):
             value = split_list(value)
         elif not isinstance(value, list | tuple):

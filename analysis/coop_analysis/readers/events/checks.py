@@ -182,7 +182,7 @@ def _takes_turns(codes: Array, session: ScoredRows) -> bool:
 
 
 def _changes_in_pauses(codes: Array, session: ScoredRows) -> bool:
-    """Tells whether a few labels follow each other, with over ten minutes between any two."""
+    """Tells whether a column's label changes rarely, and only in pauses of over ten minutes."""
     pauses = np.diff(session.times)[np.diff(codes) != 0]
     return bool(0 < len(pauses) < len(codes) / 10 and pauses.min() > 600)
 

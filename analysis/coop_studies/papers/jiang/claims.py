@@ -140,8 +140,8 @@ def _with_strangers(waiting: str) -> Measure:
     return lambda data: correlation_by_pair(measured(waiting)(data), data.with_strangers.mean(axis=1))
 
 
-def _read(original: Claim, label: str, *later: str) -> Claim:
-    """Returns a claim under one reading of the paper. `label` names it, and `later` was found after the fact."""
+def _under(original: Claim, label: str, *later: str) -> Claim:
+    """Returns a claim under the reading that `label` names. `later` lists the choices made after seeing results."""
     return replace(
         original,
         claim=f"{original.claim} ({label})" if label else original.claim,
@@ -151,15 +151,15 @@ def _read(original: Claim, label: str, *later: str) -> Claim:
 
 def _look_backs(build: Callable[[str], Claim]) -> Iterator[Claim]:
     """Yields a claim on waiting under both look-backs. `build` takes the suffix of the measures' names."""
-    yield _read(build("_15_steps"), "all 15 steps")
-    yield _read(build(""), "", LOOK_BACK)
+    yield _under(build("_15_steps"), "all 15 steps")
+    yield _under(build(""), "", LOOK_BACK)
 
 
 def _both(kind: str, build: Callable[[str], Claim]) -> Iterator[Claim]:
     """Yields a claim under both readings of hold or of proceed units. `build` takes the name of those units."""
     other, label = OTHER_READING[kind]
     yield build(kind)
-    yield _read(build(other), label, label)
+    yield _under(build(other), label, label)
 
 
 LOOK_BACK = "the look-back stops at the last trial's end"
@@ -207,7 +207,7 @@ CLAIMS = (
     *_look_backs(lambda steps: claim(
         "Fig. 7E", "Agents who wait more do better across pairs", "Fisher's z of the correlation over pairs",
         _with_strangers(f"waiting_correct{steps}"), above=0)),
-    _read(claim("Fig. 7E", "Agents who wait more do better across pairs", "Fisher's z of the correlation over agents",
+    _under(claim("Fig. 7E", "Agents who wait more do better across pairs", "Fisher's z of the correlation over agents",
                 lambda data: correlation_by_pair(data.waiting_by_agent, data.with_strangers), above=0),
           BY_AGENT, LOOK_BACK, BY_AGENT),
     paired("Fig. 7G", "Cooperation lowers the unique variance of self", f"Fraction, {STAGES}",
