@@ -9,7 +9,7 @@ from coop_analysis.segments import FEWEST_EVENTS
 from coop_studies.animals.behaviour.events_results import EventResults
 from coop_studies.animals.loading.description import Description
 from coop_studies.animals.loading.experiment import Experiment
-from coop_studies.animals.reports import beside
+from coop_studies.animals.reports.beside import Agents, Comparison, animal_groups
 from coop_studies.animals.reports.events_report import event_findings, event_methods, report_events
 from coop_studies.animals.reports.neural_report import report_signal, signal_findings, signal_methods
 from coop_studies.animals.reports.pose_report import report_poses
@@ -22,12 +22,7 @@ from coop_studies.work import display
 
 
 def analyze_animals(
-    source: Path,
-    description: Description,
-    out: Path,
-    agents: beside.Agents | None,
-    seed: int,
-    in_cohort: str | None,
+    source: Path, description: Description, out: Path, agents: Agents | None, seed: int, in_cohort: str | None
 ) -> dict[str, Any]:
     """Analyses a session or a table of sessions, writes its report and tables to `out`, and returns its summary.
 
@@ -48,9 +43,8 @@ def analyze_animals(
         methods.append(signal_methods(description))
     comparison = None
     if agents:
-        pose_measures = _decisions_and_variance(results)
-        animals = beside.animal_groups(events.last_sessions, events.verdicts, pose_measures)
-        comparison = beside.Comparison(animals, agents, seed)
+        animals = animal_groups(events.last_sessions, events.verdicts, _decisions_and_variance(results))
+        comparison = Comparison(animals, agents, seed)
         summary["beside_agents"] = comparison.summary
         findings.append(comparison.finding)
         methods.append(agents.method)

@@ -65,8 +65,7 @@ def _hdf5(path: Path) -> Poses:
     with h5py.File(path) as file:
         if "node_names" in file:
             return sleap.read_analysis(path, file)
-        frames = [group for group in file.values() if "pandas_type" in group.attrs]
-        if frames:
+        if frames := [group for group in file.values() if "pandas_type" in group.attrs]:
             return deeplabcut.read_hdf5(path, frames)
     return sleap.read_labels(path)
 
@@ -76,7 +75,6 @@ def _array(path: Path, parts: Sequence[str]) -> Poses:
     if points.ndim == 3:  # one animal's own file
         points = points[:, None]
     if points.ndim != 4 or points.shape[2:] != (len(parts), 2):
-        raise DataError(
-            f"{path} must have the shape (frames, tracks, {len(parts)} parts, 2), not {points.shape}"
-        )
+        shape = f"(frames, tracks, {len(parts)} parts, 2)"
+        raise DataError(f"{path} must have the shape {shape}, not {points.shape}")
     return Poses(str(path), points.astype(float), list(map(str, range(points.shape[1]))), list(parts))

@@ -115,10 +115,8 @@ def _sleap_io_clocks(path: Path, series: list[_Series], fps: float | None) -> tu
     elif fps is not None and rounded <= fps <= rounded + 1:
         exact = fps
     else:
-        raise DataError(
-            f"{path} gives a rate of {rounded:g}, which sleap-io has rounded down. "
-            f"Give the video's exact fps, from {rounded:g} to {rounded + 1:g}"
-        )
+        advice = f"Give the video's exact fps, from {rounded:g} to {rounded + 1:g}"
+        raise DataError(f"{path} gives a rate of {rounded:g}, which sleap-io has rounded down. {advice}")
     # A fragment that was seen in every second or third frame has a fraction of the rate.
     exact_rates = (trace.rate and exact / max(round(exact / (trace.rate + 0.5)), 1) for trace in series)
     return list(map(_clock, series, exact_rates)), 0

@@ -39,9 +39,8 @@ def read_labels(path: Path) -> Poses:
     frames = [frame for frame in labels.labeled_frames if frame.instances]
     videos = {id(frame.video) for frame in frames}
     if len(videos) != 1:
-        raise DataError(
-            f"{path} has poses for {len(videos)} videos. Export an analysis file for this session's video"
-        )
+        advice = "Export an analysis file for this session's video"
+        raise DataError(f"{path} has poses for {len(videos)} videos. {advice}")
     if not labels.tracks and any(len(frame.user_instances or frame.instances) > 1 for frame in frames):
         raise DataError(f"{path} does not say which pose is whose. Track the animals first")
     columns = {id(track): column for column, track in enumerate(labels.tracks or [None])}

@@ -38,21 +38,17 @@ class Poses:
         column = self._part_index(name)
         chosen = [track for fragments in animals for track in fragments]
         if not set(chosen) <= set(self.tracks) or len(set(chosen)) < len(chosen) or not all(animals):
-            raise DataError(
-                f"choose different tracks of {self.source} for the two animals, from: {self.describe()}"
-            )
+            known = self.describe()
+            raise DataError(f"choose different tracks of {self.source} for the two animals, from: {known}")
         if lost := [track for track in chosen if (track, self.parts[column]) in self.untimed]:
-            raise DataError(
-                f"{self.source} gives the {name} of {lost[0]!r} a rate of 0, so its times are lost. "
-                "Use the .slp or analysis file that it was made from"
-            )
+            cause = f"{self.source} gives the {name} of {lost[0]!r} a rate of 0, so its times are lost"
+            raise DataError(f"{cause}. Use the .slp or analysis file that it was made from")
         joined = np.full((len(self.points), len(animals), 2), np.nan)
         for animal, fragments in enumerate(animals):
             for first, second in itertools.combinations(fragments, 2):
                 if (both := self._seen(first) & self._seen(second)).any():
-                    raise DataError(
-                        f"tracks {first!r} and {second!r} cannot be one animal: both are in frame {both.argmax()}"
-                    )
+                    cause = f"both are in frame {both.argmax()}"
+                    raise DataError(f"tracks {first!r} and {second!r} cannot be one animal: {cause}")
             for track in fragments:
                 seen = self._seen(track)
                 joined[seen, animal] = self.points[seen, self.tracks.index(track), column]
@@ -75,10 +71,8 @@ class Poses:
         for plain in (name, *(without_track(name, track) for track in self.tracks)):
             if keys.count(name_key(plain)) == 1:
                 return keys.index(name_key(plain))
-        raise DataError(
-            f"{self.source} has no body part {name!r}. It has: {', '.join(self.parts)}. "
-            "Name yours with nose and head"
-        )
+        cause = f"{self.source} has no body part {name!r}. It has: {', '.join(self.parts)}"
+        raise DataError(f"{cause}. Name yours with nose and head")
 
 
 Series = tuple[str, str, Array, Array]
@@ -92,10 +86,8 @@ def from_series(source: object, series: Sequence[Series], times: Array | None = 
     parts = list(dict.fromkeys(part for _, part, *_ in series))
     frames = max((int(at.max(initial=-1)) + 1 for _, _, at, _ in series), default=0)
     if frames * len(tracks) * len(parts) > MOST_POINTS:
-        raise DataError(
-            f"{source} has {frames:,} frames of {len(tracks)} tracks, which is over {MOST_POINTS:,} points. "
-            "Check its frame numbers, or join its tracks"
-        )
+        cause = f"{frames:,} frames of {len(tracks)} tracks, which is over {MOST_POINTS:,} points"
+        raise DataError(f"{source} has {cause}. Check its frame numbers, or join its tracks")
     if len({(track, part) for track, part, *_ in series}) < len(series):
         raise DataError(f"{source} gives one animal's body part twice. Keep one set of predictions")
     table = np.full((frames, len(tracks), len(parts), 3), np.nan)

@@ -66,10 +66,8 @@ def _phy_units(path: Path, fps: float | None) -> Traces:
     text = parameters.read_text("utf-8") if parameters.is_file() else ""
     rate = re.search(r"^sample_rate\s*=\s*([\d.eE+]+)", text, re.MULTILINE)
     if not rate or not clusters_file.is_file():
-        raise DataError(
-            f"{path} holds spike times, which need Phy's spike_clusters.npy beside them, and its params.py "
-            "with the sample_rate"
-        )
+        needed = "Phy's spike_clusters.npy beside them, and its params.py with the sample_rate"
+        raise DataError(f"{path} holds spike times, which need {needed}")
     seconds = read_array(path).ravel() / float(rate[1])
     clusters = read_array(clusters_file).ravel()
     if len(clusters) != len(seconds):

@@ -157,10 +157,8 @@ def _check_one_channel(table: Table) -> None:
             states = table.numbers([column])[:, 0]
             if (np.diff(states % 8) != 0).sum() > len(states) / 2:
                 lit = ", ".join(f"{state:g}" for state in np.unique(states)[:8])
-                raise DataError(
-                    f"{table.path}: its rows take turns between the {name} {lit}. "
-                    f"Choose one LED's rows with where = {{ {name} = ... }}"
-                )
+                advice = f"Choose one LED's rows with where = {{ {name} = ... }}"
+                raise DataError(f"{table.path}: its rows take turns between the {name} {lit}. {advice}")
 
 
 def _with_empty_rows(table: Table, values: Array, are_frames: bool | None) -> Array:
@@ -171,10 +169,8 @@ def _with_empty_rows(table: Table, values: Array, are_frames: bool | None) -> Ar
     if are_frames is None:
         skipped[:first] -= skipped[:first] == 1  # one empty row may set the header off
         if skipped.any():
-            raise DataError(
-                f"{table.path}, row {numbers[skipped.astype(bool).argmax()] + 1} is empty. "
-                "Say empty_rows_are_frames = true or false"
-            )
+            cause = f"{table.path}, row {numbers[skipped.astype(bool).argmax()] + 1} is empty"
+            raise DataError(f"{cause}. Say empty_rows_are_frames = true or false")
     if not are_frames:
         return values
     frames = numbers[first:] - numbers[0] - first

@@ -94,10 +94,8 @@ def read_signal(
     if np.isinf(values).any():
         raise DataError(f"{path} is not finite at sample {np.argwhere(np.isinf(values))[0, 0]}")
     if columns.only_rises(values[:, :10]).all():
-        raise DataError(
-            f"{path} only rises, as times do, and is no cell's activity. "
-            "Give spikes as NWB or as Phy's spike_times.npy, or count them in bins with numpy.histogram"
-        )
+        advice = "Give spikes as NWB or as Phy's spike_times.npy, or count them in bins with numpy.histogram"
+        raise DataError(f"{path} only rises, as times do, and is no cell's activity. {advice}")
     rejected = 0 if cells else len(names) - len(chosen)
     return SignalFile(values, [names[cell] for cell in chosen], clock, rejected)
 
@@ -130,10 +128,8 @@ def _chosen_cells(
             )
         kept = traces.accepted
     elif not where and (verdicts := _possible_verdicts(traces)):
-        raise DataError(
-            f"{path} may mark rejected cells in: {'; '.join(verdicts)}. "
-            'Pick the cells with where = { COLUMN = VALUE }, or read all with cells = ["*"]'
-        )
+        advice = 'Pick the cells with where = { COLUMN = VALUE }, or read all with cells = ["*"]'
+        raise DataError(f"{path} may mark rejected cells in: {'; '.join(verdicts)}. {advice}")
     if not kept.any():
         raise DataError(f"{path} holds no accepted cell. Accept some, or pick them with where or cells")
     return np.flatnonzero(kept).tolist()
@@ -155,9 +151,8 @@ def _by_frame(path: Path, traces: Traces, cells_in_rows: bool | None) -> Array:
     """Returns the values indexed [frame, cell], and refuses them if nothing tells which axis holds the cells."""
     values = traces.values
     if values.ndim not in (1, 2) or values.dtype.kind not in "fiub":
-        raise DataError(
-            f"{path} must hold numbers by time and cell, not {values.dtype} of shape {values.shape}"
-        )
+        found = f"{values.dtype} of shape {values.shape}"
+        raise DataError(f"{path} must hold numbers by time and cell, not {found}")
     if values.ndim == 1:
         return values[:, None]
     if cells_in_rows is None:

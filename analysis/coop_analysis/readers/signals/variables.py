@@ -40,10 +40,8 @@ def _pick_traces(
     tables = [variable] if variable else [name for name in matrices if _member_name(name) not in _VERDICTS]
     if len(tables) != 1 or not {tables[0], times or tables[0]} <= content.keys():
         arrays = sorted((-value.ndim, name) for name, value in content.items() if value.ndim in (1, 2))
-        raise DataError(
-            f"{path} holds {listed([name for _, name in arrays]) or 'no numbers'}. "
-            "Name the table with variable, and its clock with times"
-        )
+        advice = "Name the table with variable, and its clock with times"
+        raise DataError(f"{path} holds {listed([name for _, name in arrays]) or 'no numbers'}. {advice}")
     field = _member_name(tables[0])
     group = tables[0].removesuffix(field)
     beside = {_member_name(name): content[name] for name in content if name == group + _member_name(name)}

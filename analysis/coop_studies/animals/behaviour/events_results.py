@@ -38,8 +38,7 @@ class EventResults:
         self.table = pd.DataFrame(self.rows)
         self.has_several_pairs = self.table["pair"].nunique() > 1
         self.whole = self._whole(options)
-
-        by_condition: dict[str, tuple[float, int, int]] = defaultdict(lambda: options)
+        by_condition = {session.condition: options for session in self.sessions}
         self.classes = class_rows(self.sessions, by_condition) if self.has_several_pairs else []
         self.verdicts = self.classes or self._verdicts_of_one_pair(options)
         """The test of coordination, in a row for each pair and condition."""

@@ -52,10 +52,8 @@ def frame_times(file: str, settings: Stream, folder: Path, frames: int, stamps: 
         return settings.offset + np.arange(frames) / settings.fps
     slowest, fastest = 1 / np.percentile(np.diff(stamps), [95, 5])
     if settings.fps and not slowest / RATE_MARGIN <= settings.fps <= fastest * RATE_MARGIN:
-        raise DataError(
-            f"{file} has its own clock, at {1 / frame_period(stamps):.4g} frames a second, but fps is "
-            f"{settings.fps:g}. Leave out fps, or correct the file"
-        )
+        cause = f"{file} has its own clock, at {1 / frame_period(stamps):.4g} frames a second"
+        raise DataError(f"{cause}, but fps is {settings.fps:g}. Leave out fps, or correct the file")
     return settings.offset + stamps
 
 
@@ -83,11 +81,10 @@ def check_overlap(file: str, times: Array, events: Array) -> None:
         raise DataError(f"the clocks do not overlap: {_spans(file, times, events)}. {WAYS_ON}")
 
 
-def check_clocks(streams: Sequence[LoadedStream], events: Array, epoch_ends: Sequence[float]) -> list[str]:
+def check_clocks(streams: Sequence[LoadedStream], events: Array, epoch_ends: list[float]) -> list[str]:
     """Refuses a stream that cannot be on the clock of the sorted `events`, and returns notes on the others."""
     # Two streams with one wrong fps would agree, so only a clock that is known vouches for another.
-    ends = [stream.times[-1] for stream in streams if stream.confirmed or stream.has_clock]
-    ends += epoch_ends
+    ends = [stream.times[-1] for stream in streams if stream.confirmed or stream.has_clock] + epoch_ends
     notes = []
     for stream in streams:
         times = stream.times
@@ -95,17 +92,13 @@ def check_clocks(streams: Sequence[LoadedStream], events: Array, epoch_ends: Seq
         if (duration := stream.settings.duration) is not None:
             length = np.ptp(times) + frame_period(times)
             if abs(length - duration) > max(duration / 100, 1):
-                raise DataError(
-                    f"{stream.file} lasts {length:g} s, but its duration is given as {duration:g}. "
-                    "Check its fps or time_unit"
-                )
+                cause = f"{stream.file} lasts {length:g} s, but its duration is given as {duration:g}"
+                raise DataError(f"{cause}. Check its fps or time_unit")
         elif len(events) > 1 and not stream.confirmed:
             notes += _check_length(stream, events, ends)
         if outside := int(((events < times[0]) | (events > times[-1])).sum()):
-            notes.append(
-                f"{stream.file} runs from {times[0]:g} to {times[-1]:g} s. "
-                f"The {outside} events outside that are left out of its analyses."
-            )
+            remark = f"{stream.file} runs from {times[0]:g} to {times[-1]:g} s"
+            notes.append(f"{remark}. The {outside} events outside that are left out of its analyses.")
     return notes
 
 
@@ -124,13 +117,12 @@ def _check_length(stream: LoadedStream, events: Array, ends: list[float]) -> lis
     vouched = any(abs(end - start - length) <= AGREEMENT * length for end in ends)
     if not stream.has_clock:
         wrong |= length < SHORTEST * shortest_session or (length > LONGEST * longest_session and not vouched)
+    spans = _spans(stream.file, stream.times, events)
     if wrong:
-        raise DataError(
-            f"the clocks disagree: {_spans(stream.file, stream.times, events)}. {WAYS_ON}. "
-            "If they are right, give the file's duration in seconds"
-        )
+        advice = f"{WAYS_ON}. If they are right, give the file's duration in seconds"
+        raise DataError(f"the clocks disagree: {spans}. {advice}")
     if length > (1 + AGREEMENT) * longest_session and not vouched:
-        return [f"{_spans(stream.file, stream.times, events)}. If they should end together, check its fps."]
+        return [f"{spans}. If they should end together, check its fps."]
     return []
 
 

@@ -42,7 +42,7 @@ def find_periods(description: Description, pokes: Array, notes: list[str]) -> li
     repeats = len(periods) > len(description.epochs)
     length = description.epoch_seconds or ("shortest" if repeats else "whole")
     if length != "whole":
-        periods = _matched(periods, starts, None if length == "shortest" else float(length), notes)
+        periods = _cut(periods, starts, None if length == "shortest" else float(length), notes)
     return sorted(periods, key=lambda period: period.start) if repeats else periods
 
 
@@ -54,23 +54,19 @@ def _within_reach(name: str, start: float, end: float, pokes: Array, notes: list
     first = float(pokes.min()) if start < pokes.min() - margin else start
     last = float(pokes.max()) if end > pokes.max() + margin else end
     if (first, last) != (start, end):
-        notes.append(
-            f"The epoch {name} reaches far beyond the events. Its rates are over {first:.10g} to {last:.10g} s."
-        )
+        remark = f"The epoch {name} reaches far beyond the events"
+        notes.append(f"{remark}. Its rates are over {first:.10g} to {last:.10g} s.")
     return first, last
 
 
-def _matched(
-    periods: list[Period], starts: list[float], seconds: float | None, notes: list[str]
-) -> list[Period]:
+def _cut(periods: list[Period], starts: list[float], seconds: float | None, notes: list[str]) -> list[Period]:
     """Cuts each period to its first `seconds`, or to the length of the shortest."""
     lengths = {period.name: period.seconds or 0.0 for period in periods}
     shortest = min(lengths, key=lengths.__getitem__)
-    seconds = seconds or lengths[shortest]
-    if seconds > lengths[shortest] + 1e-6:
-        raise DataError(
-            f"epoch_seconds is {seconds:g}, but the epoch {shortest} lasts only {lengths[shortest]:g} s"
-        )
+    least = lengths[shortest]
+    seconds = seconds or least
+    if seconds > least + 1e-6:
+        raise DataError(f"epoch_seconds is {seconds:g}, but the epoch {shortest} lasts only {least:g} s")
     if max(lengths.values()) > seconds + 1e-6:
         notes.append(f"To match their durations, only the first {seconds:g} s of each epoch's periods count.")
     return [

@@ -42,7 +42,19 @@ class Experiment:
         self.signals: dict[str, LoadedSignal] = {}
         self.missing: list[dict[str, Any]] = []
         """A row for each animal's pose and each signal, which counts the frames that were bridged or left out."""
-        self._load_streams(folder)
+        streams = []
+        if description.pose:
+            self.behaviour, stream = load_poses(description, folder, self.session)
+            streams.append(stream)
+        for name in description.signals:
+            self.signals[name], stream = load_signal(name, description, folder, self.session, self.periods)
+            streams.append(stream)
+        ends = [end for spans in description.spans.values() for _, end in spans]
+        ends += [self.session.span[1]] if self.session.duration else []
+        self.notes += check_clocks(streams, np.sort(pokes), ends)
+        for stream in streams:
+            self.notes += stream.notes
+            self.missing += stream.missing
 
     @property
     def session(self) -> Session:
@@ -90,20 +102,3 @@ class Experiment:
         for key, event_type in self.description.event_types.items():
             if folded(event_type) not in map(folded, self.other_types):
                 raise unknown(f"event type for {key}", event_type, self.other_types)
-
-    def _load_streams(self, folder: Path) -> None:
-        """Loads the poses and the signals, and checks their clocks against the events."""
-        description = self.description
-        streams = []
-        if description.pose:
-            self.behaviour, stream = load_poses(description, folder, self.session)
-            streams.append(stream)
-        for name in description.signals:
-            self.signals[name], stream = load_signal(name, description, folder, self.session, self.periods)
-            streams.append(stream)
-        ends = [end for spans in description.spans.values() for _, end in spans]
-        ends += [self.session.span[1]] if self.session.duration else []
-        self.notes += check_clocks(streams, np.sort(np.r_[self.session.times]), ends)
-        for stream in streams:
-            self.notes += stream.notes
-            self.missing += stream.missing

@@ -45,18 +45,10 @@ def load_signal(
     if folded(settings.animal) not in animals:
         raise unknown(f"animal for {settings.file}", settings.animal, session.animals)
     animal = animals.index(folded(settings.animal))
-    traces = read_signal(
-        folder / settings.file,
-        settings.variable,
-        None if settings.times_file else settings.times,
-        settings.cells_in_rows,
-        time_unit=None if settings.times_file else settings.time_unit,
-        cells=settings.cells,
-        where=settings.where,
-        empty_rows_are_frames=settings.empty_rows_are_frames,
-        fps=settings.fps,
-        neuropil=settings.neuropil,
-    )
+    options = settings.model_dump(exclude={"file", "animal", "decode", "times_file", "offset", "duration"})
+    if settings.times_file:  # The clock is then not in the signal's file.
+        options |= {"times": None, "time_unit": None}
+    traces = read_signal(folder / settings.file, **options)
     times = clocks.frame_times(settings.file, settings, folder, len(traces.values), traces.times)
     has_clock = traces.times is not None or bool(settings.times)
     stream = clocks.LoadedStream(settings.file, settings, times, has_clock)

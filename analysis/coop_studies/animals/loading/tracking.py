@@ -17,6 +17,7 @@ from coop_analysis.segments import Array
 from coop_analysis.timeline import LONGEST_STRAIGHT, filled_in
 from coop_envs.core.errors import unknown
 from coop_studies.animals.loading import clocks
+from coop_studies.animals.loading.clocks import LoadedStream
 from coop_studies.animals.loading.description import Description, Pose
 
 FEWEST_POKES = 8
@@ -35,9 +36,7 @@ def folded(name: str) -> str:
     return unicodedata.normalize("NFKC", name).strip().casefold()
 
 
-def load_poses(
-    description: Description, folder: Path, session: Session
-) -> tuple[Behaviour, clocks.LoadedStream]:
+def load_poses(description: Description, folder: Path, session: Session) -> tuple[Behaviour, LoadedStream]:
     """Returns the two animals' behaviour from their pose files, and what the checks of the clocks need of those."""
     settings, points = description.pose, description.arena
     assert settings
@@ -45,9 +44,9 @@ def load_poses(
     animals = session.animals
     # The sides of an open arena are no animal's, so they may have any two names.
     sides = animals if points.divider else list(points.poke_ports)
-    ports = (_by_animal(name, getattr(points, name), sides) for name in ("poke_ports", "water_ports"))
+    poke_ports = np.array(_by_animal("poke_ports", points.poke_ports, sides))
+    water_ports = np.array(_by_animal("water_ports", points.water_ports, sides))
     divider, corners = (np.array(pair) if pair else None for pair in (points.divider, points.corners))
-    poke_ports, water_ports = map(np.array, ports)
     arena = Arena(divider, poke_ports, water_ports, corners)
     known = [field.name for field in dataclasses.fields(Thresholds)]
     if strange := sorted(description.thresholds.keys() - known):
@@ -68,7 +67,7 @@ def load_poses(
     clocks.check_overlap(name, times, np.r_[session.times])
     limits = Thresholds(**description.thresholds)
     behaviour = social_behaviour(parts[0], parts[1], times, session.times, arena, limits)
-    stream = clocks.LoadedStream(name, settings, times, all(has_clocks), notes=notes)
+    stream = LoadedStream(name, settings, times, all(has_clocks), notes=notes)
     stream.confirmed = all([_at_port(stream, behaviour, session, animal) for animal in range(2)])  # noqa: C419
     for place in range(2):
         _count_gaps(stream, behaviour, session, place)
@@ -101,9 +100,8 @@ def _read(
     poses = read_poses(folder / file, min_confidence, settings.fps, *clock, settings.parts or wanted)
     is_one_array = is_array and len(poses.tracks) < len(in_file)
     if len(poses.parts) < 2 or settings.nose == settings.head or is_one_array:
-        raise DataError(
-            f"{file} gives {'one animal, or ' * is_one_array}one point for each animal, {TWO_POINTS}"
-        )
+        one_animal = "one animal, or " if is_one_array else ""
+        raise DataError(f"{file} gives {one_animal}one point for each animal, {TWO_POINTS}")
     if settings.min_confidence and poses.confidence is None:
         notes.append(f"{file} has no confidence, so min_confidence leaves out none of its points.")
     if poses.confidence is not None and (unsure := (poses.confidence < min_confidence).sum()):
@@ -144,12 +142,11 @@ def _default_tracks(file: str, poses: Poses, in_file: list[str], animals: Sequen
         )
     if len(poses.tracks) == 1 and folded(poses.tracks[0]) not in map(folded, animals):
         return [poses.tracks]
-    raise DataError(
-        f"say whose tracks are whose under [pose], with tracks = {{{example}}}. {file} has {poses.describe()}"
-    )
+    advice = f"say whose tracks are whose under [pose], with tracks = {{{example}}}"
+    raise DataError(f"{advice}. {file} has {poses.describe()}")
 
 
-def _at_port(stream: clocks.LoadedStream, behaviour: Behaviour, session: Session, animal: int) -> bool:
+def _at_port(stream: LoadedStream, behaviour: Behaviour, session: Session, animal: int) -> bool:
     """Whether the nose is at its port when the animal pokes, and not merely there most of the time."""
     pokes = session.times[animal]
     pokes = pokes[seen_at(behaviour, pokes)[:, animal]]
@@ -163,10 +160,8 @@ def _at_port(stream: clocks.LoadedStream, behaviour: Behaviour, session: Session
     text = f"the nose of {session.animals[animal]} is far from its port at {far} of {len(pokes)} pokes"
     # A nose that never comes to the port says nothing about the clock.
     if far > len(pokes) / 2 and visiting:
-        raise DataError(
-            f"the clocks disagree: in {stream.file}, {text}. {clocks.WAYS_ON}, "
-            "and then the arena's poke_ports and the threshold port_distance"
-        )
+        advice = f"{clocks.WAYS_ON}, and then the arena's poke_ports and the threshold port_distance"
+        raise DataError(f"the clocks disagree: in {stream.file}, {text}. {advice}")
     if far > len(pokes) / 10:
         stream.notes.append(f"In {stream.file}, {text}. Check its fps and offset, and the poke_ports.")
     heads = np.linalg.norm(behaviour.head - behaviour.arena.ports(behaviour.nose)[0], axis=-1)[:, animal]
@@ -178,7 +173,7 @@ def _at_port(stream: clocks.LoadedStream, behaviour: Behaviour, session: Session
     return bool(np.mean(at_pokes <= reach) >= 0.8 and visiting <= 0.5)
 
 
-def _count_gaps(stream: clocks.LoadedStream, behaviour: Behaviour, session: Session, animal: int) -> None:
+def _count_gaps(stream: LoadedStream, behaviour: Behaviour, session: Session, animal: int) -> None:
     """Adds to the `stream` a row and notes on the frames in which this animal's pose is missing or implausible."""
     name = session.animals[animal]
     crossed = behaviour.crossed[:, animal]
@@ -192,8 +187,6 @@ def _count_gaps(stream: clocks.LoadedStream, behaviour: Behaviour, session: Sess
             "missing. If the animals can change sides, leave out the arena's divider."
         )
     if impossible.any():
-        stream.notes.append(
-            f"{name} is outside the arena, or its nose is far from its head, in {impossible.sum()} frames. "
-            "They count as missing."
-        )
+        fault = f"{name} is outside the arena, or its nose is far from its head"
+        stream.notes.append(f"{fault}, in {impossible.sum()} frames. They count as missing.")
     clocks.count_missing(stream, f"pose of {name}", missing, behaviour.seen[:, animal], **counts)

@@ -1,6 +1,5 @@
 """Animals beside agents: both are scored by the same code, and shown on the same measures with intervals."""
 
-import functools
 import itertools
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
@@ -9,23 +8,22 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
-from matplotlib.ticker import LogLocator, NullLocator, StrMethodFormatter
+from matplotlib.ticker import LogLocator, NullLocator
 
 import coop_analysis as ca
 from coop_analysis.cohort import pooled_index
 from coop_analysis.readers.events import Session
 from coop_analysis.trials import ROUNDING
 from coop_envs.core.errors import InputError, unknown
-from coop_studies.animals.behaviour.events_results import rates
+from coop_studies.animals.behaviour.events_results import Row, rates
 from coop_studies.animals.loading.description import Description
 from coop_studies.reporting.plots import BLACK, BLUE, GREY, ORANGE, literal, panels
-from coop_studies.reporting.report import NO_DATA, Report, interval_text, number_text
+from coop_studies.reporting.report import NO_DATA, Report, estimate_text, number_text
 from coop_studies.reporting.tables import write_csv
 
 if TYPE_CHECKING:
     from coop_envs.tasks.recording import Recording
 
-Row = dict[str, Any]
 MEASURES = {
     "hazard_ratio": "Hazard ratio",
     "ratio": "Correct ratio",
@@ -83,10 +81,9 @@ class Agents:
 
     def __init__(self, recordings: Mapping[str, list["Recording"]], settings: Description) -> None:
         self.shuffles = settings.shuffles
-        self.pairs = {
-            name: [(recording, _reading(recording, settings)) for recording in group]
-            for name, group in recordings.items()
-        }
+        self.pairs = {}
+        for name, group in recordings.items():
+            self.pairs[name] = [(recording, _reading(recording, settings)) for recording in group]
 
     @property
     def method(self) -> str:
@@ -149,15 +146,12 @@ class Comparison:
         agent_groups = list(agents.groups(wanted, seed))
         self.groups = animals + agent_groups
         self.measures = [name for name in MEASURES if any(name in group.sessions for group in agent_groups)]
-
-    @functools.cached_property
-    def rows(self) -> list[Row]:
-        """The rows of `beside_agents.csv`: one for each group and measure."""
-        return [
+        self.rows = [
             {"side": group.side, "group": group.name, "measure": measure} | _estimate(group, measure)[0]
             for group in self.groups
             for measure in self.measures
         ]
+        """The rows of `beside_agents.csv`: one for each group and measure."""
 
     @property
     def finding(self) -> str:
@@ -218,11 +212,8 @@ class Comparison:
         hazard = axes[0]
         hazard.set_xscale("log")
         hazard.axvline(1, color=GREY, linestyle=":", linewidth=0.7)
-        hazard.xaxis.set(
-            major_locator=LogLocator(subs=(1, 3)),
-            major_formatter=StrMethodFormatter("{x:g}"),
-            minor_locator=NullLocator(),
-        )
+        hazard.xaxis.set(major_locator=LogLocator(subs=(1, 3)), minor_locator=NullLocator())
+        hazard.xaxis.set_major_formatter("{x:g}")
         hazard.set_yticks(range(len(self.groups)), [literal(group.label) for group in self.groups])
         hazard.set_ylim(len(self.groups) - 0.5, -0.5)
         for unused in axes[len(self.measures) :]:
@@ -266,7 +257,7 @@ def _mean(values: np.ndarray, unit: str) -> Row:
 def _text(estimate: Row) -> str:
     if estimate["low"] is None:
         return number_text(estimate["value"]) or NO_DATA
-    return f"{number_text(estimate['value'])} ({interval_text((estimate['low'], estimate['high']))})"
+    return estimate_text(estimate["value"], (estimate["low"], estimate["high"]))
 
 
 def _reading(recording: "Recording", settings: Description) -> Reading:

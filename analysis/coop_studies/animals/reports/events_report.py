@@ -1,14 +1,13 @@
 """The report's part on events: trials, chance, learning, conditions and classes of pairs."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
 import coop_analysis as ca
 from coop_analysis.readers.events import Session
-from coop_studies.animals.behaviour.events_results import LABELS, EventResults
+from coop_studies.animals.behaviour.events_results import LABELS, EventResults, Row
 from coop_studies.animals.behaviour.stimulation import find_marks, mark_trials
 from coop_studies.animals.groups.figures import report_finding
 from coop_studies.animals.loading.description import Description
@@ -59,33 +58,22 @@ def report_events(report: Report, events: EventResults) -> None:
     if events.classes:
         report_classes(report, events.classes)
     report.heading("Trials")
-    report.figure(
-        "events",
-        overview(events.sessions, table, settings.window),
+    caption = (
         "(a) The first session's start, with its correct trials marked by dots and any cues by lines. (b) The time "
         "between the two events of a correct trial. (c) Each session's or period's share of correct trials, against "
-        "that of the shifts. A dot is filled where coordination is shown.",
-        True,
+        "that of the shifts. A dot is filled where coordination is shown."
     )
+    report.figure("events", overview(events.sessions, table, settings.window), caption, vector=True)
     rows = events.rows
     shown = [{**dict.fromkeys(LABELS, "All"), **events.whole}, *rows] if len(rows) > 1 else rows
     labels = [name for name in (*LABELS, "period") if name in table and table[name].any()]
-    report.table(
-        (
-            {name.capitalize(): row.get(name) for name in labels}
-            | {title: _or_no_data(row.get(name, "")) for name, title in TRIAL_COLUMNS.items()}
-            | _verdict_columns(row)
-            for row in shown
-        ),
-        folded=f"Each of the {len(rows)} sessions" if len(rows) > MOST_UNFOLDED else None,
-    )
+    titles = {name: name.capitalize() for name in labels} | TRIAL_COLUMNS
+    folded = f"Each of the {len(rows)} sessions" if len(rows) > MOST_UNFOLDED else None
+    report.table((_columns(row, titles) | _verdict_columns(row) for row in shown), folded)
     if table["session"].nunique() > 1:
-        report.figure(
-            "learning",
-            learning(table, as_rates=all(session.duration is not None for session in events.sessions)),
-            f"A curve for each pair, in a row for each condition (up to {MOST_CONDITIONS}). Dashed lines are chance.",
-            True,
-        )
+        figure = learning(table, as_rates=all(session.duration is not None for session in events.sessions))
+        curves = f"A curve for each pair, in a row for each condition (up to {MOST_CONDITIONS})."
+        report.figure("learning", figure, f"{curves} Dashed lines are chance.", vector=True)
     if events.conditions:
         report.heading("Conditions")
         report_finding(report, events.conditions)
@@ -100,7 +88,7 @@ def report_events(report: Report, events: EventResults) -> None:
         report.table(map(titled, rows))
 
 
-def _verdict_columns(row: dict[str, Any]) -> dict[str, Any]:
+def _verdict_columns(row: Row) -> Row:
     """Returns the columns of a table's row that give the test of coordination."""
     if row.get("above_chance") is None:
         return {"Coordination": NO_DATA if "above_chance" in row else ""}
@@ -112,8 +100,10 @@ def _verdict_columns(row: dict[str, Any]) -> dict[str, Any]:
     }
 
 
-def _or_no_data(value: Any) -> Any:
-    return NO_DATA if value is None else value
+def _columns(row: Row, titles: dict[str, str]) -> Row:
+    """Returns some of a row's values under their `titles`. None stands for too little data."""
+    values = {title: row.get(name, "") for name, title in titles.items()}
+    return {title: NO_DATA if value is None else value for title, value in values.items()}
 
 
 def _trials(session: Session, settings: Description) -> pd.DataFrame:
@@ -130,7 +120,7 @@ def _trials(session: Session, settings: Description) -> pd.DataFrame:
     return pd.DataFrame(columns)
 
 
-def report_classes(report: Report, rows: Sequence[dict[str, Any]]) -> None:
+def report_classes(report: Report, rows: Sequence[Row]) -> None:
     """Adds the section on each pair's verdict and class, and writes `pairs.csv`."""
     table = pd.DataFrame(rows)
     write_csv(report.folder / "pairs.csv", table)
@@ -148,13 +138,6 @@ def report_classes(report: Report, rows: Sequence[dict[str, Any]]) -> None:
             | {str(grade).capitalize(): f"{n} ({n / pairs.sum():.0%})" for grade, n in pairs.items()}
             for condition, pairs in counts.iterrows()
         )
-    labels = ("pair", "condition") if table["condition"].any() else ("pair",)
-    report.table(
-        (
-            {name.capitalize(): row[name] for name in labels}
-            | _verdict_columns(row)
-            | {title: _or_no_data(row[name]) for name, title in CLASS_COLUMNS.items()}
-            for row in rows
-        ),
-        folded="Each pair" if len(rows) > MOST_UNFOLDED else None,
-    )
+    labels = {"pair": "Pair", "condition": "Condition"} if table["condition"].any() else {"pair": "Pair"}
+    shown = (_columns(row, labels) | _verdict_columns(row) | _columns(row, CLASS_COLUMNS) for row in rows)
+    report.table(shown, folded="Each pair" if len(rows) > MOST_UNFOLDED else None)

@@ -15,14 +15,7 @@ from coop_studies.animals.loading.description import Description
 from coop_studies.animals.loading.signals import EVENT_SECONDS
 from coop_studies.animals.neural.encoders import CONTROLLED, DISTANCES, UNCONTROLLED, WITH_PARTNER
 from coop_studies.animals.neural.positions import CONTROLLED_VARIANCE
-from coop_studies.animals.neural.responses import (
-    CLUSTER_EDGES,
-    OUTCOME,
-    POKES,
-    VISITS,
-    Clusters,
-    SignalResults,
-)
+from coop_studies.animals.neural.responses import CLUSTER_EDGES, OUTCOME, POKES, VISITS, SignalResults
 from coop_studies.reporting.plots import BLUE, GREY, ORANGE, literal, no_data, panels
 from coop_studies.reporting.report import Report, titled
 
@@ -62,9 +55,8 @@ def signal_findings(name: str, results: SignalResults) -> list[str]:
         beyond = f"beyond {cues}the animal's own movement, pokes and drinks (p = {row['partner_p']:.3f})"
         verdict = f"It is not shown that {subject} follow the partner's place {beyond}, though some may"
         if row["partner_share"]:
-            verdict = (
-                f"The partner's place explains {row['partner']:.2%} of the variance of {subject} {beyond}"
-            )
+            share = row["partner"]
+            verdict = f"The partner's place explains {share:.2%} of the variance of {subject} {beyond}"
         to_port, between = (tunings[test].fraction for test in DISTANCES)
         sentences.append(
             f"{verdict}. Of single cells, {to_port:.0%} pass this control for the partner's distance to its port and "
@@ -94,12 +86,10 @@ def report_signal(report: Report, name: str, number: int, results: SignalResults
     report.heading(f"Signal {name}: {len(results.cells)} cells of {results.animal}")
     if results.timing:
         _report_timing(report, number, results.timing, len(results.cells))
-    misses = (
-        f"{results.misses_left_out} missed pokes are left out, as the partner was at its port or not seen."
-    )
-    if results.misses_left_out is None:
-        misses = "Without poses, the missed pokes include any at which the partner was at its port."
-    report.text(misses)
+    if (misses := results.misses_left_out) is None:
+        report.text("Without poses, the missed pokes include any at which the partner was at its port.")
+    else:
+        report.text(f"{misses} missed pokes are left out, as the partner was at its port or not seen.")
     caption = (
         "(a) Cells that pass a two-sided test at 5%, not corrected over cells; by chance, up to 2.5% are on each side "
         "(dotted). n counts events or bouts. More of them find more cells, so the bars cannot be compared: "
@@ -171,7 +161,7 @@ def _figure(results: SignalResults) -> Figure:
     height = max(3.5, 0.8 + 0.16 * len(results.tunings))
     figure, (cells, clusters, *others) = panels(2, 2, width=5.4, height=height)
     _fractions(cells, results)
-    _clusters(clusters, results.clusters)
+    _clusters(clusters, results)
     for ax, what in zip(others, (POKES, VISITS), strict=True):
         _paths(ax, results.paths.get(what))
         ax.set_title(what.capitalize())
@@ -189,8 +179,8 @@ def _fractions(ax: Axes, results: SignalResults) -> None:
         label = test + (UNCONTROLLED if is_social else CONTROLLED if test.endswith(DISTANCES) else "")
         count = results.bouts.get(test.removesuffix(CONTROLLED))
         labels.append(literal(f"{label} (n = {count})" if count else label))
+        alpha = 0.35 if label.endswith(UNCONTROLLED) else 1
         for sign, colour in ((1, ORANGE), (-1, BLUE)):
-            alpha = 0.35 if label.endswith(UNCONTROLLED) else 1
             ax.barh(place, sign * np.mean(tuning.sign == sign), color=colour, alpha=alpha)
     for chance in (-ALPHA / 2, ALPHA / 2):
         ax.axvline(chance, color=GREY, linestyle=":", linewidth=1)
@@ -200,9 +190,9 @@ def _fractions(ax: Axes, results: SignalResults) -> None:
     ax.set_xlabel(f"Suppressed (left) and activated, of {len(results.cells)} cells")
 
 
-def _clusters(ax: Axes, clusters: Clusters | None) -> None:
+def _clusters(ax: Axes, results: SignalResults) -> None:
     """Draws the activated cells' mean responses as a heat map, sorted by cluster."""
-    if clusters is None:
+    if (clusters := results.clusters) is None:
         no_data(ax)
         return
     order = np.argsort(clusters.labels, kind="stable")

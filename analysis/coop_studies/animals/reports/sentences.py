@@ -36,11 +36,7 @@ GROUP_TESTS = (
 
 
 def report_opening(
-    report: Report,
-    findings: Sequence[str],
-    notes: Sequence[str],
-    methods: Sequence[str],
-    simulated: str | None,
+    report: Report, findings: list[str], notes: list[str], methods: list[str], simulated: str | None
 ) -> None:
     """Adds the findings, the notes on the data and the methods. `simulated` is "session", "cohort" or None."""
     if simulated:
