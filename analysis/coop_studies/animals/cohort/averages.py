@@ -25,51 +25,43 @@ SOCIAL_RESPONSE = (0, 1)
 def event_averages(aligned: Aligned, gaps: Gaps) -> dict[str, Any]:
     """Returns the curves of each class's activated cells, and of the strongest of them as an example."""
     experiment = aligned.experiment
+    epochs = experiment.epochs
     times = aligned.signal.times
     social = aligned.social
     unmet = Gaps()
     values: dict[str, Any] = {}
-    for epoch in experiment.epochs:
+    for epoch in epochs:
         frames = aligned.frames(epoch)
         if not len(frames):
             continue
         half = times[frames[len(frames) // 2]]
-        pokes = aligned.pokes_in(epoch)
         behaviours = social if epoch == aligned.first else {}
-        for name, tuning in responsive_cells(aligned, epoch, pokes, behaviours, unmet, until=half).items():
-            onsets = _onsets(aligned, name, social[name]) if name in social else aligned.pokes
+        tunings = responsive_cells(aligned, epoch, aligned.pokes_in(epoch), behaviours, unmet, until=half)
+        for name, tuning in tunings.items():
+            onsets = aligned.pokes
+            if name in social:
+                began = times[bouts(social[name])[:, 0]]
+                onsets = {aligned.named(name, each): experiment.during(began, each) for each in epochs}
             held_out = {
                 event: starts[(starts > half + GUARD_SECONDS) | ~experiment.in_epoch(starts, epoch)]
                 for event, starts in onsets.items()
             }
-            span = SOCIAL_RESPONSE if name in social else POKE_RESPONSE
-            values |= _averages(aligned, name, tuning, held_out, span, gaps)
+            values |= _averages(aligned, name, tuning, held_out, gaps)
     gaps |= {f"choosing {what} in half of the epoch": why for what, why in unmet.items()}
     return values
 
 
-def _onsets(aligned: Aligned, name: str, mask: Array) -> dict[str, Array]:
-    """Returns the times at which a behaviour's bouts begin, in each epoch."""
-    starts = aligned.signal.times[bouts(mask)[:, 0]]
-    experiment = aligned.experiment
-    return {aligned.named(name, epoch): experiment.during(starts, epoch) for epoch in experiment.epochs}
-
-
 def _averages(
-    aligned: Aligned,
-    name: str,
-    tuning: Tuning,
-    onsets: dict[str, Array],
-    span: tuple[float, float],
-    gaps: Gaps,
+    aligned: Aligned, name: str, tuning: Tuning, onsets: dict[str, Array], gaps: Gaps
 ) -> dict[str, Any]:
-    """Averages the cells that `name` activates around each class of `onsets`. The response is the mean over `span`."""
+    """Averages the cells that `name` activates around each class of `onsets`, and takes the response from that."""
     active = tuning.sign > 0
     if not active.any():
         return {}
     cells = aligned.signal.detrended[:, active]
     traces = np.column_stack([cells.mean(axis=1), cells[:, tuning.value[active].argmax()]])
-    responding = (span[0] < AVERAGE_TIMES) & (span[1] > AVERAGE_TIMES)
+    start, end = SOCIAL_RESPONSE if name in aligned.social else POKE_RESPONSE
+    responding = (start < AVERAGE_TIMES) & (end > AVERAGE_TIMES)
     values = {}
     for event, moments in onsets.items():
         what = f"{name} cells at {event}"

@@ -12,6 +12,7 @@ from coop_studies.animals.groups import names, panels
 from coop_studies.animals.groups.panels import Contrast, Curves, Dots, Finding, Panel
 
 Families = dict[str, dict[str, str]]
+GroupsOf = Callable[[str], Mapping[str, pd.Series]]
 TRIALS = {"trials": names.FAMILIES["trials"]}
 BEHAVIOURS = {family: names.FAMILIES[family] for family in ("social behaviours", "decisions")}
 BEFORE_TRIALS = {"behaviours before trials": names.FAMILIES["behaviours before trials"]}
@@ -69,12 +70,12 @@ def conditions_compared(conditions: list[Condition], tables: Tables) -> Iterator
         yield Finding("Conditions", f"conditions_{topic}", conditions[0].name, caption, found)
     found = []
     for protocol in tables.protocols:
+        measure = f"success:{protocol}"
         effects = {}
         for condition in conditions:
-            rates = _stimulated(condition, "success", protocol)
+            rates = _stimulated(condition, measure)
             effects[condition.name] = (rates["Stimulated"] - rates["Sham"]).dropna() if rates else pd.Series()
         label = "Success, stimulated minus sham"
-        measure = f"success:{protocol}"
         found += panels.compared("stimulation", measure, label, effects, title=protocol, level=0)
     caption = "Whether stimulation acts otherwise in other conditions than in this one."
     yield Finding("Stimulation", "conditions_stimulation", conditions[0].name, caption, found)
@@ -98,14 +99,12 @@ def epochs(condition: Condition, tables: Tables) -> Iterator[Finding]:
 
 def stimulation(condition: Condition, tables: Tables) -> Iterator[Finding]:
     """Yields the figure that compares the trials after a sham with those after stimulation."""
-    labels = {
-        "success": "Share of marked trials\nthat are correct",
-        "followed": "Share of marks\nthat a trial follows",
-    }
+    labels = {"success": "marked trials\nthat are correct", "followed": "marks\nthat a trial follows"}
     found = []
     for (measure, label), protocol in itertools.product(labels.items(), tables.protocols):
-        groups = _stimulated(condition, measure, protocol)
-        found += panels.compared(measure, f"{measure}:{protocol}", label, groups, title=protocol)
+        column = f"{measure}:{protocol}"
+        groups = _stimulated(condition, column)
+        found += panels.compared(measure, column, f"Share of {label}", groups, title=protocol)
     caption = "The trials after a sham and after stimulation."
     yield Finding("Stimulation", "stimulation", condition.name, caption, found)
 
@@ -120,7 +119,7 @@ def strategies(condition: Condition) -> Iterator[Finding]:
         label = names.FAMILIES["behaviours before trials"][measure]
         found += panels.compared("outcomes", measure, label, groups)
     for name in ("proceed", "hold"):
-        found += with_poke_ratio(condition, f"{name}_share", f"Share of {name} trials")
+        found += condition.correlated(f"{name}_share", f"Share of {name} trials")
     caption = (
         "Behaviours before missed and correct trials, and decisions against each animal's cooperative poke ratio. "
         "Hold and proceed trials are correct ones, so their shares rise with that ratio by definition too."
@@ -128,27 +127,19 @@ def strategies(condition: Condition) -> Iterator[Finding]:
     yield Finding("Strategies", "strategies", condition.name, caption, found)
 
 
-def with_poke_ratio(condition: Condition, measure: str, label: str) -> list[Panel]:
-    """Returns a panel that correlates a measure with the animals' share of pokes that are correct."""
-    return condition.correlated((measure, names.POKE_RATIO), (label, "Cooperative poke ratio"))
-
-
 def _neural(tables: Tables) -> Families:
     return {names.of_kind(kind, "cells"): tables.matched_measures(kind) for kind in tables.kinds}
 
 
 def _compared(
-    families: Families,
-    groups: Callable[[str], Mapping[str, pd.Series]],
-    contrasts: list[tuple[str, str]] | None = None,
+    families: Families, groups: GroupsOf, contrasts: list[tuple[str, str]] | None = None
 ) -> list[Panel]:
     """Returns a panel of tests for each measure of the `families`. `groups` gives a measure's values by group."""
-    return [
-        panel
-        for family, measures in families.items()
-        for measure, label in measures.items()
-        for panel in panels.compared(family, measure, label, groups(measure), contrasts)
-    ]
+    found = []
+    for family, measures in families.items():
+        for measure, label in measures.items():
+            found += panels.compared(family, measure, label, groups(measure), contrasts)
+    return found
 
 
 def _intervals(tables: Tables, groups: Mapping[str, pd.DataFrame]) -> list[Panel]:
@@ -160,6 +151,5 @@ def _intervals(tables: Tables, groups: Mapping[str, pd.DataFrame]) -> list[Panel
     return panels.curves((label, "Cumulative share"), x, groups) if filled > 1 else []
 
 
-def _stimulated(condition: Condition, measure: str, protocol: str) -> dict[str, pd.Series]:
-    column = f"{measure}:{protocol}"
+def _stimulated(condition: Condition, column: str) -> dict[str, pd.Series]:
     return condition.side_by_side({"Sham": f"sham {column}", "Stimulated": f"stimulated {column}"})

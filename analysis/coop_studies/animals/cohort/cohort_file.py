@@ -13,7 +13,7 @@ from coop_studies.animals.cohort.doubts import label_notes
 from coop_studies.animals.cohort.entries import Entry, Labels, Resolver
 from coop_studies.animals.cohort.faults import Faults
 from coop_studies.animals.cohort.layers import Table
-from coop_studies.animals.cohort.listing import SESSION_KEYS, Listed, list_sessions
+from coop_studies.animals.cohort.listing import LABELS, SESSION_KEYS, Listed, list_sessions
 from coop_studies.animals.cohort.settings import CohortSettings
 from coop_studies.animals.loading.tracking import folded
 
@@ -70,7 +70,7 @@ def read_cohort(source: Path, overrides: dict[str, Any]) -> Cohort:
     comparisons = _comparisons(settings, conditions, faults, notes) if sessions else []
     conditions = list(dict.fromkeys([*(name for names in comparisons for name in names), *conditions]))
     if entries:
-        notes += _unused_labels(settings, listed, resolver.used_labels, faults)
+        notes += _unused_labels(listed, resolver)
     notes += label_notes(source, sessions)
     entries.sort(key=lambda entry: (natural(entry.labels.pair), entry.labels.day))
     entries.sort(key=lambda entry: conditions.index(entry.labels.condition))
@@ -148,15 +148,12 @@ def _comparisons(
     return [list(dict.fromkeys(control + conditions))]
 
 
-def _unused_labels(
-    settings: CohortSettings, listed: list[Listed], used: set[str], faults: Faults
-) -> list[str]:
+def _unused_labels(listed: list[Listed], resolver: Resolver) -> list[str]:
     """Notes the unused columns of a table, which may be remarks. An unused key in the cohort file is a fault."""
-    unused = sorted({name for row in listed for name in row.labels} - used)
-    if isinstance(settings.sessions, list):
+    unused = sorted({name for row in listed for name in row.labels} - resolver.used_labels)
+    if isinstance(resolver.settings.sessions, list):
         for name in unused:
-            known = ("pair", "day", "condition", *SESSION_KEYS)
-            faults.add("", unknown("key under [[sessions]]", name, known))
+            resolver.faults.add("", unknown("key under [[sessions]]", name, (*LABELS, *SESSION_KEYS)))
         return []
     headers = {name: header for row in listed for name, header in row.headers.items()}
     names = [headers.get(name, name) for name in unused if name]

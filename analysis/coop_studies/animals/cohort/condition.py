@@ -6,10 +6,12 @@ from typing import TypeVar
 import pandas as pd
 
 from coop_studies.animals.cohort.tables import Tables
-from coop_studies.animals.groups import panels
+from coop_studies.animals.groups import names, panels
+from coop_studies.animals.groups.panels import Panel
 
 UNIT = ["pair", "animal"]
 """The index levels that name an animal. In a measure of the whole pair, the animal is empty."""
+POKE_RATIO = names.POKE_RATIO, "Cooperative poke ratio"
 Values = TypeVar("Values", pd.Series, pd.DataFrame)
 
 
@@ -85,10 +87,11 @@ class Condition:
         present = {label: values for label, values in columns.items() if len(values)}
         return self._matched(pd.DataFrame(present)) if len(present) > 1 else {}
 
-    def correlated(self, measures: tuple[str, str], labels: tuple[str, str]) -> list[panels.Panel]:
-        """Returns a panel that correlates two measures over the pairs, or none if either is absent."""
-        values = self.side_by_side({"x": measures[0], "y": measures[1]})
-        return panels.correlated("correlations", measures, labels, list(values.values()))
+    def correlated(self, measure: str, label: str, against: tuple[str, str] = POKE_RATIO) -> list[Panel]:
+        """Returns a panel that correlates a measure with another, given with its label, or none if one is absent."""
+        other, other_label = against
+        values = self.side_by_side({"x": measure, "y": other}).values()
+        return panels.correlated("correlations", (measure, other), (label, other_label), list(values))
 
     def across_epochs(self, measure: str) -> dict[str, pd.Series]:
         """Returns each animal's late mean of a measure in each epoch. An epoch that repeats has its periods' mean."""

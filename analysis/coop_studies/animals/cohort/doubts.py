@@ -92,7 +92,6 @@ def _pauses(source: Path, series: Series, dates: list[str]) -> list[str]:
     for pairs in series.values():
         for sessions in pairs.values():
             for before, after in itertools.pairwise(sessions):
-                days = (keys[after.date][0] - keys[before.date][0]).days
-                if days > LONGEST_PAUSE:
+                if (days := (keys[after.date][0] - keys[before.date][0]).days) > LONGEST_PAUSE:
                     pauses.append(f"{after} comes {days} days after {before.date}")
     return [f"Check these dates, which set the order of the days: {few(pauses)}."] if pauses else []

@@ -2,7 +2,7 @@
 
 import functools
 from collections import Counter, defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from coop_analysis.readers.tables.names import name_key
@@ -10,7 +10,7 @@ from coop_envs.core.errors import InputError
 from coop_studies.animals.cohort import layers
 from coop_studies.animals.cohort.faults import Faults, few
 from coop_studies.animals.cohort.layers import Table
-from coop_studies.animals.cohort.listing import PLACEHOLDER, Listed
+from coop_studies.animals.cohort.listing import LABELS, PLACEHOLDER, Listed
 from coop_studies.animals.cohort.settings import CohortSettings
 from coop_studies.animals.loading.description import Description
 from coop_studies.animals.loading.tracking import folded
@@ -40,24 +40,22 @@ class Entry:
     """The one animal whose own measures count, if not both."""
 
 
+@dataclass
 class Resolver:
     """Makes the entries one by one, and remembers what the cohort's notes and faults need."""
 
-    def __init__(
-        self, settings: CohortSettings, shared: Table, overrides: Table, folder: Path, faults: Faults
-    ) -> None:
-        self.settings = settings
-        self.shared = shared
-        self.overrides = overrides
-        self.folder = folder
-        self.faults = faults
-        self.used_labels = {"pair", "day", "condition"}
-        self._first_epochs: dict[str, str] = {}
-        self._present: set[str] = set()
-        self._absent: dict[str, dict[str, str]] = defaultdict(dict)
-        """For each stream, the sessions that lack it, with the file that was looked for, if any."""
-        self._timed: list[bool] = []
-        """For each session that is given epoch_seconds, whether it has epochs."""
+    settings: CohortSettings
+    shared: Table
+    overrides: Table
+    folder: Path
+    faults: Faults
+    used_labels: set[str] = field(default_factory=lambda: set(LABELS))
+    _first_epochs: dict[str, str] = field(default_factory=dict)
+    _present: set[str] = field(default_factory=set)
+    _absent: dict[str, dict[str, str]] = field(default_factory=lambda: defaultdict(dict))
+    """For each stream, the sessions that lack it, with the file that was looked for, if any."""
+    _timed: list[bool] = field(default_factory=list)
+    """For each session that is given epoch_seconds, whether it has epochs."""
 
     def entry(self, listed: Listed, labels: Labels) -> Entry | None:
         """Returns the listed session with all its settings, or adds its fault to the cohort's and returns None."""
@@ -129,7 +127,11 @@ class Resolver:
             lacking = self._lacking(stream, "file")
             if name != "events" and (not stream.get("file") or (lacking and name in optional)):
                 self._absent[name][session] = lacking[0] if lacking else ""
-                layers.remove_stream(values, name)
+                if name == "pose":
+                    for key in ("pose", "arena", "thresholds"):
+                        values.pop(key, None)
+                else:
+                    del values["signals"][name.removeprefix("signals.")]
                 continue
             self._present.add(name)
             for file in lacking + self._lacking(stream, "times_file"):
@@ -151,9 +153,8 @@ class Resolver:
         elif isinstance(epochs, dict):
             first = self._first_epochs.setdefault(condition, next(iter(epochs)))
             if first not in epochs:
-                raise InputError(
-                    f"it lacks the epoch {first}, which is first in its condition's other sessions"
-                )
+                cause = f"it lacks the epoch {first}, which is first in its condition's other sessions"
+                raise InputError(cause)
             values["epochs"] = {first: epochs[first], **epochs}
 
 

@@ -86,14 +86,6 @@ def paths(stream: Table, keys: tuple[str, ...] = ("file", "times_file")) -> Iter
             yield from paths(stream[key], tuple(stream[key]))
 
 
-def remove_stream(settings: Table, name: str) -> None:
-    if name == "pose":
-        for key in ("pose", "arena", "thresholds"):
-            settings.pop(key, None)
-    else:
-        del settings["signals"][name.removeprefix("signals.")]
-
-
 def remove_false(settings: Table) -> None:
     """Removes the signals, epochs or stimulation that a layer has set to `false`, all together or singly."""
     for key in ("signals", "epochs", "stimulation"):

@@ -28,8 +28,6 @@ LABELS = {
 """The names that a table's columns may have, if none bears the label's own."""
 ABSENT = ("none", "na", "n/a", "nan", "-", "no", "false")
 _SPAN = r"(\d+(?:\.\d+)?) ?(?:-|\N{EN DASH}|to) ?(\d+(?:\.\d+)?)"
-
-
 Key = tuple[str, ...]  # A setting's path through the nested tables.
 
 
@@ -77,8 +75,8 @@ def _from_pattern(pattern: str, folder: Path) -> list[Listed]:
     """Lists the event tables or session files that fit the pattern, with the labels that its placeholders match."""
     if "pair" not in (name_key(match[1]) for match in PLACEHOLDER.finditer(pattern)):
         raise DataError(f"the pattern of sessions, {pattern}, needs {{pair}} in it")
-    literals = PLACEHOLDER.sub("*", pattern).split("*")
-    wild = "*".join(re.sub("[a-zA-Z]", _either_case, glob.escape(part)) for part in literals)
+    escaped = "*".join(map(glob.escape, PLACEHOLDER.sub("*", pattern).split("*")))
+    wild = re.sub("[a-zA-Z]", lambda letter: f"[{letter[0].lower()}{letter[0].upper()}]", escaped)
     found = sorted(Path(name).as_posix() for name in glob.glob(wild, root_dir=folder))  # noqa: PTH207
     sessions = []
     for name in found:
@@ -88,9 +86,8 @@ def _from_pattern(pattern: str, folder: Path) -> list[Listed]:
         listed = Listed(name, settings={key: name})
         shortest, longest = (re.fullmatch(_regex(pattern, end), name, re.IGNORECASE) for end in ("?", ""))
         if not (shortest and longest):
-            listed.fault = (
-                f"it does not fit {pattern}, where a day is a number or a date and a name has one value"
-            )
+            rule = "a day is a number or a date and a name has one value"
+            listed.fault = f"it does not fit {pattern}, where {rule}"
         elif shortest.groups() != longest.groups():
             listed.fault = f"it fits {pattern} in two ways. List the sessions in a table"
         else:
@@ -99,10 +96,6 @@ def _from_pattern(pattern: str, folder: Path) -> list[Listed]:
     if not sessions:
         raise DataError(f"no file in {folder.resolve()} fits the pattern of sessions, {pattern}")
     return sessions
-
-
-def _either_case(letter: re.Match[str]) -> str:
-    return f"[{letter[0].lower()}{letter[0].upper()}]"
 
 
 def _regex(pattern: str, quantifier: str) -> str:

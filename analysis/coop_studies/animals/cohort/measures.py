@@ -12,7 +12,7 @@ from coop_analysis.trials import ROUNDING
 from coop_studies.animals.behaviour.events_results import LABELS, session_rows, stimulation_rows
 from coop_studies.animals.behaviour.pose_results import PoseResults, share_before, social_masks
 from coop_studies.animals.cohort.neural_measures import measure_signal
-from coop_studies.animals.groups.names import INTERVAL_STEPS, INTERVALS
+from coop_studies.animals.groups.names import INTERVAL_STEPS, INTERVALS, POKE_RATIO
 from coop_studies.animals.loading.experiment import Experiment
 from coop_studies.animals.results import analyze_session
 
@@ -25,10 +25,16 @@ def measure(experiment: Experiment, decoding_bouts: int | None, seed: int) -> di
     animals = []
     for epoch in experiment.epochs:
         for animal, name in enumerate(experiment.session.animals):
-            row = {"epoch": epoch, "animal": name} | _pokes(experiment, epoch, animal)
+            pokes = len(np.unique(experiment.during(experiment.session.times[animal], epoch)))
+            correct = len(experiment.during(experiment.correct_pokes(animal), epoch))
+            row: Row = {"epoch": epoch, "animal": name, "pokes": pokes, "correct_pokes": correct}
+            row[POKE_RATIO] = _share(correct, pokes)
             animals.append(row | (_poses(experiment, results.pose, epoch, animal) if results.pose else {}))
+    # Drinks and marks of stimulation are used here, so the notes that call them unscored are dropped.
+    used = ["drink", *experiment.description.event_types.values()]
+    unscored = tuple(f"type {event!r} are not scored.".casefold() for event in used)
     return {
-        "notes": _notes(experiment),
+        "notes": [note for note in experiment.notes if not note.casefold().endswith(unscored)],
         **measure_events(experiment, seed),
         "by_animal": animals,
         "signals": {name: measure_signal(signal, decoding_bouts) for name, signal in results.signals.items()},
@@ -37,18 +43,20 @@ def measure(experiment: Experiment, decoding_bouts: int | None, seed: int) -> di
 
 def measure_events(experiment: Experiment, seed: int) -> dict[str, Any]:
     """Returns the part of a session's record that holds its trials, and the events for its raster and its verdict."""
-    pokes, cues = _first_epoch_events(experiment)
+    periods = [period for period in experiment.periods if period.epoch == experiment.epochs[0]]
+    skipped = np.cumsum([0, *(after.start - before.end for before, after in itertools.pairwise(periods))])
+
+    def in_first_epoch(times: Array) -> Array:
+        """Returns the first epoch's times, with the time between its periods taken out."""
+        pieces = [times[period.holds(times)] - gap for period, gap in zip(periods, skipped, strict=True)]
+        return np.concatenate(pieces)
+
     session = experiment.session
+    pokes = list(map(in_first_epoch, session.times))
+    cues = {name: in_first_epoch(times) for name, times in session.cues.items()}
     read: Row = {"times": session.times, "span": session.span, "duration": session.duration}
     read["cues"] = session.cue_times
     return {"periods": _periods(experiment, seed), "pokes": pokes, "cues": cues, "read": read}
-
-
-def _notes(experiment: Experiment) -> list[str]:
-    """Returns the session's notes, without those that call drinks or marks of stimulation unscored."""
-    used = ["drink", *experiment.description.event_types.values()]
-    endings = tuple(f"type {event!r} are not scored.".casefold() for event in used)
-    return [note for note in experiment.notes if not note.casefold().endswith(endings)]
 
 
 def _periods(experiment: Experiment, seed: int) -> list[Row]:
@@ -68,12 +76,6 @@ def _periods(experiment: Experiment, seed: int) -> list[Row]:
                 row[f"{mark['kind']} {name}:{mark['protocol']}"] = mark[name]
         rows.append({"epoch": period.epoch, "period": period.name} | row)
     return rows
-
-
-def _pokes(experiment: Experiment, epoch: str, animal: int) -> Row:
-    pokes = len(np.unique(experiment.during(experiment.session.times[animal], epoch)))
-    correct = len(experiment.during(experiment.correct_pokes(animal), epoch))
-    return {"pokes": pokes, "correct_pokes": correct, "cooperative_poke_ratio": _share(correct, pokes)}
 
 
 def _poses(experiment: Experiment, results: PoseResults, epoch: str, animal: int) -> Row:
@@ -107,24 +109,9 @@ def _poses(experiment: Experiment, results: PoseResults, epoch: str, animal: int
             f"trials_with_{kind}": _share(in_visit.sum(), len(starts)),
             f"correct_with_{kind}": _share(in_visit[correct].sum(), correct.sum()),
         }
-    for key, value in decisions.items():
-        if key.endswith("per minute"):
-            row[key.replace(" ", "_")] = value
+    row |= {key.replace(" ", "_"): value for key, value in decisions.items() if key.endswith("per minute")}
     return row | {f"{kind}_share": _share(decisions[kind], len(starts)) for kind in ("hold", "proceed")}
 
 
 def _share(part: int, whole: int) -> float | None:
     return float(part / whole) if whole >= FEWEST_EVENTS else None
-
-
-def _first_epoch_events(experiment: Experiment) -> tuple[list[Array], dict[str, Array]]:
-    """Returns each animal's pokes and each type's cues, with the time between the first epoch's periods taken out."""
-    periods = [period for period in experiment.periods if period.epoch == experiment.epochs[0]]
-    skipped = np.cumsum([0, *(after.start - before.end for before, after in itertools.pairwise(periods))])
-
-    def joined(times: Array) -> Array:
-        pieces = [times[period.holds(times)] - gap for period, gap in zip(periods, skipped, strict=True)]
-        return np.concatenate(pieces)
-
-    session = experiment.session
-    return list(map(joined, session.times)), {name: joined(times) for name, times in session.cues.items()}

@@ -8,7 +8,6 @@ import pandas as pd
 
 from coop_analysis.groups import compare_with_zero
 from coop_analysis.shifts import ALPHA
-from coop_studies.animals.cohort.behaviour_findings import with_poke_ratio
 from coop_studies.animals.cohort.cohort_file import Cohort
 from coop_studies.animals.cohort.condition import Condition
 from coop_studies.animals.cohort.tables import Tables
@@ -93,11 +92,9 @@ class NeuralFindings:
         if len(correct):
             label = "Share of cells that\nprefer an outcome"
             found.append(Dots("", OUTCOME, label, {"Correct": correct, "Missed": missed}, [], level=TAIL))
-        counts = "all its bouts, so unmatched"
-        if self.matched:
-            counts = "as many bouts as the session's rarest has"
+        bouts = "as many bouts as the session's rarest has" if self.matched else "all its bouts, so unmatched"
         caption = (
-            f"Responsive cells, with each class tested on {counts}. The dotted line is chance. The circles give the "
+            f"Responsive cells, with each class tested on {bouts}. The dotted line is chance. The circles give the "
             "mean percentage of all cells that are activated. A cell in one circle alone may just have missed the "
             "other's test: only a preference for an outcome is a test of the difference."
         )
@@ -260,10 +257,10 @@ class NeuralFindings:
         labels = labels | {self._column(name + ending): label + mark for name, label in of_partner.items()}
         found = []
         for column, label in labels.items():
-            found += with_poke_ratio(self.condition, column, label)
-        measures = (self._column(f"unique variance:partner{ending}"), "trials_with_waiting")
-        axes = (f"Partner's unique variance{mark}", "Share of trials\nwith waiting")
-        found += self.condition.correlated(measures, axes)
+            found += self.condition.correlated(column, label)
+        column = self._column(f"unique variance:partner{ending}")
+        waiting = "trials_with_waiting", "Share of trials\nwith waiting"
+        found += self.condition.correlated(column, f"Partner's unique variance{mark}", against=waiting)
         column = self._column(f"{within_pairs}:partner{ending}")
         # Each pair's animal with the lower cooperative poke ratio is compared with its partner.
         values = self.condition.side_by_side({"partner": column, "ratio": names.POKE_RATIO})
@@ -296,8 +293,7 @@ class NeuralFindings:
     ) -> list[Panel]:
         """Returns a panel that compares these `measures` of the same sessions. By default the first is the control."""
         first, *others = measures
-        columns = {name: self._column(column) for name, column in measures.items()}
-        groups = self.condition.side_by_side(columns)
+        groups = self.condition.side_by_side({name: self._column(each) for name, each in measures.items()})
         contrasts = [(first, name) for name in others] if contrasts is None else contrasts
         return panels.compared(family, self._column(measure), label, groups, contrasts, title, level)
 

@@ -1,28 +1,35 @@
-"""A cohort's report and tables."""
+"""Writes a cohort's results: its summary, its tables and its report."""
 
+import itertools
 import re
 from collections import defaultdict
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from coop_analysis.readers.events.session_order import natural
+from coop_envs.core.files import read_json, write_json
+from coop_studies.animals.behaviour.events_results import class_rows
 from coop_studies.animals.cohort.cohort_file import Cohort
 from coop_studies.animals.cohort.entries import Labels
 from coop_studies.animals.cohort.faults import few
-from coop_studies.animals.cohort.tables import Gatherer, Tables
+from coop_studies.animals.cohort.findings import group_findings
+from coop_studies.animals.cohort.neural_findings import neural_methods, neural_sentences
+from coop_studies.animals.cohort.sessions import Sessions
+from coop_studies.animals.cohort.tables import Gatherer, Row, Tables
 from coop_studies.animals.groups import figures
 from coop_studies.animals.groups.panels import TEST_COLUMNS, Finding, Scatter
 from coop_studies.animals.reports import sentences
-from coop_studies.animals.reports.beside import Comparison
+from coop_studies.animals.reports.beside import Agents, Comparison, animal_groups
 from coop_studies.animals.reports.events_report import report_classes
 from coop_studies.animals.reports.quality import report_rasters
 from coop_studies.reporting.report import Report
 from coop_studies.reporting.tables import write_csv
 from coop_studies.work import display
 
+LISTING = "cohort.json"
+UNLISTED_FILES = re.compile(r"beside_agents\.(csv|png|pdf)|quality(_\d+)*\.(png|pdf)")
 NOTE_COLUMNS = ["pair", "day", "condition", "signal", "analysis", "note"]
 MOST_NOTES = 8
 UNITS = (
@@ -38,17 +45,80 @@ HEADLINE_FIGURES = ("first_and_last_trials", "conditions_trials", "epochs_trials
 """How the names of the figures begin whose tests the report opens with."""
 
 
-def write_tables(out: Path, tables: Tables, notes: list[dict[str, Any]], findings: list[Finding]) -> None:
+def write_results(
+    sessions: Sessions, out: Path, notes: list[str], agents: Agents | None
+) -> tuple[Row, list[str]]:
+    """Tests the groups and writes the tables and the report. Returns the summary, and the findings to print."""
+    cohort = sessions.cohort
+    seed = sessions.seed
+    tables = Gatherer().gather(sessions.records())
+    last_sessions = list(itertools.chain(*tables.last_sessions.values()))
+    by_condition = {entry.labels.condition: entry.description for entry in cohort.entries}
+    options = {name: (settings.window, settings.shuffles, seed) for name, settings in by_condition.items()}
+    tables.classes = class_rows(last_sessions, options)
+    findings = group_findings(tables, cohort.comparisons, cohort.settings.last_days)
+    listing = {
+        "input": str(cohort.source),
+        "last_days": cohort.settings.last_days,
+        "comparisons": cohort.comparisons,
+        "figures": [finding.name for finding in findings],
+        "sessions": sessions.listing(),
+    }
+    write_json(out / LISTING, listing)
+    tests = [row for finding in findings for row in finding.rows()]
     write_csv(out / "animals.csv", tables.without_curves(tables.animals))
     write_csv(out / "sessions.csv", tables.without_curves(tables.periods))
-    write_csv(out / "notes.csv", pd.DataFrame(notes, columns=NOTE_COLUMNS))
-    tests = [row for finding in findings for row in finding.rows()]
+    write_csv(out / "notes.csv", pd.DataFrame(tables.notes, columns=NOTE_COLUMNS))
     write_csv(out / "tests.csv", pd.DataFrame(tests, columns=TEST_COLUMNS))
+    cued = any(len(session.cue_times) for session in last_sessions)
+    headlines = sentences.verdict_findings(tables.classes, cued)
+    summary: Row = {
+        "notes": notes + _common_notes(tables.notes),
+        "simulated": any(entry.description.simulated for entry in cohort.entries),
+        "sessions": len(cohort.entries),
+        "pairs": len({entry.labels.pair for entry in cohort.entries}),
+        "conditions": cohort.conditions,
+        "findings": headlines + _effect_findings(findings) + neural_sentences(findings),
+        "methods": _methods(cohort, tables, findings, cued, seed),
+        "classes": tables.classes,
+        "tests": tests,
+    }
+    comparison = None
+    if agents:
+        comparison = _beside(tables, cohort.settings.last_days, agents, seed)
+        summary["beside_agents"] = comparison.summary
+        summary["findings"].append(comparison.finding)
+        summary["methods"].append(agents.method)
+        headlines.append(comparison.finding)
+    _write_report(out, cohort, summary, tables, findings, comparison)
+    return summary, headlines
 
 
-def common_notes(notes: list[dict[str, Any]]) -> list[str]:
+def optional_files(out: Path) -> list[str]:
+    """Returns the old result's files that the new one may lack, such as the figure of a condition that is gone."""
+    drawn = read_json(out / LISTING)["figures"] if (out / LISTING).exists() else []
+    files = {f"{name}.{suffix}" for name in drawn for suffix in ("png", "pdf")}
+    return [path.name for path in out.iterdir() if path.name in files or UNLISTED_FILES.fullmatch(path.name)]
+
+
+def _beside(tables: Tables, last_days: int, agents: Agents, seed: int) -> Comparison:
+    """Compares the agents with the animals, which count as in the tests: by the first epochs of their last days."""
+    labels = ["pair", "condition"]
+    periods = tables.periods[tables.periods["first_epoch"]]
+    days = periods.groupby([*labels, "day"], sort=False).mean(numeric_only=True).reset_index()
+    late = days.groupby(labels).tail(last_days)
+    focal = tables.animals[tables.animals["first_epoch"] & tables.animals["focal"]]
+    animals = focal.merge(late[[*labels, "day"]])
+    decisions = animals[labels].copy()
+    for decision in ("hold", "proceed") if "hold_per_minute" in animals else ():
+        correct, failed = animals[f"{decision}_per_minute"], animals[f"failure_to_{decision}_per_minute"]
+        decisions[f"{decision}_decisions"] = correct / (correct + failed)
+    return Comparison(animal_groups(late, tables.classes, decisions), agents, seed)
+
+
+def _common_notes(notes: list[Row]) -> list[str]:
     """Returns one of each sort of the sessions' notes, since most differ only in their numbers and their files."""
-    sorts: dict[str, list[dict[str, Any]]] = defaultdict(list)
+    sorts: dict[str, list[Row]] = defaultdict(list)
     for row in notes:
         if "analysis" not in row:
             sorts[re.sub(r"\S*\w\.\w\S*|\d+", "", row["note"])].append(row)
@@ -59,7 +129,7 @@ def common_notes(notes: list[dict[str, Any]]) -> list[str]:
     return lines + (["All the sessions' notes are in notes.csv."] if len(sorts) > MOST_NOTES else [])
 
 
-def effect_findings(findings: list[Finding]) -> list[str]:
+def _effect_findings(findings: list[Finding]) -> list[str]:
     """Returns a paragraph on the correct trials for each of learning, conditions, epochs and stimulation."""
     paragraphs: dict[str, list[str]] = defaultdict(list)
     for finding in findings:
@@ -69,46 +139,38 @@ def effect_findings(findings: list[Finding]) -> list[str]:
     return [f"{section}. {' '.join(paragraph)}" for section, paragraph in paragraphs.items() if paragraph]
 
 
-def cohort_methods(
-    cohort: Cohort, gathered: Gatherer, findings: list[Finding], cued: bool, seed: int
-) -> list[str]:
+def _methods(cohort: Cohort, tables: Tables, findings: list[Finding], cued: bool, seed: int) -> list[str]:
     descriptions = [entry.description for entry in cohort.entries]
-    events = sentences.events_methods(descriptions, cued, map(len, gathered.last_sessions.values()), seed)
+    events = sentences.events_methods(descriptions, cued, map(len, tables.last_sessions.values()), seed)
     tests = f"{UNITS.format(days=cohort.settings.last_days)} {sentences.GROUP_TESTS}"
     if any(isinstance(panel, Scatter) for finding in findings for panel in finding.panels):
         tests += " Correlations are Pearson's, of the pairs' means. A regression's band is its 95% interval."
-    return [events, tests, FIGURES]
+    return [events, tests, FIGURES, *neural_methods(cohort, tables)]
 
 
-def write_report(
-    out: Path,
-    cohort: Cohort,
-    summary: dict[str, Any],
-    gathered: Gatherer,
-    findings: list[Finding],
-    comparison: Comparison | None,
+def _write_report(
+    out: Path, cohort: Cohort, summary: Row, tables: Tables, results: list[Finding], beside: Comparison | None
 ) -> None:
     simulated = "cohort" if summary["simulated"] else None
     with Report(out, f"{'Simulated cohort' if simulated else 'Cohort'}: {cohort.source.name}") as report:
         sentences.report_opening(report, summary["findings"], summary["notes"], summary["methods"], simulated)
         report_classes(report, summary["classes"])
-        if comparison:
-            comparison.report(report)
+        if beside:
+            beside.report(report)
         with display.current().progress("Drawing figures") as show:
             section = None
-            for done, finding in enumerate(findings, 1):
+            for done, finding in enumerate(results, 1):
                 if finding.section != section:
                     report.heading(section := finding.section)
                 figures.report_finding(report, finding)
-                show(done / len(findings))
-        _sessions(report, cohort, gathered.notes)
-        if len(gathered.rasters) < len(cohort.entries):
-            shown = len(gathered.rasters)
+                show(done / len(results))
+        _sessions(report, cohort, tables.notes)
+        if (shown := len(tables.rasters)) < len(cohort.entries):
             report.text(f"The first {shown} sessions follow. sessions.csv has the length of each.")
-        report_rasters(report, gathered.rasters)
+        report_rasters(report, tables.rasters)
 
 
-def _sessions(report: Report, cohort: Cohort, notes: list[dict[str, Any]]) -> None:
+def _sessions(report: Report, cohort: Cohort, notes: list[Row]) -> None:
     """Adds the tables of each pair's days, and of the analyses that were left out for lack of data."""
     days: dict[tuple[str, str], dict[str, list[int]]] = defaultdict(lambda: defaultdict(list))
     for entry in cohort.entries:

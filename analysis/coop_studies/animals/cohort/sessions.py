@@ -44,7 +44,7 @@ class Sessions:
         self.jobs: list[tuple[Entry, Job]] = []
         for entry in cohort.entries:
             try:
-                self.jobs.append((entry, self._job(entry, seed)))
+                self.jobs.append((entry, self._job(entry)))
             except OSError as error:
                 cohort.faults.add(str(entry.labels), f"cannot read {error.filename}: {error.strerror}")
         self.waiting = [(entry, job) for entry, job in self.jobs if job not in self.store]
@@ -52,10 +52,15 @@ class Sessions:
     def check(self, workers: Workers) -> list[str]:
         """Loads each new session, and refuses the cohort if anything is wrong. Returns notes on the whole cohort."""
         faults = self.cohort.faults
-        outlines = {job.name: self._outline(entry, job) for entry, job in self.jobs if job in self.store}
+        outlines = {}
         checks = {}
-        for entry, job in self.waiting:
-            checks[Job(check_session, {}, objects={"entry": entry, "folder": self.folder})] = job.name
+        for entry, job in self.jobs:
+            if job not in self.store:
+                checks[Job(check_session, {}, objects={"entry": entry, "folder": self.folder})] = job.name
+            elif _is_older(record := unpack(self.store[job])):
+                outlines[job.name] = _outline(self._events_alone(entry)) | {"is_older": True}
+            else:
+                outlines[job.name] = {name: record[name] for name in ("animals", "types", "labels", "length")}
         if checks:
             with (
                 display.current().progress("Checking sessions") as show,
@@ -98,36 +103,27 @@ class Sessions:
             for entry, job in self.jobs
         ]
 
-    def _job(self, entry: Entry, seed: int) -> Job:
+    def _job(self, entry: Entry) -> Job:
         """Returns the job that measures a session. Its name changes with the settings or the files' content."""
         description = entry.description
+        streams = layers.streams(description.as_json()).values()
+        files = [table[key] for stream in streams for table, key in layers.paths(stream)]
+        for (
+            signal
+        ) in description.signals.values():  # Some formats keep more files beside the one that is named.
+            companions = companion_files(self.folder / signal.file)
+            files += [Path(signal.file).with_name(other.name).as_posix() for other in companions]
         has_decoding = [signal.decode for signal in description.signals.values()]
         arguments = {
             # As text, since a job's name sorts keys and the epochs' order counts.
             "settings": description.model_dump_json(exclude=REPORT_SETTINGS, exclude_none=True),
-            "digests": {name: self._digest(self.folder / name) for name in self._files(description)},
+            "digests": {name: self._digest(self.folder / name) for name in files},
             "decoding_bouts": self.cohort.settings.decoding_bouts if any(has_decoding) else None,
-            "seed": seed,
+            "seed": self.seed,
         }
         cost = 1 + len(has_decoding) + DECODING_COST * sum(has_decoding)
         objects = {"folder": self.folder, "name": str(entry.labels)}
         return Job(measure_session, arguments, cost, objects=objects)
-
-    def _files(self, description: Description) -> list[str]:
-        """Returns every file that a session reads, including those that a signal's format keeps beside it."""
-        streams = layers.streams(description.as_json()).values()
-        files = [table[key] for stream in streams for table, key in layers.paths(stream)]
-        for signal in description.signals.values():
-            companions = companion_files(self.folder / signal.file)
-            files += [Path(signal.file).with_name(other.name).as_posix() for other in companions]
-        return files
-
-    def _outline(self, entry: Entry, job: Job) -> Record:
-        """Returns what the checks across sessions need of a session that is finished."""
-        record = unpack(self.store[job])
-        if _is_older(record):
-            return _outline(self._events_alone(entry)) | {"is_older": True}
-        return {name: record[name] for name in ("animals", "types", "labels", "length")}
 
     def _events_alone(self, entry: Entry) -> Experiment:
         description = entry.description.model_copy(update={"pose": None, "signals": {}})

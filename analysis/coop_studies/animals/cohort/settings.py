@@ -26,9 +26,8 @@ class CohortSettings(Settings):
     def _parts_fit(self) -> Self:
         is_list = isinstance(self.sessions, list) and all(isinstance(row, dict) for row in self.sessions)
         if not self.sessions or not (is_list or isinstance(self.sessions, str)):
-            raise ValueError(
-                "sessions must be a table's name, a pattern of file names, or [[sessions]] entries"
-            )
+            forms = "a table's name, a pattern of file names, or [[sessions]] entries"
+            raise ValueError(f"sessions must be {forms}")
         if self.sessions_sheet and (is_list or "{" in self.sessions):
             raise ValueError("sessions_sheet is for a workbook of sessions")
         if self.control and self.compare:

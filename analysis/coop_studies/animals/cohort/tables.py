@@ -1,9 +1,8 @@
 """A cohort's measures as tables, gathered from its sessions' records."""
 
-import dataclasses
 from collections import defaultdict, deque
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -39,6 +38,11 @@ class Tables:
     """A row for each pair and condition, with its verdict and its class."""
     has_older_signals: bool = False
     """Whether an earlier release measured any signal, without controls and without matched numbers of trials."""
+    notes: list[Row] = field(default_factory=list)
+    last_sessions: dict[tuple[str, str], deque[Session]] = field(default_factory=dict)
+    """The sessions that a pair's class depends on, by condition and pair."""
+    rasters: list[Session] = field(default_factory=list)
+    """The first sessions, with all their scored events."""
 
     def without_curves(self, table: pd.DataFrame) -> pd.DataFrame:
         points = {column for columns in self.curves.values() for column in columns}
@@ -64,15 +68,10 @@ class Tables:
 
 
 class Gatherer:
-    """Builds a cohort's tables and notes from its sessions' records, which it takes one by one."""
+    """Builds a cohort's tables from its sessions' records, which it takes one by one."""
 
     def __init__(self) -> None:
         self.tables = Tables(pd.DataFrame(), pd.DataFrame())
-        self.notes: list[Row] = []
-        self.last_sessions: dict[tuple[str, str], deque[Session]] = {}
-        """The sessions that a pair's class depends on, by condition and pair."""
-        self.rasters: list[Session] = []
-        """The first sessions, with all their scored events."""
         self._periods = _Rows()
         self._animals = _Rows()
         self._spellings: dict[tuple[str, str], str] = {}
@@ -81,7 +80,7 @@ class Gatherer:
         for entry, record in records:
             self._add_measures(entry, record)
             self._add_events(entry, record)
-        return dataclasses.replace(self.tables, periods=self._periods.table(), animals=self._animals.table())
+        return replace(self.tables, periods=self._periods.table(), animals=self._animals.table())
 
     def _add_measures(self, entry: Entry, record: Row) -> None:
         """Adds the session's notes, a row for each of its periods, and a row for each animal and epoch."""
@@ -90,7 +89,7 @@ class Gatherer:
         first = next(iter(entry.description.epochs), "")
         self.tables.windows.add(entry.description.window)
         self.tables.protocols = list(dict.fromkeys([*self.tables.protocols, *entry.description.stimulation]))
-        self.notes += [labels | {"note": note} for note in record["notes"]]
+        self.tables.notes += [labels | {"note": note} for note in record["notes"]]
         for row in record["periods"]:
             self._periods.add(labels | {"first_epoch": row["epoch"] == first} | self._spread(row))
 
@@ -101,7 +100,7 @@ class Gatherer:
             self.tables.has_older_signals |= not signal.get("controlled")
             neural[signal["animal"]] |= {of_kind(kind, key): value for key, value in signal["values"].items()}
             for what, why in signal["gaps"].items():
-                self.notes.append(labels | {"signal": name, "analysis": what, "note": why})
+                self.tables.notes.append(labels | {"signal": name, "analysis": what, "note": why})
         for row in record["by_animal"]:
             animal = self._spellings.setdefault((entry.labels.pair, folded(row["animal"])), row["animal"])
             is_first = row["epoch"] == first
@@ -116,10 +115,10 @@ class Gatherer:
         a, b = map(np.array, record["pokes"])
         cues = {name.casefold(): np.array(times) for name, times in record["cues"].items()}
         session = Session(pair, "", condition, tuple(record["animals"]), (a, b), cues=cues)
-        self.last_sessions.setdefault((condition, pair), deque(maxlen=LAST_FOR_CHANCE)).append(session)
-        if len(self.rasters) < MOST_RASTERS:
+        self.tables.last_sessions.setdefault((condition, pair), deque(maxlen=LAST_FOR_CHANCE)).append(session)
+        if len(self.tables.rasters) < MOST_RASTERS:
             read = record["read"]
-            raster = dataclasses.replace(
+            raster = replace(
                 session,
                 session=f"day {entry.labels.day}",
                 times=(np.array(read["times"][0]), np.array(read["times"][1])),
@@ -127,7 +126,7 @@ class Gatherer:
                 cues={"all": np.array(read["cues"])},
                 duration=read["duration"],
             )
-            self.rasters.append(raster)
+            self.tables.rasters.append(raster)
 
     def _spread(self, row: Row) -> Row:
         """Returns the row with a column for each point of its curves, and with NaN in place of None."""

@@ -43,10 +43,7 @@ file = "{{pair}}/day{{day}}/events.csv"
 
 [pose]
 fps = {FPS}
-parts = ["nose", "head"]
-tracks = {{ left = 0, right = 1 }}
-
-{simulation.ARENA}
+{simulation.POSE_AND_ARENA}
 
 [signals.left]
 animal = "left"
@@ -146,8 +143,7 @@ def write_cohort(folder: Path, seed: int = 0) -> Path:
 
 def write_lists(folder: Path, rows: list[Row], settings: str) -> Path:
     """Writes the table of sessions and the cohort file, and returns the path of the latter."""
-    commas = COLUMNS.count(",")
-    lines = [",".join(map(str, row)) + "," * (commas + 1 - len(row)) for row in rows]
+    lines = [",".join(map(str, row)) + "," * (len(COLUMNS.split(",")) - len(row)) for row in rows]
     write_atomically(folder / "sessions.csv", "\n".join([COLUMNS, *lines, ""]))
     write_atomically(folder / "cohort.toml", settings)
     return folder / "cohort.toml"
@@ -196,15 +192,8 @@ def write_imaging(
         simulation.write_array(folder / place / f"{name}.npy", simulation.spikes_of(drives, rng), np.uint8)
     files = (f"{place}/{name}.npy" for name in ("poses", *ANIMALS))
     transparent = f"0-{opaque[0]:g}; {opaque[1]:g}-{session.seconds:g}"
-    return (
-        pair,
-        day,
-        "cooperation",
-        f"{session.seconds:g}",
-        *files,
-        transparent,
-        f"{opaque[0]:g}-{opaque[1]:g}",
-    )
+    epochs = transparent, f"{opaque[0]:g}-{opaque[1]:g}"
+    return pair, day, "cooperation", f"{session.seconds:g}", *files, *epochs
 
 
 def _drives(session: _Session, poses: Array, animal: int, opaque: tuple[float, float], skill: float) -> Array:

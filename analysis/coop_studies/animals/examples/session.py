@@ -34,10 +34,7 @@ opaque = [{first}, {end}]
 [pose]
 file = "poses.npy"
 fps = {fps}
-parts = ["nose", "head"]
-tracks = {{ left = 0, right = 1 }}
-
-{arena}
+{pose_and_arena}
 
 [signals.spikes]
 file = "spikes.npy"
@@ -102,6 +99,6 @@ def write_session(folder: Path, session: Simulated, fps: float = FPS) -> Path:
         simulation.write_array(folder / f"{name}.npy", array)
     simulation.write_events(folder / "events.csv", session.events)
     first, end = round(session.starts[-1]), round(len(session.poses) / fps)
-    text = DESCRIPTION.format(first=first, end=end, fps=fps, arena=simulation.ARENA)
+    text = DESCRIPTION.format(first=first, end=end, fps=fps, pose_and_arena=simulation.POSE_AND_ARENA)
     write_atomically(folder / "session.toml", text)
     return folder / "session.toml"

@@ -18,7 +18,10 @@ ANIMALS = ("left", "right")
 KINDS = ("hold", "proceed", "failure to hold", "failure to proceed")
 WINDOW = 0.75
 DRINK_DELAY = 2.7
-ARENA = """\
+POSE_AND_ARENA = """\
+parts = ["nose", "head"]
+tracks = { left = 0, right = 1 }
+
 [arena]
 divider = [[100, 0], [100, 300]]
 poke_ports = { left = [50, 10], right = [150, 10] }

@@ -100,12 +100,11 @@ class Finding:
 
     def rows(self) -> list[dict[str, Any]]:
         """Returns a row of `tests.csv` for each test."""
-        return [
-            self._row(letter(place), panel, test)
-            for place, panel in enumerate(self.panels)
-            if isinstance(panel, Dots | Scatter)
-            for test in panel.tests
-        ]
+        rows = []
+        for place, panel in enumerate(self.panels):
+            if isinstance(panel, Dots | Scatter):
+                rows += [self._row(letter(place), panel, test) for test in panel.tests]
+        return rows
 
     def _row(self, place: str, panel: Dots | Scatter, test: Contrast) -> dict[str, Any]:
         """Returns a test's row of `tests.csv`. `place` is its panel's letter."""
