@@ -79,9 +79,14 @@ def discard(out: Path) -> None:
         shutil.rmtree(folder_of(out).rename(discarded))
 
 
+def holds_no_work(out: Path) -> bool:
+    """Whether the extension of `out`, if there is one, holds nothing but its `run.json`."""
+    return all(path.name == "run.json" for path in folder_of(out).glob("*"))
+
+
 def replace(out: Path) -> None:
     """Puts a finished extension, if there is one, in the place of the old results."""
-    if all(path.name == "run.json" for path in folder_of(out).glob("*")):  # there was nothing left to do
+    if holds_no_work(out):
         discard(out)
         return
     folder_of(out).rename(out / WHOLE)

@@ -137,9 +137,15 @@ def replacing(folder: Path, manifest: dict[str, Any]) -> Iterator[Path]:
     the old ones only when the block ends well.
     """
     extensions.finish_replacing(folder)
+    was_under_way = extensions.folder_of(folder).exists()
     work = _work_folder(folder, manifest)
     record(work, manifest)
-    yield work
+    try:
+        yield work
+    except InputError:  # a refused request is not one to resume
+        if not was_under_way and extensions.holds_no_work(folder):
+            extensions.discard(folder)
+        raise
     extensions.replace(folder)
 
 
