@@ -2,6 +2,8 @@
 
 import functools
 import importlib.metadata
+import itertools
+import math
 import re
 from collections.abc import Sequence
 from pathlib import Path
@@ -13,11 +15,12 @@ from coop_envs.agents.catalogue import SUFFIX, agent_files, agent_name, is_pinne
 from coop_envs.core.errors import InputError
 from coop_envs.core.settings import GameSettings
 from coop_envs.game.players import CallablePlayer, Player, Policy, Random, Unsteady
-from coop_envs.game.teams import with_teammates
+from coop_envs.game.teams import Mixture, with_teammates
 from coop_envs.tasks.registry import TaskLike, find_task
-from coop_envs.tasks.scenario import Background, Clones, Partners, as_list
+from coop_envs.tasks.scenario import Background, Clones, Mixed, Partners, as_list
 from coop_envs.tasks.task import Task
 
+MAX_MIXTURES = 1000
 _FLAW = re.compile(r"(?P<flaw>idle|erratic)=(?P<chance>0?\.\d+|[01](?:\.0*)?)")
 
 
@@ -68,6 +71,13 @@ def _adapters() -> importlib.metadata.EntryPoints:
 
 def background_players(background: Background, task: Task, game: Any) -> list[Player]:
     """Returns the players of which one is drawn for each episode, and takes all the seats that are not focal."""
+    if isinstance(background, Mixed):
+        choices = [background_players(Partners(partners=entry), task, game) for entry, _ in background.seats]
+        if (count := math.prod(map(len, choices))) > MAX_MIXTURES:
+            raise InputError(
+                f"these agents make {count:,} different backgrounds, and the limit is {MAX_MIXTURES:,}"
+            )
+        return [Mixture(members, background.counts) for members in itertools.product(*choices)]
     if not isinstance(background, Partners):
         return background.players(game)
     players = [make_player(task, policy) for policy in expand_policies(task, background.partners)]

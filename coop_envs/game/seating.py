@@ -82,6 +82,18 @@ def balanced_draws(choices: int, count: int, rng: np.random.Generator) -> Array:
     return np.array(rounds, int).ravel()[:count]
 
 
+def scaled_counts(counts: Sequence[int], seats: int) -> Array:
+    """Shares out the seats in proportion to the counts, and gives each count at least one.
+
+    This is Webster's method of apportionment, which returns the counts themselves if they add up to `seats`.
+    """
+    if seats < len(counts):
+        raise InputError(f"{len(counts)} kinds of player do not fit into {seats} seats")
+    priorities = np.divide.outer(counts, np.arange(1, seats) + 0.5)
+    winners = np.argsort(-priorities, axis=None, kind="stable")[: seats - len(counts)]
+    return 1 + np.bincount(winners // max(seats - 1, 1), minlength=len(counts))
+
+
 def checked_focal(focal: Sequence[int], seats: int) -> list[int]:
     """Returns the focal seats as a list, and refuses repeats and seats that the game does not have."""
     chosen = [check_count("a focal seat", seat, 0, seats - 1) for seat in focal]

@@ -2,6 +2,7 @@
 
 import functools
 import logging
+from abc import abstractmethod
 from collections.abc import Collection, Sequence
 from typing import Any
 
@@ -11,7 +12,7 @@ from gymnasium.spaces import Space
 from coop_envs.core.arrays import Array
 from coop_envs.core.settings import GameSettings, check_count
 from coop_envs.game.players import Player, Seats
-from coop_envs.game.seating import OPEN, Table
+from coop_envs.game.seating import OPEN, Table, scaled_counts
 
 _warn_once = functools.cache(logging.getLogger(__name__).warning)
 
@@ -62,8 +63,40 @@ def warn_of_other_seats(player: Player, seats: Collection[int]) -> None:
         )
 
 
-class Team(Player):
-    """Plays several seats as one player, by handing each to the one of its `members` that trained in it.
+class _Group(Player):
+    """Plays several seats as one player, by handing each to one of its `members`."""
+
+    members: Sequence[Player]
+
+    @abstractmethod
+    def _assign(self, seats: Seats) -> Array:
+        """Returns the index of the member who takes each of these seats."""
+
+    def check_fits(self, game: GameSettings, observation_space: Space[Any], action_space: Space[Any]) -> None:
+        for member in self.members:
+            member.check_fits(game, observation_space, action_space)
+
+    def start(self, seats: Seats, rng: np.random.Generator) -> Table:
+        return self.restart(seats, None, rng)
+
+    def restart(self, seats: Seats, memory: Table | None, rng: np.random.Generator) -> Table:
+        """Returns a table at which the members hold the group's seats. It is the group's memory."""
+        seating = np.full(seats.batch.rewards.size, OPEN)
+        seating[seats.places] = self._assign(seats)
+        return Table(seats.batch, self.members, seating, [rng] * len(self.members), memory)
+
+    def act(self, seats: Seats, memory: Table, rng: np.random.Generator) -> tuple[Array, Table]:
+        return seats.take(memory.actions()), memory
+
+    def activity(self, memory: Table) -> Array | None:
+        return _joined(memory, [sitter.player.activity(sitter.memory) for sitter in memory.sitters.values()])
+
+    def values(self, memory: Table) -> Array | None:
+        return _joined(memory, [sitter.player.values(sitter.memory) for sitter in memory.sitters.values()])
+
+
+class Team(_Group):
+    """Hands each seat to the one of its `members` that trained in it.
 
     `partner` is the member that was drawn for the episode. It stands in where no member suits a seat.
     """
@@ -81,31 +114,31 @@ class Team(Player):
     def identities(self, seats: Collection[int]) -> set[str]:
         return {identity for seat in seats for identity in self._member(seat).identities([seat])}
 
-    def check_fits(self, game: GameSettings, observation_space: Space[Any], action_space: Space[Any]) -> None:
-        for member in self.members:
-            member.check_fits(game, observation_space, action_space)
-
-    def start(self, seats: Seats, rng: np.random.Generator) -> Table:
-        return self.restart(seats, None, rng)
-
-    def restart(self, seats: Seats, memory: Table | None, rng: np.random.Generator) -> Table:
-        """Returns a table at which the members hold the team's seats. It is the team's memory."""
-        seating = np.full(seats.batch.rewards.size, OPEN)
+    def _assign(self, seats: Seats) -> Array:
+        assigned = np.full(len(seats), OPEN)
         team_seats = np.unique(seats.seat).tolist()
         for index, member in enumerate(self.members):
             taken = [seat for seat in team_seats if self._member(seat) is member]
             warn_of_other_seats(member, taken)
-            seating[seats.places[np.isin(seats.seat, taken)]] = index
-        return Table(seats.batch, self.members, seating, [rng] * len(self.members), memory)
+            assigned[np.isin(seats.seat, taken)] = index
+        return assigned
 
-    def act(self, seats: Seats, memory: Table, rng: np.random.Generator) -> tuple[Array, Table]:
-        return seats.take(memory.actions()), memory
 
-    def activity(self, memory: Table) -> Array | None:
-        return _joined(memory, [sitter.player.activity(sitter.memory) for sitter in memory.sitters.values()])
+class Mixture(_Group):
+    """Shares out its seats of each episode among its `members`, in their order and in proportion to `counts`."""
 
-    def values(self, memory: Table) -> Array | None:
-        return _joined(memory, [sitter.player.values(sitter.memory) for sitter in memory.sitters.values()])
+    def __init__(self, members: Sequence[Player], counts: Sequence[int]) -> None:
+        self.members = members
+        self.counts = counts
+
+    def identities(self, seats: Collection[int]) -> set[str]:
+        return {identity for member in self.members for identity in member.identities(seats)}
+
+    def _assign(self, seats: Seats) -> Array:
+        _, sizes = np.unique(seats.episode, return_counts=True)
+        members = np.arange(len(self.members))
+        by_size = {size: members.repeat(scaled_counts(self.counts, size)) for size in set(sizes)}
+        return np.concatenate([by_size[size] for size in sizes])
 
 
 def _joined(table: Table, arrays: list[Any]) -> Array | None:

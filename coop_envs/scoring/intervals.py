@@ -9,6 +9,21 @@ CONFIDENCE = 0.95
 Interval = tuple[float, float]
 
 
+def by_episode(values: Array) -> Array:
+    """Returns each episode's mean over its seats, given values indexed [episode, seat] in which NaN is undefined.
+
+    An episode without any defined value is left out.
+    """
+    values = values.reshape(len(values), -1)
+    return np.asarray(np.nanmean(values[~np.isnan(values).all(axis=1)], axis=1))
+
+
+def defined_mean(values: Array) -> float:
+    """Returns the mean of values indexed [episode, ...] over the episodes in which they are defined, or else NaN."""
+    defined = by_episode(values) if np.isnan(values).any() else values
+    return float(defined.mean()) if defined.size else np.nan
+
+
 def student_interval(mean: float, variance: float, freedom: float) -> Interval:
     """Returns Student's interval around a mean, given the variance of that mean and its degrees of freedom."""
     if not variance:

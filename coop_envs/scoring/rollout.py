@@ -15,11 +15,12 @@ from coop_envs.game.batched_game import MAX_EPISODES
 from coop_envs.game.players import Player, Policy
 from coop_envs.game.seating import Table
 from coop_envs.game.teams import warn_of_other_seats
+from coop_envs.scoring.intervals import defined_mean
 from coop_envs.tasks.registry import TaskLike, find_task
 from coop_envs.tasks.task import Task
 
 Totals = dict[str, Array]
-"""The return, the steps, and the count of each event, indexed [episode, seat]."""
+"""The return, the steps, the count of each event, and each metric of an episode, indexed [episode, seat]."""
 SEATS_AT_ONCE = 4000
 """Many episodes are played in batches of about this many seats, so that memory does not grow with their number."""
 
@@ -41,10 +42,10 @@ class Rollout:
     """The game and the players' memories at the end."""
 
     def totals(self) -> Totals:
-        """Returns each episode's `return`, `steps` and count of each event, as arrays indexed [episode, seat]."""
+        """Returns each episode's `return`, `steps`, event counts and episode metrics, indexed [episode, seat]."""
         counts = {name: values.sum(axis=0, dtype=float) for name, values in self.events.items()}
         steps = np.broadcast_to(self.lengths[:, None], self.rewards.shape[1:]).astype(float)
-        return {"return": self.rewards.sum(axis=0), "steps": steps, **counts}
+        return self.task.with_episode_metrics({"return": self.rewards.sum(axis=0), "steps": steps, **counts})
 
     def scores(self) -> dict[str, float]:
         """Returns the mean return and event counts per agent and episode, and the task's metrics, by name."""
@@ -52,8 +53,11 @@ class Rollout:
 
 
 def mean_scores(task: Task, totals: Mapping[str, Array]) -> dict[str, float]:
-    """Returns the task's scores from the means of these totals over all their episodes and seats."""
-    return task.scores({name: float(values.mean()) for name, values in totals.items()})
+    """Returns the task's scores from the means of these totals over all their episodes and seats.
+
+    A metric's mean leaves out the episodes in which it is undefined, and is NaN if that is all of them.
+    """
+    return task.scores({name: defined_mean(values) for name, values in totals.items()})
 
 
 def play(

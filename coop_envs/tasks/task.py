@@ -7,6 +7,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
+from coop_envs.core.arrays import Array
 from coop_envs.core.errors import InputError, unknown
 from coop_envs.core.settings import GameSettings
 from coop_envs.game.batched_game import BatchedGame
@@ -27,6 +30,9 @@ class Metric:
         bounds: The lowest and highest possible values, past which no interval is drawn.
         from_means: For a new name, a function of the means per episode: `return`, `steps`, and each event's count.
         headline: Whether commands print it, and sweeps draw it.
+        from_episode: In place of `from_means`, a function of each episode's totals: `return`, `steps` and each
+            event's count, as arrays indexed [episode, seat]. It returns a value for each episode, or for each
+            episode and seat. NaN marks an episode in which the metric is undefined, and means leave it out.
     """
 
     name: str
@@ -34,6 +40,22 @@ class Metric:
     bounds: tuple[float, float] | None = None
     from_means: Callable[[Mapping[str, float]], float] | None = None
     headline: bool = True
+    from_episode: Callable[[Mapping[str, Array]], Array] | None = None
+
+    def by_seat(self, totals: Mapping[str, Array]) -> Array:
+        """Returns the checked values of `from_episode`, indexed [episode, seat]."""
+        assert self.from_episode
+        shape = totals["return"].shape
+        with np.errstate(divide="ignore", invalid="ignore"):  # so that 0 / 0 may stand for "undefined"
+            values = np.asarray(self.from_episode(totals), float)
+        if values.shape not in (shape[:1], shape):
+            expected = f"the shape {shape[:1]} (episodes) or {shape} (episodes, seats)"
+            raise InputError(f"the metric {self.name} must have {expected}, not {values.shape}")
+        if np.isinf(values).any():
+            raise InputError(
+                f"the metric {self.name} is infinite in an episode. Give NaN where it is undefined"
+            )
+        return np.array(np.broadcast_to(values.reshape(shape[0], -1), shape))
 
 
 RETURN = Metric("return", "Return per agent")
@@ -175,6 +197,10 @@ class Task:
             metrics.setdefault(event, Metric(event, event.replace("_", " ").capitalize(), headline=False))
         return list(metrics.values())
 
+    def with_episode_metrics(self, totals: Mapping[str, Array]) -> dict[str, Array]:
+        """Returns the totals of all seats, indexed [episode, seat], with an entry for each `from_episode` metric."""
+        return {**totals, **{each.name: each.by_seat(totals) for each in self.metrics if each.from_episode}}
+
     def scores(self, means: Mapping[str, float]) -> dict[str, float]:
         """Returns the mean return, each event's mean count and the derived metrics, given the means per episode."""
         counted = {name: mean for name, mean in means.items() if name != "steps"}
@@ -189,11 +215,13 @@ class Task:
         for metric in self.metrics:
             name = metric.name
             counted = name in (RETURN.name, *events)
-            if not counted and not metric.from_means:
-                raise InputError(f"the metric {name} is none of the game's events, so it needs from_means")
-            if counted and metric.from_means:
-                raise InputError(f"the metric {name} has from_means, so it needs a name of its own")
-        names = {*events, *(metric.name for metric in self.metrics if metric.from_means)}
+            functions = [field for field in ("from_means", "from_episode") if getattr(metric, field)]
+            if not counted and len(functions) != 1:
+                need = "so it needs from_means or from_episode, but not both"
+                raise InputError(f"the metric {name} is none of the game's events, {need}")
+            if counted and functions:
+                raise InputError(f"the metric {name} has {functions[0]}, so it needs a name of its own")
+        names = {*events, *(metric.name for metric in self.metrics if metric.name != RETURN.name)}
         for owner, taken in TAKEN_NAMES.items():
             if clashes := names & {*taken}:
                 noun = "an event" if min(clashes) in events else "a metric"

@@ -9,7 +9,7 @@ from pydantic import Field, WrapValidator
 from coop_envs import user_code
 from coop_envs.core.errors import InputError
 from coop_envs.core.settings import Added, Settings, as_typed, is_default, is_none
-from coop_envs.tasks.scenario import Partners, Scenario
+from coop_envs.tasks.scenario import Mixed, Partners, Scenario
 from coop_envs.tasks.task import Task
 
 PREFIX = "background_"
@@ -77,9 +77,10 @@ def background_changes(task: Task, training: Settings) -> dict[str, Any]:
 
 
 def _background_fields(task: Task) -> dict[str, Any]:
-    """Returns the pydantic fields of the task's backgrounds, but not `partners`, which make another scenario."""
+    """Returns the pydantic fields of the task's backgrounds, but not those that only name the players."""
     classes = [type(scenario.background) for scenario in task.scenarios]
-    fields = {name: info for cls in classes if cls is not Partners for name, info in cls.model_fields.items()}
+    classes = [cls for cls in classes if cls not in (Partners, Mixed)]
+    fields = {name: info for cls in classes for name, info in cls.model_fields.items()}
     return {name: info for name, info in fields.items() if name not in task.settings.model_fields}
 
 

@@ -68,7 +68,7 @@ def _check_metrics(run: Run, scores: dict[str, Scores]) -> None:
     """Refuses a metric that is not finite. `scores` are keyed by the words for whoever played."""
     for players, by_metric in scores.items():
         for metric in run.task.metrics:
-            if not math.isfinite(by_metric[metric.name]):
+            if not metric.from_episode and not math.isfinite(by_metric[metric.name]):
                 raise InputError(
                     f"the metric {metric.name} is {by_metric[metric.name]} for {players}, and must always be a finite "
                     f"number. The agents are kept in {run.folder / 'agents'}"
