@@ -1,17 +1,19 @@
 """The batched game: a task's rules, written once, over arrays indexed [episode, seat, ...]."""
 
+import functools
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
 from typing import Any, ClassVar, Generic, NamedTuple, TypeVar
 
 import numpy as np
-from gymnasium.spaces import Box, Discrete, Space, flatten, flatten_space
+from gymnasium.spaces import Box, Space
 from numpy.typing import ArrayLike
 
 from coop_envs.core.arrays import Array
 from coop_envs.core.errors import InputError
 from coop_envs.core.settings import GameSettings, check_count
 from coop_envs.game import checks
+from coop_envs.game.spaces import ACTION_MASK, as_dict, as_records, is_masked, joined, joint_space
 
 MAX_EPISODES = 1_000_000
 GameT = TypeVar("GameT", bound=GameSettings)
@@ -27,8 +29,9 @@ class Spaces(NamedTuple):
 
     Args:
         seats: The number of players in an episode.
-        observation: One seat's observation space: a `Box`, or a `Discrete` that starts at 0.
-        action: One seat's action space: a bounded vector `Box`, or a `Discrete` that starts at 0.
+        observation: One seat's observation space: a `Box`, `Discrete`, `MultiDiscrete` or `MultiBinary`, or a
+            flat `Dict` of those. A `Dict`'s key `action_mask` holds 1 for each action that is allowed.
+        action: One seat's action space: a `Discrete`, a vector `MultiDiscrete` or a bounded vector `Box`.
     """
 
     seats: int
@@ -81,6 +84,17 @@ class BatchedGame(ABC, Generic[GameT]):
     """Whether all that the rules return is checked at every step. Turn it off only after `check_task`."""
     frames_per_second: ClassVar[int] = 5
 
+    def __init_subclass__(cls, **keywords: Any) -> None:
+        """Derives `states` from `state`, or the reverse, if the nearest class that writes either writes only one."""
+        super().__init_subclass__(**keywords)
+        written = next(vars(base) for base in cls.__mro__ if vars(base).keys() & {"state", "states"})
+        if "states" not in written:
+            state = written["state"]
+            cls.states = lambda self: np.stack([state(self, index) for index in range(self.episodes)])  # type: ignore[method-assign]
+        elif "state" not in written:
+            states = written["states"]
+            cls.state = lambda self, episode: np.array(states(self)[episode])  # type: ignore[method-assign]
+
     def __init__(
         self,
         game: GameT,
@@ -95,6 +109,7 @@ class BatchedGame(ABC, Generic[GameT]):
             known = ", ".join(self.reset_options) or "none"
             raise InputError(f"unknown reset option {min(unknown_options)!r}. This game has {known}")
         self.seats, self.observation_space, self.action_space = self.checked_spaces(game)
+        self._masked = is_masked(self.observation_space)
         self.rng = np.random.default_rng(seed)
         self.cycle = 0
         """The number of steps played so far."""
@@ -112,6 +127,7 @@ class BatchedGame(ABC, Generic[GameT]):
             self.begin()
         self.observations: Array = self._observed()
         """Each step makes a new array of observations and of rewards, so a caller may keep them."""
+        self._check_masks()
 
     @staticmethod
     @abstractmethod
@@ -124,28 +140,44 @@ class BatchedGame(ABC, Generic[GameT]):
 
     @abstractmethod
     def advance(self, actions: Array) -> Step:
-        """Plays one step and returns its outcome. `actions` are indexed [episode, seat], and then by a `Box`'s axis."""
+        """Plays one step and returns its outcome. `actions` are indexed [episode, seat], then by a vector's axis."""
 
     @abstractmethod
-    def observe(self) -> ArrayLike:
-        """Returns what each seat sees now, indexed [episode, seat, ...]."""
+    def observe(self) -> ArrayLike | Mapping[str, ArrayLike]:
+        """Returns what each seat sees now, indexed [episode, seat, ...]. For a `Dict`, it is a dict of such arrays."""
 
     @classmethod
     def state_space(cls, game: Any) -> Space[Any]:
-        """Returns the space of `state` under the settings `game`."""
+        """Returns the space of one episode's state under the settings `game`: a `Box` or a `MultiDiscrete`."""
         seats, observation, _ = cls.spaces(game)
-        flat: Any = flatten_space(observation)
-        low, high = np.tile(np.array([flat.low, flat.high], np.float32), seats)
-        return Box(low, high)
+        return joint_space(observation, seats)
+
+    def states(self) -> Array:
+        """Returns the states for a central critic, indexed [episode, ...]. By default, all seats' observations."""
+        return joined(self.observation_space, self.observations)
 
     def state(self, episode: int) -> Array:
-        """Returns one episode's global state, for a central critic. By default it joins all seats' observations."""
-        flattened = [flatten(self.observation_space, seen) for seen in self.observations[episode]]
-        return np.concatenate(flattened, dtype=np.float32)  # type: ignore[arg-type]
+        """Returns one episode's global state. A subclass writes either this or `states`, and gets the other."""
+        return np.asarray(joined(self.observation_space, self.observations[[episode]])[0])
+
+    def checked_states(self) -> Array:
+        """Returns a copy of the `states` in their space's type. A `checked` game's must lie in that space."""
+        if not self.checked:
+            return np.array(self.states(), self._state_space.dtype)
+        where = f"{type(self).__name__} gave states"
+        states = self._call_guarded(self.states)
+        return checks.observations(where, states, (self.episodes,), self._state_space, self.terminated)
+
+    @functools.cached_property
+    def _state_space(self) -> Any:
+        return checks.state_space(f"{type(self).__name__}.state_space()", self.state_space(self.game))
 
     def snapshot(self) -> dict[str, Array]:
         """Returns the named arrays, indexed [episode, seat, ...], that a recording keeps of the state before a step."""
-        return {"observation": self.observations}
+        seen = as_dict(self.observations)
+        if isinstance(seen, dict):
+            return {f"observation_{key}": values for key, values in seen.items()}
+        return {"observation": seen}
 
     def text(self, episode: int) -> str:
         """Returns one episode's present state as text. By default it shows each seat's last action and reward."""
@@ -183,9 +215,14 @@ class BatchedGame(ABC, Generic[GameT]):
         """Whether every episode has ended."""
         return self.cycle >= self.game.max_cycles or (self.any_terminated and bool(self.terminated.all()))
 
+    @property
+    def action_masks(self) -> Array | None:
+        """The observations' `action_mask`, indexed [episode, seat, action], or None if the game has none."""
+        return self.observations[ACTION_MASK] if self._masked else None
+
     def no_actions(self) -> Array:
         """Returns zeros of the shape and type of the actions that `advance` gets, for the caller to fill in."""
-        dtype = np.int64 if isinstance(self.action_space, Discrete) else float
+        dtype = float if isinstance(self.action_space, Box) else np.int64
         return np.zeros((self.episodes, self.seats, *(self.action_space.shape or ())), dtype)
 
     def step(self, actions: ArrayLike) -> None:
@@ -194,7 +231,12 @@ class BatchedGame(ABC, Generic[GameT]):
             limit = self.game.max_cycles
             raise InputError(f"these episodes ended after {self.cycle} steps, of max_cycles={limit}")
         shape = (self.episodes, self.seats)
-        self.step_unchecked(checks.actions("actions", actions, shape, self.action_space))
+        chosen = checks.actions("actions", actions, shape, self.action_space)
+        if self._masked:
+            checks.allowed(
+                "actions", chosen, self.observations[ACTION_MASK], self.action_space, self.terminated
+            )
+        self.step_unchecked(chosen)
 
     def step_unchecked(self, actions: Array) -> None:
         """Plays one step as `step` does, for callers that have checked the actions themselves."""
@@ -257,11 +299,21 @@ class BatchedGame(ABC, Generic[GameT]):
         if step.terminated is not None:
             self.terminated = ended | checks.terminations(f"{where} gave terminated", step.terminated, shape)
             self.any_terminated = bool(self.terminated.any())
+        self._check_masks()
+
+    def _check_masks(self) -> None:
+        """Refuses a mask that allows no action. An episode's last observation may have one, since nobody acts on it."""
+        if self._masked and self.checked and not self.over:
+            where = f"{type(self).__name__}.observe() gave an {ACTION_MASK}"
+            checks.masks(where, self.observations[ACTION_MASK], self.action_space, self.terminated)
 
     def _observed(self) -> Array:
         """Returns the rules' observations in the space's type, as an array that no later step overwrites."""
         if not self.checked:
-            return self._unshared(np.asarray(self.observe(), self.observation_space.dtype))
+            seen = self.observe()
+            if not isinstance(seen, np.ndarray):
+                seen = as_records(self.observation_space, seen)
+            return self._unshared(np.asarray(seen, self.observation_space.dtype))
         where = f"{type(self).__name__}.observe() gave observations"
         shape = (self.episodes, self.seats)
         seen = self._call_guarded(self.observe)

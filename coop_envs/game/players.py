@@ -8,13 +8,14 @@ from pathlib import Path
 from typing import Any, Protocol, TypeAlias, cast
 
 import numpy as np
-from gymnasium.spaces import Discrete, Space
+from gymnasium.spaces import Box, Discrete, Space
 
 from coop_envs.core.arrays import Array
 from coop_envs.core.errors import InputError
 from coop_envs.core.settings import GameSettings
 from coop_envs.game import checks
 from coop_envs.game.batched_game import BatchedGame
+from coop_envs.game.spaces import as_dict, forbidden, mask_parts
 
 
 class Seats:
@@ -39,7 +40,14 @@ class Seats:
 
     @property
     def observations(self) -> Array:
+        """What each of these seats sees. `Dict` observations are a structured array, with a field for each key."""
         return self.take(self.batch.observations)
+
+    @property
+    def action_masks(self) -> Array | None:
+        """Each of these seats' `action_mask`, or None if the game has none."""
+        masks = self.batch.action_masks
+        return None if masks is None else masks[self.episode, self.seat]
 
     @property
     def rewards(self) -> Array:
@@ -180,7 +188,7 @@ class CallablePlayer(Player):
         actions[:] = getattr(seats.batch.action_space, "low", 0)  # valid for the episodes that have ended
         observations = seats.observations
         for row in np.flatnonzero(~seats.batch.terminated[seats.episode]).tolist():
-            answer = self.policy(observations[row], memory[row], **extra)
+            answer = self.policy(as_dict(observations[row]), memory[row], **extra)
             if not isinstance(answer, tuple) or len(answer) != 2:
                 raise InputError(f"a policy returns (action, state), but {self.label} returned {answer!r}")
             actions[row] = checks.action(self.label, answer[0], seats.batch.action_space)
@@ -189,28 +197,37 @@ class CallablePlayer(Player):
 
 
 class Random(Player):
-    """Acts uniformly at random."""
+    """Acts uniformly at random, among the actions that the game's `action_mask` allows."""
 
     def act(self, seats: Seats, memory: None, rng: np.random.Generator) -> tuple[Array, None]:
         space = seats.batch.action_space
-        if isinstance(space, Discrete):
-            return rng.integers(int(space.n), size=len(seats)), None
-        return rng.uniform(space.low, space.high, (len(seats), *space.shape)), None
+        shape = (len(seats), *space.shape)
+        if isinstance(space, Box):
+            return rng.uniform(space.low, space.high, shape), None
+        if (masks := seats.action_masks) is None:
+            return rng.integers(int(space.n) if isinstance(space, Discrete) else space.nvec, size=shape), None
+        # Of the allowed actions, each is as likely as any other to draw the highest number.
+        choices = [(rng.random(part.shape) + part).argmax(axis=-1) for part in mask_parts(masks, space)]
+        return np.stack(choices, axis=-1).reshape(shape), None
 
 
 @dataclass(frozen=True)
 class Constant(Player):
-    """Always takes the same action."""
+    """Always takes the same action. Where actions are vectors, one number stands for all their entries."""
 
-    action: float
+    action: float | Sequence[float]
 
     def act(self, seats: Seats, memory: None, rng: np.random.Generator) -> tuple[Array, None]:
-        return np.full(len(seats), self.action), None
+        shape = np.shape(self.action) or seats.batch.action_space.shape
+        return np.full((len(seats), *shape), self.action), None
 
 
 @dataclass(frozen=True)
 class Unsteady(Player):
-    """Plays as `player`, but does nothing with probability `idle`, and acts at random with probability `erratic`."""
+    """Plays as `player`, but does nothing with probability `idle`, and acts at random with probability `erratic`.
+
+    Where the game's `action_mask` forbids doing nothing, it acts at random instead.
+    """
 
     player: Player
     idle: float = 0
@@ -231,11 +248,19 @@ class Unsteady(Player):
         slips = chance < self.idle + self.erratic
         actions[slips] = random[slips]
         if self.idle:
-            actions[chance < self.idle] = seats.batch.idle_action
+            idles = chance < self.idle
+            if (masks := seats.action_masks) is not None:
+                idle_actions = np.full_like(actions, seats.batch.idle_action)
+                idles &= ~forbidden(idle_actions, masks, seats.batch.action_space)
+            actions[idles] = seats.batch.idle_action
         return actions, memory
 
 
 def checked_actions(player: Player, actions: Any, seats: Seats) -> Array:
-    """Returns the actions that a player chose for these seats, and refuses any outside the action space."""
+    """Returns the actions that a player chose for these seats, and refuses any outside the space or the mask."""
     what = f"the actions from {player.label}.act()"
-    return checks.actions(what, actions, (len(seats),), seats.batch.action_space)
+    space = seats.batch.action_space
+    chosen = checks.actions(what, actions, (len(seats),), space)
+    if (masks := seats.action_masks) is not None:
+        checks.allowed(what, chosen, masks, space, seats.batch.terminated[seats.episode])
+    return chosen
