@@ -20,6 +20,8 @@ registry.register_built_in(
         "group-pd": ("coop/GroupPD-v0", "coop_envs.group_pd.task:TASK"),
         "matrix-game": ("coop/MatrixGame-v0", "coop_envs.matrix_game.task:TASK"),
         "coin-game": ("coop/CoinGame-v0", "coop_envs.coin_game.task:TASK"),
+        "harvest": ("coop/Harvest-v0", "coop_envs.harvest.task:TASK"),
+        "cleanup": ("coop/Cleanup-v0", "coop_envs.cleanup.task:TASK"),
     }
 )
 registry.register_installed()

@@ -1,5 +1,7 @@
+from . import cleanup as cleanup
 from . import coin_game as coin_game
 from . import group_pd as group_pd
+from . import harvest as harvest
 from . import lattice_pd as lattice_pd
 from . import matrix_game as matrix_game
 from . import nose_poke as nose_poke

@@ -27,12 +27,15 @@ TINY_NOSE_POKE = {
     "cooperative_iterations": 2,
 }
 TINY_DILEMMA = {"hidden_size": 8, "train_batch_size": 64, "minibatch_size": 32, "iterations": 2}
+TINY_ORCHARD = {**TINY_DILEMMA, "max_cycles": 16}
 TINY = {
     "nose-poke": TINY_NOSE_POKE,
     "lattice-pd": {"steps": 300, "size": 5},
     "group-pd": {"steps": 60, "agents": 6, "group_size": 3, "games": 5},
     "matrix-game": TINY_DILEMMA,
     "coin-game": TINY_DILEMMA,
+    "harvest": TINY_ORCHARD,
+    "cleanup": TINY_ORCHARD,
 }
 
 

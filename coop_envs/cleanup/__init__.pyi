@@ -1,0 +1,2 @@
+from .batch import CleanupBatch as CleanupBatch
+from .settings import Game as Game

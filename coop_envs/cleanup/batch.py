@@ -1,0 +1,44 @@
+"""Many episodes of Cleanup at once."""
+
+import numpy as np
+from gymnasium.spaces import Box
+
+from coop_envs.cleanup.settings import Game
+from coop_envs.core.arrays import Array
+from coop_envs.game.batched_game import Spaces
+from coop_envs.orchard import rules
+from coop_envs.orchard.batch import OrchardBatch, orchard_spaces
+from coop_envs.orchard.board import CLEAN, CLEAN_MARK, DIRT, WATER
+
+EASY_DIRTY_SHARE = 0.5
+"""An easy start has a dirty share that is uniform below this."""
+
+
+class CleanupBatch(OrchardBatch[Game]):
+    """Many episodes of Cleanup at once. Its arguments are those of `BatchedGame`."""
+
+    codes = CLEAN_MARK + 1
+    event_names = rules.EVENTS
+
+    @staticmethod
+    def spaces(game: Game) -> Spaces:
+        return orchard_spaces(game, CleanupBatch.codes, actions=CLEAN + 1)
+
+    @classmethod
+    def state_space(cls, game: Game) -> Box:
+        return Box(0, 1, (rules.RIVER_STATE_SIZE,), np.float32)
+
+    def states(self) -> Array:
+        """Returns five shares: of dirty water, of full growth, of apples, of players in the orchard, and of time."""
+        states = np.empty((self.episodes, rules.RIVER_STATE_SIZE), np.float32)
+        progress = self.cycle / self.game.max_cycles
+        rules.describe_river(self.board, self.world, self.game.dirt_limit, progress, states)
+        return states
+
+    def _first_ground(self) -> Array:
+        ground = super()._first_ground()
+        river = self.board.river
+        for episode in np.flatnonzero(self.rng.random(self.episodes) < self.game.easy_starts):
+            dirty_cells = int(self.rng.uniform(0, EASY_DIRTY_SHARE) * self.board.water_cells)
+            ground[episode, river] = np.where(self.rng.permutation(len(river)) < dirty_cells, DIRT, WATER)
+        return ground

@@ -1,0 +1,2 @@
+from .batch import HarvestBatch as HarvestBatch
+from .settings import Game as Game

@@ -1,0 +1,97 @@
+"""Many episodes of Harvest or Cleanup at once."""
+
+from typing import ClassVar, TypeVar
+
+import numpy as np
+from gymnasium.spaces import Box, Discrete, MultiDiscrete
+
+from coop_envs.core.arrays import Array
+from coop_envs.game.batched_game import BatchedGame, Spaces, Step
+from coop_envs.jit.streams import draw_keys
+from coop_envs.orchard import rules
+from coop_envs.orchard.board import APPLE, BEAM_CELLS, DIRT, HEADINGS, NOBODY, STAY, VIEW, World, lay_out
+from coop_envs.orchard.settings import OrchardGame
+
+GameT = TypeVar("GameT", bound=OrchardGame)
+VIEW_COLOURS = np.array(
+    [
+        *((0, 0, 0), (127, 127, 127), (0, 255, 0), (255, 255, 0)),  # empty, wall, apple and a zap's mark
+        *((255, 0, 0), (255, 0, 255), (255, 255, 255), (255, 127, 0)),  # a player, by its heading
+        *((0, 0, 255), (127, 63, 0), (0, 255, 255)),  # water, dirt and a cleaning's mark
+    ],
+    np.uint8,
+)
+"""The colour of each code in an RGB observation."""
+
+
+def orchard_spaces(game: OrchardGame, codes: int, actions: int) -> Spaces:
+    """Returns the spaces of a game that has this many codes of cells, and this many actions."""
+    observations = {
+        "codes": lambda: MultiDiscrete(np.full((VIEW, VIEW), codes), dtype=np.uint8),
+        "planes": lambda: Box(0, 1, (VIEW, VIEW, codes), np.uint8),
+        "rgb": lambda: Box(0, 255, (VIEW, VIEW, 3), np.uint8),
+    }
+    return Spaces(game.agents, observations[game.observation](), Discrete(actions))
+
+
+class OrchardBatch(BatchedGame[GameT]):
+    """What the batches of both games share. `board` and `world` hold the true state: do not write to them."""
+
+    codes: ClassVar[int]
+    """The number of different codes that a cell can show."""
+    checked = False
+    idle_action = STAY
+    frames_per_second = 10
+
+    def begin(self) -> None:
+        self.layout = lay_out(self.game.map)
+        self.board = self.layout.board
+        self._ecology = self.game.ecology
+        encodings = {"codes": None, "planes": np.eye(self.codes, dtype=np.uint8), "rgb": VIEW_COLOURS}
+        self._encoding = encodings[self.game.observation]
+        self.world = self._new_world(self._first_ground(), self._first_cells())
+        self._views = np.empty((self.episodes, self.seats, VIEW, VIEW), np.uint8)
+        rules.look(self.board, self.world, self._views)
+
+    def advance(self, actions: Array) -> Step:
+        rewards = np.zeros(actions.shape)
+        events = np.zeros((len(rules.EVENTS), *actions.shape), np.int32)
+        self._views = np.empty(self._views.shape, np.uint8)
+        rules.step(
+            self.board, self.world, self._ecology, self.cycle + 1, actions, rewards, events, self._views
+        )
+        return Step(rewards, {name: events[index] for index, name in enumerate(self.event_names)})
+
+    def observe(self) -> Array:
+        return self._views if self._encoding is None else self._encoding.take(self._views, axis=0)
+
+    def state(self, episode: int) -> Array:
+        return self.states()[episode]
+
+    def _first_ground(self) -> Array:
+        """Returns the code of each cell at the start, indexed [episode, cell]."""
+        return np.tile(self.layout.ground.ravel(), (self.episodes, 1))
+
+    def _first_cells(self) -> Array:
+        """Draws the players' first cells: the map's starting cells, and spawn cells for the rest, in any order."""
+        groups = (self.layout.starts, self.board.spawns)
+        shuffled = [self.rng.permuted(np.tile(cells, (self.episodes, 1)), axis=1) for cells in groups]
+        return np.ascontiguousarray(self.rng.permuted(np.hstack(shuffled)[:, : self.seats], axis=1))
+
+    def _new_world(self, ground: Array, cells: Array) -> World:
+        occupants = np.full(ground.shape, NOBODY, np.int8)
+        np.put_along_axis(occupants, cells, np.arange(self.seats), axis=1)
+        screens = np.tile(self.layout.blank_screen, (self.episodes, 1))
+        river = self.board.river
+        screens[:, self.board.pixels[river]] = ground[:, river, None]
+        return World(
+            keys=draw_keys(self.rng, self.episodes),
+            ground=ground,
+            occupants=occupants,
+            cells=cells,
+            headings=self.rng.integers(HEADINGS, size=cells.shape),
+            apples=(ground == APPLE).sum(axis=1),
+            dirt=(ground == DIRT).sum(axis=1),
+            marks=np.zeros((*cells.shape, BEAM_CELLS), np.uint16),
+            screens=screens,
+        )
