@@ -1,6 +1,7 @@
 """The 95% interval of a mean over episodes."""
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy import stats
 
 from coop_envs.core.arrays import Array
@@ -9,19 +10,21 @@ CONFIDENCE = 0.95
 Interval = tuple[float, float]
 
 
-def by_episode(values: Array) -> Array:
-    """Returns each episode's mean over its seats, given values indexed [episode, seat] in which NaN is undefined.
-
-    An episode without any defined value is left out.
-    """
-    values = values.reshape(len(values), -1)
-    return np.asarray(np.nanmean(values[~np.isnan(values).all(axis=1)], axis=1))
+def mean_where_defined(values: ArrayLike, axis: int) -> Array:
+    """Returns the mean along an axis without the NaNs, which mark undefined values. It is NaN where all are."""
+    values = np.asarray(values, float)
+    undefined = np.isnan(values)
+    if not undefined.any():
+        return np.asarray(values.mean(axis=axis))
+    with np.errstate(invalid="ignore"):  # np.nanmean would warn
+        return np.asarray(np.nansum(values, axis=axis) / (~undefined).sum(axis=axis))
 
 
 def defined_mean(values: Array) -> float:
     """Returns the mean of values indexed [episode, ...] over the episodes in which they are defined, or else NaN."""
-    defined = by_episode(values) if np.isnan(values).any() else values
-    return float(defined.mean()) if defined.size else np.nan
+    if not np.isnan(values).any():
+        return float(values.mean())
+    return float(mean_where_defined(mean_where_defined(values.reshape(len(values), -1), axis=1), axis=0))
 
 
 def student_interval(mean: float, variance: float, freedom: float) -> Interval:

@@ -1,10 +1,12 @@
 """Plays whole episodes between players, in one batch."""
 
+import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from gymnasium.spaces import Dict
 
 from coop_envs.agents.policies import make_player, trained_game
 from coop_envs.core.arrays import Array
@@ -23,6 +25,8 @@ Totals = dict[str, Array]
 """The return, the steps, the count of each event, and each metric of an episode, indexed [episode, seat]."""
 SEATS_AT_ONCE = 4000
 """Many episodes are played in batches of about this many seats, so that memory does not grow with their number."""
+OBSERVED_PER_SCORE = 40_000_000
+FEWEST_EPISODES = 20
 
 
 @dataclass(frozen=True)
@@ -43,9 +47,13 @@ class Rollout:
 
     def totals(self) -> Totals:
         """Returns each episode's `return`, `steps`, event counts and episode metrics, indexed [episode, seat]."""
+        return self.task.with_episode_metrics(self.sums())
+
+    def sums(self) -> Totals:
+        """Returns the `totals` without the episode metrics, so that those of an episode's parts can be added up."""
         counts = {name: values.sum(axis=0, dtype=float) for name, values in self.events.items()}
         steps = np.broadcast_to(self.lengths[:, None], self.rewards.shape[1:]).astype(float)
-        return self.task.with_episode_metrics({"return": self.rewards.sum(axis=0), "steps": steps, **counts})
+        return {"return": self.rewards.sum(axis=0), "steps": steps, **counts}
 
     def scores(self) -> dict[str, float]:
         """Returns the mean return and event counts per agent and episode, and the task's metrics, by name."""
@@ -123,16 +131,43 @@ def play_seated(
 
     `before_step` is called at each step, after the players have chosen and before the game advances.
     """
+    bytes_per_move = 32 + 8 * len(task.rules.event_names)
+    table = seat_table(task, game, players, seating, rng, options, kept_bytes=bytes_per_move)
+    return play_on(task, table, before_step=before_step)
+
+
+def seat_table(
+    task: Task,
+    game: GameSettings,
+    players: Sequence[Player],
+    seating: Array,
+    rng: np.random.Generator,
+    options: Mapping[str, Any] | None = None,
+    kept_bytes: int = 0,
+) -> Table:
+    """Begins an episode for each row of `seating`, and seats the players. Refuses a batch too large for memory.
+
+    `kept_bytes` is what the caller will keep of each seat's every step.
+    """
     if not isinstance(game, task.settings):
         raise InputError(f"game must be {task.name}'s settings, not {type(game).__name__}")
-    bytes_per_move = 32 + 8 * len(task.rules.event_names)
+    parts = _observation_parts(task, game)
+    observed_bytes = sum(math.prod(part.shape) * (3 * part.dtype.itemsize + 4) for part in parts)
     what = f"{len(seating):,} episodes of {game.max_cycles:,} steps"
-    check_memory(what, seating.size * game.max_cycles * bytes_per_move)
-    batch = task.rules(game, len(seating), rng, options)
-    table = Table(batch, players, seating, rng.spawn(len(players)))
+    # The game holds two steps' observations, a player its seats' copy, and a network its inputs as float32.
+    check_memory(what, seating.size * (observed_bytes + game.max_cycles * kept_bytes))
+    return Table(task.rules(game, len(seating), rng, options), players, seating, rng.spawn(len(players)))
+
+
+def play_on(
+    task: Task, table: Table, steps: int | None = None, before_step: Callable[[Table], None] | None = None
+) -> Rollout:
+    """Plays the table's episodes to their end, or for at most `steps` more steps, and returns those steps alone."""
+    batch = table.batch
+    last_cycle = batch.game.max_cycles if steps is None else batch.cycle + steps
     actions, rewards, events = [], [], []
-    lengths = np.zeros(len(seating), int)
-    while not batch.over:
+    lengths = np.zeros(batch.episodes, int)
+    while not batch.over and batch.cycle < last_cycle:
         actions.append(table.actions())
         if before_step:
             before_step(table)
@@ -150,5 +185,40 @@ def play_totals(
     """Plays an episode for each row of `seating`, a batch at a time to bound memory, and returns their totals."""
     at_once = max(SEATS_AT_ONCE // seating.shape[1], 1)
     seatings = np.split(seating, range(at_once, len(seating), at_once))
-    totals = [play_seated(task, game, players, rows, rng).totals() for rows in seatings]
-    return {name: np.concatenate([batch[name] for batch in totals]) for name in totals[0]}
+    sums = [_play_sums(seat_table(task, game, players, rows, rng)) for rows in seatings]
+    return task.with_episode_metrics(
+        {name: np.concatenate([batch[name] for batch in sums]) for name in sums[0]}
+    )
+
+
+def _play_sums(table: Table) -> Totals:
+    """Plays the table's episodes to their end, and returns what `Rollout.sums` would, without keeping any step."""
+    batch = table.batch
+    sums = {name: np.zeros(batch.rewards.shape) for name in ("return", "steps", *batch.event_names)}
+    lengths = np.zeros(batch.episodes)
+    while not batch.over:
+        lengths += ~batch.terminated
+        batch.step_unchecked(table.actions())
+        sums["return"] += batch.rewards
+        for name, values in batch.events.items():
+            sums[name] += values
+    sums["steps"] += lengths[:, None]
+    return sums
+
+
+def default_episodes(task: Task, usual: int) -> int:
+    """Returns how many episodes a score takes unless the user says: the `usual` number, or fewer if they are large.
+
+    An episode's size is the count of numbers that its seats observe in the task's standard game. A score takes as
+    many tens of episodes as fit into `OBSERVED_PER_SCORE`, and at least `FEWEST_EPISODES`.
+    """
+    game = task.settings()
+    numbers = sum(math.prod(part.shape) for part in _observation_parts(task, game))
+    size = task.rules.checked_spaces(game).seats * game.max_cycles * max(numbers, 1)
+    return min(usual, max(OBSERVED_PER_SCORE // size // 10 * 10, FEWEST_EPISODES))
+
+
+def _observation_parts(task: Task, game: GameSettings) -> list[Any]:
+    """Returns the spaces of the arrays that make up one seat's observation."""
+    space = task.rules.checked_spaces(game).observation
+    return list(space.values()) if isinstance(space, Dict) else [space]

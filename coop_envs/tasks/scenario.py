@@ -1,5 +1,6 @@
 """Scenarios: named, versioned backgrounds in which to test a focal player."""
 
+import functools
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, InitVar, dataclass, replace
@@ -12,6 +13,8 @@ from coop_envs.core.settings import Settings, check_count, split_list
 from coop_envs.game.players import Player, Policy
 from coop_envs.game.seating import scaled_counts
 from coop_envs.tasks.registry import TaskLike, find_task
+
+_COUNTED = re.compile(r"(.+):(\d+)")
 
 
 def as_list(value: Any) -> tuple[Policy, ...]:
@@ -45,10 +48,12 @@ class Clones(Partners):
 
 
 def as_counts(value: Any) -> Any:
-    """Returns (policy, count) pairs, given those, a mapping, or text such as `cleaner*2+free_rider*4`."""
+    """Returns (policy, count) pairs, given those, a mapping, or text such as `cleaner:2,free_rider:4`."""
     if isinstance(value, str):
-        entries = [entry.rpartition("*") for entry in split_list(value)]
-        return [(policy.strip(), count) if star else (count, 1) for policy, star, count in entries]
+        entries = [_COUNTED.fullmatch(entry) for entry in split_list(value)]
+        if not all(entries):
+            raise ValueError("should give each policy its number of seats, as in cleaner:2,free_rider:4")
+        return [entry.groups() for entry in entries if entry]
     return list(value.items()) if isinstance(value, Mapping) else value
 
 
@@ -62,6 +67,17 @@ class Mixed(Background):
     @property
     def counts(self) -> list[int]:
         return [count for _, count in self.seats]
+
+    @property
+    def names(self) -> list[str]:
+        """A short name for each of its policies."""
+        return [
+            " or ".join(
+                str(getattr(policy, "label", getattr(policy, "__name__", policy)))
+                for policy in as_list(entry)
+            )
+            for entry, _ in self.seats
+        ]
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,6 +95,7 @@ class Scenario:
             focal ones, the numbers scale in proportion, and each policy keeps at least one seat.
         background: In place of `partners`, a background with settings of its own.
         focal: The number of focal seats, which are the game's first. Several scale along with `seats`.
+            With None, the numbers in `seats` never scale, and all the seats that they leave are focal.
         held_out: Whether no agent that ships with the task has met this background in training.
         version: A number to raise with any change that can move a score.
 
@@ -94,44 +111,87 @@ class Scenario:
     partners: InitVar[Policy | Sequence[Policy] | None] = None
     seats: InitVar[Mapping[Any, int] | Sequence[tuple[Any, int]] | str | None] = None
     background: Background = None  # type: ignore[assignment]
-    focal: int = 1
+    focal: int | None = 1
     held_out: bool = True
     version: int = 0
 
     def __post_init__(self, partners: Any, seats: Any) -> None:
-        if not re.fullmatch(r"[a-z][a-z0-9_]*", self.name):
+        if not (re.fullmatch(r"[a-z][a-z0-9_]*", self.name) or (partners is None and self.is_composed)):
             rule = "a player's or scenario's name is in lower case, with underscores"
             raise InputError(f"{rule}, unlike {self.name!r}")
         if sum(given is not None for given in (partners, seats, self.background)) != 1:
             raise InputError(f"the scenario {self.name} needs either partners or a background, or else seats")
-        check_count(f"focal, the number of {self.name}'s focal seats,", self.focal, 1, 10**6)
         if seats is not None:
             object.__setattr__(self, "background", Mixed(seats=seats))
         if partners is not None:
             object.__setattr__(self, "background", Partners(partners=partners))
+        if self.focal is not None or not self._counts:
+            check_count(f"focal, the number of {self.name}'s focal seats,", self.focal, 1, 10**6)
         if not self.description:
             object.__setattr__(self, "description", self._default_description())
 
     def _default_description(self) -> str:
         if not isinstance(self.background, Mixed):
             return f"Every other seat plays {self.name}"
-        entries = (f"{count} x {getattr(policy, 'label', policy)}" for policy, count in self.background.seats)
-        return f"The other seats play {', '.join(entries)}"
+        return f"The other seats play {' and '.join(self.background.names)}"
+
+    @property
+    def _counts(self) -> list[int]:
+        return self.background.counts if isinstance(self.background, Mixed) else []
+
+    @property
+    def is_composed(self) -> bool:
+        """Whether its name spells out its seats, as `cleaner:2,free_rider:4` does."""
+        return bool(_COUNTED.fullmatch(self.name))
 
     @property
     def label(self) -> str:
-        return f"{self.name}-v{self.version}"
+        return self.name if self.is_composed else f"{self.name}-v{self.version}"
 
-    def focal_seats(self, seats: int) -> list[int]:
-        """Returns the focal seats in a game of this many seats, and refuses a game that is too small."""
-        counts = self.background.counts if isinstance(self.background, Mixed) else []
-        scales = bool(counts) and self.focal > 1
-        needed = 1 + len(counts) if counts else self.focal + (self.focal > 1)
-        if seats < needed:
-            raise InputError(
-                f"the scenario {self.name} needs at least {needed} seats, and the game has {seats}"
+    @property
+    def fewest_seats(self) -> int:
+        """The number of seats that a game needs for this scenario."""
+        if self.focal is None:
+            return 1 + sum(self._counts)
+        if self._counts:
+            return 1 + len(self._counts)
+        return 1 if self.focal == 1 else self.focal + 1
+
+    def focal_seats(self, seats: int, first: int = 0) -> list[int]:
+        """Returns the focal seats, from the seat `first` on, in a game of this many seats. Refuses one too small."""
+        if seats < self.fewest_seats:
+            need = f"needs at least {self.fewest_seats} seats, with the focal ones"
+            raise InputError(f"the scenario {self.name} {need}, and the game has {seats}")
+        count = self.focal or seats - sum(self._counts)
+        if self._counts and self.focal not in (None, 1):
+            count = scaled_counts([count, *self._counts], seats)[0]
+        return sorted((first + place) % seats for place in range(count))
+
+    def lineup(self, seats: int) -> str:
+        """Returns who sits in a game of this many seats, such as `1 focal, 2 cleaner, 4 free_rider`."""
+        focal = len(self.focal_seats(seats))
+        if not isinstance(self.background, Mixed):
+            return f"{focal} focal, {seats - focal} in the background"
+        others = zip(scaled_counts(self._counts, seats - focal), self.background.names, strict=True)
+        return ", ".join([f"{focal} focal", *(f"{count} {name}" for count, name in others)])
+
+    def with_focal(self, focal: int, seats: int) -> "Scenario":
+        """Returns the variant with this many focal seats among `seats`, whose background shares out the rest."""
+        check_count(
+            f"focal, in {self.name} with {seats} seats,", focal, 1, max(seats - max(len(self._counts), 1), 1)
+        )
+        if self.fewest_seats <= seats and focal == len(self.focal_seats(seats)):
+            return self
+        if self.focal is None:
+            raise InputError(f"{self.name} and {focal} focal seats do not add up to the game's {seats} seats")
+        background = self.background
+        if isinstance(background, Mixed):
+            counts = scaled_counts(background.counts, seats - focal).tolist()
+            background = Mixed(
+                seats=[(entry[0], count) for entry, count in zip(background.seats, counts, strict=True)]
             )
-        return list(range(scaled_counts([self.focal, *counts], seats)[0] if scales else self.focal))
+        base = self.description if self.description.startswith("A variant") else f"A variant of {self.label}"
+        return replace(self, background=background, focal=focal, description=f"{base}, with focal={focal}")
 
     def with_clones(self) -> "Scenario":
         """Returns the variant in which copies of one partner take all the other seats, whichever it trained in."""
@@ -150,10 +210,28 @@ def scenarios(task: TaskLike) -> tuple[Scenario, ...]:
 
 
 def find_scenario(task: TaskLike, name: str | Scenario | None) -> Scenario:
-    """Returns the task's scenario of this name or label, or its default for None. A `Scenario` is returned as is."""
+    """Returns the task's scenario of this name or label, or its default for None. A `Scenario` is returned as is.
+
+    A name such as `cleaner:2,free_rider:4` composes a scenario, in which the seats that are left are focal.
+    """
     if isinstance(name, Scenario):
         return name
     for scenario in scenarios(task):
         if name in (None, scenario.name, scenario.label):
             return scenario
+    if isinstance(name, str) and ":" in name:
+        return _composed(name.strip())
     raise unknown(f"{find_task(task).name} scenario", name, (scenario.label for scenario in scenarios(task)))
+
+
+@functools.cache
+def _composed(text: str) -> Scenario:
+    """Returns the scenario that the text spells out. Scenarios compare by identity, so each is made once."""
+    return Scenario(text, background=Mixed(seats=text), focal=None, held_out=False)
+
+
+def scenarios_for(task: TaskLike, seats: int) -> list[Scenario]:
+    """Returns those of a task's scenarios that fit into a game of this many seats, or all of them if none does."""
+    return [scenario for scenario in scenarios(task) if scenario.fewest_seats <= seats] or list(
+        scenarios(task)
+    )

@@ -69,7 +69,14 @@ TAKEN_NAMES = {
     "a recording": ("observation", *RESERVED_NAMES),
     "a run's table": ("iteration", "stage", "env_steps", "lr"),
     "RLlib's result": ("done", "config", "date", "evaluation", "learners", "env_runners", "timers"),
-    "a run's summary": ("format_version", "episodes", "references", "return_interval", "return_by_agent"),
+    "a run's summary": (
+        "format_version",
+        "episodes",
+        "references",
+        "return_interval",
+        "return_by_agent",
+        "undefined",
+    ),
     "a table of results": ("seed", "scenario", "held_out", "low", "high", "background_return"),
 }
 """The names that no event or metric may have, by the table in which it would overwrite something."""
@@ -197,9 +204,14 @@ class Task:
             metrics.setdefault(event, Metric(event, event.replace("_", " ").capitalize(), headline=False))
         return list(metrics.values())
 
+    @property
+    def episode_metrics(self) -> list[Metric]:
+        """The metrics that have a value in each episode, where they may be undefined."""
+        return [metric for metric in self.metrics if metric.from_episode]
+
     def with_episode_metrics(self, totals: Mapping[str, Array]) -> dict[str, Array]:
         """Returns the totals of all seats, indexed [episode, seat], with an entry for each `from_episode` metric."""
-        return {**totals, **{each.name: each.by_seat(totals) for each in self.metrics if each.from_episode}}
+        return {**totals, **{each.name: each.by_seat(totals) for each in self.episode_metrics}}
 
     def scores(self, means: Mapping[str, float]) -> dict[str, float]:
         """Returns the mean return, each event's mean count and the derived metrics, given the means per episode."""

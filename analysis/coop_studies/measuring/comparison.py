@@ -328,7 +328,7 @@ def _as_focal(comparison: Comparison, agent: Player, seat: int, background: Play
     partners = [background[index] for index in strangers(task, agent, background, other_seats)]
     if not partners:
         return {}
-    totals = play_beside(task, comparison.game, agent, seat, partners, comparison.episodes, seed)
+    totals = play_beside(task, comparison.game, agent, [seat], partners, comparison.episodes, seed)
     scores = _scores(comparison, {name: values[:, seat] for name, values in totals.items()}, task.scores)
     others = totals["return"][:, sorted(other_seats)]
     background_returns = others.mean(axis=1) if other_seats else np.full(len(others), np.nan)

@@ -15,8 +15,10 @@ from coop_envs.game.players import Player
 from coop_envs.learning.plan import Plan
 from coop_envs.running.run import Run
 from coop_envs.scoring.cross_play import cross_play
+from coop_envs.scoring.evaluation import seat_means
 from coop_envs.scoring.intervals import episode_interval
-from coop_envs.scoring.rollout import mean_scores, play_totals
+from coop_envs.scoring.rollout import default_episodes, mean_scores, play_totals
+from coop_envs.tasks.task import Task
 from coop_studies.measuring.cross_play import CrossPlay, cross_play_matrix
 from coop_studies.measuring.frames import run_frames
 
@@ -24,6 +26,7 @@ EPISODES = 200
 HELD_OUT_EPISODES = 25
 MOST_FRAMES = 200
 Scores = dict[str, Any]
+"""The scores by name. A metric that no episode defined is None, and `undefined` counts the episodes without one."""
 
 
 class RunScores(NamedTuple):
@@ -40,6 +43,25 @@ class RunScores(NamedTuple):
     """Only a run with several pairs has a cross-play matrix."""
     frames: list[Array]
     """The pictures of one episode."""
+
+    @property
+    def notes(self) -> list[str]:
+        """A sentence for each of the players that left a metric undefined in some episodes."""
+        episodes = scored_episodes(self.plan.task)
+        played = {"the trained agents": (self.trained, episodes * self.plan.pairs)}
+        played |= {name: (scores, episodes) for name, scores in self.references.items()}
+        return [
+            f"For {players}, the means leave out the episodes in which a metric is undefined: "
+            + ", ".join(f"{count} of {total} for {name}" for name, count in scores["undefined"].items())
+            + "."
+            for players, (scores, total) in played.items()
+            if "undefined" in scores
+        ]
+
+
+def scored_episodes(task: Task) -> int:
+    """Returns the number of fresh episodes in which each pair of a run of this task is scored."""
+    return default_episodes(task, EPISODES)
 
 
 def score_run(run: Run) -> RunScores:
@@ -78,7 +100,7 @@ def _check_metrics(run: Run, scores: dict[str, Scores]) -> None:
 def _evaluate(plan: Plan, agents: Sequence[Player], seed: int) -> Scores:
     """Returns the mean scores of the run's agents, or of one player that takes all their seats."""
     background = plan.background()
-    seating = plan.pair_seating(EPISODES, len(background), np.random.default_rng(seed))
+    seating = plan.pair_seating(scored_episodes(plan.task), len(background), np.random.default_rng(seed))
     if len(agents) < len(plan.agents):
         seating = seating[:: plan.pairs]
         agents = [*agents] * len(plan.agents)
@@ -87,7 +109,13 @@ def _evaluate(plan: Plan, agents: Sequence[Player], seed: int) -> Scores:
     learning = {name: values[:, plan.learning_seats] for name, values in totals.items()}
     returns = totals["return"]
     scores: Scores = mean_scores(plan.task, learning)
-    scores["return_interval"] = episode_interval(learning["return"].mean(axis=1))
+    by_episode = seat_means(totals, plan.learning_seats)
+    for metric in plan.task.episode_metrics:
+        if count := int(np.isnan(by_episode[metric.name]).sum()):
+            scores.setdefault("undefined", {})[metric.name] = count
+        if count == len(seating):
+            scores[metric.name] = None
+    scores["return_interval"] = episode_interval(by_episode["return"])
     seated = [index for index in range(len(plan.agents)) if index in seating]
     scores["return_by_agent"] = [float(returns[seating == index].mean()) for index in seated]
     if background:
