@@ -15,13 +15,13 @@ from coop_envs.core.settings import GameSettings, check_count, check_seed
 from coop_envs.game.players import Player, Policy
 from coop_envs.game.seating import seating_with_partners
 from coop_envs.game.teams import focal_seat, warn_of_other_seats
-from coop_envs.scoring.intervals import episode_interval, mean_where_defined
+from coop_envs.scoring.intervals import episode_interval
+from coop_envs.scoring.means import seat_means
 from coop_envs.scoring.rollout import Totals, default_episodes, mean_scores, play_totals
 from coop_envs.tasks.registry import TaskLike, find_task
-from coop_envs.tasks.scenario import Scenario, find_scenario, scenarios_for
+from coop_envs.tasks.scenario import Scenario, find_scenario, fitting
 from coop_envs.tasks.task import Task
 
-EPISODES = 100
 MAX_EPISODES = 100_000
 
 
@@ -94,14 +94,16 @@ def evaluate(
         1.0
     """
     task = find_task(task)
-    episodes = default_episodes(task, EPISODES) if episodes is None else episodes
+    episodes = default_episodes(task) if episodes is None else episodes
     episodes = check_count("episodes", episodes, 2, MAX_EPISODES)
     seed = check_seed(seed)
     player = make_player(task, policy)
     game = game or task.settings()
     seats = task.rules.checked_spaces(game).seats
     names = [scenarios] if isinstance(scenarios, str) else scenarios
-    chosen = scenarios_for(task, seats) if names is None else [find_scenario(task, name) for name in names]
+    chosen = [find_scenario(task, name) for name in names or ()]
+    if names is None:
+        chosen = fitting(task.scenarios, seats, focal)
     if focal is not None:
         chosen = [scenario.with_focal(focal, seats) for scenario in chosen]
     if seat is None:
@@ -186,9 +188,3 @@ def _score(task: Task, totals: Totals, focal: Sequence[int]) -> Score:
     background = float(others.mean()) if others.size else None
     episode_metrics = {metric.name: by_episode[metric.name] for metric in task.episode_metrics}
     return Score(returns, mean, episode_interval(returns), background, events, episode_metrics)
-
-
-def seat_means(totals: Totals, seats: Sequence[int] | None = None) -> dict[str, Array]:
-    """Returns each episode's totals as means over these seats, or over all, without the undefined values."""
-    columns = slice(None) if seats is None else list(seats)
-    return {name: mean_where_defined(values[:, columns], axis=1) for name, values in totals.items()}

@@ -1,30 +1,12 @@
 """The 95% interval of a mean over episodes."""
 
 import numpy as np
-from numpy.typing import ArrayLike
 from scipy import stats
 
 from coop_envs.core.arrays import Array
 
 CONFIDENCE = 0.95
 Interval = tuple[float, float]
-
-
-def mean_where_defined(values: ArrayLike, axis: int) -> Array:
-    """Returns the mean along an axis without the NaNs, which mark undefined values. It is NaN where all are."""
-    values = np.asarray(values, float)
-    undefined = np.isnan(values)
-    if not undefined.any():
-        return np.asarray(values.mean(axis=axis))
-    with np.errstate(invalid="ignore"):  # np.nanmean would warn
-        return np.asarray(np.nansum(values, axis=axis) / (~undefined).sum(axis=axis))
-
-
-def defined_mean(values: Array) -> float:
-    """Returns the mean of values indexed [episode, ...] over the episodes in which they are defined, or else NaN."""
-    if not np.isnan(values).any():
-        return float(values.mean())
-    return float(mean_where_defined(mean_where_defined(values.reshape(len(values), -1), axis=1), axis=0))
 
 
 def student_interval(mean: float, variance: float, freedom: float) -> Interval:

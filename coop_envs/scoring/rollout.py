@@ -17,7 +17,7 @@ from coop_envs.game.batched_game import MAX_EPISODES
 from coop_envs.game.players import Player, Policy
 from coop_envs.game.seating import Table
 from coop_envs.game.teams import warn_of_other_seats
-from coop_envs.scoring.intervals import defined_mean
+from coop_envs.scoring.means import defined_mean
 from coop_envs.tasks.registry import TaskLike, find_task
 from coop_envs.tasks.task import Task
 
@@ -206,7 +206,7 @@ def _play_sums(table: Table) -> Totals:
     return sums
 
 
-def default_episodes(task: Task, usual: int) -> int:
+def default_episodes(task: Task, usual: int = 100) -> int:
     """Returns how many episodes a score takes unless the user says: the `usual` number, or fewer if they are large.
 
     An episode's size is the count of numbers that its seats observe in the task's standard game. A score takes as

@@ -230,8 +230,12 @@ def _composed(text: str) -> Scenario:
     return Scenario(text, background=Mixed(seats=text), focal=None, held_out=False)
 
 
-def scenarios_for(task: TaskLike, seats: int) -> list[Scenario]:
-    """Returns those of a task's scenarios that fit into a game of this many seats, or all of them if none does."""
-    return [scenario for scenario in scenarios(task) if scenario.fewest_seats <= seats] or list(
-        scenarios(task)
+def fitting(candidates: Sequence[Scenario], seats: int, focal: int | None = None) -> list[Scenario]:
+    """Returns the scenarios that fit into this many seats, with `focal` of them focal if that is given.
+
+    If none does, all are returned, so that playing them gives the reason.
+    """
+    needs = [each.fewest_seats if focal is None else focal + max(len(each._counts), 1) for each in candidates]
+    return [each for each, needed in zip(candidates, needs, strict=True) if needed <= seats] or list(
+        candidates
     )

@@ -30,6 +30,11 @@ def variant_of(scenario: Scenario, changes: Mapping[str, Any]) -> Scenario:
     return replace(scenario, background=background, description=description)
 
 
+def is_variant(task: Task, scenario: Scenario) -> bool:
+    """Whether a scenario has the name of one of the task's, but is not that one."""
+    return scenario not in task.scenarios and not scenario.is_composed
+
+
 def split_variants(
     task: Task, named: Sequence[Scenario] | None, settings: Mapping[str, Any]
 ) -> tuple[list[Scenario], dict[str, Any]]:

@@ -8,11 +8,12 @@ from typing import Any
 from coop_envs.core.errors import InputError
 from coop_envs.running.recipes import each_checked
 from coop_envs.running.run import Run
+from coop_envs.scoring.rollout import default_episodes
 from coop_envs.tasks.registry import TaskLike, find_task
 from coop_envs.tasks.task import Task
 from coop_studies.jobs import arguments
 from coop_studies.jobs.boundary import as_job
-from coop_studies.jobs.entrants import compared, definition, entrant_of
+from coop_studies.jobs.entrants import compared, definition, entrant_of, playable
 from coop_studies.jobs.result import Result
 from coop_studies.papers.hooks import add_to_report
 from coop_studies.store import folders
@@ -50,8 +51,10 @@ def compare(
         recipe: The recipe of the methods that name none, and of the game that scores all. By default, PPO's first.
         seed: The first seed; 0 by default.
         seeds: How many seeds to run for each method; 1 by default. A verdict needs 3, or 5 on cross-play.
-        scenarios: The names of the scenarios to score in. By default, all.
-        episodes: How many episodes to play in each scenario and meeting; 200 by default.
+        scenarios: The names of the scenarios to score in, or compositions such as `cleaner:2,free_rider:4`. By
+            default, all that fit into the game's seats.
+        episodes: How many episodes to play in each scenario and meeting. By default 200, or fewer in a task
+            with large episodes.
         resume: Whether to go on with the work in `out`, perhaps with more seeds or methods. Failed runs rerun.
         workers: How many runs to do at a time. By default, one for each core.
         address: The address of a Ray cluster to run on. By default, the work runs on this machine.
@@ -75,8 +78,11 @@ def compare(
     shared = stored.get("settings", {}) | settings
     all_methods = make_methods(task, methods or {}, shared, recipe, stored, out)
     game = _common_game(task, recipe, stored.get("game", {}) | shared, all_methods)
-    scored_in = arguments.chosen_scenarios(task, scenarios or stored.get("scenarios"))
-    episodes = arguments.episode_count(stored.get("episodes", EPISODES) if episodes is None else episodes)
+    named = scenarios or stored.get("scenarios")
+    scored_in = playable(task, game, arguments.chosen_scenarios(task, named), bool(named))
+    if episodes is None:
+        episodes = stored.get("episodes", default_episodes(task, EPISODES))
+    episodes = arguments.episode_count(episodes)
     same_luck = stored.get("same_luck", True)
     require_training_extra()
     manifest = arguments.seeds_manifest("compare", task, recipe, seed_numbers) | {

@@ -12,8 +12,9 @@ from coop_envs.game.players import Player
 from coop_envs.game.teams import group_by_seat
 from coop_envs.running.recipes import resolve
 from coop_envs.running.run import edited_task_notes
-from coop_envs.tasks.scenario import Scenario
+from coop_envs.tasks.scenario import Scenario, fitting
 from coop_envs.tasks.task import Task
+from coop_envs.tasks.variants import is_variant
 from coop_studies.jobs.policies import players_of
 from coop_studies.jobs.result import Result, result_in
 from coop_studies.store import extensions, migrations
@@ -73,12 +74,33 @@ def compared(work: Path, comparison: "Comparison") -> Result:
     return result_in(extensions.home(work), tables.results, lines, notes, read_json(work / "summary.json"))
 
 
+def playable(
+    task: Task, game: Any, scenarios: Sequence[Scenario], were_named: bool, focal: int | None = None
+) -> list[Scenario]:
+    """Returns the scenarios to play in this game, each with `focal` focal seats if that is given.
+
+    One that needs more seats than the game has is refused if the user named it, and is otherwise left out.
+    """
+    seats, observation_space, action_space = task.rules.checked_spaces(game)
+    chosen = list(scenarios) if were_named else fitting(scenarios, seats, focal)
+    if focal is not None:
+        chosen = [scenario.with_focal(focal, seats) for scenario in chosen]
+    for scenario in chosen:
+        scenario.focal_seats(seats)
+        if scenario.is_composed:  # so that a mistyped player is refused before any work
+            for player in background_players(scenario.background, task, game):
+                player.check_fits(game, observation_space, action_space)
+    return chosen
+
+
 def scenario_notes(
     task: Task, game: Any, scenarios: Sequence[Scenario], focal_seats: Collection[int]
 ) -> list[str]:
     """Returns a note on each scenario that is a variant, or whose background has no agent for one of its seats."""
-    notes = [f"{scenario.description}." for scenario in scenarios if scenario not in task.scenarios]
+    notes = [f"{scenario.description}." for scenario in scenarios if is_variant(task, scenario)]
     seats = range(task.rules.checked_spaces(game).seats)
+    if too_large := [scenario.name for scenario in task.scenarios if scenario.fewest_seats > len(seats)]:
+        notes.append(f"The game has too few seats for these scenarios: {', '.join(too_large)}.")
     background_seats = [seat for seat in seats if any(seat != focal for focal in focal_seats)]
     for scenario in () if game.symmetric else scenarios:
         background = background_players(scenario.background, task, game)

@@ -12,12 +12,13 @@ from coop_envs.core.settings import check_count, check_seed
 from coop_envs.game.players import Player, Policy
 from coop_envs.game.teams import focal_seat
 from coop_envs.running.run import edited_task_notes
+from coop_envs.scoring.rollout import default_episodes
 from coop_envs.tasks.registry import TaskLike
 from coop_envs.tasks.task import Task
-from coop_envs.tasks.variants import split_variants
+from coop_envs.tasks.variants import is_variant, split_variants
 from coop_studies.jobs.arguments import chosen_scenarios, episode_count
 from coop_studies.jobs.boundary import as_job
-from coop_studies.jobs.entrants import compared, definition, entrant_of, other_games, scenario_notes
+from coop_studies.jobs.entrants import compared, definition, entrant_of, other_games, playable, scenario_notes
 from coop_studies.jobs.policies import described, groups_in, named_folder, players_of, task_of
 from coop_studies.jobs.result import Result, result_in
 from coop_studies.store import folders
@@ -41,7 +42,8 @@ def evaluate(
     *,
     task: TaskLike | None = None,
     scenarios: Sequence[str] | None = None,
-    episodes: int = 100,
+    focal: int | None = None,
+    episodes: int | None = None,
     seed: int = 0,
     cross_play: bool | None = None,
     resume: bool = False,
@@ -55,8 +57,11 @@ def evaluate(
             their settings, and the result is that of `compare`.
         out: A new folder for the results.
         task: A task, its name, or `FILE.py:NAME`. By default, that of the agents.
-        scenarios: The names of the scenarios to score in. By default, all.
-        episodes: How many episodes to play in each scenario, and for each pairing of cross-play.
+        scenarios: The names of the scenarios to score in, or compositions such as `cleaner:2,free_rider:4`. By
+            default, all that fit into the game's seats.
+        focal: The number of focal seats, in place of each scenario's own. The background shares out the rest.
+        episodes: How many episodes to play in each scenario, and for each pairing of cross-play. By default 100,
+            or fewer in a task with large episodes.
         seed: The seed of the episodes. The same seed gives the same scores.
         cross_play: Whether each policy also plays beside each other. By default, in games of up to eight seats.
         resume: Whether to start again in a folder whose work was interrupted.
@@ -74,11 +79,12 @@ def evaluate(
     task = task_of((source for _, source in sources), task)
     named = chosen_scenarios(task, scenarios) if scenarios else None
     chosen, settings = split_variants(task, named, settings)
-    episodes = episode_count(episodes)
+    episodes = episode_count(default_episodes(task) if episodes is None else episodes)
     game = task.settings(**settings)
+    chosen = playable(task, game, chosen, bool(named), focal)
     labels = [scenario.label for scenario in chosen]
     played = {"episodes": episodes, "scenarios": labels, "game": game.as_json()}
-    if variants := [scenario.description for scenario in chosen if scenario not in task.scenarios]:
+    if variants := [scenario.description for scenario in chosen if is_variant(task, scenario)]:
         played["variants"] = variants
     manifest = {"command": "evaluate", "task": task.key, "seed": check_seed(seed), "settings": played}
     if any(groups_in(task, source) for _, source in sources):

@@ -15,8 +15,10 @@ from coop_envs.agents.strangers import strangers
 from coop_envs.core.arrays import Array
 from coop_envs.game.players import Player
 from coop_envs.game.seating import OPEN
+from coop_envs.game.teams import Mixture
 from coop_envs.scoring import league
 from coop_envs.scoring.evaluation import play_beside
+from coop_envs.scoring.means import mean_where_defined, seat_means
 from coop_envs.tasks.scenario import Scenario
 from coop_envs.tasks.task import RETURN_PER_STEP, Metric, Task
 from coop_studies.measuring import comparison_statistics as statistics
@@ -26,6 +28,9 @@ Scores = dict[str, Jackknifed]
 Players = Sequence[Player]
 FINISHED = "finished"
 RETURNS = ("return", RETURN_PER_STEP.name)
+UNDEFINED = "_undefined"
+"""The end of the name of a column that holds the share of episodes in which a metric is undefined."""
+EQUALITY = Metric("equality", "Equality", (0.0, 1.0))
 MOST_HOSTS = 4
 """In the league, a run's agents visit at most this many seeds of each method."""
 MOST_AGENTS = 8
@@ -109,19 +114,55 @@ class Comparison:
         return self.has_partners and bool(self.task.defector)
 
     @property
+    def equality(self) -> Metric:
+        """The measure of equality: the task's metric of that name, or else the general one."""
+        return next((metric for metric in self.task.metrics if metric.name == EQUALITY.name), EQUALITY)
+
+    @property
+    def scenario_measures(self) -> list[Metric]:
+        """What is shown of each scenario beside the focal return. Methods are not tested on these."""
+        background = [Metric("background_return", "The background's return per episode")]
+        return background * self.has_partners + [
+            metric for metric in self.task.episode_metrics if metric.headline
+        ]
+
+    @functools.cached_property
+    def backgrounds(self) -> dict[str, list[Player]]:
+        """The players of each scenario's background."""
+        return {
+            each.name: background_players(each.background, self.task, self.game) for each in self.scenarios
+        }
+
+    @functools.cached_property
+    def mutual_defection(self) -> dict[int | None, Jackknifed]:
+        """A cache of the defector's return among defectors, by the seed whose luck it had, or None for all."""
+        return {}
+
+    @property
     def measures(self) -> list[Metric]:
         """The columns of the results that methods are tested on."""
         returns = {"return": "Own play"}
         if self.has_partners:
-            returns |= {"with_strangers": "Beside other seeds", "collective_return": "Collective return"}
-        if self.has_defector:
+            strangers = "Alone among another seed" if self.seats > 2 else "Beside other seeds"
+            returns |= {"with_strangers": strangers, "collective_return": "Collective return"}
+        if self.has_defector and self.seats > 2:
+            returns |= {
+                "beside_defector": "Alone among defectors",
+                "defector_return": "Those defectors' return",
+                "loss_beside_defector": "Loss among defectors",
+                "with_one_defector": "With one defector",
+                "one_defector_return": "That defector's return",
+            }
+        elif self.has_defector:
             returns |= {
                 "beside_defector": "Beside the defector",
                 "defector_return": "The defector's return",
                 "loss_beside_defector": "Loss beside the defector",
             }
-        headline = [m for m in self.task.metrics if m.headline and m.name not in RETURNS]
-        fairness = [Metric("equality", "Equality", (0.0, 1.0))] if self.has_partners else []
+        fairness = [self.equality] if self.has_partners else []
+        headline = [
+            m for m in self.task.metrics if m.headline and m.name not in RETURNS and m not in fairness
+        ]
         return [*(Metric(self.column(name), label) for name, label in returns.items()), *fairness, *headline]
 
 
@@ -138,6 +179,8 @@ class Tables:
     """The samples by measure, and then by method."""
     scenario_samples: dict[str, dict[str, Sample]]
     """The samples of the return by scenario, and then by method."""
+    scenario_measure_samples: dict[tuple[str, Metric], dict[str, Sample]]
+    """The samples of the `scenario_measures` by scenario and measure, and then by method."""
     league_samples: dict[str, dict[str, Sample]]
     """The samples of the return by method, and then by its partner's method."""
 
@@ -147,24 +190,20 @@ def score(comparison: Comparison, show: Callable[[float], None]) -> Tables:
     returns = comparison.column("return")
     with_strangers = comparison.column("with_strangers")
     results, scenarios, meetings = [], [], []
-    backgrounds = {
-        scenario.name: background_players(scenario.background, comparison.task, comparison.game)
-        for scenario in comparison.scenarios
-    }
     for done, entrant in enumerate(comparison.entrants, 1):
         key = {"method": entrant.method, "seed": entrant.seed}
         row: dict[str, Any] = key | {"status": entrant.status}
         if comparison.has_whole_team(entrant):
             visits = _league(comparison, entrant)
-            row |= _own_play(comparison, entrant)
+            row |= _own_play(comparison, entrant) | _with_one_defector(comparison, entrant)
             if at_home := [visit[returns] for visit in visits if visit["partner"] == entrant.method]:
                 row[with_strangers] = np.mean(at_home, axis=0)
             meetings += [key | visit for visit in visits]
         if entrant.players and comparison.common_seats:
             row |= _beside_defector(comparison, entrant)
-            for name, background in backgrounds.items():
-                if scores := _in_scenario(comparison, entrant, background):
-                    scenarios.append(key | {"scenario": name} | scores)
+            for scenario in comparison.scenarios:
+                if scores := _in_scenario(comparison, entrant, scenario):
+                    scenarios.append(key | {"scenario": scenario.name} | scores)
         results.append(row)
         show(done / len(comparison.entrants))
 
@@ -172,10 +211,16 @@ def score(comparison: Comparison, show: Callable[[float], None]) -> Tables:
     outcomes = {m.name: _by_method(comparison, results, m.name, m.bounds) for m in comparison.measures}
     if comparison.has_partners:
         outcomes[with_strangers] = {method: league_samples[method][method] for method in comparison.methods}
-    by_scenario = {
-        name: _by_method(comparison, rows, returns)
-        for name in backgrounds
-        if (rows := [row for row in scenarios if row["scenario"] == name])
+    played = {
+        scenario.name: rows
+        for scenario in comparison.scenarios
+        if (rows := [row for row in scenarios if row["scenario"] == scenario.name])
+    }
+    by_scenario = {name: _by_method(comparison, rows, returns) for name, rows in played.items()}
+    scenario_measures = {
+        (name, metric): _by_method(comparison, rows, metric.name, metric.bounds)
+        for name, rows in played.items()
+        for metric in comparison.scenario_measures
     }
     tested = outcomes | {f"scenario {name}": samples for name, samples in by_scenario.items()}
     failed = {entrant.method for entrant in comparison.entrants if entrant.status != FINISHED}
@@ -186,6 +231,7 @@ def score(comparison: Comparison, show: Callable[[float], None]) -> Tables:
         statistics.differences(tested, failed),
         outcomes,
         by_scenario,
+        scenario_measures,
         league_samples,
     )
 
@@ -216,7 +262,8 @@ def _frame(rows: list[dict[str, Any]], first: list[str]) -> pd.DataFrame:
         {name: value[0] if isinstance(value, np.ndarray) else value for name, value in row.items()}
         for row in rows
     ]
-    return pd.DataFrame(plain, columns=list(dict.fromkeys([*first, *itertools.chain(*rows)])))
+    table = pd.DataFrame(plain, columns=list(dict.fromkeys([*first, *itertools.chain(*rows)])))
+    return table.drop(columns=[name for name in table if name.endswith(UNDEFINED) and not table[name].any()])
 
 
 def _scores(comparison: Comparison, totals: Mapping[str, Array], from_means: FromMeans = dict) -> Scores:
@@ -227,6 +274,13 @@ def _scores(comparison: Comparison, totals: Mapping[str, Array], from_means: Fro
     return statistics.jackknife(totals, from_means, BLOCKS if comparison.same_luck else 0)
 
 
+def _task_scores(comparison: Comparison, by_episode: Mapping[str, Array]) -> Scores:
+    """Returns the task's scores, and for each metric of an episode the share of episodes that leave it undefined."""
+    task = comparison.task
+    undefined = {each.name + UNDEFINED: np.isnan(by_episode[each.name]) for each in task.episode_metrics}
+    return _scores(comparison, {**by_episode, **undefined}, task.scores)
+
+
 def _own_play(comparison: Comparison, entrant: Entrant) -> Scores:
     """Returns the scores of a run's agents when they play with each other."""
     task, episodes = comparison.task, comparison.episodes
@@ -235,12 +289,12 @@ def _own_play(comparison: Comparison, entrant: Entrant) -> Scores:
         episodes = league.in_whole_rounds(episodes, comparison.seats)
     rng = comparison.generator(entrant)
     totals = league.play_within_teams(task, comparison.game, entrant.players, episodes, rng)
-    per_agent = {name: values.mean(axis=1) for name, values in totals.items()}
-    scores = _scores(comparison, per_agent, task.scores)
+    scores = _task_scores(comparison, seat_means(totals))
     if comparison.has_partners:
         collective_return = comparison.seats * scores[comparison.column("return")]
         scores[comparison.column("collective_return")] = collective_return
-        scores |= _scores(comparison, {"equality": league.equality(totals["return"])})
+        if comparison.equality is EQUALITY:
+            scores |= _scores(comparison, {EQUALITY.name: league.equality(totals["return"])})
     return scores
 
 
@@ -269,12 +323,24 @@ def _beside_defector(comparison: Comparison, entrant: Entrant) -> Scores:
         return {}
     defector = [make_player(comparison.task, comparison.task.defector)]
     met = _visit(comparison, entrant, entrant.players, [defector], comparison.common_seats)[0]
-    mutual = _visit(comparison, entrant, defector, [defector], comparison.common_seats)[0]
+    mutual, luck = comparison.mutual_defection, None if comparison.same_luck else entrant.seed
+    if luck not in mutual:
+        mutual[luck] = _visit(comparison, entrant, defector, [defector], comparison.common_seats)[0]["return"]
     scores = {
         "beside_defector": met["return"],
         "defector_return": met["others"],
-        "loss_beside_defector": mutual["return"] - met["return"],
+        "loss_beside_defector": mutual[luck] - met["return"],
     }
+    return {comparison.column(name): value for name, value in scores.items()}
+
+
+def _with_one_defector(comparison: Comparison, entrant: Entrant) -> Scores:
+    """Returns both sides' returns when a defector takes one seat in a run's team. With two seats, that is not new."""
+    if not (comparison.seats > 2 and comparison.task.defector):
+        return {}
+    defector = [make_player(comparison.task, comparison.task.defector)]
+    met = _visit(comparison, entrant, defector, [entrant.players], range(comparison.seats))[0]
+    scores = {"with_one_defector": met["others"], "one_defector_return": met["return"]}
     return {comparison.column(name): value for name, value in scores.items()}
 
 
@@ -304,37 +370,54 @@ def _hosts(comparison: Comparison, entrant: Entrant, method: str) -> list[Entran
     return sorted(unrelated or others, key=lambda e: (e.seed < entrant.seed, e.seed))[:MOST_HOSTS]
 
 
-def _in_scenario(comparison: Comparison, entrant: Entrant, background: Players) -> Scores:
-    """Returns the mean over the focal seats, or nothing if a seat's agents have trained with all the background."""
-    seats = comparison.scenario_seats
+def _in_scenario(comparison: Comparison, entrant: Entrant, scenario: Scenario) -> Scores:
+    """Returns the mean over the focal seats, or nothing if a seat has no agent to whom the background is new.
+
+    Several focal seats are played together, by the agents that trained together in them.
+    """
+    symmetric = comparison.game.symmetric
+    focal = scenario.focal_seats(comparison.seats)
+    if len(focal) > 1:
+        teams = league.teams(entrant.players, comparison.seats, symmetric)[:, focal]
+        candidates = [(focal, [team for team in teams.tolist() if OPEN not in team])]
+    else:
+        teams = league.teams(entrant.players, comparison.seats)
+        everyone = range(len(entrant.players))
+        candidates = [
+            ([seat], [[index] for index in (everyone if symmetric else teams[:, seat]) if index != OPEN])
+            for seat in comparison.scenario_seats
+        ]
     seed = int(comparison.generator(entrant).integers(2**31))
-    teams = league.teams(entrant.players, comparison.seats)
     by_seat = []
-    for seat in seats:
-        indices = range(len(entrant.players)) if comparison.game.symmetric else teams[:, seat]
-        agents = [entrant.players[index] for index in indices if index != OPEN]
-        agents = agents[: MOST_AGENTS // len(seats)]
-        scores = [_as_focal(comparison, agent, seat, background, seed) for agent in agents]
+    for seats, lineups in candidates:
+        scores = [
+            _as_focal(comparison, [entrant.players[index] for index in lineup], seats, scenario, seed)
+            for lineup in lineups[: MOST_AGENTS // len(candidates)]
+        ]
         if not any(scores):
             return {}
         by_seat.append(_mean(list(filter(None, scores))))
     return _mean(by_seat)
 
 
-def _as_focal(comparison: Comparison, agent: Player, seat: int, background: Players, seed: int) -> Scores:
-    """Returns an agent's scores in one seat among those of the background that it never trained with, if any."""
-    task = comparison.task
-    other_seats = set(range(comparison.seats)) - {seat}
-    partners = [background[index] for index in strangers(task, agent, background, other_seats)]
+def _as_focal(
+    comparison: Comparison, agents: Players, seats: list[int], scenario: Scenario, seed: int
+) -> Scores:
+    """Returns the scores of agents, one in each of the `seats`, among the background that they never trained with."""
+    task, background = comparison.task, comparison.backgrounds[scenario.name]
+    other_seats = sorted(set(range(comparison.seats)) - set(seats))
+    new_to_each = [set(strangers(task, agent, background, other_seats)) for agent in agents]
+    partners = [background[index] for index in sorted(set.intersection(*new_to_each))]
     if not partners:
         return {}
-    totals = play_beside(task, comparison.game, agent, [seat], partners, comparison.episodes, seed)
-    scores = _scores(comparison, {name: values[:, seat] for name, values in totals.items()}, task.scores)
-    others = totals["return"][:, sorted(other_seats)]
+    player = agents[0] if all(agent is agents[0] for agent in agents) else Mixture(agents, [1] * len(agents))
+    totals = play_beside(task, comparison.game, player, seats, partners, comparison.episodes, seed)
+    scores = _task_scores(comparison, seat_means(totals, seats))
+    others = totals["return"][:, other_seats]
     background_returns = others.mean(axis=1) if other_seats else np.full(len(others), np.nan)
     of_background = _scores(comparison, {"background_return": background_returns})
     return {"return": scores["return"]} | of_background | scores
 
 
 def _mean(scores: Sequence[Scores]) -> Scores:
-    return {name: np.mean([by_name[name] for by_name in scores], axis=0) for name in scores[0]}
+    return {name: mean_where_defined([by_name[name] for by_name in scores], axis=0) for name in scores[0]}

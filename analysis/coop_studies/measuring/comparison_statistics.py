@@ -18,6 +18,7 @@ from statsmodels.stats.proportion import confint_proportions_2indep
 
 from coop_envs.core.arrays import Array
 from coop_envs.scoring.intervals import Interval, binomial_interval, hull, student_interval
+from coop_envs.scoring.means import mean_where_defined
 
 LEAST_SEEDS = 3
 """A verdict on two methods needs this many seeds of each."""
@@ -34,11 +35,14 @@ FromMeans = Callable[[dict[str, float]], Mapping[str, float]]
 def jackknife(totals: Mapping[str, Array], scores: FromMeans, blocks: int) -> dict[str, Jackknifed]:
     """Computes `scores` from the means of `totals` over all episodes, and again without each block of episodes.
 
-    `totals` holds, by name, a number for each episode. With 0 `blocks`, the episodes' luck is not estimated.
+    `totals` holds, by name, a number for each episode, or NaN where it is undefined. With 0 `blocks`, the episodes'
+    luck is not estimated.
     """
     table = np.column_stack(list(totals.values()))
     left_out = np.array_split(np.arange(len(table)), min(blocks, len(table))) if blocks else []
-    means = [table.mean(axis=0), *(np.delete(table, block, axis=0).mean(axis=0) for block in left_out)]
+    means = [
+        mean_where_defined(kept, 0) for kept in (table, *(np.delete(table, block, 0) for block in left_out))
+    ]
     rows = [scores(dict(zip(totals, row.tolist(), strict=True))) for row in means]
     return {name: np.array([row[name] for row in rows]) for name in rows[0]}
 

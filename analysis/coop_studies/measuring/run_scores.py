@@ -15,8 +15,8 @@ from coop_envs.game.players import Player
 from coop_envs.learning.plan import Plan
 from coop_envs.running.run import Run
 from coop_envs.scoring.cross_play import cross_play
-from coop_envs.scoring.evaluation import seat_means
 from coop_envs.scoring.intervals import episode_interval
+from coop_envs.scoring.means import seat_means
 from coop_envs.scoring.rollout import default_episodes, mean_scores, play_totals
 from coop_envs.tasks.task import Task
 from coop_studies.measuring.cross_play import CrossPlay, cross_play_matrix

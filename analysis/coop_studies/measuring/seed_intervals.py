@@ -18,9 +18,11 @@ def seed_interval(values: ArrayLike, metric: Metric) -> tuple[float, float] | No
 
     Student's interval holds for seeds that scatter around one outcome. It fails where a run can end in a state
     that these few seeds have rarely met, such as fixation. A bounded metric then gets Gaffke's interval.
+    Seeds in which the metric is undefined, and so NaN, are left out.
     """
     sample = np.asarray(values, float)
-    student = mean_interval(sample).interval
+    sample = sample[~np.isnan(sample)]
+    student = mean_interval(sample).interval if len(sample) else None
     if student is None:
         return None
     low, high = metric.bounds or (-math.inf, math.inf)

@@ -9,10 +9,19 @@ import pandas as pd
 
 from coop_envs.core.files import write_json
 from coop_envs.tasks.task import Metric
-from coop_studies.measuring.comparison import FINISHED, MOST_AGENTS, MOST_HOSTS, Comparison, Tables
+from coop_studies.measuring.comparison import (
+    EQUALITY,
+    FINISHED,
+    MOST_AGENTS,
+    MOST_HOSTS,
+    UNDEFINED,
+    Comparison,
+    Tables,
+)
 from coop_studies.measuring.comparison_statistics import LEAST_SEEDS, LEAST_SEEDS_AS_PARTNERS, Sample
 from coop_studies.reporting import comparison_figures as figures
 from coop_studies.reporting.report import Report, number_text
+from coop_studies.reporting.scenarios import UNDEFINED_TEXT, seats_column
 from coop_studies.reporting.tables import write_csv
 
 MOST_DRAWN_PAIRS = 15
@@ -43,7 +52,7 @@ def write_comparison(out: Path, comparison: Comparison, tables: Tables, notes: l
         report.figure("comparison", figures.overview(comparison, tables), caption, vector=True)
         _add_outcomes(report, comparison, tables)
         _add_scenarios(report, comparison, tables)
-        _add_league(report, tables)
+        _add_league(report, comparison, tables)
         _add_differences(report, comparison, tables.differences)
         report.table(tables.results.to_dict("records"), folded="Each run")
         report.settings(comparison.game.as_json())
@@ -85,12 +94,18 @@ def _missing(comparison: Comparison, tables: Tables) -> Iterator[str]:
         for metric in task_metrics if method in in_own_play else ():
             if lacking := runs - by_method[metric.name].count()[method]:
                 yield f"{lacking} of the {runs} runs of {method} have no value of {metric.name}."
+            column = metric.name + UNDEFINED
+            if lacking < runs and column in tables.results and (share := by_method[column].mean()[method]):
+                yield (
+                    f"In own play, {metric.name} is undefined in {100 * share:.3g}% of the episodes of {method}, "
+                    "which its mean leaves out."
+                )
         for scenario in comparison.scenarios if comparison.common_seats else ():
             if lacking := runs - scored.get((method, scenario.name), 0):
-                yield (
-                    f"{lacking} of the {runs} runs of {method} trained with everyone in {scenario.name}, "
-                    "and have no score there."
-                )
+                cause = f"trained with everyone in {scenario.name}"
+                if len(scenario.focal_seats(comparison.seats)) > 1 and method not in in_own_play:
+                    cause += " or lack an agent for one of its focal seats"
+                yield f"{lacking} of the {runs} runs of {method} {cause}, and have no score there."
     if len(comparison.methods) > 1 and (few := list(finished.index[finished < LEAST_SEEDS])):
         yield f"With fewer than {LEAST_SEEDS} seeds there is no verdict on {'; '.join(few)}."
 
@@ -132,7 +147,7 @@ def _row(head: dict[str, str], samples: Mapping[str, Sample]) -> dict[str, str]:
 
 def _panel(comparison: Comparison, metric: Metric) -> Metric:
     """Returns a measure as the figures take it, with the panel's title as its name and the unit as its label."""
-    is_return = metric not in comparison.task.metrics and metric.name != "equality"
+    is_return = metric not in comparison.task.metrics and metric is not EQUALITY
     return Metric(metric.label, figures.unit(comparison) if is_return else "", metric.bounds)
 
 
@@ -140,17 +155,26 @@ def _add_outcomes(report: Report, comparison: Comparison, tables: Tables) -> Non
     report.heading("Outcomes")
     text = "In own play, the agents that trained together play together."
     if comparison.has_partners:
+        text += " The collective return is the sum over their seats."
+        if comparison.equality is EQUALITY:
+            text += " Equality is one minus the Gini coefficient of an episode's returns."
+        labels = {metric.name: metric.label for metric in comparison.measures}
         text += (
-            " The collective return is the sum over their seats. Equality is one minus the Gini coefficient of an"
-            " episode's returns. Beside other seeds, one of them joins the agents of another run of its method."
-            f" That takes {LEAST_SEEDS_AS_PARTNERS} seeds for an interval or a verdict, as the league does."
+            f" {labels[comparison.column('with_strangers')]}, one of them joins the agents of another run of its"
+            f" method. That takes {LEAST_SEEDS_AS_PARTNERS} seeds for an interval or a verdict, as the league does."
         )
-    if comparison.has_defector:
+    if comparison.has_defector and comparison.seats > 2:
+        others = comparison.seats - 1
+        text += (
+            f" The defector is the scripted player {comparison.task.defector}. Alone among defectors, one agent plays"
+            f" with {others} of them. Its loss is what one more defector would get in its seat, minus what it gets."
+            f" With one defector, {others} of the run's agents play with a single one. If that defector's return is"
+            " above the return in own play, it pays to defect."
+        )
+    elif comparison.has_defector:
         text += (
             " The loss beside the defector is what a second defector would get, minus what the agent gets."
         )
-        if comparison.seats > 2:
-            text += " Defectors take all the other seats."
     report.text(text)
     samples = tables.outcome_samples
     drawn = {_panel(comparison, metric): samples[metric.name] for metric in comparison.measures}
@@ -173,15 +197,28 @@ def _add_scenarios(report: Report, comparison: Comparison, tables: Tables) -> No
     if not comparison.game.symmetric and comparison.has_partners:
         seats = ", ".join(map(str, comparison.scenario_seats))
         caption += f" Every run is scored in the same seats: {seats}."
+    if any(len(scenario.focal_seats(comparison.seats)) > 1 for scenario in comparison.scenarios):
+        caption += " Several focal seats are taken by agents that trained together, and give their mean."
     report.figure("scenarios", figures.by_method(comparison, drawn), caption, vector=True)
+    played = [scenario for scenario in comparison.scenarios if scenario.name in samples]
+    seats = seats_column(played, comparison.seats)
     report.table(
-        _row({"Scenario": scenario.label, "Background": scenario.description}, samples[scenario.name])
-        for scenario in comparison.scenarios
-        if scenario.name in samples
+        _row({"Scenario": each.label, "Background": each.description, **seats[each.name]}, samples[each.name])
+        for each in played
     )
+    if tables.scenario_measure_samples:
+        rows = (
+            _row({"Scenario": name, "Measure": metric.label}, by_method)
+            for (name, metric), by_method in tables.scenario_measure_samples.items()
+        )
+        report.table(rows, folded="The background's return and the metrics of whole episodes")
+    if any(column.endswith(UNDEFINED) for column in tables.scenarios):
+        report.text(
+            f"{UNDEFINED_TEXT} scenarios.csv has their share, and a cell is empty if that is all of them."
+        )
 
 
-def _add_league(report: Report, tables: Tables) -> None:
+def _add_league(report: Report, comparison: Comparison, tables: Tables) -> None:
     if tables.league.empty:
         return
     report.heading("League")
@@ -190,6 +227,11 @@ def _add_league(report: Report, tables: Tables) -> None:
         "method. Runs have partners in common, so the intervals leave out each seed in turn, as a player and as a "
         f"partner, and allow for how particular pairs get on. They take {LEAST_SEEDS_AS_PARTNERS} seeds."
     )
+    if comparison.seats > 2:
+        report.text(
+            f"A cell is the return of one agent of the row's method, alone among {comparison.seats - 1} of the "
+            "column's. So compare within a column, to see which method does best in that company."
+        )
     report.table(
         _row({"Method": method}, {f"Beside {partner}": sample for partner, sample in by_partner.items()})
         for method, by_partner in tables.league_samples.items()

@@ -12,12 +12,14 @@ from matplotlib.figure import Figure
 
 from coop_envs.core.files import write_json
 from coop_envs.scoring.evaluation import ScenarioScore
+from coop_envs.scoring.intervals import episode_interval
 from coop_envs.tasks.scenario import Scenario
-from coop_envs.tasks.task import Task
+from coop_envs.tasks.task import Metric, Task
 from coop_studies.measuring.cross_play import CrossPlay
 from coop_studies.reporting.cross_play import add_cross_play
 from coop_studies.reporting.plots import BLACK, BLUE, GREY, literal, panel_grid
-from coop_studies.reporting.report import Report, estimate_text
+from coop_studies.reporting.report import Report, estimate_text, number_text
+from coop_studies.reporting.scenarios import UNDEFINED_TEXT, seats_column
 from coop_studies.reporting.tables import write_csv
 
 T = TypeVar("T")
@@ -41,11 +43,18 @@ def write_evaluation(
     by_name = {scenario.name: scenario for scenario in scenarios}
     everyone = scores | _baselines(scores)
     seats = _seats(scores)
+    all_scores = [score for by_scenario in everyone.values() for score in by_scenario.values()]
+    several = any(len(score.focal) > 1 for score in all_scores)
+    gappy = [
+        m.name for m in task.episode_metrics if any(_undefined_share(score, m.name) for score in all_scores)
+    ]
     rows = [
         {"agent": label, "scenario": by_name[name].label, "held_out": by_name[name].held_out}
         | {"return": score.mean, "low": score.interval[0], "high": score.interval[1]}
         | {"background_return": score.background, **score.events}
         | ({"focal_seat": seats[label]} if seats else {})
+        | ({"focal_seats": len(score.focal)} if several else {})
+        | {f"{metric}_undefined": _undefined_share(score, metric) for metric in gappy}
         for label, by_scenario in everyone.items()
         for name, score in by_scenario.items()
     ]
@@ -55,6 +64,11 @@ def write_evaluation(
             f"The return of the focal seat over {episodes} episodes a scenario, with 95% intervals over episodes."
             f"{scripted}{' The seats differ, so compare the rows of one seat.' if seats else ''}"
         )
+        if several:
+            report.text(
+                "Where a scenario has several focal seats, a copy of the agent or baseline plays in each. "
+                "Their mean is the episode's return, so an episode counts once in the interval."
+            )
         report.warnings(notes)
         caption = "Dashed: the scripted baseline. Dotted: random play."
         report.figure("scenarios", _scenario_figure(scores), caption)
@@ -63,9 +77,19 @@ def write_evaluation(
             | {name: estimate_text(score.mean, score.interval) for name, score in row.items()}
             for label, row in everyone.items()
         )
+        for metric in task.episode_metrics:
+            cells = (
+                {"Agent": label} | {name: _metric_text(score, metric) for name, score in row.items()}
+                for label, row in everyone.items()
+            )
+            report.table(cells, folded=f"{metric.label}, with 95% intervals over episodes")
+        if gappy:
+            report.text(UNDEFINED_TEXT)
         report.table(rows, folded="The background's returns and the events")
+        lineups = seats_column(scenarios, task.rules.checked_spaces(game).seats)
         report.table(
-            {"Scenario": s.label, "Background": s.description, "Held out from our training": s.held_out}
+            {"Scenario": s.label, "Background": s.description, **lineups[s.name]}
+            | {"Held out from our training": s.held_out}
             for s in scenarios
         )
         report.settings(game.as_json())
@@ -81,6 +105,23 @@ def score_table(scores: Scores) -> str:
     if seats := _seats(scores):
         means.insert(0, "Seat", pd.Series(seats))
     return str(means.to_string(na_rep="", float_format=f"{{:.{digits}f}}".format))
+
+
+def _undefined_share(score: ScenarioScore, metric: str) -> float:
+    return float(np.isnan(score.episode_metrics[metric]).mean())
+
+
+def _metric_text(score: ScenarioScore, metric: Metric) -> str:
+    """Returns a metric's mean and interval as text, with the number of episodes if it is undefined in some."""
+    values = score.episode_metrics[metric.name]
+    defined = values[~np.isnan(values)]
+    if not len(defined):
+        return "undefined"
+    text = number_text(float(defined.mean()))
+    if len(defined) > 1:
+        low, high = np.clip(episode_interval(defined), *(metric.bounds or (-np.inf, np.inf))).tolist()
+        text = estimate_text(float(defined.mean()), (low, high))
+    return text if len(defined) == len(values) else f"{text}, in {len(defined)} of {len(values)} episodes"
 
 
 def _first(mapping: Mapping[str, T]) -> T:
@@ -128,6 +169,6 @@ def _scenario_figure(scores: Scores) -> Figure:
             colour, style = BASELINE_STYLES[baseline]
             baselines = [getattr(row[name], baseline).mean for row in scores.values()]
             ax.vlines(baselines, places - 0.5, places + 0.5, color=colour, linestyle=style, linewidth=1.2)
-        ax.set(title=name, xlabel="Return", ylim=(len(scores) - 0.5, -0.5))
+        ax.set(title=literal(name[-40:]), xlabel="Return", ylim=(len(scores) - 0.5, -0.5))
         ax.set_yticks(places, [literal(label[-28:]) for label in scores])
     return figure

@@ -8,11 +8,11 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from coop_analysis import mean_interval
 from coop_envs.core.files import write_json
 from coop_envs.running.run import Run
+from coop_envs.scoring.means import defined_mean
 from coop_envs.tasks.task import Metric, Task
-from coop_studies.measuring.run_scores import EPISODES
+from coop_studies.measuring.run_scores import scored_episodes
 from coop_studies.measuring.seed_intervals import absorbed_counts, seed_interval
 from coop_studies.reporting import flags
 from coop_studies.reporting.plots import literal, panels
@@ -30,7 +30,7 @@ def measured_how(task: Task, recipe: str) -> str:
     """Returns the sentence that says how a run of this recipe is scored."""
     if task.population and task.learns_online(recipe):
         return f"Cooperation is the mean over the last {late_part(task.population)} of a run."
-    return f"Scores are means per agent over {EPISODES} fresh episodes after training."
+    return f"Scores are means per agent over {scored_episodes(task)} fresh episodes after training."
 
 
 def write_overview(out: Path, runs: Sequence[Run], summaries: Sequence[dict[str, Any]]) -> None:
@@ -39,9 +39,10 @@ def write_overview(out: Path, runs: Sequence[Run], summaries: Sequence[dict[str,
     headline = {metric.name: metric for metric in task.headline(runs[0].recipe)}
     flag = flags.flag_of(task)
     results = pd.DataFrame(summaries).filter([*headline, *([flags.column(flag)] if flag else [])])
+    results = results.astype(dict.fromkeys(headline, float))
     results.insert(0, "seed", [run.seed for run in runs])
     write_csv(out / "results.csv", results)
-    means = {name: mean_interval(results[name]).value for name in headline}
+    means = {name: defined_mean(results[name].to_numpy()) for name in headline}
     game, players, _ = runs[0].resolved()
     population = task.population if runs[0].online else None
     played = population.how_played(players) if population else []
@@ -54,6 +55,7 @@ def write_overview(out: Path, runs: Sequence[Run], summaries: Sequence[dict[str,
             for name, mean in means.items()
         )
         report.warnings([*game.warnings(), *flags.flag_notes(task, summaries), *absorbed])
+        report.warnings(undefined_notes(task, results))
         figure, axes = panels(1, len(headline))
         for run in runs:
             metrics = pd.read_csv(run.folder / "metrics.csv")
@@ -64,13 +66,26 @@ def write_overview(out: Path, runs: Sequence[Run], summaries: Sequence[dict[str,
         report.text("Each seed has its own folder, with its own report.")
         report.table(results.to_dict("records"))
         report.settings(runs[0].settings)
-    write_json(out / "summary.json", means)
+    write_json(out / "summary.json", {name: None if np.isnan(mean) else mean for name, mean in means.items()})
 
 
 def seed_interval_text(values: ArrayLike, metric: Metric) -> str:
     """Returns the 95% interval of the metric's mean over seeds as a table shows it, or why there is none."""
+    defined = np.count_nonzero(~np.isnan(values))
+    if not defined:
+        return "undefined"
     interval = seed_interval(values, metric)
-    return "all seeds agree" if interval is None and np.size(values) > 1 else interval_text(interval)
+    text = "all seeds agree" if interval is None and defined > 1 else interval_text(interval)
+    return text if defined == np.size(values) else f"{text}, in {defined} of {np.size(values)} seeds"
+
+
+def undefined_notes(task: Task, results: pd.DataFrame) -> list[str]:
+    """Returns a note on each metric that some runs, the rows of `results`, left undefined in all their episodes."""
+    lacking = results.filter([metric.name for metric in task.episode_metrics]).isna().sum()
+    return [
+        f"{name} is undefined in every episode of {count} of the {len(results)} runs, which its means leave out."
+        for name, count in lacking[lacking > 0].items()
+    ]
 
 
 def absorbed_notes(cooperation: ArrayLike) -> list[str]:

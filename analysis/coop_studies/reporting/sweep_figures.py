@@ -8,6 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.patheffects import withStroke
 
 from coop_envs.core.arrays import Array
+from coop_envs.scoring.means import defined_mean, mean_where_defined
 from coop_envs.tasks.task import Metric
 from coop_studies.measuring.seed_intervals import seed_interval
 from coop_studies.reporting.plots import BLACK, axis_order, crosses, heat_map, literal, panels
@@ -32,7 +33,9 @@ def add_figures(
     further = list(np.ndindex(measured.shape[2:-1]))
     if len(further) > MOST_FIGURES:
         report.text(f"Only {MOST_FIGURES} of {len(further)} figures are drawn. results.csv holds every run.")
-    means = measured.mean(axis=-1)
+    means = mean_where_defined(measured, axis=-1)
+    if np.isnan(means).all():
+        return
     low, high = metric.bounds or (np.nanmin(means), np.nanmax(means))  # one scale for all figures
     for number, index in enumerate(further[:MOST_FIGURES]):
         plane = measured[..., *index, :]
@@ -56,7 +59,7 @@ def add_figures(
             columns = max(1, min(4, 48 // (6 + max(map(len, names)))))
             below = -0.42 if _is_crowded(xs) else -0.2
             axes[0].legend(title=keys[1], ncols=columns, loc="upper center", bbox_to_anchor=(0.5, below))
-            heat_map(axes[1], xs, others, plane.mean(axis=-1).T, label, vmin=low, vmax=high)
+            heat_map(axes[1], xs, others, mean_where_defined(plane, axis=-1).T, label, vmin=low, vmax=high)
             as_drawn = np.ix_(axis_order(xs), axis_order(others))
             crosses(axes[1], *marked[as_drawn].nonzero())
             _rings(axes[1], *drifting[as_drawn].nonzero())
@@ -112,8 +115,8 @@ def _curve(
     """
     order = axis_order(xs)
     replicates = measured[order].T
-    means = replicates.mean(axis=0)
-    intervals = [seed_interval(seeds, metric) or [seeds.mean()] * 2 for seeds in replicates.T]
+    means = mean_where_defined(replicates, axis=0)
+    intervals = [seed_interval(seeds, metric) or [defined_mean(seeds)] * 2 for seeds in replicates.T]
     low, high = np.array(intervals).T
     if all(isinstance(x, int | float) and not isinstance(x, bool) for x in xs):
         places = np.array(xs)[order]

@@ -8,9 +8,16 @@ import numpy as np
 import pandas as pd
 
 from coop_envs.population.population import Population
+from coop_envs.scoring.means import defined_mean
 from coop_studies.measuring.seed_intervals import absorbed_counts
 from coop_studies.reporting import flags
-from coop_studies.reporting.overview import METHOD, absorbed_notes, measured_how, seed_interval_text
+from coop_studies.reporting.overview import (
+    METHOD,
+    absorbed_notes,
+    measured_how,
+    seed_interval_text,
+    undefined_notes,
+)
 from coop_studies.reporting.report import Report
 from coop_studies.reporting.sweep_figures import add_figures
 from coop_studies.store.grids import Grid
@@ -44,7 +51,7 @@ def write_sweep_report(out: Path, grid: Grid, results: pd.DataFrame) -> None:
             measured = results[grid.column(metric.name)].to_numpy().reshape(shape)
             add_figures(report, metric, grid.axes, measured, (flagged > 0, unsettled > 0), key)
             for row, values in zip(rows, measured.reshape(-1, seeds), strict=False):
-                row[grid.column(metric.name)] = values.mean()
+                row[grid.column(metric.name)] = defined_mean(values)
                 row[f"95% interval of {metric.name}"] = seed_interval_text(values, metric)
         if population and any(absorbed_counts(results["cooperation"])):
             for row, values in zip(rows, results["cooperation"].to_numpy().reshape(-1, seeds), strict=False):
@@ -73,6 +80,7 @@ def sweep_notes(grid: Grid, results: pd.DataFrame) -> list[str]:
         *dict.fromkeys(warning for point in grid.points for warning in point.resolved.game.warnings()),
         *(_idle_settings(grid, population) if population else []),
         *_idle_axes(grid, results),
+        *undefined_notes(grid.task, results),
         *flags.flag_notes(grid.task, results.to_dict("records")),
         *([*_unsettled_notes(results), *absorbed_notes(results["cooperation"])] if population else []),
     ]

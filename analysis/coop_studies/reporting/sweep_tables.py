@@ -26,7 +26,9 @@ class SweepTables:
         """Adds the summary of the run at this index of `runs`, and writes `results.csv` about once a second."""
         point, seed = self.runs[index]
         column = self.grid.column
+        undefined = [each for each in self.grid.task.episode_metrics if summary.get(each.name, 0) is None]
         numbers = {column(name): value for name, value in summary.items() if isinstance(value, float)}
+        numbers |= {column(each.name): np.nan for each in undefined}
         self._rows[index] = {**point.labels, "seed": seed, **numbers}
         if time.monotonic() > self._next_write:
             self.write()
