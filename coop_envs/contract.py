@@ -13,6 +13,8 @@ from typing import Any, Literal, get_args, get_origin
 import gymnasium
 import numpy as np
 import pettingzoo
+from gymnasium.spaces import Box, MultiDiscrete
+from numpy.lib.recfunctions import repack_fields
 
 from coop_envs.core.errors import InputError
 from coop_envs.core.settings import GameSettings
@@ -188,6 +190,9 @@ def _play_checked(task: Task, game: GameSettings) -> None:
     states = task.rules.state_space(game)
     for _ in _random_steps(batch, 0):
         _require(batch.terminated[0] or states.contains(batch.state(0)), "state() left its space")
+        if isinstance(states, Box | MultiDiscrete):  # Others suit PettingZoo, but no central critic.
+            agree = np.allclose(batch.checked_states()[0], batch.state(0))
+            _require(batch.terminated[0] or agree, "state() and states() differ. Write only one of them")
 
 
 def _variants(task: Task) -> Iterator[tuple[str, GameSettings]]:
@@ -224,7 +229,8 @@ def _outcome(batch: BatchedGame[Any]) -> list[Any]:
 
 def _history(batch: BatchedGame[Any], seed: int) -> list[list[bytes]]:
     """Plays the batch to its end with random actions, and returns the bytes of every step's outcome."""
-    return [[array.tobytes() for array in _outcome(batch)] for _ in _random_steps(batch, seed)]
+    # The gaps between the fields of Dict observations hold arbitrary bytes.
+    return [[repack_fields(array).tobytes() for array in _outcome(batch)] for _ in _random_steps(batch, seed)]
 
 
 def _seeded_rewards(env: Any) -> list[float]:

@@ -14,7 +14,7 @@ class Market(coop_envs.BatchedGame):
     """Each seat buys from one of four stalls, of which some are closed. The best open stall must be learned.
 
     A stall pays its price, 1 more if it is the seat's favourite, and 1 more if its goods are ripe (code 2).
-    Random play earns about 1.08 a step, and the best play about 1.67.
+    Random play earns about 1.09 a step, and the best play about 1.60.
     """
 
     event_names = ("best",)

@@ -78,7 +78,7 @@ class BatchedGame(ABC, Generic[GameT]):
     event_names: ClassVar[tuple[str, ...]] = ()
     """The names of what the game counts beside the rewards. Events appear in infos, metrics and scores."""
     reset_options: ClassVar[tuple[str, ...]] = ()
-    idle_action: ClassVar[int | None] = None
+    idle_action: ClassVar[int | tuple[int, ...] | None] = None
     """The action that does nothing, if there is one."""
     checked: ClassVar[bool] = True
     """Whether all that the rules return is checked at every step. Turn it off only after `check_task`."""
@@ -87,7 +87,10 @@ class BatchedGame(ABC, Generic[GameT]):
     def __init_subclass__(cls, **keywords: Any) -> None:
         """Derives `states` from `state`, or the reverse, if the nearest class that writes either writes only one."""
         super().__init_subclass__(**keywords)
-        written = next(vars(base) for base in cls.__mro__ if vars(base).keys() & {"state", "states"})
+        classes = map(vars, cls.__mro__)
+        written = next(
+            names for names in classes if callable(names.get("state")) or callable(names.get("states"))
+        )
         if "states" not in written:
             state = written["state"]
             cls.states = lambda self: np.stack([state(self, index) for index in range(self.episodes)])  # type: ignore[method-assign]
@@ -162,10 +165,10 @@ class BatchedGame(ABC, Generic[GameT]):
 
     def checked_states(self) -> Array:
         """Returns a copy of the `states` in their space's type. A `checked` game's must lie in that space."""
-        if not self.checked:
-            return np.array(self.states(), self._state_space.dtype)
-        where = f"{type(self).__name__} gave states"
-        states = self._call_guarded(self.states)
+        states = type(self).states(self)  # The rules may keep an array of their own in `self.states`.
+        if not self.checked and np.shape(states) == (self.episodes, *self._state_space.shape):
+            return np.array(states, self._state_space.dtype)
+        where = f"{type(self).__name__}, whose state_space() is for one episode, gave states"
         return checks.observations(where, states, (self.episodes,), self._state_space, self.terminated)
 
     @functools.cached_property
@@ -174,10 +177,7 @@ class BatchedGame(ABC, Generic[GameT]):
 
     def snapshot(self) -> dict[str, Array]:
         """Returns the named arrays, indexed [episode, seat, ...], that a recording keeps of the state before a step."""
-        seen = as_dict(self.observations)
-        if isinstance(seen, dict):
-            return {f"observation_{key}": values for key, values in seen.items()}
-        return {"observation": seen}
+        return {"observation": self.observations}
 
     def text(self, episode: int) -> str:
         """Returns one episode's present state as text. By default it shows each seat's last action and reward."""
@@ -214,11 +214,6 @@ class BatchedGame(ABC, Generic[GameT]):
     def over(self) -> bool:
         """Whether every episode has ended."""
         return self.cycle >= self.game.max_cycles or (self.any_terminated and bool(self.terminated.all()))
-
-    @property
-    def action_masks(self) -> Array | None:
-        """The observations' `action_mask`, indexed [episode, seat, action], or None if the game has none."""
-        return self.observations[ACTION_MASK] if self._masked else None
 
     def no_actions(self) -> Array:
         """Returns zeros of the shape and type of the actions that `advance` gets, for the caller to fill in."""
@@ -266,7 +261,7 @@ class BatchedGame(ABC, Generic[GameT]):
 
     def _check_methods_are_not_hidden(self) -> None:
         for name in vars(self):
-            if callable(getattr(BatchedGame, name, None)):
+            if name != "states" and callable(getattr(BatchedGame, name, None)):
                 raise InputError(
                     f"{type(self).__name__}.begin() set self.{name}, which hides the method {name}(). "
                     "Give your own another name"
@@ -311,8 +306,8 @@ class BatchedGame(ABC, Generic[GameT]):
         """Returns the rules' observations in the space's type, as an array that no later step overwrites."""
         if not self.checked:
             seen = self.observe()
-            if not isinstance(seen, np.ndarray):
-                seen = as_records(self.observation_space, seen)
+            if self.observation_space.dtype is None:  # a Dict
+                return np.asarray(as_records(self.observation_space, as_dict(seen)))
             return self._unshared(np.asarray(seen, self.observation_space.dtype))
         where = f"{type(self).__name__}.observe() gave observations"
         shape = (self.episodes, self.seats)

@@ -65,7 +65,7 @@ def _require_mask_space(where: str, mask: Any, action: Any) -> None:
     if isinstance(action, Box):
         raise InputError(f"{where} gave an {ACTION_MASK}, which needs Discrete or MultiDiscrete actions")
     width = int(choice_counts(action).sum())
-    if mask.shape != (width,):
+    if mask.shape != (width,) or mask.dtype != np.int8:  # Gymnasium samples with masks of no other type.
         raise InputError(f"{where} gave an {ACTION_MASK} in {mask}, but {action} needs MultiBinary({width})")
 
 
@@ -152,7 +152,7 @@ def numbers(what: str, values: Any, shape: tuple[int, ...], ended: Array) -> Arr
 def observations(what: str, values: Any, shape: tuple[int, ...], space: Any, ended: Array) -> Array:
     """Returns a copy of observations in the space's type. Episodes that have `ended` may lie outside the space."""
     if isinstance(space, Dict):
-        given = as_dict(values) if isinstance(values, np.ndarray) else values
+        given = as_dict(values)
         if not isinstance(given, Mapping) or given.keys() != space.keys():
             found = (
                 f"with the keys {list(given)}" if isinstance(given, Mapping) else f"as {type(given).__name__}"

@@ -15,7 +15,7 @@ from coop_envs.core.errors import InputError
 from coop_envs.core.settings import GameSettings
 from coop_envs.game import checks
 from coop_envs.game.batched_game import BatchedGame
-from coop_envs.game.spaces import as_dict, forbidden, mask_parts
+from coop_envs.game.spaces import ACTION_MASK, as_dict, forbidden, is_masked, mask_parts
 
 
 class Seats:
@@ -46,8 +46,9 @@ class Seats:
     @property
     def action_masks(self) -> Array | None:
         """Each of these seats' `action_mask`, or None if the game has none."""
-        masks = self.batch.action_masks
-        return None if masks is None else masks[self.episode, self.seat]
+        if not is_masked(self.batch.observation_space):
+            return None
+        return np.asarray(self.batch.observations[ACTION_MASK][self.episode, self.seat])
 
     @property
     def rewards(self) -> Array:
@@ -213,13 +214,12 @@ class Random(Player):
 
 @dataclass(frozen=True)
 class Constant(Player):
-    """Always takes the same action. Where actions are vectors, one number stands for all their entries."""
+    """Always takes the same action."""
 
     action: float | Sequence[float]
 
     def act(self, seats: Seats, memory: None, rng: np.random.Generator) -> tuple[Array, None]:
-        shape = np.shape(self.action) or seats.batch.action_space.shape
-        return np.full((len(seats), *shape), self.action), None
+        return np.full((len(seats), *np.shape(self.action)), self.action), None
 
 
 @dataclass(frozen=True)

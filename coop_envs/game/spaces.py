@@ -42,9 +42,19 @@ def as_records(space: Any, observations: Any) -> Any:
 
 def as_dict(records: Any) -> Any:
     """Returns a structured array, or one of its records, as a dict of new arrays. Others are returned as they are."""
-    if records.dtype.names is None:
+    if not isinstance(records, np.ndarray | np.void) or records.dtype.names is None:
         return records
     return {key: records[key].copy() for key in records.dtype.names}
+
+
+def split_records(arrays: Mapping[str, Any]) -> dict[str, Array]:
+    """Returns copies of named arrays, with each field of a structured one as an array of its own, `NAME_KEY`."""
+    plain = {}
+    for name, values in arrays.items():
+        array = np.asarray(values)
+        fields = {f"{name}_{key}": array[key] for key in array.dtype.names or ()} or {name: array}
+        plain |= {label: field.copy() for label, field in fields.items()}
+    return plain
 
 
 def is_masked(space: Any) -> bool:

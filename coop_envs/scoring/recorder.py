@@ -13,6 +13,7 @@ from coop_envs.core.settings import GameSettings
 from coop_envs.game.batched_game import BatchedGame
 from coop_envs.game.players import Player, Policy
 from coop_envs.game.seating import Table
+from coop_envs.game.spaces import split_records
 from coop_envs.scoring.rollout import play_seated, seat_as_listed
 from coop_envs.tasks.recording import RESERVED_NAMES, Recording
 from coop_envs.tasks.registry import TaskLike, find_task
@@ -71,7 +72,9 @@ def record_seated(
     """Records one episode for each row of `seating`, which holds an index into `players` for each seat."""
     widest = max(player.unit_count() for player in players)
     what = f"a recording of {len(seating) * game.max_cycles:,} steps"
-    check_memory(what, 8 * seating.size * game.max_cycles * widest)
+    snapshot_bytes = sum(array.nbytes for array in _checked_snapshot(task.rules(game, 1, 0)).values())
+    step_bytes = len(seating) * snapshot_bytes + 4 * seating.size * widest
+    check_memory(what, 2 * game.max_cycles * step_bytes)  # The steps are held twice while they are stacked.
     steps: list[dict[str, Array]] = []
     units = np.zeros(seating.shape[1], int)
 
@@ -91,7 +94,7 @@ def record_seated(
 def _checked_snapshot(batch: BatchedGame[Any]) -> dict[str, Array]:
     """Returns a copy of the game's snapshot, and refuses arrays whose names are taken or whose shapes are wrong."""
     where = f"{type(batch).__name__}.snapshot()"
-    snapshot = {name: np.array(array) for name, array in batch.snapshot().items()}
+    snapshot = split_records(batch.snapshot())
     for name, array in snapshot.items():
         if name in (*RESERVED_NAMES, *batch.event_names):
             raise InputError(f"{where} gave {name}, which a recording has already. Give it another name")

@@ -12,6 +12,7 @@ from coop_envs.core.arrays import Array
 from coop_envs.core.errors import InputError
 from coop_envs.core.files import FORMAT_VERSION, read_tensors, write_atomically, write_tensors
 from coop_envs.core.settings import GameSettings, from_stored
+from coop_envs.game.spaces import split_records
 from coop_envs.tasks.registry import TASKS
 
 if TYPE_CHECKING:
@@ -27,7 +28,8 @@ class Recording:
 
     A step holds the state that the agent met (the game's `snapshot`), what it computed from that (`activity` and
     `value`), its `action`, and what the action brought (`reward` and the events). `value` is NaN for a player
-    that gives none. If episodes ended early, `played` marks their real steps.
+    that gives none. If episodes ended early, `played` marks their real steps. A `Dict` observation is kept as
+    one array for each key, `observation_KEY`.
 
     Args:
         task: The task that was played.
@@ -134,7 +136,7 @@ class Recording:
 def _check_arrays(path: str | Path, task: "Task", game: GameSettings, arrays: Mapping[str, Array]) -> None:
     """Refuses a file that lacks one of the arrays that this game's recordings have, or holds it in another shape."""
     batch = task.rules(game, 1, 0)
-    axes = {name: array.ndim + 1 for name, array in batch.snapshot().items()}
+    axes = {name: array.ndim + 1 for name, array in split_records(batch.snapshot()).items()}
     axes |= {"activity": 4, "action": batch.no_actions().ndim + 1}
     axes |= dict.fromkeys(("value", "reward", *batch.event_names), 3)
     episodes, steps, *_ = (*np.shape(arrays.get("reward", ())), 0, 0)

@@ -7,13 +7,14 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
-from gymnasium.spaces import Space
+from gymnasium.spaces import Dict, MultiDiscrete, Space
 from pettingzoo import AECEnv, ParallelEnv
 from pettingzoo.utils import parallel_to_aec
 
 from coop_envs.core.arrays import Array
 from coop_envs.core.errors import InputError
 from coop_envs.game import checks
+from coop_envs.game.spaces import as_dict, is_masked, mask_parts
 from coop_envs.tasks.registry import TaskLike, find_task
 from coop_envs.tasks.scenario import Scenario, find_scenario
 from coop_envs.wrappers.substrate import Substrate, checked_render_mode
@@ -44,6 +45,15 @@ def accounting() -> Iterator[None]:
         _ACCOUNTING.reset(token)
 
 
+class FlatMaskMultiDiscrete(MultiDiscrete):
+    """A `MultiDiscrete` whose `sample` also takes an observation's `action_mask`, as PettingZoo's users expect."""
+
+    def sample(self, mask: Any = None, *arguments: Any, **keywords: Any) -> Any:
+        if isinstance(mask, np.ndarray):
+            mask = tuple(part.astype(np.int8) for part in mask_parts(mask, self))
+        return super().sample(mask, *arguments, **keywords)
+
+
 class GameEnv(ParallelEnv):
     """A task's PettingZoo parallel environment, which `pettingzoo.make` and `make_scenario` return.
 
@@ -57,7 +67,11 @@ class GameEnv(ParallelEnv):
         self.agents: list[str] = []
         self._seats = list(zip(self.possible_agents, self.focal, strict=True))
         _, observation, action = substrate.spaces
-        self.observation_spaces = {agent: copy.copy(observation) for agent in self.possible_agents}
+        if is_masked(observation) and isinstance(action, MultiDiscrete):
+            action = FlatMaskMultiDiscrete(action.nvec, action.nvec.dtype)
+        # Each agent's space has its own generator, and those of a Dict are in its parts.
+        duplicate = copy.deepcopy if isinstance(observation, Dict) else copy.copy
+        self.observation_spaces = {agent: duplicate(observation) for agent in self.possible_agents}
         self.action_spaces = {agent: copy.copy(action) for agent in self.possible_agents}
         self.state_space = substrate.task.rules.state_space(self.game)
         # Made at the first reset, so that pickled copies of a new environment do not share a stream.
@@ -125,7 +139,7 @@ class GameEnv(ParallelEnv):
         self._rng = rng
         self.agents = self.possible_agents.copy()
         self._totals = {}
-        return self._by_agent(self.batch.observations[0]), self._infos()
+        return self._observations(), self._infos()
 
     def step(self, actions: Mapping[str, Any]) -> tuple[ByAgent, ByAgent, ByAgent, ByAgent, ByAgent]:
         if not self.agents:
@@ -136,7 +150,7 @@ class GameEnv(ParallelEnv):
         if terminated or truncated:
             self.agents = []
         return (
-            self._by_agent(batch.observations[0]),
+            self._observations(),
             self._by_agent(batch.rewards[0].tolist()),
             dict.fromkeys(self.possible_agents, terminated),
             dict.fromkeys(self.possible_agents, truncated),
@@ -148,6 +162,15 @@ class GameEnv(ParallelEnv):
 
     def render(self) -> Array | str | None:
         return self.substrate.render(0)
+
+    def _observations(self) -> ByAgent:
+        observations = self.batch.observations[0]
+        by_agent = self._by_agent(observations)
+        return (
+            {agent: as_dict(seen) for agent, seen in by_agent.items()}
+            if observations.dtype.names
+            else by_agent
+        )
 
     def _by_agent(self, by_seat: Any) -> ByAgent:
         return {agent: by_seat[seat] for agent, seat in self._seats}
@@ -168,7 +191,7 @@ class GameEnv(ParallelEnv):
 
     def _infos(self) -> ByAgent:
         """Returns each agent's info, which holds its events of the last step."""
-        events = self.batch.events.items()
+        events = self.substrate.infos.items()
         infos: ByAgent = {}
         for agent, seat in self._seats:
             infos[agent] = {name: values.item(seat) + 0 for name, values in events}  # a flag as 0 or 1

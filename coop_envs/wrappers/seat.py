@@ -14,6 +14,7 @@ from coop_envs.core.errors import InputError
 from coop_envs.core.settings import check_count
 from coop_envs.game import checks
 from coop_envs.game.batched_game import MAX_EPISODES
+from coop_envs.game.spaces import as_dict
 from coop_envs.tasks.registry import TaskLike
 from coop_envs.wrappers.parallel import GameEnv, make_scenario
 from coop_envs.wrappers.substrate import RENDER_MODES, Substrate
@@ -100,7 +101,7 @@ class SeatVectorEnv(VectorEnv[Any, Any, Any]):
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
-    ) -> tuple[Array, dict[str, Any]]:
+    ) -> tuple[Any, dict[str, Any]]:
         if not isinstance(seed, int | None) or "reset_mask" in (options or {}):
             raise InputError(
                 'these episodes start together, from one seed. For more freedom, use vectorization_mode="sync"'
@@ -111,7 +112,7 @@ class SeatVectorEnv(VectorEnv[Any, Any, Any]):
         observations, *_, infos = self._outcome()
         return observations, infos
 
-    def step(self, actions: Any) -> tuple[Array, Array, Array, Array, dict[str, Any]]:
+    def step(self, actions: Any) -> tuple[Any, Array, Array, Array, dict[str, Any]]:
         self._require_reset()
         checked = checks.actions("actions", actions, (self.num_envs,), self.single_action_space)
         restarting = self._ended.any()
@@ -151,7 +152,7 @@ class SeatVectorEnv(VectorEnv[Any, Any, Any]):
         self._groups = [group for group in self._groups if group.live.any()]
         self._groups.append(_Group(substrate, envs, np.ones(len(envs), bool)))
 
-    def _outcome(self) -> tuple[Array, Array, Array, Array, dict[str, Any]]:
+    def _outcome(self) -> tuple[Any, Array, Array, Array, dict[str, Any]]:
         """Returns what `step` returns, gathered from all the groups in the order of the sub-environments."""
         by_group = [self._columns(group) for group in self._groups]
         columns = by_group[0]
@@ -162,16 +163,17 @@ class SeatVectorEnv(VectorEnv[Any, Any, Any]):
             columns = [np.concatenate(column)[rows] for column in zip(*by_group, strict=True)]
         observations, rewards, terminated, truncated, *events = columns
         infos = {}
-        for name, values in zip(self._blank.task.rules.event_names, events, strict=True):
+        for name, values in zip(self._blank.info_names, events, strict=True):
             infos[name] = values if values.dtype.kind == "f" else values.astype(int)
             infos[f"_{name}"] = np.ones(self.num_envs, bool)
-        return observations, rewards, terminated, truncated, infos
+        return as_dict(observations), rewards, terminated, truncated, infos
 
     def _columns(self, group: _Group) -> list[Array]:
         """Returns the focal seat's observations, rewards, terminations, truncations and events in one group."""
         batch = group.substrate.batch
         truncated = ~batch.terminated & (batch.cycle >= batch.game.max_cycles)
-        by_seat = [batch.observations, batch.rewards, *(batch.events[name] for name in batch.event_names)]
+        infos = group.substrate.infos
+        by_seat = [batch.observations, batch.rewards, *(infos[name] for name in self._blank.info_names)]
         # These are copies, or a caller who keeps them would keep every other seat's too.
         observations, rewards, *events = (array[:, self._seat].copy() for array in by_seat)
         return [observations, rewards, batch.terminated.copy(), truncated, *events]

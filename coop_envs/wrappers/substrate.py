@@ -1,5 +1,6 @@
 """The state behind every environment: a game whose background plays by itself, and whose focal seats are open."""
 
+import warnings
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -10,13 +11,16 @@ from coop_envs.core.arrays import Array
 from coop_envs.core.errors import InputError, unknown
 from coop_envs.core.settings import GameSettings
 from coop_envs.game.batched_game import BatchedGame
-from coop_envs.game.players import Player
+from coop_envs.game.players import Player, Random, Seats
 from coop_envs.game.seating import OPEN, Table, checked_focal, seating_with_partners
+from coop_envs.game.spaces import ACTION_MASK, forbidden, is_masked
 from coop_envs.tasks.scenario import Background
 from coop_envs.tasks.task import Task
 
 MAX_AGENTS = 250_000
 RENDER_MODES = ("rgb_array", "ansi")
+MASKED_ACTION = "masked_action"
+"""In a game with an action mask, the key of an agent's info that is 1 if its last action was replaced."""
 
 
 def checked_render_mode(mode: str | None) -> str | None:
@@ -43,6 +47,8 @@ class Substrate:
         self.game = task.settings(**settings)
         self.render_mode = checked_render_mode(render_mode)
         self.spaces = task.rules.checked_spaces(self.game)
+        self._masked = is_masked(self.spaces.observation)
+        self.info_names = [*task.rules.event_names, *([MASKED_ACTION] if self._masked else [])]
         seats = self.spaces.seats
         if seats > MAX_AGENTS:
             limit = f"an environment holds at most {MAX_AGENTS:,} agents"
@@ -102,6 +108,7 @@ class Substrate:
             seating = seating_with_partners(drawn, batch.seats, self.focal, OPEN)
             last = self._table if rng is self._rng else None
             self._table = Table(batch, self.players, seating, [rng] * len(self.players), last)
+        self._replaced = np.zeros(batch.rewards.shape, bool)
         self._batch = batch
         self._rng = rng
 
@@ -112,8 +119,37 @@ class Substrate:
             everyone = self._table.actions()
             everyone[:, self.focal] = actions
             actions = everyone
+        if self._masked:
+            actions = self._allowed(actions)
         batch.step_unchecked(actions)
         return batch
+
+    @property
+    def infos(self) -> Mapping[str, Array]:
+        """The last step's values of the `info_names`, indexed [episode, seat]."""
+        events = self.batch.events
+        return {**events, MASKED_ACTION: self._replaced} if self._masked else events
+
+    def _allowed(self, actions: Array) -> Array:
+        """Returns all seats' actions, with a random allowed one in place of each that its mask forbids.
+
+        They cannot be refused, since PettingZoo's and Gymnasium's own tests sample actions without the mask.
+        """
+        batch = self.batch
+        self._replaced = forbidden(actions, batch.observations[ACTION_MASK], batch.action_space)
+        self._replaced[batch.terminated] = False
+        if not self._replaced.any():
+            return actions
+        warnings.warn(
+            f"An action that the {ACTION_MASK} forbids was replaced by a random allowed one. "
+            f"The info's {MASKED_ACTION} marks each such step.",
+            stacklevel=1,
+        )
+        actions = actions.copy()
+        actions[self._replaced], _ = Random().act(
+            Seats(batch, np.flatnonzero(self._replaced)), None, batch.rng
+        )
+        return actions
 
     def render(self, episode: int) -> Array | str | None:
         if self.render_mode is None:
