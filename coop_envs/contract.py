@@ -70,7 +70,7 @@ def check_episodes_do_not_touch(task: Task) -> None:
         while not (first.over or second.over):
             actions = _random_actions(first, rng)
             first.step(actions)
-            actions[0] = _random_actions(first, rng)[0]
+            actions[0] = _random_actions(second, rng)[0]
             second.step(actions)
             if first.rng.bit_generator.state != second.rng.bit_generator.state:
                 break  # they have drawn different amounts of chance, and may now differ anywhere
@@ -124,17 +124,20 @@ def check_environments(task: Task) -> None:
     with warnings.catch_warnings(action="ignore"), contextlib.redirect_stdout(io.StringIO()):
         parallel_api_test(make_env(), num_cycles=cycles + 1)
         parallel_seed_test(make_env, num_cycles=cycles)
-        check_env(gymnasium.make(task.env_id).unwrapped, skip_render_check=True)
+        check_env(gymnasium.make(task.env_id, focal=[0]).unwrapped, skip_render_check=True)
 
 
 def check_players_and_metrics(task: Task) -> None:
     """Checks that each scripted player repeats its play from a seed, and scores within the metrics' bounds."""
     for name in (*task.players, "random"):
         first, second = (play(task, [name], EPISODES, game=_short_game(task)).scores() for _ in range(2))
-        _require(first == second, f"the same seed gave {name} two scores. Take its chance from rng")
+        repeated = np.array_equal([*first.values()], [*second.values()], equal_nan=True)
+        _require(repeated, f"the same seed gave {name} two scores. Take its chance from rng")
         for metric in task.all_metrics:
             low, high = metric.bounds or (-np.inf, np.inf)
-            _require(low <= first[metric.name] <= high, f"{name} scored {metric.name}={first[metric.name]}")
+            score = first[metric.name]
+            undefined = metric.from_episode and np.isnan(score)
+            _require(undefined or low <= score <= high, f"{name} scored {metric.name}={score}")
     impossible = record(task, ["random"], 2, game=_short_game(task)).impossible()
     _require(impossible is None, f"a recording holds impossible values in {impossible}")
 
@@ -233,12 +236,10 @@ def _history(batch: BatchedGame[Any], seed: int) -> list[list[bytes]]:
     return [[repack_fields(array).tobytes() for array in _outcome(batch)] for _ in _random_steps(batch, seed)]
 
 
-def _seeded_rewards(env: Any) -> list[float]:
-    """Returns the rewards of one episode of a one-agent environment, with its seed and actions fixed."""
+def _seeded_rewards(env: Any) -> list[dict[str, float]]:
+    """Returns the rewards of one episode of random actions in a parallel environment, from a fixed seed."""
     env.reset(seed=0)
-    space = env.action_space("agent_0")
-    space.seed(0)
     rewards = []
     while env.agents:
-        rewards.append(env.step({"agent_0": space.sample()})[1]["agent_0"])
+        rewards.append(env.step(Random().actions(env))[1])
     return rewards

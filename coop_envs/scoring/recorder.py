@@ -72,14 +72,14 @@ def record_seated(
     """Records one episode for each row of `seating`, which holds an index into `players` for each seat."""
     widest = max(player.unit_count() for player in players)
     what = f"a recording of {len(seating) * game.max_cycles:,} steps"
-    snapshot_bytes = sum(array.nbytes for array in _checked_snapshot(task.rules(game, 1, 0)).values())
-    step_bytes = len(seating) * snapshot_bytes + 4 * seating.size * widest
-    check_memory(what, 2 * game.max_cycles * step_bytes)  # The steps are held twice while they are stacked.
+    check_memory(what, 8 * seating.size * game.max_cycles * widest)
     steps: list[dict[str, Array]] = []
     units = np.zeros(seating.shape[1], int)
 
     def keep(table: Table) -> None:
         steps.append(_checked_snapshot(table.batch) | _computed(table, units))
+        if len(steps) == 1:  # The first step shows the real size. All are held twice while they are stacked.
+            check_memory(what, 2 * game.max_cycles * sum(array.nbytes for array in steps[0].values()))
 
     rollout = play_seated(task, game, players, seating, np.random.default_rng(seed), options, keep)
     arrays = {name: np.stack([step[name] for step in steps], axis=1) for name in steps[0]}

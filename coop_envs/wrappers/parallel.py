@@ -33,6 +33,8 @@ class Account(NamedTuple):
     """The agent's return, steps and counts of events so far in the episode."""
     rewards: Array
     """Every seat's reward in this step, the background's too."""
+    all_totals: dict[str, Array]
+    """The same totals for every seat of the game, the background's too."""
 
 
 @contextlib.contextmanager
@@ -204,12 +206,12 @@ class GameEnv(ParallelEnv):
         batch = self.batch
         for name, values in {"return": batch.rewards, **batch.events}.items():
             self._totals[name] = self._totals.get(name, 0.0) + values[0].astype(float)
+        all_totals = {**self._totals, "steps": np.full(batch.seats, float(batch.cycle))}
         for agent, seat in self._seats:
             action = None if batch.last_actions is None else batch.last_actions[0, seat]
-            totals = {name: float(values[seat]) for name, values in self._totals.items()}
-            totals["steps"] = float(batch.cycle)
+            totals = {name: float(values[seat]) for name, values in all_totals.items()}
             observation = np.array(batch.observations[0, seat])
-            infos[agent][ACCOUNT] = Account(observation, action, totals, batch.rewards[0])
+            infos[agent][ACCOUNT] = Account(observation, action, totals, batch.rewards[0], all_totals)
 
 
 def parallel_env(task: TaskLike, render_mode: str | None = None, **settings: Any) -> GameEnv:
@@ -225,7 +227,7 @@ def make_scenario(
     task: TaskLike,
     name: str | Scenario | None = None,
     *,
-    focal: Sequence[int] = (0,),
+    focal: Sequence[int] | None = None,
     render_mode: str | None = None,
     **settings: Any,
 ) -> GameEnv:
@@ -235,8 +237,9 @@ def make_scenario(
 
     Args:
         task: A task, its name, or `FILE.py:NAME`.
-        name: One of the task's scenarios, or its name. By default, the first.
-        focal: The seats that you play. They become `agent_0`, `agent_1` and so on.
+        name: One of the task's scenarios, its name, or a composition such as `cleaner:2,free_rider:4`.
+            By default, the first.
+        focal: The seats that you play, by default the scenario's own. They become `agent_0`, `agent_1` and so on.
         render_mode: `rgb_array` or `ansi`.
         settings: Settings of the game or of the background, which make your own variant of the scenario.
 
@@ -248,6 +251,10 @@ def make_scenario(
         >>> coop_envs.make_scenario("matrix-game", "tit_for_tat", max_cycles=10).possible_agents
         ['agent_0']
     """
-    background = find_scenario(task, name).background
-    changes = {key: settings.pop(key) for key in list(settings) if key in type(background).model_fields}
-    return GameEnv(Substrate(find_task(task), settings, focal, background.changed(changes), render_mode))
+    task = find_task(task)
+    scenario = find_scenario(task, name)
+    of_background = type(scenario.background).model_fields.keys() - task.settings.model_fields.keys()
+    changes = {key: settings.pop(key) for key in list(settings) if key in of_background}
+    if focal is None:
+        focal = scenario.focal_seats(task.rules.checked_spaces(task.settings(**settings)).seats)
+    return GameEnv(Substrate(task, settings, focal, scenario.background.changed(changes), render_mode))

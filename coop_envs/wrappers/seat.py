@@ -24,7 +24,10 @@ def _one_seat(task: TaskLike, scenario: str | None, render_mode: str | None, **s
     """Returns the scenario's parallel environment, and refuses settings that give it several focal seats."""
     env = make_scenario(task, scenario, render_mode=render_mode, **settings)
     if len(env.focal) != 1:
-        raise InputError("a Gymnasium environment has one focal seat. For more, use coop_envs.make_scenario")
+        raise InputError(
+            f"a Gymnasium environment has one focal seat, not {len(env.focal)}. "
+            "Pass focal=[0], or use coop_envs.make_scenario"
+        )
     return env
 
 
