@@ -35,6 +35,9 @@ class CleanupBatch(OrchardBatch[Game]):
         rules.describe_river(self.board, self.world, self.game.dirt_limit, progress, states)
         return states
 
+    def _caption(self, episode: int) -> str:
+        return f"{super()._caption(episode)}, {self.world.dirt[episode] / self.board.water_cells:.0%} dirty"
+
     def _first_ground(self) -> Array:
         ground = super()._first_ground()
         river = self.board.river

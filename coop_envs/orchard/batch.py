@@ -8,8 +8,19 @@ from gymnasium.spaces import Box, Discrete, MultiDiscrete
 from coop_envs.core.arrays import Array
 from coop_envs.game.batched_game import BatchedGame, Spaces, Step
 from coop_envs.jit.streams import draw_keys
-from coop_envs.orchard import rules
-from coop_envs.orchard.board import APPLE, BEAM_CELLS, DIRT, HEADINGS, NOBODY, STAY, VIEW, World, lay_out
+from coop_envs.orchard import render, rules
+from coop_envs.orchard.board import (
+    APPLE,
+    BEAM_CELLS,
+    BORDER,
+    DIRT,
+    HEADINGS,
+    NOBODY,
+    STAY,
+    VIEW,
+    World,
+    lay_out,
+)
 from coop_envs.orchard.settings import OrchardGame
 
 GameT = TypeVar("GameT", bound=OrchardGame)
@@ -65,8 +76,36 @@ class OrchardBatch(BatchedGame[GameT]):
     def observe(self) -> Array:
         return self._views if self._encoding is None else self._encoding.take(self._views, axis=0)
 
-    def state(self, episode: int) -> Array:
-        return self.states()[episode]
+    @property
+    def places(self) -> Array:
+        """Each player's row and column on the map, indexed [episode, seat, axis]."""
+        return np.stack(np.divmod(self.world.cells, self.layout.ground.shape[1]), axis=-1) - BORDER
+
+    def picture(self, episode: int) -> Array:
+        """Returns the codes of one episode's whole map, indexed [row, column], as a player that faces up sees them."""
+        return self._as_map(self.world.screens[episode, self.board.pixels[:, 0]])
+
+    def snapshot(self) -> dict[str, Array]:
+        where = {"position": self.places.astype(np.int8), "heading": self.world.headings.astype(np.int8)}
+        return super().snapshot() | where
+
+    def text(self, episode: int) -> str:
+        return render.text(self.picture(episode), f"step {self.cycle}", self._caption(episode))
+
+    def frame(self, episode: int) -> Array:
+        world = self.world
+        has_player = self._as_map(world.occupants[episode] != NOBODY)
+        ground = np.where(has_player, self._as_map(world.ground[episode]), self.picture(episode))
+        in_orchard = self._as_map(np.isin(np.arange(self.layout.ground.size), self.board.orchard))
+        players = self.places[episode], world.headings[episode]
+        return render.frame(ground, in_orchard, *players, f"step {self.cycle}", self._caption(episode))
+
+    def _caption(self, episode: int) -> str:
+        return f"{self.world.eaten[episode]} eaten"
+
+    def _as_map(self, by_cell: Array) -> Array:
+        """Returns an array with an entry for each cell as rows and columns, without the border."""
+        return by_cell.reshape(self.layout.ground.shape)[BORDER:-BORDER, BORDER:-BORDER]
 
     def _first_ground(self) -> Array:
         """Returns the code of each cell at the start, indexed [episode, cell]."""
@@ -91,6 +130,7 @@ class OrchardBatch(BatchedGame[GameT]):
             cells=cells,
             headings=self.rng.integers(HEADINGS, size=cells.shape),
             apples=(ground == APPLE).sum(axis=1),
+            eaten=np.zeros(self.episodes, np.int64),
             dirt=(ground == DIRT).sum(axis=1),
             marks=np.zeros((*cells.shape, BEAM_CELLS), np.uint16),
             screens=screens,

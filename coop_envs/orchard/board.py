@@ -65,7 +65,9 @@ class World(NamedTuple):
     """The cell of each seat."""
     headings: Array
     apples: Array
-    """The number of apples."""
+    """The number of apples on the map."""
+    eaten: Array
+    """The number of apples that have been eaten."""
     dirt: Array
     """The number of dirty cells."""
     marks: Array

@@ -82,7 +82,15 @@ def _paint(screens: Array, pixels: Array, episode: int, cell: int, code: int) ->
 
 
 @inlined
-def fertility(dirty_share: float, dirt_limit: float) -> float:
+def apples_near(ground: Array, near: Array, episode: int, cell: int) -> int:
+    count = 0
+    for index in range(len(near)):
+        count += ground[episode, cell + near[index]] == APPLE
+    return count
+
+
+@inlined
+def _fertility(dirty_share: float, dirt_limit: float) -> float:
     """Returns the chance of growth as a share of its greatest, which it has beside a clean river."""
     return max(0.0, 1.0 - dirty_share / dirt_limit)
 
@@ -106,7 +114,7 @@ def _grow(board: Board, world: World, ecology: Ecology, cycle: int) -> None:
     needs_neighbours = min(growth) < greatest
     grown = np.empty(len(board.orchard), np.int64)
     for episode in range(len(world.keys)):
-        chance = greatest * fertility(world.dirt[episode] / board.water_cells, ecology.dirt_limit)
+        chance = greatest * _fertility(world.dirt[episode] / board.water_cells, ecology.dirt_limit)
         if chance == 0:
             continue
         stream = _stream(world.keys[episode], cycle, _GROWTH)
@@ -122,9 +130,7 @@ def _grow(board: Board, world: World, ecology: Ecology, cycle: int) -> None:
             if world.ground[episode, cell] == APPLE or world.occupants[episode, cell] != NOBODY:
                 continue
             if needs_neighbours:
-                near = 0
-                for side in range(len(board.near)):
-                    near += world.ground[episode, cell + board.near[side]] == APPLE
+                near = apples_near(world.ground, board.near, episode, cell)
                 if uniform(stream, 2 * index + 1) * greatest >= growth[min(near, len(growth) - 1)]:
                     continue
             grown[count] = cell
@@ -204,13 +210,17 @@ def _eat(world: World, cycle: int, rewards: Array, events: Array) -> None:
             if world.ground[episode, cell] == APPLE:
                 world.ground[episode, cell] = EMPTY
                 world.apples[episode] -= 1
+                world.eaten[episode] += 1
                 rewards[episode, seat] += 1
                 events[APPLE_STEPS, episode, seat] += cycle
 
 
 @kernel
 def _fire(board: Board, world: World, cycle: int, actions: Array, events: Array) -> None:
-    """Fires all beams. Of the players whose beams cover one dirty cell, a random one is said to have cleaned it."""
+    """Fires all beams, and notes their cells in `marks`.
+
+    They fire in a random order, which decides only who is credited with dirt that lies in two of them.
+    """
     seats = actions.shape[1]
     shooters = np.empty(seats + 1, np.int64)
     for episode in range(len(actions)):
@@ -267,7 +277,7 @@ def _respawn(board: Board, world: World, cycle: int, events: Array) -> None:
 
 @kernel
 def _mark(board: Board, world: World, actions: Array) -> None:
-    """Marks the empty cells in the beams. A zap's mark covers that of a cleaning."""
+    """Paints the beams' empty cells, and drops the others from `marks`. A zap's mark covers a cleaning's."""
     marks = world.marks
     for episode in range(len(actions)):
         for seat in range(actions.shape[1]):
@@ -343,7 +353,7 @@ def describe_river(board: Board, world: World, dirt_limit: float, progress: floa
         for seat in range(seats):
             harvesters += board.in_orchard_rows[world.cells[episode, seat]]
         states[episode, 0] = dirty_share
-        states[episode, 1] = fertility(dirty_share, dirt_limit)
+        states[episode, 1] = _fertility(dirty_share, dirt_limit)
         states[episode, 2] = world.apples[episode] / len(board.orchard)
         states[episode, 3] = harvesters / seats
         states[episode, 4] = progress

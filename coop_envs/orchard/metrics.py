@@ -1,0 +1,42 @@
+"""The measures of a whole group's episode, after Perolat et al. (2017). Totals are indexed [episode, seat]."""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from coop_envs.core.arrays import Array
+from coop_envs.tasks.task import Metric
+
+
+def team_apples(totals: Mapping[str, Array]) -> Array:
+    return np.asarray(totals["return"].sum(axis=1))
+
+
+def equality(totals: Mapping[str, Array]) -> Array:
+    """Returns one minus the Gini coefficient of the players' apples, or NaN if nobody ate."""
+    apples = totals["return"]
+    differences = np.abs(apples[:, :, None] - apples[:, None, :]).sum(axis=(1, 2))
+    return np.asarray(1 - differences / (2 * apples.shape[1] * team_apples(totals)))
+
+
+def sustainability(totals: Mapping[str, Array]) -> Array:
+    """Returns the mean step at which the episode's apples were eaten, or NaN if nobody ate."""
+    return np.asarray(totals["apple_steps"].sum(axis=1) / team_apples(totals))
+
+
+def players_hit(totals: Mapping[str, Array]) -> Array:
+    return np.asarray(totals["was_hit"].sum(axis=1))
+
+
+def cells_cleaned(totals: Mapping[str, Array]) -> Array:
+    return np.asarray(totals["cleaned"].sum(axis=1))
+
+
+METRICS = (
+    Metric("team_apples", "Apples of the team", from_episode=team_apples),
+    Metric("equality", "Equality", (0.0, 1.0), from_episode=equality),
+    Metric("sustainability", "Mean step of eating", from_episode=sustainability),
+    Metric("players_hit", "Players hit", from_episode=players_hit, headline=False),
+    Metric("apple_steps", "Sum of the steps of eating", headline=False),
+)
+CELLS_CLEANED = Metric("cells_cleaned", "Cells cleaned by the team", from_episode=cells_cleaned)
