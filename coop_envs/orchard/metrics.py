@@ -5,6 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from coop_envs.core.arrays import Array
+from coop_envs.scoring import league
 from coop_envs.tasks.task import Metric
 
 
@@ -14,9 +15,7 @@ def team_apples(totals: Mapping[str, Array]) -> Array:
 
 def equality(totals: Mapping[str, Array]) -> Array:
     """Returns one minus the Gini coefficient of the players' apples, or NaN if nobody ate."""
-    apples = totals["return"]
-    differences = np.abs(apples[:, :, None] - apples[:, None, :]).sum(axis=(1, 2))
-    return np.asarray(1 - differences / (2 * apples.shape[1] * team_apples(totals)))
+    return np.where(team_apples(totals) > 0, league.equality(totals["return"]), np.nan)
 
 
 def sustainability(totals: Mapping[str, Array]) -> Array:
