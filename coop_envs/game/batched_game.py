@@ -164,12 +164,18 @@ class BatchedGame(ABC, Generic[GameT]):
         return np.asarray(joined(self.observation_space, self.observations[[episode]])[0])
 
     def checked_states(self) -> Array:
-        """Returns a copy of the `states` in their space's type. A `checked` game's must lie in that space."""
+        """Returns a copy of the `states` in their space's type. A `checked` game's must lie in that space.
+
+        An episode that has terminated gets zeros, since its rules may have gone on to any value.
+        """
         states = type(self).states(self)  # The rules may keep an array of their own in `self.states`.
         if not self.checked and np.shape(states) == (self.episodes, *self._state_space.shape):
-            return np.array(states, self._state_space.dtype)
-        where = f"{type(self).__name__}, whose state_space() is for one episode, gave states"
-        return checks.observations(where, states, (self.episodes,), self._state_space, self.terminated)
+            states = np.array(states, self._state_space.dtype)
+        else:
+            where = f"{type(self).__name__} gave its central critic states"
+            states = checks.observations(where, states, (self.episodes,), self._state_space, self.terminated)
+        states[self.terminated] = 0
+        return states
 
     @functools.cached_property
     def _state_space(self) -> Any:

@@ -20,7 +20,8 @@ def observation_dtype(space: Any) -> np.dtype[Any]:
     """Returns the type of a batch's observations in this space, which for a `Dict` has a field for each key."""
     if isinstance(space, Dict):
         return np.dtype([(key, part.dtype, part.shape) for key, part in space.items()], align=True)
-    return np.dtype(space.dtype)
+    dtype: np.dtype[Any] = space.dtype
+    return dtype
 
 
 def observation_bytes(space: Any) -> int:
@@ -49,7 +50,7 @@ def as_dict(records: Any) -> Any:
 
 def split_records(arrays: Mapping[str, Any]) -> dict[str, Array]:
     """Returns copies of named arrays, with each field of a structured one as an array of its own, `NAME_KEY`."""
-    plain = {}
+    plain: dict[str, Array] = {}
     for name, values in arrays.items():
         array = np.asarray(values)
         fields = {f"{name}_{key}": array[key] for key in array.dtype.names or ()} or {name: array}

@@ -70,7 +70,7 @@ class GameEnv(ParallelEnv):
         self._seats = list(zip(self.possible_agents, self.focal, strict=True))
         _, observation, action = substrate.spaces
         if is_masked(observation) and isinstance(action, MultiDiscrete):
-            action = FlatMaskMultiDiscrete(action.nvec, action.nvec.dtype)
+            action = FlatMaskMultiDiscrete(action.nvec, action.nvec.dtype.name)
         # Each agent's space has its own generator, and those of a Dict are in its parts.
         duplicate = copy.deepcopy if isinstance(observation, Dict) else copy.copy
         self.observation_spaces = {agent: duplicate(observation) for agent in self.possible_agents}

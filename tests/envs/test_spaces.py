@@ -227,6 +227,13 @@ def test_a_game_may_keep_its_own_array_named_states():
     assert batch_of(changed(locks, begin=begin)).checked_states().shape == (5, 4)
 
 
+def test_the_states_of_terminated_episodes_are_zeros():
+    batch = batch_of(changed(locks, states=lambda self: np.outer(1 + 98 * self.terminated, [1] * 4)), 20)
+    batch.step((batch.code + 1) % [3, 2])
+    assert 0 < batch.terminated.sum() < 20
+    assert batch.checked_states()[:, 0].tolist() == (~batch.terminated).tolist()
+
+
 def test_faulty_states_are_refused():
     with pytest.raises(InputError, match="states outside"):
         batch_of(changed(locks, state=lambda self, episode: np.full(4, 9))).checked_states()
