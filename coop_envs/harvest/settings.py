@@ -8,11 +8,11 @@ from coop_envs.core.settings import split_list
 from coop_envs.orchard.settings import MAP_HELP, Chance, Ecology, OrchardGame
 
 MAP = """
-AAA.....A....A.....AAA
-AA.....AAA..AAA.....AA
-A.....AAAAAAAAAA.....A
-.......AAA..AAA.......
-........A....A........
+AAA....A......A....AAA
+AA....AAA....AAA....AA
+A....AAAAA..AAAAA....A
+......AAA....AAA......
+.......A......A.......
 ..A................A..
 .AAA..Q........Q..AAA.
 AAAAA............AAAAA

@@ -31,11 +31,12 @@ def cells_cleaned(totals: Mapping[str, Array]) -> Array:
     return np.asarray(totals["cleaned"].sum(axis=1))
 
 
+_NOT_NEGATIVE = (0.0, np.inf)
 METRICS = (
-    Metric("team_apples", "Apples of the team", from_episode=team_apples),
+    Metric("team_apples", "Apples of the team", _NOT_NEGATIVE, from_episode=team_apples),
     Metric("equality", "Equality", (0.0, 1.0), from_episode=equality),
-    Metric("sustainability", "Mean step of eating", from_episode=sustainability),
-    Metric("players_hit", "Players hit", from_episode=players_hit, headline=False),
+    Metric("sustainability", "Mean step of eating", _NOT_NEGATIVE, from_episode=sustainability),
+    Metric("players_hit", "Players hit", _NOT_NEGATIVE, from_episode=players_hit, headline=False),
     Metric("apple_steps", "Sum of the steps of eating", headline=False),
 )
-CELLS_CLEANED = Metric("cells_cleaned", "Cells cleaned by the team", from_episode=cells_cleaned)
+CELLS_CLEANED = Metric("cells_cleaned", "Cells cleaned by the team", _NOT_NEGATIVE, from_episode=cells_cleaned)

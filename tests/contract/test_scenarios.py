@@ -8,6 +8,7 @@ from pettingzoo.test import parallel_api_test
 
 import coop_envs
 from coop_envs import TASKS, InputError, make_scenario
+from coop_envs.tasks.scenario import find_scenario
 from tests.contract.test_environments import episode, finish, random_actions
 from tests.helpers import coop
 
@@ -18,7 +19,7 @@ SCENARIOS = [(task, scenario.name) for task in TASKS for scenario in coop_envs.s
 @pytest.mark.parametrize(("task", "name"), SCENARIOS)
 def test_a_scenario_is_an_ordinary_seeded_parallel_environment(task, name):
     env = make_scenario(task, name, max_cycles=60, render_mode="rgb_array")
-    assert env.possible_agents == ["agent_0"]
+    assert env.possible_agents == [f"agent_{seat}" for seat in range(find_scenario(task, name).focal)]
     parallel_api_test(env, num_cycles=61)
     first = episode(env, seed=1)
     episode(env, seed=None)
@@ -45,8 +46,8 @@ def test_mistakes_are_refused(task):
             make_scenario(task, **arguments)
     with pytest.raises(InputError, match="returns .action, state."):
         coop_envs.evaluate(task, lambda observation, state: 0, episodes=2)
-    with pytest.raises(InputError, match="<lambda>'s action 7"):
-        coop_envs.evaluate(task, lambda observation, state: (7, state), episodes=2)
+    with pytest.raises(InputError, match="<lambda>'s action 77"):
+        coop_envs.evaluate(task, lambda observation, state: (77, state), episodes=2)
 
 
 @pytest.mark.parametrize("task", TASKS)
