@@ -39,4 +39,6 @@ METRICS = (
     Metric("players_hit", "Players hit", _NOT_NEGATIVE, from_episode=players_hit, headline=False),
     Metric("apple_steps", "Sum of the steps of eating", headline=False),
 )
-CELLS_CLEANED = Metric("cells_cleaned", "Cells cleaned by the team", _NOT_NEGATIVE, from_episode=cells_cleaned)
+CELLS_CLEANED = Metric(
+    "cells_cleaned", "Cells cleaned by the team", _NOT_NEGATIVE, from_episode=cells_cleaned
+)
