@@ -20,7 +20,7 @@ def returns_of(task, players, episodes):
 @pytest.mark.slow
 @pytest.mark.parametrize("cooperators", range(8))
 def test_harvest_s_scripted_returns_agree_within_3_per_cent_or_two_standard_errors(cooperators):
-    episodes = 56
+    episodes = 200
     returns = returns_of("harvest", ["restrained"] * cooperators + ["greedy"] * (7 - cooperators), episodes)
     groups = [
         (returns[:, :cooperators], RESTRAINED, cooperators - 1),
