@@ -16,6 +16,7 @@ from coop_envs.core.settings import GameSettings, check_count
 from coop_envs.game.batched_game import MAX_EPISODES
 from coop_envs.game.players import Player, Policy
 from coop_envs.game.seating import Table
+from coop_envs.game.spaces import observation_bytes
 from coop_envs.game.teams import warn_of_other_seats
 from coop_envs.scoring.means import defined_mean
 from coop_envs.tasks.registry import TaskLike, find_task
@@ -151,10 +152,10 @@ def seat_table(
     """
     if not isinstance(game, task.settings):
         raise InputError(f"game must be {task.name}'s settings, not {type(game).__name__}")
-    parts = _observation_parts(task, game)
-    observed_bytes = sum(math.prod(part.shape) * (3 * part.dtype.itemsize + 4) for part in parts)
+    space = task.rules.checked_spaces(game).observation
     what = f"{len(seating):,} episodes of {game.max_cycles:,} steps"
     # The game holds two steps' observations, a player its seats' copy, and a network its inputs as float32.
+    observed_bytes = 3 * observation_bytes(space) + 4 * _entries(space)
     check_memory(what, seating.size * (observed_bytes + game.max_cycles * kept_bytes))
     return Table(task.rules(game, len(seating), rng, options), players, seating, rng.spawn(len(players)))
 
@@ -213,12 +214,11 @@ def default_episodes(task: Task, usual: int = 100) -> int:
     many tens of episodes as fit into `OBSERVED_PER_SCORE`, and at least `FEWEST_EPISODES`.
     """
     game = task.settings()
-    numbers = sum(math.prod(part.shape) for part in _observation_parts(task, game))
-    size = task.rules.checked_spaces(game).seats * game.max_cycles * max(numbers, 1)
+    seats, observation_space, _ = task.rules.checked_spaces(game)
+    size = seats * game.max_cycles * max(_entries(observation_space), 1)
     return min(usual, max(OBSERVED_PER_SCORE // size // 10 * 10, FEWEST_EPISODES))
 
 
-def _observation_parts(task: Task, game: GameSettings) -> list[Any]:
-    """Returns the spaces of the arrays that make up one seat's observation."""
-    space = task.rules.checked_spaces(game).observation
-    return list(space.values()) if isinstance(space, Dict) else [space]
+def _entries(space: Any) -> int:
+    """Returns the count of numbers in one observation of this space."""
+    return sum(map(_entries, space.values())) if isinstance(space, Dict) else math.prod(space.shape)

@@ -66,6 +66,7 @@ RETURN_PER_STEP = Metric(
 COOPERATION = Metric("cooperation", "Cooperation", (0.0, 1.0))
 TAKEN_NAMES = {
     "every episode": ("return", "steps"),
+    "an agent's info": ("masked_action",),
     "a recording": ("observation", *RESERVED_NAMES),
     "a run's table": ("iteration", "stage", "env_steps", "lr"),
     "RLlib's result": ("done", "config", "date", "evaluation", "learners", "env_runners", "timers"),
@@ -77,7 +78,7 @@ TAKEN_NAMES = {
         "return_by_agent",
         "undefined",
     ),
-    "a table of results": ("seed", "scenario", "held_out", "low", "high", "background_return"),
+    "a table of results": ("seed", "scenario", "held_out", "low", "high", "background_return", "focal_seats"),
 }
 """The names that no event or metric may have, by the table in which it would overwrite something."""
 

@@ -98,13 +98,16 @@ def _variables(recording: Recording, seat: int) -> dict[str, Array]:
     These are its action, and the last step's reward and events, which are NaN at the start of an episode.
     """
     actions = recording.flat("action")[:, seat]
-    if actions.ndim == 1:
-        choices = np.unique(actions)
+    variables = {}
+    for index, part in enumerate(actions.reshape(len(actions), -1).T):
+        label = "action" if actions.ndim == 1 else f"action[{index}]"
+        if actions.ndim > 1 and actions.dtype.kind == "f":
+            variables[label] = part
+            continue
+        choices = np.unique(part)
         if len(choices) == 2:  # One is the other's complement.
             choices = choices[1:]
-        variables = {f"action {choice}": actions == choice for choice in choices}
-    else:
-        variables = {f"action[{index}]": component for index, component in enumerate(actions.T)}
+        variables |= {f"{label} {choice}": part == choice for choice in choices}
     for name in ("reward", *recording.task.rules.event_names):
         last = np.roll(recording.flat(name)[:, seat], 1).astype(float)
         last[recording.bounds[:-1]] = np.nan

@@ -201,9 +201,11 @@ def _add_scenarios(report: Report, comparison: Comparison, tables: Tables) -> No
         caption += " Several focal seats are taken by agents that trained together, and give their mean."
     report.figure("scenarios", figures.by_method(comparison, drawn), caption, vector=True)
     played = [scenario for scenario in comparison.scenarios if scenario.name in samples]
-    seats = seats_column(played, comparison.seats)
+    lineups = seats_column(played, comparison.seats)
     report.table(
-        _row({"Scenario": each.label, "Background": each.description, **seats[each.name]}, samples[each.name])
+        _row(
+            {"Scenario": each.label, "Background": each.description, **lineups[each.name]}, samples[each.name]
+        )
         for each in played
     )
     if tables.scenario_measure_samples:
