@@ -143,7 +143,7 @@ class Comparison:
         """The columns of the results that methods are tested on."""
         returns = {"return": "Own play"}
         if self.has_partners:
-            strangers = "Alone among another seed" if self.seats > 2 else "Beside other seeds"
+            strangers = "Alone among strangers" if self.seats > 2 else "Beside other seeds"
             returns |= {"with_strangers": strangers, "collective_return": "Collective return"}
         if self.has_defector and self.seats > 2:
             returns |= {

@@ -63,6 +63,8 @@ def by_method(comparison: Comparison, samples: Mapping[Metric, Mapping[str, Samp
             if len(seeds := sample.seeds):
                 ax.plot(seeds, np.full(len(seeds), place + 0.25), "|", color=style["color"], markersize=5)
                 ax.errorbar(sample.mean, place, xerr=_reach(sample), markersize=5, **style)
+            else:
+                ax.text(0.02, place, "no value", color=GREY, va="center", transform=ax.get_yaxis_transform())
         ax.set(title=literal(metric.name), xlabel=literal(metric.label))
     return figure
 
@@ -146,8 +148,10 @@ def _learning_curves(ax: Axes, comparison: Comparison) -> None:
 
 
 def _trade_off(ax: Axes, comparison: Comparison, tables: Tables) -> None:
-    """Draws each run's return in own play against that beside the defector, or else beside other seeds."""
+    """Draws each run's return in own play against that with a single defector, or else beside other seeds."""
     other = "beside_defector" if comparison.has_defector else "with_strangers"
+    if comparison.has_defector and comparison.seats > 2:  # alone among many, all methods tend to score alike
+        other = "with_one_defector"
     x, y = comparison.column(other), comparison.column("return")
     for method, style in _styles(comparison).items():
         points = tables.results.loc[tables.results["method"] == method, [x, y]].dropna().to_numpy(float)

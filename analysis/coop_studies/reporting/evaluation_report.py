@@ -49,7 +49,7 @@ def write_evaluation(
         m.name for m in task.episode_metrics if any(_undefined_share(score, m.name) for score in all_scores)
     ]
     rows = [
-        {"agent": label, "scenario": by_name[name].label, "held_out": by_name[name].held_out}
+        {"agent": label, "scenario": by_name[name].label, "held_out": _held_out(by_name[name])}
         | {"return": score.mean, "low": score.interval[0], "high": score.interval[1]}
         | {"background_return": score.background, **score.events}
         | ({"focal_seat": seats[label]} if seats else {})
@@ -89,7 +89,7 @@ def write_evaluation(
         lineups = seats_column(scenarios, task.rules.checked_spaces(game).seats)
         report.table(
             {"Scenario": s.label, "Background": s.description, **lineups[s.name]}
-            | {"Held out from our training": s.held_out}
+            | {"Held out from our training": _held_out(s)}
             for s in scenarios
         )
         report.settings(game.as_json())
@@ -105,6 +105,11 @@ def score_table(scores: Scores) -> str:
     if seats := _seats(scores):
         means.insert(0, "Seat", pd.Series(seats))
     return str(means.to_string(na_rep="", float_format=f"{{:.{digits}f}}".format))
+
+
+def _held_out(scenario: Scenario) -> bool | None:
+    """Returns whether the shipped agents never met this background, which is unknown of one that a user composed."""
+    return None if scenario.is_composed else scenario.held_out
 
 
 def _undefined_share(score: ScenarioScore, metric: str) -> float:

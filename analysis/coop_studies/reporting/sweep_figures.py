@@ -36,7 +36,8 @@ def add_figures(
     means = mean_where_defined(measured, axis=-1)
     if np.isnan(means).all():
         return
-    low, high = metric.bounds or (np.nanmin(means), np.nanmax(means))  # one scale for all figures
+    bounds = metric.bounds or (-np.inf, np.inf)
+    low, high = np.where(np.isfinite(bounds), bounds, (np.nanmin(means), np.nanmax(means)))  # for all figures
     for number, index in enumerate(further[:MOST_FIGURES]):
         plane = measured[..., *index, :]
         marked, drifting = (mark[..., *index] for mark in marks)
