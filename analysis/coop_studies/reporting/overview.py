@@ -18,6 +18,7 @@ from coop_studies.reporting import flags
 from coop_studies.reporting.plots import literal, panels
 from coop_studies.reporting.population_report import late_part
 from coop_studies.reporting.report import Report, interval_text
+from coop_studies.reporting.scenarios import UNDEFINED_TEXT
 from coop_studies.reporting.tables import write_csv
 
 METHOD = (
@@ -30,7 +31,10 @@ def measured_how(task: Task, recipe: str) -> str:
     """Returns the sentence that says how a run of this recipe is scored."""
     if task.population and task.learns_online(recipe):
         return f"Cooperation is the mean over the last {late_part(task.population)} of a run."
-    return f"Scores are means per agent over {scored_episodes(task)} fresh episodes after training."
+    text = f"Scores are means per agent over {scored_episodes(task)} fresh episodes after training."
+    if task.episode_metrics:
+        text += f" Some metrics describe whole episodes. {UNDEFINED_TEXT} Each run's report counts those."
+    return text
 
 
 def write_overview(out: Path, runs: Sequence[Run], summaries: Sequence[dict[str, Any]]) -> None:
