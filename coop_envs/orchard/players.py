@@ -4,7 +4,7 @@ import numpy as np
 
 from coop_envs.core.arrays import Array
 from coop_envs.game.players import Seats
-from coop_envs.jit.kernels import inlined, kernel
+from coop_envs.jit.kernels import kernel
 from coop_envs.orchard.board import (
     APPLE,
     BEAM_CELLS,
@@ -103,9 +103,7 @@ def _walk(
             head = 0
             tail = _begin_search(board, world, episode, goal, near, distances, queue)
         here = world.cells[episode, seat]
-        while distances[here] == _PLAYER and head < tail:
-            tail = _spread(board.moves, queue[head], distances, queue, tail)
-            head += 1
+        head, tail = _search(board.moves, here, distances, queue, head, tail)
         count = 0
         for heading in range(HEADINGS):
             cell = here + board.moves[heading]
@@ -146,14 +144,18 @@ def _begin_search(
     return count
 
 
-@inlined
-def _spread(moves: Array, cell: int, distances: Array, queue: Array, tail: int) -> int:
-    """Labels a cell's new neighbours, and queues those that no player blocks. Returns the queue's new length."""
-    farther = distances[cell] + 1
-    for heading in range(HEADINGS):
-        neighbour = cell + moves[heading]
-        known = distances[neighbour]
-        distances[neighbour] = farther if (known == _OPEN) | (known == _PLAYER) else known
-        queue[tail] = neighbour
-        tail += known == _OPEN
-    return tail
+@kernel
+def _search(moves: Array, end: int, distances: Array, queue: Array, head: int, tail: int) -> tuple[int, int]:
+    """Goes on with a search until it reaches the player on the cell `end`. Returns the queue's new head and tail."""
+    while distances[end] == _PLAYER and head < tail:
+        cell = queue[head]
+        head += 1
+        farther = distances[cell] + 1
+        for heading in range(HEADINGS):
+            # This has no branches, which could not be predicted. Unsigned indices need no test of their sign.
+            neighbour = np.uint64(cell + moves[heading])
+            known = distances[neighbour]
+            distances[neighbour] = farther if (known == _OPEN) | (known == _PLAYER) else known
+            queue[np.uint64(tail)] = neighbour
+            tail += known == _OPEN
+    return head, tail
