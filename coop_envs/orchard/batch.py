@@ -1,9 +1,9 @@
 """Many episodes of Harvest or Cleanup at once."""
 
-from typing import ClassVar, TypeVar
+from typing import Any, ClassVar, TypeVar
 
 import numpy as np
-from gymnasium.spaces import Box, Discrete, MultiDiscrete
+from gymnasium.spaces import Box, Discrete, MultiDiscrete, Space
 
 from coop_envs.core.arrays import Array
 from coop_envs.game.batched_game import BatchedGame, Spaces, Step
@@ -37,12 +37,14 @@ VIEW_COLOURS = np.array(
 
 def orchard_spaces(game: OrchardGame, codes: int, actions: int) -> Spaces:
     """Returns the spaces of a game that has this many codes of cells, and this many actions."""
-    observations = {
-        "codes": lambda: MultiDiscrete(np.full((VIEW, VIEW), codes), dtype=np.uint8),
-        "planes": lambda: Box(0, 1, (VIEW, VIEW, codes), np.uint8),
-        "rgb": lambda: Box(0, 255, (VIEW, VIEW, 3), np.uint8),
-    }
-    return Spaces(game.agents, observations[game.observation](), Discrete(actions))
+    observation: Space[Any]
+    if game.observation == "codes":
+        observation = MultiDiscrete(np.full((VIEW, VIEW), codes), dtype=np.uint8)
+    elif game.observation == "planes":
+        observation = Box(0, 1, (VIEW, VIEW, codes), np.uint8)
+    else:
+        observation = Box(0, 255, (VIEW, VIEW, 3), np.uint8)
+    return Spaces(game.agents, observation, Discrete(actions))
 
 
 class OrchardBatch(BatchedGame[GameT]):
@@ -79,7 +81,8 @@ class OrchardBatch(BatchedGame[GameT]):
     @property
     def places(self) -> Array:
         """Each player's row and column on the map, indexed [episode, seat, axis]."""
-        return np.stack(np.divmod(self.world.cells, self.layout.ground.shape[1]), axis=-1) - BORDER
+        rows, columns = np.divmod(self.world.cells, self.layout.ground.shape[1])
+        return np.stack([rows - BORDER, columns - BORDER], axis=-1)
 
     def picture(self, episode: int) -> Array:
         """Returns the codes of one episode's whole map, indexed [row, column], as a player that faces up sees them."""

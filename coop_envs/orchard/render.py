@@ -60,7 +60,7 @@ def _tiles(tile: int) -> Array:
                 ImageDraw.Draw(large).ellipse(
                     (0.22 * size, 0.22 * size, 0.78 * size, 0.78 * size), APPLE_COLOUR
                 )
-            tiles[in_orchard, code] = large.reduce(_OVERSAMPLING)
+            tiles[in_orchard, code] = np.asarray(large.reduce(_OVERSAMPLING))
     return tiles
 
 
