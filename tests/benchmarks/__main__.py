@@ -12,6 +12,7 @@ for name in (
     "lattice_pd",
     "group_pd",
     "dilemmas",
+    "orchard",
     "methods",
     "animals",
     "neural",

@@ -12,7 +12,6 @@ take random actions that were drawn beforehand, and return every observation. Co
 
 import json
 import os
-import subprocess
 import sys
 import time
 
@@ -86,23 +85,12 @@ def time_jaxmarl():
     }
 
 
-def measured(interpreter, side):
-    done = subprocess.run(
-        [interpreter, "-P", __file__, side],
-        capture_output=True,
-        text=True,
-        env={**os.environ, "JAX_PLATFORMS": "cpu"},
-    )
-    assert done.returncode == 0, done.stderr
-    return json.loads(done.stdout.splitlines()[-1])
-
-
 def coin_game_steps(scratch):
-    from tests.benchmarks.measure import row
+    from tests.benchmarks.measure import printed_json, row
 
-    ours = measured(sys.executable, "ours")
+    ours = printed_json(sys.executable, __file__, "ours")
     interpreter = os.environ.get("JAXMARL_PYTHON")
-    theirs = measured(interpreter, "jaxmarl") if interpreter else {}
+    theirs = printed_json(interpreter, __file__, "jaxmarl") if interpreter else {}
     for name, speed in (ours | theirs).items():
         row(name, f"{speed / 1e6:.2f} million steps per CPU second")
     name = f"Coin Game against JaxMARL's faster form, at {EPISODES:,} episodes"

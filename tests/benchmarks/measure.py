@@ -1,6 +1,8 @@
 """Timing, memory and the printed rows."""
 
 import contextlib
+import json
+import os
 import subprocess
 import time
 
@@ -46,6 +48,16 @@ def process(command):
 
 def command(*arguments):
     return process([*COOP, *arguments])
+
+
+def printed_json(interpreter, script, *arguments):
+    """Runs a script, with any JAX on the CPU, and returns the JSON in the last line that it prints."""
+    variables = {**os.environ, "JAX_PLATFORMS": "cpu"}
+    done = subprocess.run(
+        [interpreter, "-P", script, *arguments], capture_output=True, text=True, env=variables
+    )
+    assert done.returncode == 0, done.stderr
+    return json.loads(done.stdout.splitlines()[-1])
 
 
 def row(name, value, target="", met=None):
