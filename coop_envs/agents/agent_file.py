@@ -82,6 +82,6 @@ def _coding(path: Path, weights: dict[str, Any], notes: dict[str, str]) -> tuple
         _, observation_space, action_space = migrations.first_agent_spaces(path, weights, notes)
         return Inputs.of(observation_space), Outputs.of(action_space)
     try:
-        return Inputs(**json.loads(notes.pop("inputs"))), Outputs(**json.loads(notes.pop("outputs")))
-    except (KeyError, TypeError, ValueError):
+        return Inputs.from_json(json.loads(notes.pop("inputs"))), Outputs(**json.loads(notes.pop("outputs")))
+    except (AttributeError, KeyError, TypeError, ValueError):
         raise InputError("its metadata does not describe its inputs and outputs") from None

@@ -1,6 +1,6 @@
 """One step of each network's core, without a learning framework. Tensors have torch's names and layout."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 from typing import ClassVar
 
@@ -24,19 +24,21 @@ class Core:
     driving_layers: ClassVar[tuple[str, ...]] = ("input", "recurrent")
     """A unit is silenced by setting its rows to zero in these layers."""
 
-    def __init__(self, weights: Mapping[str, Array]) -> None:
-        layers = ("input", self.second_layer)
-        self._weights = [weights[f"{layer}.weight"] for layer in layers]
-        self._biases = [weights[f"{layer}.bias"] for layer in layers]
+    def __init__(self, weights: Mapping[str, Array], code_counts: Sequence[int] = ()) -> None:
+        self._biases = [weights["input.bias"], weights[f"{self.second_layer}.bias"]]
+        nothing = np.empty((len(self._biases[0]), 0), np.float32)
+        self._weights = [weights.get("input.weight", nothing), weights[f"{self.second_layer}.weight"]]
+        self._embeddings = (weights.get("input.embeddings", nothing), code_counts)
 
     @cached_property
-    def _separate_layers(self) -> list[Dense]:
-        return list(map(Dense, self._weights, self._biases))
+    def _separate_layers(self) -> tuple[Dense, Dense]:
+        first = Dense(self._weights[0], self._biases[0], *self._embeddings)
+        return first, Dense(self._weights[1], self._biases[1])
 
     @cached_property
     def _summed_layers(self) -> Dense:
         """One layer that takes the inputs and the units, and gives the sum of both layers' outputs."""
-        return Dense(np.hstack(self._weights), np.add(*self._biases))
+        return Dense(np.hstack(self._weights), np.add(*self._biases), *self._embeddings)
 
     def __call__(self, inputs: Array, state: State) -> tuple[Array, State]:
         """Returns the units' activity, indexed [seat, unit], and the next state."""

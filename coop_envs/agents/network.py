@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from coop_envs.agents.coding import Inputs, Outputs
+from coop_envs.agents.coding import Inputs, Outputs, masked
 from coop_envs.agents.layers import CORES, State
 from coop_envs.core.arrays import Array
 from coop_envs.core.errors import InputError, unknown
@@ -27,8 +27,9 @@ def weight_shapes(kind: str, inputs: Inputs, units: int, outputs: Outputs) -> di
         "value": (1, units),
     }
     return {
-        **{f"{layer}.weight": shape for layer, shape in layers.items()},
+        **{f"{layer}.weight": shape for layer, shape in layers.items() if all(shape)},
         **{f"{layer}.bias": shape[:1] for layer, shape in layers.items()},
+        **({"input.embeddings": (inputs.embeddings, core.gates * units)} if inputs.codes else {}),
         **({"log_std": (outputs.size,)} if outputs.continuous else {}),
     }
 
@@ -66,9 +67,11 @@ class Network(Player):
         self.kind = self.notes.get("network", "rnn")
         if self.kind not in CORES:
             raise unknown("network", self.kind, CORES)
+        if min(inputs.codes or [1]) < 1:
+            raise InputError("each of an agent's codes must have at least one value")
         self.units = int(np.size(weights.get("value.weight", ())))
         self.weights = self._checked(weights)
-        self._core = CORES[self.kind](self.weights)
+        self._core = CORES[self.kind](self.weights, inputs.codes or ())
         self._heads = Dense(
             np.vstack([self.weights["policy.weight"], self.weights["value.weight"]]),
             np.concatenate([self.weights["policy.bias"], self.weights["value.bias"]]),
@@ -146,9 +149,12 @@ class Network(Player):
         chosen = np.array([check_count("a unit to silence", unit, 0, self.units - 1) for unit in units], int)
         rows = (chosen + self.units * np.arange(self._core.gates)[:, None]).ravel()
         names = [f"{layer}.{role}" for layer in self._core.driving_layers for role in ("weight", "bias")]
-        changed = {name: self.weights[name].copy() for name in names}
+        changed = {name: self.weights[name].copy() for name in names if name in self.weights}
         for tensor in changed.values():
             tensor[rows] = 0
+        if self.inputs.codes and "input" in self._core.driving_layers:
+            changed["input.embeddings"] = self.weights["input.embeddings"].copy()
+            changed["input.embeddings"][:, rows] = 0
         return self.with_weights(changed)
 
     def first_state(self, count: int) -> State:
@@ -159,13 +165,16 @@ class Network(Player):
         """Computes one step for a row of `observations` per seat, from `first_state` or the last step's `state`."""
         inputs = self.inputs.encode(observations)
         wanted = (len(inputs), self.units)
-        if inputs.shape[1] != self.inputs.size or any(array.shape != wanted for array in state.values()):
-            raise InputError(f"this agent takes {self.inputs.size} inputs, and states of shape {wanted}")
+        width = self.inputs.entries + self.inputs.size
+        if inputs.shape[1] != width or any(array.shape != wanted for array in state.values()):
+            raise InputError(f"this agent takes {width} inputs, and states of shape {wanted}")
         activity, state = self._core(inputs, state)
         heads = self._heads(activity)
         outputs = heads[:, :-1]
         if self.outputs.continuous:
             outputs = np.hstack([outputs, np.broadcast_to(self.weights["log_std"], outputs.shape)])
+        elif self.inputs.has_mask:
+            outputs = masked(outputs, observations)
         return Computed(outputs, heads[:, -1], activity, state)
 
     def check_fits(self, game: GameSettings, observation_space: Any, action_space: Any) -> None:
@@ -175,11 +184,11 @@ class Network(Player):
         played = ", ".join(f"{name}={getattr(game, name)!s}" for name in noted)
         if trained != played:
             raise InputError(f"this agent was trained with {trained}, and cannot play with {played}")
-        inputs = Inputs.of(observation_space)
-        same_inputs = (inputs.size, inputs.one_hot) == (self.inputs.size, self.inputs.one_hot)
+        same_inputs = Inputs.of(observation_space).unscaled() == self.inputs.unscaled()
         if not same_inputs or Outputs.of(action_space) != self.outputs:
+            width = self.inputs.entries + self.inputs.size
             raise InputError(
-                f"this agent has {self.inputs.size} inputs and {self.outputs.size} outputs, which do not fit the "
+                f"this agent has {width} inputs and {self.outputs.size} outputs, which do not fit the "
                 f"spaces {observation_space} and {action_space}"
             )
 
@@ -196,5 +205,9 @@ class Network(Player):
     def activity(self, memory: Computed) -> Array:
         return memory.activity
 
-    def values(self, memory: Computed) -> Array:
+    def values(self, memory: Computed) -> Array | None:
+        if (
+            self.notes.get("critic") == "central"
+        ):  # its head only corrects that critic, which it no longer has
+            return None
         return memory.values / float(self.notes.get("reward_scale", 1))

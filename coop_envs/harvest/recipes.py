@@ -3,6 +3,24 @@
 from typing import Any
 
 RECIPES: dict[str, dict[str, Any]] = {
-    "team": {"share_parameters": True, "reward_sharing": 6 / 7},
-    "selfish": {"reward_sharing": 0.0},
+    "team": {
+        "team_reward": True,
+        "network": "mlp",
+        "share_parameters": True,
+        "critic": "central",
+        "iterations": 300,
+        "fragment_length": 50,
+        "train_batch_size": 6400,
+        "minibatch_size": 2048,
+        "num_epochs": 1,
+        "lr": 0.003,
+        "lr_hold": 0,
+        "lr_decay": 300,
+        "lr_floor": 0.05,
+        "gamma": 0.997,
+        "reward_scale": 0.1,
+        "entropy_coeff": 0.02,
+        "entropy_floor": 0.15,
+    },
+    "selfish": {"team_reward": False},
 }

@@ -45,37 +45,39 @@ class Matrix(NamedTuple):
 
 
 @inlined
-def _at(matrix: Matrix, row: int, column: int) -> Pointer:
+def element(matrix: Matrix, row: int, column: int) -> Pointer:
     return moved(matrix.first, row * matrix.stride + column)
 
 
 @inlined
 def _from(matrix: Matrix, row: int, column: int) -> Matrix:
     """Returns the part of the matrix that starts at this row and column."""
-    return Matrix(_at(matrix, row, column), matrix.stride)
+    return Matrix(element(matrix, row, column), matrix.stride)
 
 
 @inlined
-def _mask(left: Matrix, row: int, index: int, depth: int) -> np.uint64:
+def nonzero_mask(left: Matrix, row: int, index: int, depth: int) -> np.uint64:
     """Returns bits that say which numbers in a row's `index`-th group of `MASK_BITS` are not zero, up to `depth`."""
     beyond = max((index + 1) * MASK_BITS - depth, 0)
     if beyond >= MASK_BITS:
         return np.uint64(0)
-    return np.uint64(nonzero_bits(_at(left, row, index * MASK_BITS)) & (~np.uint64(0) >> np.uint64(beyond)))
+    return np.uint64(
+        nonzero_bits(element(left, row, index * MASK_BITS)) & (~np.uint64(0) >> np.uint64(beyond))
+    )
 
 
 @inlined
 def _one_row(out: Matrix, start: Matrix, left: Matrix, right: Matrix, columns: int, depth: int) -> None:
     """Computes the first row of `out = start + left @ right` over `depth` inner indices, and skips zeros of `left`."""
     for column in range(0, columns, _TILE):
-        total = load(_at(start, 0, column), _TILE)
+        total = load(element(start, 0, column), _TILE)
         for index in range(_MASKS):
-            bits = _mask(left, 0, index, depth)
+            bits = nonzero_mask(left, 0, index, depth)
             while bits:
                 inner = index * MASK_BITS + lowest_bit(bits)
                 bits &= bits - _ONE
-                total = add_scaled(total, left.first[inner], load(_at(right, inner, column), _TILE))
-        store(_at(out, 0, column), total, columns - column)
+                total = add_scaled(total, left.first[inner], load(element(right, inner, column), _TILE))
+        store(element(out, 0, column), total, columns - column)
 
 
 def _four_rows(width: int) -> Callable[..., None]:
@@ -84,24 +86,24 @@ def _four_rows(width: int) -> Callable[..., None]:
     @inlined
     def tiles(out: Matrix, start: Matrix, left: Matrix, right: Matrix, columns: int, masks: Array) -> None:
         for column in range(0, columns, width):
-            first = load(_at(start, 0, column), width)
-            second = load(_at(start, 1, column), width)
-            third = load(_at(start, 2, column), width)
-            fourth = load(_at(start, 3, column), width)
+            first = load(element(start, 0, column), width)
+            second = load(element(start, 1, column), width)
+            third = load(element(start, 2, column), width)
+            fourth = load(element(start, 3, column), width)
             for index in range(_MASKS):
                 bits = masks[index]
                 while bits:
                     inner = index * MASK_BITS + lowest_bit(bits)
                     bits &= bits - _ONE
-                    shared = load(_at(right, inner, column), width)
-                    first = add_scaled(first, _at(left, 0, inner)[0], shared)
-                    second = add_scaled(second, _at(left, 1, inner)[0], shared)
-                    third = add_scaled(third, _at(left, 2, inner)[0], shared)
-                    fourth = add_scaled(fourth, _at(left, 3, inner)[0], shared)
-            store(_at(out, 0, column), first, columns - column)
-            store(_at(out, 1, column), second, columns - column)
-            store(_at(out, 2, column), third, columns - column)
-            store(_at(out, 3, column), fourth, columns - column)
+                    shared = load(element(right, inner, column), width)
+                    first = add_scaled(first, element(left, 0, inner)[0], shared)
+                    second = add_scaled(second, element(left, 1, inner)[0], shared)
+                    third = add_scaled(third, element(left, 2, inner)[0], shared)
+                    fourth = add_scaled(fourth, element(left, 3, inner)[0], shared)
+            store(element(out, 0, column), first, columns - column)
+            store(element(out, 1, column), second, columns - column)
+            store(element(out, 2, column), third, columns - column)
+            store(element(out, 3, column), fourth, columns - column)
 
     return tiles
 
@@ -121,7 +123,7 @@ def _are_better_together(left: Matrix, columns: int, depth: int, masks: Array) -
     for index in range(_MASKS):
         masks[index] = 0
         for row in range(4):
-            bits = _mask(left, row, index, depth)
+            bits = nonzero_mask(left, row, index, depth)
             apart += count_bits(bits)
             masks[index] |= bits
         together += count_bits(masks[index])
@@ -135,7 +137,7 @@ def multiply(
 ) -> None:
     """Computes `out = start + left @ right`, where `out` has these rows and columns."""
     masks = np.empty(_MASKS, np.uint64)
-    for inner in range(0, inner_size, _DEPTH):
+    for inner in range(0, max(inner_size, 1), _DEPTH):  # without any inner index, it copies `start`
         depth = min(inner_size - inner, _DEPTH)
         panel = _from(right, inner, 0)
         so_far = out if inner else start
@@ -160,10 +162,12 @@ def transpose(out: Matrix, source: Matrix, rows: int, columns: int) -> None:
     if min(rows, columns) < LANES:
         for row in range(rows):
             for column in range(columns):
-                _at(out, row, column)[0] = _at(source, column, row)[0]
+                element(out, row, column)[0] = element(source, column, row)[0]
         return
     for next_column in range(0, columns, LANES):
         column = min(next_column, columns - LANES)  # the last block overlaps the one before
         for next_row in range(0, rows, LANES):
             row = min(next_row, rows - LANES)
-            transpose_block(_at(out, row, column), out.stride, _at(source, column, row), source.stride)
+            transpose_block(
+                element(out, row, column), out.stride, element(source, column, row), source.stride
+            )

@@ -7,6 +7,7 @@ FLOORS = {"lr_floor": "lr", "entropy_floor": "entropy_coeff", "alignment_floor":
 SWITCHES = {
     "focal": ("scenario",),
     "pool_partner_share": ("pool_partners",),
+    "staggered_groups": ("fragment_length",),
     "kl_target": ("kl_coeff",),
     "entropy_floor": ("entropy_coeff",),
     "curiosity_fade": ("curiosity_weight",),

@@ -1,21 +1,9 @@
-"""Methods that promote cooperation, as functions of arrays indexed [episode, step, seat].
-
-PPO calls ours through the same two hooks as a user's `reward_fn` and `advantage_fn`.
-"""
-
-from collections.abc import Callable
-from functools import partial
-from typing import Any
+"""Methods that promote cooperation: as functions of whole episodes, and as the `Method`s that PPO calls."""
 
 import numpy as np
 
-from coop_envs import user_code
 from coop_envs.core.arrays import Array
-from coop_envs.core.errors import InputError
-from coop_envs.game import checks
-from coop_envs.learning.settings import PPOTraining
-
-Hook = Callable[[Array], Array]
+from coop_envs.learning.method import Batch, Method, running_sums
 
 
 def share_rewards(rewards: Array, weight: float) -> Array:
@@ -47,13 +35,17 @@ def inequity_aversion(rewards: Array, envy: float, guilt: float, smoothing: floa
     Returns:
         The rewards to learn from, in the same shape.
     """
-    smoothed = _smoothed(rewards, smoothing)
-    seats = rewards.shape[-1]
-    cost = np.zeros(rewards.shape)
+    return np.asarray(rewards - _inequity(running_sums(rewards, smoothing), envy, guilt))
+
+
+def _inequity(smoothed: Array, envy: float, guilt: float) -> Array:
+    """Returns each seat's cost of being behind and ahead of the others in these smoothed rewards."""
+    seats = smoothed.shape[-1]
+    cost = np.zeros(smoothed.shape)
     for other in range(seats):
         lead = smoothed[..., other, None] - smoothed
         cost += np.where(lead > 0, envy * lead, -guilt * lead)
-    return np.asarray(rewards - cost / (seats - 1))
+    return np.asarray(cost / (seats - 1))
 
 
 def social_value_orientation(
@@ -76,12 +68,17 @@ def social_value_orientation(
     """
     if origin is None:
         origin = float(np.min(rewards, initial=0))
-    gains = _smoothed(np.subtract(rewards, origin), smoothing)
+    gains = running_sums(np.subtract(rewards, origin), smoothing)
+    return np.asarray(rewards - weight * _distance_from(angle, gains))
+
+
+def _distance_from(angle: float, gains: Array) -> Array:
+    """Returns the radians between this angle in degrees and that of (own gains, the mean of the others')."""
     others_gains = _mean_of_others(gains)
     turn = np.arctan2(others_gains, gains) - np.radians(angle)
     distance = np.abs((turn + np.pi) % (2 * np.pi) - np.pi)
     nothing_to_share = (gains == 0) & (others_gains == 0)
-    return np.asarray(rewards - weight * np.where(nothing_to_share, 0, distance))
+    return np.where(nothing_to_share, 0, distance)
 
 
 def align_advantages(advantages: Array, weight: float, discount: float = 0.9) -> Array:
@@ -98,47 +95,16 @@ def align_advantages(advantages: Array, weight: float, discount: float = 0.9) ->
     Returns:
         The advantages to follow, in the same shape.
     """
-    past = np.zeros(advantages.shape)
-    past[:, 1:] = discount * _smoothed(advantages[:, :-1], discount)
-    return np.asarray(advantages + weight * past * _mean_of_others(advantages))
+    return _aligned(advantages, running_sums(advantages, discount), weight)
+
+
+def _aligned(advantages: Array, sums: Array, weight: float) -> Array:
+    """Adds the alignment term, given the discounted sums of each seat's advantages up to and with each step."""
+    return np.asarray(advantages + weight * (sums - advantages) * _mean_of_others(advantages))
 
 
 def _mean_of_others(values: Array) -> Array:
     return np.asarray((values.sum(axis=-1, keepdims=True) - values) / (values.shape[-1] - 1))
-
-
-def _smoothed(values: Array, decay: float) -> Array:
-    """Returns running sums along the steps of an array [episode, step, seat], which shrink by `decay` at each step."""
-    smoothed = np.array(values, float)
-    for step in range(1, smoothed.shape[1] if decay else 0):
-        smoothed[:, step] += decay * smoothed[:, step - 1]
-    return smoothed
-
-
-def reward_hook(training: PPOTraining, lowest_reward: float = 0) -> Hook | None:
-    """Returns the function from the game's rewards to those that are learned from, or None if they are the same.
-
-    `lowest_reward` is that of random play. It keeps the origin of the social value orientation steady once the agents
-    have learned to avoid that reward.
-    """
-    hooks: dict[str, Any] = {}
-    if training.reward_sharing:
-        hooks["reward_sharing"] = partial(share_rewards, weight=training.reward_sharing)
-    if training.envy or training.guilt:
-        envy, guilt, smoothing = training.envy, training.guilt, training.reward_smoothing
-        hooks["envy"] = partial(inequity_aversion, envy=envy, guilt=guilt, smoothing=smoothing)
-    if training.svo_weight:
-        hooks["svo_weight"] = partial(_oriented, training, lowest_reward)
-    return _together(hooks | {"reward_fn": training.reward_fn})
-
-
-def _oriented(training: PPOTraining, lowest_reward: float, rewards: Array) -> Array:
-    """Applies social value orientation as the run's settings ask. By default, the lowest reward is the origin."""
-    origin = training.svo_origin
-    if origin is None:
-        origin = min(0, lowest_reward, rewards.min())
-    smoothing = training.reward_smoothing
-    return social_value_orientation(rewards, training.svo_angle, training.svo_weight, smoothing, origin)
 
 
 def towards_floor(value: float, floor: float, decayed: float) -> float:
@@ -146,35 +112,71 @@ def towards_floor(value: float, floor: float, decayed: float) -> float:
     return value * (1 - decayed * (1 - floor))
 
 
-def advantage_hook(training: PPOTraining, decayed: float = 0) -> Hook | None:
-    """Returns the function from PPO's advantages to those that it follows, or None if they are the same.
+class TeamReward(Method):
+    """Every agent learns from the mean reward of all seats."""
 
-    `decayed` is the share of the decay schedule that has passed.
+    def rewards(self, batch: Batch) -> Array:
+        return np.broadcast_to(batch.rewards.mean(axis=-1, keepdims=True), batch.rewards.shape)
+
+
+class RewardSharing(Method):
+    """`share_rewards` as a method."""
+
+    reward_sharing: float
+
+    def rewards(self, batch: Batch) -> Array:
+        return share_rewards(batch.rewards, self.reward_sharing)
+
+
+class InequityAversion(Method):
+    """`inequity_aversion` as a method."""
+
+    envy: float
+    guilt: float
+    reward_smoothing: float
+
+    def rewards(self, batch: Batch) -> Array:
+        smoothed = self.running_sums(batch, batch.rewards, self.reward_smoothing)
+        return batch.rewards - _inequity(smoothed, self.envy, self.guilt)
+
+
+class SocialValueOrientation(Method):
+    """`social_value_orientation` as a method.
+
+    The lowest reward of random play keeps the default origin steady once the agents have learned to avoid that reward.
     """
-    hooks: dict[str, Any] = {}
-    if training.alignment_weight:
-        weight = towards_floor(training.alignment_weight, training.alignment_floor, decayed)
-        discount = training.alignment_discount
-        hooks["alignment_weight"] = partial(align_advantages, weight=weight, discount=discount)
-    return _together(hooks | {"advantage_fn": training.advantage_fn})
+
+    svo_weight: float
+    svo_angle: float
+    svo_origin: float | None
+    reward_smoothing: float
+    lowest_reward = 0.0
+
+    def rewards(self, batch: Batch) -> Array:
+        origin = self.svo_origin
+        if origin is None:
+            origin = min(0, self.lowest_reward, batch.rewards.min())
+        gains = self.running_sums(batch, batch.rewards - origin, self.reward_smoothing)
+        return batch.rewards - self.svo_weight * _distance_from(self.svo_angle, gains)
 
 
-def _together(hooks: dict[str, Any]) -> Hook | None:
-    """Returns one function that applies all the hooks, each a function or `FILE.py:NAME`, or None if all are None."""
-    functions = {}
-    for name, hook in hooks.items():
-        if hook is not None:
-            functions[name] = user_code.load(hook) if isinstance(hook, str) else hook
-            if not callable(functions[name]):
-                raise InputError(f"{name} must be a function, not {type(functions[name]).__name__}")
-    return partial(_apply, functions) if functions else None
+class AdvantageAlignment(Method):
+    """`align_advantages` as a method, with a weight that decays to its floor."""
+
+    alignment_weight: float
+    alignment_discount: float
+    alignment_floor: float
+
+    def advantages(self, batch: Batch, advantages: Array) -> Array:
+        weight = towards_floor(self.alignment_weight, self.alignment_floor, batch.decayed)
+        return _aligned(advantages, self.running_sums(batch, advantages, self.alignment_discount), weight)
 
 
-def _apply(hooks: dict[str, Hook], values: Array) -> Array:
-    """Calls each hook on the same values, checks its result, and adds up the changes that the hooks make."""
-    none_ended = np.zeros(len(values), bool)
-    first, *more = (
-        checks.numbers(f"{name} gave values", hook(values.copy()), values.shape, none_ended).astype(float)
-        for name, hook in hooks.items()
-    )
-    return np.asarray(first + sum(changed - values for changed in more))
+BUILT_IN: dict[tuple[str, ...], type[Method]] = {
+    ("team_reward",): TeamReward,
+    ("reward_sharing",): RewardSharing,
+    ("envy", "guilt"): InequityAversion,
+    ("svo_weight",): SocialValueOrientation,
+    ("alignment_weight",): AdvantageAlignment,
+}
+"""Our methods, by the settings that turn each on."""

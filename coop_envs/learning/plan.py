@@ -14,6 +14,7 @@ from coop_envs.core.resources import check_memory
 from coop_envs.game.batched_game import Spaces
 from coop_envs.game.players import Player
 from coop_envs.game.seating import balanced_draws, checked_focal, seating_with_partners
+from coop_envs.game.spaces import observation_bytes
 from coop_envs.game.teams import with_teammates
 from coop_envs.learning.settings import POOL, Networks, PPOTraining
 from coop_envs.tasks.scenario import Scenario, find_scenario
@@ -21,6 +22,8 @@ from coop_envs.tasks.task import Task
 from coop_envs.tasks.variants import background_changes, variant_of
 
 MAX_AGENTS = 512
+MAX_EMBEDDINGS = 2**24
+"""Up to this number, float32 can hold the index of an embedding."""
 ScenarioChoice = tuple[str, dict[str, Any], bool]
 """The arguments of `chosen_scenario`. They are plain values, which a checkpoint can hold."""
 
@@ -52,9 +55,16 @@ class Plan:
         return self.task.rules.checked_spaces(self.game)
 
     @cached_property
+    def state_space(self) -> Any:
+        """The space of the global state that central critics read, or None if the run has none."""
+        return self.task.rules.state_space(self.game) if self.networks.critic == "central" else None
+
+    @cached_property
     def learning_seats(self) -> list[int]:
-        if self.training.scenario is None:
+        if self.scenario is None:
             return list(range(self.spaces.seats))
+        if self.training.focal is None:
+            return self.scenario.focal_seats(self.spaces.seats)
         return checked_focal(self.training.focal, self.spaces.seats)
 
     @property
@@ -74,22 +84,37 @@ class Plan:
         return [f"agent_{index}" for index in range(self.pairs * self.agents_per_pair)]
 
     @property
+    def steps(self) -> int:
+        """The most steps that an episode plays in one iteration."""
+        return int(min(self.training.fragment_length or self.game.max_cycles, self.game.max_cycles))
+
+    @property
     def episodes(self) -> int:
         """The episodes of each pair in an iteration, if none ends early."""
-        return int(self.training.train_batch_size // self.game.max_cycles)
+        return self.training.train_batch_size // self.steps
+
+    @property
+    def groups(self) -> int:
+        """Into how many staggered groups the episodes fall, if they play fragments."""
+        return min(self.training.staggered_groups, self.episodes)
 
     @property
     def memory(self) -> int:
         """An estimate of the bytes that the batches and the networks take in training."""
         units = self.networks.hidden_size
-        width = units + sum(self._network_ends)
-        moves = self.training.train_batch_size * len(self.learning_seats)
-        return self.pairs * (16 * moves * width + 60 * units * width * self.agents_per_pair)
-
-    @property
-    def _network_ends(self) -> tuple[int, int]:
-        """The number of a network's inputs and of its outputs."""
-        return Inputs.of(self.spaces.observation).size, Outputs.of(self.spaces.action).size
+        inputs = Inputs.of(self.spaces.observation)
+        width = units + Outputs.of(self.spaces.action).size
+        # Observations are copied as they are gathered, cut into sequences and laid side by side.
+        seen = 4 * observation_bytes(self.spaces.observation) + 4 * inputs.size
+        move_bytes = len(self.learning_seats) * (16 * width + seen)
+        weights = units * (width + inputs.size + inputs.embeddings)
+        if self.state_space:
+            state = Inputs.of(self.state_space)
+            move_bytes += 4 * observation_bytes(self.state_space) + 4 * state.size
+            weights += units * (units + state.size + state.embeddings)
+        return self.pairs * (
+            self.training.train_batch_size * move_bytes + 60 * weights * self.agents_per_pair
+        )
 
     def seat_of(self, agent: int) -> int:
         """Returns an agent's seat, or the first of its seats if it plays in several."""
@@ -179,6 +204,7 @@ class Plan:
         self._check_scenario()
         self._check_pool()
         self._check_methods()
+        self._check_sampling()
         self._check_stages()
         self._check_sizes()
 
@@ -217,14 +243,28 @@ class Plan:
     def _check_methods(self) -> None:
         training = self.training
         among_learners = ("alignment_weight", "past_self_share")
-        social = ("reward_sharing", "envy", "guilt", "svo_weight", *among_learners)
+        social = ("team_reward", "reward_sharing", "envy", "guilt", "svo_weight", *among_learners)
         used = [name for name in social if getattr(training, name)]
         if used and self.spaces.seats == 1:
             raise InputError(f"{used[0]} has no effect in a game of one seat")
+        if training.team_reward and (also := [name for name in used[1:] if name not in among_learners]):
+            raise InputError(f"{also[0]} would be added to the team reward: set team_reward=false")
         if training.scenario and (alone := [name for name in used if name in among_learners]):
             raise InputError(f"{alone[0]} needs learners in every seat: set scenario=none")
         if training.past_self_share and training.pool_partner_share == 1 and training.pool_from:
             raise InputError("past_self_share has no effect when every episode is with pool_partners")
+
+    def _check_sampling(self) -> None:
+        """Refuses fragments and central critics where the run's other settings would leave them out."""
+        training = self.training
+        central = self.networks.critic == "central"
+        if training.runner == "stock" and (central or training.fragment_length):
+            raise InputError("runner=stock needs critic=local and fragment_length=none")
+        for name in ("num_env_runners", "past_self_share") if training.fragment_length else ():
+            if getattr(training, name):
+                raise InputError(f"{name} needs whole episodes: set fragment_length=none")
+        if central and training.past_self_share and (training.alignment_weight or training.advantage_fn):
+            raise InputError("past selves have no central critic, and so no advantages: set critic=local")
 
     def _check_stages(self) -> None:
         if not self.training.stages:
@@ -245,13 +285,23 @@ class Plan:
             raise InputError(
                 f"this run has {networks:,} networks, and the limit is {MAX_AGENTS}. Set share_parameters=true"
             )
-        inputs, outputs = self._network_ends
+        inputs = Inputs.of(self.spaces.observation)
+        outputs = Outputs.of(self.spaces.action).size
         check_memory(
             f"train_batch_size={training.train_batch_size} for {self.pairs} pairs "
-            f"of networks with {inputs:,} inputs and {outputs:,} outputs",
+            f"of networks with {inputs.size + inputs.entries:,} inputs and {outputs:,} outputs",
             self.memory,
         )
-        if training.train_batch_size % cycles:
+        if inputs.embeddings > MAX_EMBEDDINGS:
+            raise InputError(
+                f"the observations have {inputs.embeddings:,} codes, and the limit is {MAX_EMBEDDINGS:,}"
+            )
+        if training.train_batch_size % (training.fragment_length or 1):
+            raise InputError(
+                f"train_batch_size={training.train_batch_size} must be a multiple of "
+                f"fragment_length={training.fragment_length}"
+            )
+        if training.train_batch_size % cycles and not training.fragment_length:
             raise InputError(
                 f"train_batch_size={training.train_batch_size} must be a multiple of max_cycles={cycles}, "
                 f"such as {(self.episodes + 1) * cycles}, because batches hold whole episodes"

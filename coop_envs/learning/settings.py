@@ -42,6 +42,8 @@ OFF = Added(before=0.0)
 
 
 def _as_seats(value: Any) -> Any:
+    if is_none(value):
+        return None
     if isinstance(value, str):
         return split_list(value)
     return (value,) if isinstance(value, int | float) else value
@@ -57,6 +59,11 @@ class Networks(Settings):
     share_parameters: Annotated[bool, Added(before=False)] = Field(
         False, description="Whether all seats share one network"
     )
+    critic: Annotated[Literal["local", "central"], Added(before="local")] = Field(
+        "local",
+        description="Whether values come from an agent's own observations alone (IPPO), or also from the game's "
+        "global state (MAPPO)",
+    )
 
 
 class PPOTraining(TrainingSettings):
@@ -67,8 +74,8 @@ class PPOTraining(TrainingSettings):
     scenario: Annotated[str | None, Added(before=None)] = Field(
         None, description="Scenario in whose focal seats the agents train; none trains in every seat"
     )
-    focal: Annotated[tuple[int, ...], BeforeValidator(_as_seats), Added(before=(0,))] = Field(
-        (0,), description="The learners' seats in the scenario"
+    focal: Annotated[tuple[int, ...] | None, BeforeValidator(_as_seats), Added(before=(0,))] = Field(
+        None, description="The learners' seats in the scenario; none takes the scenario's own focal seats"
     )
     clone_partners: Annotated[bool, Added(before=True)] = Field(
         False,
@@ -96,7 +103,17 @@ class PPOTraining(TrainingSettings):
         description="Whether the next stage starts from the iteration with an early stage's best return",
     )
     train_batch_size: Steps = Field(
-        4800, description="Steps per pair and iteration, played as whole episodes"
+        4800, description="Steps per pair and iteration, played as whole episodes or as fragments"
+    )
+    fragment_length: Annotated[Steps | None, Added(before=None)] = Field(
+        None,
+        description="Steps that each episode plays in an iteration, to go on in the next; none plays whole episodes",
+    )
+    staggered_groups: Annotated[int, Added(before=4)] = Field(
+        4,
+        ge=1,
+        le=1024,
+        description="Groups of episodes that start at different times, when they play fragments",
     )
     count_unplayed_steps: Annotated[bool, Added(before=True)] = Field(
         False,
@@ -157,6 +174,9 @@ class PPOTraining(TrainingSettings):
     )
     curiosity_lr: float = Field(1e-3, gt=0, description="Learning rate of the curiosity modules")
     curiosity_batch_size: Steps = Field(1600, description="Steps per update of a curiosity module")
+    team_reward: Annotated[bool, Added(before=False)] = Field(
+        False, description="Whether every agent learns from the mean reward of all seats"
+    )
     reward_sharing: Annotated[Fraction, OFF] = Field(
         0.0, description="Share of an agent's reward that is replaced by the other seats' mean reward"
     )

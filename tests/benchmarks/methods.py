@@ -1,10 +1,13 @@
 """What the methods that promote cooperation cost."""
 
+from functools import partial
+
 import numpy as np
 
 from coop_envs.core.files import read_json
-from coop_envs.learning.methods import reward_hook
+from coop_envs.learning.method import Batch
 from coop_envs.learning.plan import Plan
+from coop_envs.learning.run_methods import RunMethods
 from coop_envs.running.recipes import resolve
 from tests.benchmarks.measure import command, row, seconds
 from tests.benchmarks.nose_poke import iteration_seconds
@@ -19,8 +22,8 @@ def social_rewards(scratch):
         for settings in SOCIAL_REWARDS:
             plan = Plan(*resolve(task, settings))
             rewards = np.random.default_rng(0).normal(size=(plan.game.max_cycles, plan.episodes, 2))
-            hook = reward_hook(plan.training)
-            costs.append(np.median([seconds(lambda: hook(rewards.swapaxes(0, 1))) for _ in range(25)]))  # noqa: B023
+            hook = partial(RunMethods(plan.training).rewards, Batch.of(rewards.swapaxes(0, 1)))
+            costs.append(np.median([seconds(hook) for _ in range(25)]))
         share = max(costs) / iteration_seconds(f"coop_training.task_config({task!r}, curiosity_weight=0), 15")
         row(f"The dearest social reward in {task}", f"{share:.1%} of an iteration", "5%", share <= 0.05)
 

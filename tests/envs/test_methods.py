@@ -12,7 +12,8 @@ from coop_envs import (
     social_value_orientation,
 )
 from coop_envs.agents.policies import make_player
-from coop_envs.learning.methods import advantage_hook, reward_hook
+from coop_envs.learning.method import Batch
+from coop_envs.learning.run_methods import RunMethods
 from coop_envs.running.recipes import resolve
 from coop_envs.scoring.league import equality, teams, visit
 from coop_envs.tasks.registry import find_task
@@ -22,6 +23,16 @@ from tests.own_tasks import COUNTDOWN
 
 def episode(*steps):
     return np.array([steps], float)
+
+
+def reward_hook(training):
+    return lambda rewards: RunMethods(training).rewards(Batch.of(rewards))
+
+
+def advantage_hook(training, decayed=0):
+    return lambda values: RunMethods(training).advantages(
+        Batch(values, np.zeros(len(values)), 0, decayed), values
+    )
 
 
 def hook(**settings):
@@ -77,6 +88,7 @@ def played(request):
     """A built-in task, and the rewards of random play in it, indexed [episode, step, seat]."""
     task = find_task(request.param)
     small = {"lattice-pd": {"size": 3}, "group-pd": {"agents": 4, "group_size": 4}}
+    small["cleanup"] = {"easy_starts": 1}  # or no apple would grow
     game = task.settings(max_cycles=100, **small.get(task.name, {}))
     return task, play(task, ["random"], 50, game=game).rewards.swapaxes(0, 1)
 
@@ -84,7 +96,12 @@ def played(request):
 def change_by(task, rewards, **settings):
     """What a social reward adds to the game's rewards."""
     values = {"reward_smoothing": 0, **settings}
-    return reward_hook(resolve(task, values, next(iter(task.recipes))).training)(rewards) - rewards
+    return (
+        reward_hook(resolve(task, {"team_reward": False, **values}, next(iter(task.recipes))).training)(
+            rewards
+        )
+        - rewards
+    )
 
 
 @pytest.mark.parametrize("method", [{"svo_weight": 1}, {"envy": 1, "guilt": 1}])
@@ -120,7 +137,7 @@ def test_nothing_carries_over_from_one_episode_to_the_next():
 def test_the_changes_of_several_social_rewards_add_up():
     both = hook(reward_sharing=0.25, reward_fn=lambda rewards: rewards + 10)
     assert both(episode((4, 2, 0))).tolist() == [[[13.25, 12, 10.75]]]
-    assert hook() is None
+    assert not RunMethods(resolve(COUNTDOWN, {}).training).change_rewards
 
 
 @pytest.mark.parametrize("function", [lambda r: r[..., 0], lambda r: r * np.nan, lambda r: None])
@@ -170,3 +187,28 @@ def test_the_pretrained_aligned_agents_cooperate_with_a_stranger_and_resist_a_de
     assert per_step(f"{first}/agent_0", f"{second}/agent_0") >= together
     assert per_step(f"{first}/agent_0", "defector") >= beside_defector
     assert per_step(f"{first.replace('aligned', 'team')}/agent_0", "defector") < beside_defector - 0.1
+
+
+def test_the_team_reward_is_the_mean_of_any_number_of_seats():
+    assert hook(team_reward=True)(episode((6, 0, 0), (1, 1, 4))).tolist() == [[[2, 2, 2], [2, 2, 2]]]
+    with pytest.raises(InputError, match="envy would be added to the team reward"):
+        resolve("harvest", {"envy": 1})
+
+
+@pytest.mark.parametrize("settings", [{"envy": 2, "guilt": 1}, {"svo_weight": 1}, {"alignment_weight": 0.5}])
+def test_a_method_gives_fragments_what_it_gives_their_whole_episodes_also_after_resuming(settings):
+    training = resolve(COUNTDOWN, settings).training
+    values = np.random.default_rng(0).random((2, 12, 3))
+
+    def changed(methods, values, first_step):
+        batch = Batch(values, np.full(2, first_step))
+        return methods.rewards(batch) + methods.advantages(batch, values)
+
+    pieces, state = [], {}
+    for first in (0, 4, 8, 0):
+        methods = RunMethods(training)
+        methods.set_state(state)
+        pieces.append(changed(methods, values[:, first : first + 4], first))
+        state = methods.get_state()
+    np.testing.assert_allclose(np.hstack(pieces[:3]), changed(RunMethods(training), values, 0))
+    np.testing.assert_equal(pieces[3], pieces[0])

@@ -9,7 +9,7 @@ from typing import Any
 from coop_envs import user_code
 from coop_envs.core.errors import InputError
 from coop_envs.core.settings import check_count
-from coop_envs.learning.methods import advantage_hook, reward_hook
+from coop_envs.learning.run_methods import RunMethods
 from coop_envs.running.recipes import TaskSettings, check_effects, resolve
 from coop_envs.running.run import python_code
 from coop_envs.tasks.task import Task
@@ -76,8 +76,7 @@ def make_methods(
             elif name in given:
                 check_effects(task, given[name], [(method.recipe, method.resolved)])
                 # Loaded now, so that a fault in these functions shows before other methods have trained.
-                reward_hook(method.resolved.training)
-                advantage_hook(method.resolved.training)
+                RunMethods(method.resolved.training)
         except InputError as error:
             raise InputError(f"method {name}: {error}") from None
         _check_differs(task, method, methods)

@@ -76,7 +76,7 @@ def first_versions(stored: dict[str, Any]) -> dict[str, str]:
 def add_shared_seats(players: Iterable[Player], settings: Mapping[str, Any]) -> None:
     """Notes on each network that a run's focal seats shared which seats those were, as release 0.2.0 did not."""
     for player in players:
-        if settings.get("scenario") and player.notes.get("shared") == "true":
+        if settings.get("scenario") and settings.get("focal") and player.notes.get("shared") == "true":
             player.notes = {"seats": as_typed(settings["focal"]), **player.notes}
 
 

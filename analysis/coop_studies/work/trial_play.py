@@ -11,8 +11,9 @@ import numpy as np
 import coop_envs
 from coop_envs.core.files import read_json
 from coop_envs.game.players import Random
-from coop_envs.learning.methods import advantage_hook, reward_hook
+from coop_envs.learning.method import Batch
 from coop_envs.learning.plan import Plan
+from coop_envs.learning.run_methods import RunMethods
 from coop_envs.running.run import READS, Run
 from coop_envs.running.run_code import code_left_as_it_was, users_code
 from coop_envs.scoring.rollout import play_seated
@@ -56,6 +57,8 @@ def _numbers(run: Run) -> list[float]:
         seating = rng.integers(len(players), size=(EPISODES, plan.spaces.seats))
         rollout = play_seated(run.task, plan.game, players, seating, rng)
         rewards = rollout.rewards.swapaxes(0, 1)
-        hooks = filter(None, [reward_hook(plan.training), advantage_hook(plan.training)])
-        arrays = [rewards, rollout.actions, *(hook(rewards) for hook in hooks)]
+        methods, batch = RunMethods(plan.training), Batch.of(rewards)
+        arrays = [rewards, rollout.actions]
+        arrays += [methods.rewards(batch)] if methods.change_rewards else []
+        arrays += [methods.advantages(batch, rewards)] if methods.change_advantages else []
     return [float(np.mean(array * rng.random(array.shape))) for array in arrays]

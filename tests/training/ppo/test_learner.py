@@ -36,7 +36,8 @@ def parts(recipe="fast", **settings):
 
 
 def order(runner):
-    return SamplingRequest(runner.config.plan().game_in("independent"), np.tile([0, 1], (4, 1)))
+    plan = runner.config.plan()
+    return SamplingRequest(plan.game_in("independent"), np.tile([0, 1], (4, 1)), plan.steps)
 
 
 def sample(runner, seed=0):
@@ -167,7 +168,9 @@ def test_the_loss_is_rllib_s_plus_the_unsquared_penalty(recipe):
 def test_the_paper_s_recipe_takes_every_step_thirty_times_in_shuffled_runs_of_128():
     _, learner, runner = parts("paper", max_cycles=200, train_batch_size=800, minibatch_size=128)
     mask = prepared(learner, "agent_0", sample(runner)["agent_0"])["loss_mask"]
-    minibatches = ppo.minibatches(mask, learner.config, np.random.default_rng(0))
+    minibatches = ppo.deal_epochs(
+        learner.updates(clock(learner.config.plan(), 0))["agent_0"], {"loss_mask": mask}
+    ).minibatches
     sizes = [int(mask[rows].sum()) for rows in minibatches]
     assert (sum(sizes), len(sizes), set(sizes)) == (30 * 800, 30 * 7, {110, 120})
     first, second = ([rows.tolist() for rows in minibatches[start : start + 7]] for start in (0, 7))

@@ -31,10 +31,10 @@ def taped(monkeypatch):
 
     def counted(tapes, epochs, *arguments):
         calls.append(epochs)
-        return taped_epochs.descend_on_tapes(tapes, epochs, *arguments)
+        return taped_epochs.descend_on_tape(tapes, epochs, *arguments)
 
     monkeypatch.setattr(eligibility, "MINIBATCHES_BEFORE_TAPE", 0)
-    monkeypatch.setattr(update, "descend_on_tapes", counted)
+    monkeypatch.setattr(update, "descend_on_tape", counted)
     return calls
 
 

@@ -14,6 +14,7 @@ from ray.rllib.utils import metrics
 
 from coop_envs.core.arrays import Array
 from coop_envs.core.errors import InputError
+from coop_envs.game.spaces import as_records
 from coop_envs.wrappers.parallel import ACCOUNT, Account, accounting
 from coop_training.runtime import private
 
@@ -29,6 +30,8 @@ class Purpose(IntEnum):
     REWARD_SCALE = 5
     PAST_SELVES = 6
     FURTHER_EPISODES = 7
+    CENTRAL_CRITIC = 8
+    GROUPS = 9
 
 
 def stream(seed: int, purpose: Purpose, *indices: int) -> np.random.Generator:
@@ -103,6 +106,14 @@ def seats_of(episode: Any) -> list[Any]:
 def seat_number(seat: Any) -> int:
     """Returns the place of one agent's episode among the environment's agents."""
     return int(seat.agent_id.removeprefix("agent_"))
+
+
+def observations_of(seat: Any, space: Any) -> Array:
+    """Returns the observations of one agent's episode as one array, in the form that a batched game gives."""
+    seen = seat.get_observations()
+    return np.asarray(
+        as_records(space, seen) if seat.is_numpy else [as_records(space, each) for each in seen]
+    )
 
 
 def accounts(seat: Any) -> list[Account]:

@@ -3,7 +3,6 @@
 import copy
 import itertools
 import math
-from collections.abc import Callable
 from functools import cache, partial
 from pathlib import Path
 from typing import Any
@@ -12,13 +11,14 @@ import numpy as np
 import tree
 from ray.rllib.algorithms.ppo import PPO
 from ray.rllib.policy.sample_batch import MultiAgentBatch, SampleBatch
-from ray.rllib.utils.metrics import LEARNER_RESULTS
+from ray.rllib.utils.metrics import ENV_RUNNER_RESULTS, LEARNER_RESULTS
 
 from coop_envs.agents.network import Network
 from coop_envs.agents.policies import make_player
 from coop_envs.core.errors import InputError
-from coop_envs.learning.methods import advantage_hook, reward_hook
+from coop_envs.learning.method import Batch
 from coop_envs.learning.plan import Plan
+from coop_envs.learning.run_methods import RunMethods
 from coop_envs.learning.settings import POOL
 from coop_envs.scoring.rollout import mean_scores
 from coop_training.base.algorithm import TaskAlgorithm
@@ -30,12 +30,13 @@ from coop_training.ppo.learning.sequences import PAST_COLUMNS
 from coop_training.ppo.networks.module_player import SEAT
 from coop_training.ppo.sampling import rewards
 from coop_training.ppo.sampling.batched_runner import sample_batched
+from coop_training.ppo.sampling.fragments import Fragments, Scored, Streams
 from coop_training.ppo.sampling.past_selves import Weights, seat_past_selves
 from coop_training.ppo.sampling.sample import Sample, SamplingRequest, joined, joined_samples
 from coop_training.ppo.sampling.stock_runner import sample_stock
 
 STATS = (
-    *("policy_loss", "vf_loss", "entropy", "kl", "kl_coeff", "recurrent_norm"),
+    *("policy_loss", "vf_loss", "entropy", "kl", "kl_coeff", "recurrent_norm", "central_vf_loss"),
     *("curiosity_bonus", "forward_loss", "inverse_loss"),
     "on_tape",
 )
@@ -65,10 +66,12 @@ class PPOAlgorithm(TaskAlgorithm, PPO):
         training = self.plan.training
         random_play = cache(partial(rewards.random_play, self.plan, self.config.seed))
         lowest_reward = float(random_play().rewards.min()) if training.svo_weight else 0
-        self.reward_hook = reward_hook(training, lowest_reward)
-        self.changes_advantages = advantage_hook(training) is not None
+        self.methods = RunMethods(training, lowest_reward)
+        self.fragments = (
+            Fragments(self.config, self.plan, self._request) if training.fragment_length else None
+        )
         self.reward_scale = training.reward_scale or rewards.fitted_scale(
-            self.plan, random_play(), self.reward_hook
+            self.plan, random_play(), RunMethods(training, lowest_reward)
         )
         self.founders = [make_player(self.plan.task, source) for source in self.plan.training.pool_from or ()]
         if self.founders:
@@ -92,8 +95,9 @@ class PPOAlgorithm(TaskAlgorithm, PPO):
             weights = copy.deepcopy(self.learner_group.get_weights())
             self.past = [*self.past, weights][-self.config.past_selves :]
         sample = self.sample(now)
-        learning = sample.seating < len(self.plan.agents)
-        totals = {name: values[learning] for name, values in sample.totals.items()}
+        scored = self.fragments.finished() if self.fragments else sample
+        learning = scored.seating < len(self.plan.agents)
+        totals = {name: values[learning] for name, values in scored.totals.items()}
         scores = mean_scores(self.plan.task, totals)
         keeps_best = self.config.restore_best and self.plan.is_early(now.stage)
         if keeps_best and scores["return"] > self.best["return"]:
@@ -108,10 +112,31 @@ class PPOAlgorithm(TaskAlgorithm, PPO):
         if now.ends_stage:
             self.stage_weights[now.stage] = copy.deepcopy(self.learner_group.get_weights())
         self.share_weights()
-        self.history.append(self._metrics_row(now, sample, scores, results[0]))
+        self.history.append(self._metrics_row(now, sample.env_steps, scored, scores, results[0]))
 
     def sample(self, now: Clock) -> Sample:
-        """Plays an iteration's episodes, and returns them with `data` as the arguments of the learner's `update`.
+        """Plays an iteration's episodes, and returns them with `data` as the arguments of the learner's `update`."""
+        plan = self.plan
+        if self.fragments:
+            begins_pool = now.stage == POOL and now.decay_age == 0
+            sample = self.fragments.sample(
+                self.env_runner, now.iteration, begins_pool, self.methods.change_advantages
+            )
+            self.metrics.aggregate([self.env_runner.get_metrics()], key=ENV_RUNNER_RESULTS)
+        else:
+            sample = self._whole_episodes(now)
+        if self.methods.change_rewards:
+            rewards.replace_rewards(plan, sample, self.methods.rewards(self._batch(now, sample)))
+        if self.config.runner == "stock":
+            pairs = {(seat, module) for row in sample.seating.tolist() for seat, module in enumerate(row)}
+            self.seated |= {(seat, module) for seat, module in pairs if module < len(plan.agents)}
+            self.altered |= sample.altered
+            return sample._replace(data={"episodes": sample.data})
+        batches = {name: SampleBatch(columns) for name, columns in sample.data.items()}
+        return sample._replace(data={"batch": MultiAgentBatch(batches, sample.env_steps)})
+
+    def _whole_episodes(self, now: Clock) -> Sample:
+        """Plays a batch of whole episodes.
 
         It first plays as many episodes as would fill the batch at `max_cycles` steps each. Where some end early,
         it plays further rounds of episodes until the batch is full.
@@ -128,26 +153,17 @@ class PPOAlgorithm(TaskAlgorithm, PPO):
             more_episodes = _further_episodes(episodes, steps, batch_steps, plan.game.max_cycles)
             for_each_pair = math.ceil(more_episodes * plan.episodes / first_episodes)
             samples += self._play(now, for_each_pair, round_number, episodes)
-        sample = joined_samples(samples, plan.agents)
-        if self.reward_hook:
-            rewards.apply_hook(plan, sample, self.reward_hook)
-        if self.config.runner == "stock":
-            pairs = {(seat, module) for row in sample.seating.tolist() for seat, module in enumerate(row)}
-            self.seated |= {(seat, module) for seat, module in pairs if module < len(plan.agents)}
-            self.altered |= sample.altered
-            return sample._replace(data={"episodes": sample.data})
-        batches = {name: SampleBatch(columns) for name, columns in sample.data.items()}
-        return sample._replace(data={"batch": MultiAgentBatch(batches, sample.env_steps)})
+        return joined_samples(samples, plan.agents)
 
     def _play(self, now: Clock, episodes: int, round_number: int = 0, first_episode: int = 0) -> list[Sample]:
         """Plays one round of `episodes` for each pair, and returns a sample from each runner that had a share."""
         streams = partial(_round_stream, self.config.seed, now.iteration, round_number)
-        request = self._request(now, episodes, streams)
+        request = self._request(now.iteration, episodes, streams)
         shares = np.array_split(np.arange(len(request.seating)), max(self.config.num_env_runners, 1))
         requests = {
             index: request._replace(
                 seating=request.seating[share],
-                first_episode=first_episode + int(share[0]) if self.changes_advantages else None,
+                first_episode=first_episode + int(share[0]) if self.methods.change_advantages else None,
             )
             for index, share in enumerate(shares)
             if len(share)
@@ -162,11 +178,10 @@ class PPOAlgorithm(TaskAlgorithm, PPO):
 
         return [sample for sample in self.on_runners(job) if sample is not None]
 
-    def _request(
-        self, now: Clock, episodes: int, streams: Callable[[Purpose], np.random.Generator]
-    ) -> SamplingRequest:
-        """Decides who plays with whom in one round."""
+    def _request(self, iteration: int, episodes: int, streams: Streams) -> SamplingRequest:
+        """Decides who plays with whom in episodes that begin in this iteration."""
         plan = self.plan
+        now = clock(plan, iteration)
         if now.stage == POOL:
             seating = plan.pool_seating(streams(Purpose.SEATING), episodes)
         else:
@@ -177,30 +192,48 @@ class PPOAlgorithm(TaskAlgorithm, PPO):
             rng = streams(Purpose.PAST_SELVES)
             seating, past = seat_past_selves(plan, seating, self.past, first_index, rng)
         game = plan.game_in(now.stage)
-        return SamplingRequest(game, seating, self.fixed_players, past, plan.ends_terminal(now.stage))
+        terminal_end, keeps_states = plan.ends_terminal(now.stage), plan.state_space is not None
+        return SamplingRequest(
+            game, seating, plan.steps, self.fixed_players, past, terminal_end, keeps_states
+        )
+
+    def _batch(self, now: Clock, sample: Sample) -> Batch:
+        """Returns the iteration's play as the methods see it."""
+        return Batch(sample.rewards, sample.first_steps, now.iteration, decay_progress(self.config, now))
 
     def _inputs(self, now: Clock, sample: Sample) -> UpdateInputs:
         """Returns what the learner needs beside the episodes."""
-        shape = (len(sample.seating), self.plan.game.max_cycles, self.plan.spaces.seats)
+        shape = (len(sample.seating), self.plan.steps, self.plan.spaces.seats)
         past = [{name: columns[name] for name in PAST_COLUMNS} for columns in sample.past]
-        hook = advantage_hook(self.plan.training, decay_progress(self.config, now))
-        return UpdateInputs(now, self.reward_scale, hook, shape, joined(past) if past else None)
+        hook = (
+            partial(self.methods.advantages, self._batch(now, sample))
+            if self.methods.change_advantages
+            else None
+        )
+        return UpdateInputs(
+            now, self.reward_scale, hook, shape, joined(past) if past else None, sample.states, sample.seating
+        )
 
     def _metrics_row(
-        self, now: Clock, sample: Sample, scores: dict[str, float], results: dict[str, Any]
+        self,
+        now: Clock,
+        env_steps: int,
+        scored: Sample | Scored,
+        scores: dict[str, float],
+        results: dict[str, Any],
     ) -> dict[str, Any]:
         """Returns an iteration's row of `metrics.csv`, from the game's `scores` and the learner's `results`."""
         row = {
             "iteration": now.iteration + 1,
             "stage": now.stage,
-            "env_steps": now.env_steps + sample.env_steps,
+            "env_steps": now.env_steps + env_steps,
             **scores,
             "lr": coefficients(self.config, now).lr,
         }
         for index, name in enumerate(self.plan.agents):
-            if index not in sample.seating:
+            if index not in scored.seating:
                 continue
-            row[f"{name}/return"] = float(sample.totals["return"][sample.seating == index].mean())
+            row[f"{name}/return"] = float(scored.totals["return"][scored.seating == index].mean())
             if name in self.config.algorithm_config_overrides_per_module:
                 row[f"{name}/lr"] = coefficients(self.config.get_config_for_module(name), now).lr
             stats = {stat: float(value.peek()) for stat, value in results.get(name, {}).items()}
@@ -239,12 +272,17 @@ class PPOAlgorithm(TaskAlgorithm, PPO):
 
     def get_state(self, *args: Any, **kwargs: Any) -> dict[str, Any]:
         copies = {name: copy.copy(getattr(self, name)) for name in COPIED_STATE}
+        copies["methods"] = self.methods.get_state()
+        copies["fragments"] = self.fragments.get_state() if self.fragments else []
         return {**super().get_state(*args, **kwargs), **copies, "seated": sorted(self.seated)}
 
     def set_state(self, state: dict[str, Any]) -> None:
         super().set_state(state)
         for name in state.keys() & COPIED_STATE:
             setattr(self, name, copy.copy(state[name]))
+        self.methods.set_state(state.get("methods", {}))
+        if self.fragments and "fragments" in state:
+            self.fragments.set_state(state["fragments"])
         self.seated = set(state.get("seated", self.seated))
 
 

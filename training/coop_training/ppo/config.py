@@ -11,6 +11,7 @@ from ray.rllib.utils.schedules.scheduler import Scheduler
 
 from coop_envs.core import resources
 from coop_envs.core.errors import InputError
+from coop_envs.game.spaces import is_masked
 from coop_envs.learning.plan import Plan
 from coop_training.base import honoured
 from coop_training.base.config import TaskConfig
@@ -73,7 +74,8 @@ class TaskPPOConfig(TaskConfig, PPOConfig):
             if name != "train_batch_size" and not is_schedule(getattr(self, name, None)):
                 setattr(self, name, value)
         if "env" in self.derived_attributes():
-            self.env = task_env(self.task, plan.scenario_choice, plan.training.focal)
+            self.env = task_env(self.task, plan.scenario_choice, plan.learning_seats)
+            self.disable_env_checking |= is_masked(plan.spaces.observation)  # RLlib's check ignores the mask
         if "policy_mapping_fn" in self.derived_attributes():
             self.policy_mapping_fn = shared_module if plan.networks.share_parameters else own_module
         spaces = (None, None) if self.may_alter_play else plan.spaces[1:]

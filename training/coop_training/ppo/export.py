@@ -12,6 +12,7 @@ from coop_envs.agents.catalogue import NOT_EXPORTED, SUFFIX
 from coop_envs.agents.network import Network
 from coop_envs.core.errors import InputError
 from coop_envs.core.files import write_atomically, write_tensors
+from coop_envs.game.spaces import as_records
 from coop_envs.learning.settings import POOL
 from coop_training.ppo.learning.schedules import clock
 from coop_training.ppo.networks.module_player import episode_outputs
@@ -54,6 +55,8 @@ def _notes(algorithm: Any, stage: str, game: Any) -> dict[str, str]:
         notes["shared"] = "true"
         if plan.training.scenario:
             notes["seats"] = ",".join(map(str, plan.learning_seats))
+    if plan.networks.critic == "central":
+        notes["critic"] = "central"
     if algorithm.reward_scale != 1:
         notes["reward_scale"] = repr(algorithm.reward_scale)
     if stage == POOL or plan.training.scenario:
@@ -76,6 +79,8 @@ def module_seats(algorithm: Any) -> list[tuple[str, int]]:
 
 def _as_blind(network: Network, unseen: range) -> Network:
     """Returns the network with zero weights for the inputs that were always 0 in training, so that it stays blind."""
+    if not unseen:
+        return network
     weights = {**network.weights, "input.weight": network.weights["input.weight"].copy()}
     weights["input.weight"][:, unseen] = 0
     return Network(weights, network.inputs, network.outputs, network.notes)
@@ -93,7 +98,7 @@ def _is_our_network(module: Any) -> bool:
         return False
     space = copy.deepcopy(module.observation_space)
     space.seed(0)
-    observations = np.array([space.sample() for _ in range(20)])
+    observations = np.array([as_records(space, space.sample()) for _ in range(20)])
     state = network.first_state(1)
     for observation, expected in zip(observations, episode_outputs(module, observations), strict=True):
         outputs, _, _, state = network.forward(observation[None], state)

@@ -29,6 +29,8 @@ def check_learner(config: Any) -> None:
     """Refuses settings of the learner, and of which policies train, that would have no effect."""
     if config.num_learners > 1:
         raise InputError(f"num_learners={config.num_learners}: this PPO trains with one learner")
+    if config.num_learners and config.fragment_length and config.alignment_weight:
+        raise InputError("a remote learner would forget the past advantages of fragments: set num_learners=0")
     honoured.check_learner(config.learner_class, TaskPPOLearner, TaskPPOLearner.HOOKS)
     if config.learner_config_dict and config.learner_class is TaskPPOLearner:
         raise InputError("learner_config_dict has no effect without a learner_class that reads it")

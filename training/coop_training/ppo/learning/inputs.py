@@ -7,7 +7,8 @@ from typing import Any, NamedTuple
 import numpy as np
 import torch
 
-from coop_envs.learning.methods import Hook
+from coop_envs.core.arrays import Array
+from coop_training.base.threads import Threads
 from coop_training.ppo.learning.schedules import Clock, Coefficients
 from coop_training.ppo.learning.sequences import Batch
 
@@ -17,11 +18,14 @@ class UpdateInputs(NamedTuple):
 
     clock: Clock
     reward_scale: float = 1
-    advantage_hook: Hook | None = None
+    advantage_hook: Callable[[Array], Array] | None = None
     shape: tuple[int, ...] = ()
     """The numbers of episodes, steps and seats in the array that the advantage hook sees."""
     past: Batch | None = None
     """The rewards and values of the agents' earlier copies, whose advantages the hook sees too."""
+    states: Array | None = None
+    """For central critics, the game's global states, indexed [episode, step]. They include the one after the last."""
+    seating: Array | None = None
 
 
 @dataclass
@@ -44,6 +48,9 @@ class Update:
     loss_terms: Callable[[Batch], dict[str, torch.Tensor]]
     """Returns a minibatch's "loss" and its terms. That is `ppo_loss`, unless a user's learner has another."""
     shuffling: np.random.Generator
+    threads: Threads
+    critic: "Update | None" = None
+    """The same for the module's central critic, if it has one."""
     stats: dict[str, Any] = field(default_factory=lambda: {"curiosity_bonus": 0.0})
 
     def autocast(self) -> torch.autocast:

@@ -2,8 +2,7 @@
 
 import copy
 from collections import defaultdict
-from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -18,26 +17,26 @@ from torch import Tensor
 from coop_training.base import sampling
 from coop_training.base.learner import TaskLearner
 from coop_training.base.sampling import Purpose
+from coop_training.base.threads import Threads
 from coop_training.ppo.learning import stock_batches
+from coop_training.ppo.learning.critic_steps import critic_loss
 from coop_training.ppo.learning.inputs import Update, UpdateInputs
 from coop_training.ppo.learning.schedules import Clock, coefficients
 from coop_training.ppo.learning.sequences import Batch
 from coop_training.ppo.learning.update import LossSettings, ppo_loss, update_modules
+from coop_training.ppo.networks.central_critic import CentralCritic
 from coop_training.ppo.networks.curiosity import Curiosity
-from coop_training.ppo.networks.distributions import check_distribution
+from coop_training.ppo.networks.distributions import check_distribution, with_mask
 from coop_training.ppo.networks.modules import NetworkModule, initialise_like_torch_rnn
 from coop_training.ppo.tape.eligibility import is_untouched, is_worthwhile
-from coop_training.ppo.tape.taped_epochs import Epochs, TapeCache, Tapes, Terms
+from coop_training.ppo.tape.taped_epochs import Epochs, TapeCache, Terms, TracedLoss
 
 LOSS_TERMS = "loss_terms"
 """The entry of a forward pass's outputs in which the loss leaves its terms for the metrics."""
 
 
 class TaskPPOLearner(TaskLearner, PPOTorchLearner):
-    """RLlib's learner for PPO on any task. Modules share nothing, so each learns in a thread of its own.
-
-    A thread's matrix products use one core, so the numbers do not depend on how many cores there are.
-    """
+    """RLlib's learner for PPO on any task. Modules share nothing, so each learns in a thread of its own."""
 
     HOOKS = (
         *("build", "get_state", "set_state"),
@@ -49,15 +48,16 @@ class TaskPPOLearner(TaskLearner, PPOTorchLearner):
         """Trains every module on an iteration's episodes, and returns the metrics."""
         inputs: UpdateInputs = timesteps["inputs"]
         updates = self.updates(inputs.clock, inputs.reward_scale)
-        if training_data.episodes is None:
-            batches = training_data.batch.policy_batches
-        else:
-            batches = self._batches_from_connectors(updates, training_data)
-        side_by_side = partial(self._side_by_side, updates)
-        update_modules(updates, batches, inputs, self.config, side_by_side, self._find_tapes)
+        with sampling.one_core_per_product():
+            if training_data.episodes is None:
+                batches = training_data.batch.policy_batches
+            else:
+                batches = self._batches_from_connectors(updates, training_data)
+            update_modules(updates, batches, inputs, self.config, self._threads, self._find_tape)
         self._weights_seq_no += 1
         for update in updates.values():
-            stats = {name: float(value) for name, value in update.stats.items()}
+            stats = (update.critic.stats if update.critic else {}) | update.stats
+            stats = {name: float(value) for name, value in stats.items()}
             self.metrics.log_dict(stats, key=update.module_id, window=1)
         return dict(self.metrics.reduce())
 
@@ -81,22 +81,34 @@ class TaskPPOLearner(TaskLearner, PPOTorchLearner):
                 kl_coeff=self.curr_kl_coeffs_per_module[module_id],
                 loss_terms=partial(self._loss_terms, module_id, config),
                 shuffling=self._stream(Purpose.SHUFFLING, module_id, clock.iteration),
+                threads=self._threads,
             )
+            if module_id in self.central_critics:
+                updates[module_id].critic = replace(
+                    updates[module_id],
+                    module=self.central_critics[module_id],
+                    optimizer=self.get_optimizer(module_id, "central_critic"),
+                    loss_terms=partial(critic_loss, self.central_critics[module_id]),
+                    stats={},
+                )
         return updates
 
     def _batches_from_connectors(self, updates: dict[str, Update], data: TrainingData) -> dict[str, Batch]:
         """Turns the stock runner's episodes into each module's sequences with advantages."""
-        episodes_by_module = defaultdict(list)
+        episodes = defaultdict(list)
         for episode in data.episodes:
             for seat in sampling.seats_of(episode):
-                episodes_by_module[seat.module_id].append(seat)
-        self._side_by_side(updates, stock_batches.set_rewards, episodes_by_module)
-        with sampling.one_core_per_product(), sampling.agents_in_order():
+                episodes[seat.module_id].append(seat)
+        self._threads.map(stock_batches.set_rewards, map(updates.get, episodes), episodes.values())
+        with sampling.agents_in_order():
             batches = self._make_batch_if_necessary(data).policy_batches
-        return self._side_by_side(updates, stock_batches.with_advantage_scaling, batches)
+        scale = stock_batches.with_advantage_scaling
+        return dict(
+            zip(batches, self._threads.map(scale, map(updates.get, batches), batches.values()), strict=True)
+        )
 
-    def _find_tapes(self, update: Update, epochs: Epochs) -> Tapes | None:
-        """Returns the module's loss and gradients as compiled code, or None where torch must compute them."""
+    def _find_tape(self, update: Update, epochs: Epochs) -> TracedLoss | None:
+        """Returns a network's loss and gradients as compiled code, or None where torch must compute them."""
         module, config = update.module, update.config
         allowed = config.use_tape and config.runner == "batched" and config.precision != "bfloat16"
         on_cpu = self.device.type == "cpu"
@@ -106,12 +118,11 @@ class TaskPPOLearner(TaskLearner, PPOTorchLearner):
         minibatches_so_far = (update.clock.iteration + 1) * len(epochs.minibatches)
         if not is_worthwhile(module.units, config.minibatch_size, minibatches_so_far):
             return None
-        with sampling.one_core_per_product():
-            return self._tape_cache.find(module, update.loss_terms, LossSettings.of(config), epochs)
+        return self._tape_cache.find(module, update.loss_terms, LossSettings.of(config), epochs)
 
     def _loss_terms(self, module_id: str, config: Any, batch: Batch) -> Terms:
         """Runs a module on a minibatch, and returns the loss with the terms that it logs."""
-        outputs = self.module[module_id].forward_train(batch)
+        outputs = with_mask(self.module[module_id].forward_train(batch), batch)
         loss = self.compute_loss_for_module(module_id=module_id, config=config, batch=batch, fwd_out=outputs)
         return {**outputs.get(LOSS_TERMS, {}), "loss": loss}
 
@@ -123,9 +134,10 @@ class TaskPPOLearner(TaskLearner, PPOTorchLearner):
         if self._is_built:
             return
         self.curiosity = torch.nn.ModuleDict()
+        self.central_critics = torch.nn.ModuleDict()
         self._tape_cache = TapeCache()
         super().build()
-        self._threads = ThreadPoolExecutor(self.config.num_cpus_for_main_process, initializer=_prepare_thread)
+        self._threads = Threads(self.config.num_cpus_for_main_process)
 
     def _make_module(self) -> Any:
         """Builds the modules, each with first weights from a random stream of its own."""
@@ -143,14 +155,20 @@ class TaskPPOLearner(TaskLearner, PPOTorchLearner):
         return modules
 
     def configure_optimizers_for_module(self, module_id: str, config: Any) -> None:
-        """Builds a module's curiosity network, and an Adam for each of the two."""
+        """Builds a module's curiosity network and any central critic, and an Adam for each network."""
         module = self.module[module_id]
         with sampling.seeded_torch(sampling.draw_seed(self._stream(Purpose.CURIOSITY, module_id))):
             curiosity = Curiosity(module.observation_space, module.action_space)
             if config.first_weights == "published":
                 curiosity.start_small()
         self.curiosity[module_id] = curiosity
-        for name, network in (("policy", module), ("curiosity", curiosity)):
+        networks = {"policy": module, "curiosity": curiosity}
+        plan = self.config.plan()
+        if plan.networks.critic == "central":
+            with sampling.seeded_torch(sampling.draw_seed(self._stream(Purpose.CENTRAL_CRITIC, module_id))):
+                critic = CentralCritic(plan.state_space, plan.spaces.seats, plan.networks.hidden_size)
+            networks["central_critic"] = self.central_critics[module_id] = critic
+        for name, network in networks.items():
             params = list(network.to(self.device).parameters())
             adam = torch.optim.Adam(params, fused=True)
             self.register_optimizer(module_id=module_id, optimizer_name=name, optimizer=adam, params=params)
@@ -159,6 +177,7 @@ class TaskPPOLearner(TaskLearner, PPOTorchLearner):
         state = super().get_state(components, not_components=not_components, **kwargs)
         if self._check_component("curiosity", components, not_components):
             state["curiosity"] = convert_to_numpy(self.curiosity.state_dict())
+            state["central_critics"] = convert_to_numpy(self.central_critics.state_dict())
             state["kl_coeffs"] = {name: float(c) for name, c in self.curr_kl_coeffs_per_module.items()}
             state = copy.deepcopy(state)  # the arrays are views of live tensors
         return dict(state)
@@ -167,22 +186,10 @@ class TaskPPOLearner(TaskLearner, PPOTorchLearner):
         super().set_state(copy.deepcopy(state))  # or the optimisers would write into the caller's arrays
         if "curiosity" in state:
             self.curiosity.load_state_dict(convert_to_torch_tensor(state["curiosity"]))
+            self.central_critics.load_state_dict(convert_to_torch_tensor(state.get("central_critics", {})))
             self.curr_kl_coeffs_per_module.clear()
             for module_id, coefficient in state["kl_coeffs"].items():
                 self.curr_kl_coeffs_per_module[module_id].fill_(coefficient)
 
-    def _side_by_side(
-        self, updates: dict[str, Update], step: Callable[[Update, Any], Any], arguments: dict[str, Any]
-    ) -> dict[str, Any]:
-        """Calls `step(update, argument)` for each module in `arguments`, on the threads, and returns the results."""
-        with sampling.one_core_per_product():
-            results = self._threads.map(step, [updates[name] for name in arguments], arguments.values())
-            return dict(zip(arguments, results, strict=True))
-
     def _stream(self, purpose: Purpose, module_id: str, *indices: int) -> np.random.Generator:
         return sampling.stream(self.config.seed, purpose, *indices, *module_id.encode())
-
-
-def _prepare_thread() -> None:
-    torch.set_num_threads(1)  # or a new thread's first products would use every core, and round differently
-    torch.set_flush_denormal(True)  # the penalty drives weights towards denormals, which are slow

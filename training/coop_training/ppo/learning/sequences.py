@@ -37,12 +37,17 @@ def cut(episodes: Batch, module: Any) -> Batch:
     count, steps = episodes[Columns.LOSS_MASK].shape
     length = sequence_length(module)
     padded_steps = (steps // length + 1) * length
-    batch = {}
-    for name in filter(episodes.__contains__, _PER_STEP):
-        column = episodes[name]
-        padded = column.new_zeros(count, padded_steps, *column.shape[2:])
-        padded[:, : column.shape[1]] = column
-        batch[name] = padded.view(-1, *([length] if module.is_stateful() else []), *column.shape[2:])
+
+    def in_sequences(column: Tensor) -> Tensor:
+        padded = column
+        if column.shape[1] < padded_steps:
+            padded = column.new_zeros(count, padded_steps, *column.shape[2:])
+            padded[:, : column.shape[1]] = column
+        return padded.reshape(-1, *([length] if module.is_stateful() else []), *column.shape[2:])
+
+    batch: Batch = tree.map_structure(
+        in_sequences, {name: episodes[name] for name in _PER_STEP if name in episodes}
+    )
     if module.is_stateful():
         batch[Columns.STATE_IN] = tree.map_structure(lambda s: s.flatten(0, 1), episodes[Columns.STATE_IN])
     return batch
@@ -61,3 +66,26 @@ def select(batch: Batch, rows: Tensor) -> Batch:
         for name, column in batch.items()
         if isinstance(column, Tensor | dict)
     }
+
+
+def padded(values: Array, steps: int) -> Array:
+    """Returns an array [episode, step] with this many steps: without the later ones, or with zeros after the last."""
+    if values.shape[1] >= steps:
+        return values[:, :steps]
+    return np.pad(values, ((0, 0), (0, steps - values.shape[1])))
+
+
+def minibatches(played: Array, count: int, config: Any, rng: np.random.Generator) -> list[Array]:
+    """Returns the batch's rows in each of the `count` minibatches of each epoch. `played` marks each row's steps."""
+    rows = np.flatnonzero(played.any(axis=1))
+    count = min(count, len(rows))
+    in_order = np.array_split(rows, count)
+    dealt: list[Array] = []
+    for _ in range(config.num_epochs):
+        if not config.shuffle_batch_per_epoch:
+            dealt += in_order
+        elif config.consecutive_minibatches:
+            dealt += [in_order[index] for index in rng.permutation(count)]
+        else:
+            dealt += np.array_split(rng.permutation(rows), count)
+    return dealt

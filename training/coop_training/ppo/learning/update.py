@@ -1,7 +1,7 @@
 """One update of PPO, from top to bottom.
 
 1. The rewards are scaled, and get their curiosity bonus. A method's hook has already changed them in sampling.
-2. Advantages follow from them, and a method's hook may change those.
+2. Advantages follow from them and the critics' values, and a method's hook may change those.
 3. The steps are dealt into epochs of minibatches.
 4. Each minibatch has a loss.
 5. Its gradients are clipped, and Adam takes a step.
@@ -11,23 +11,27 @@
 import math
 from collections import defaultdict
 from collections.abc import Callable
+from operator import itemgetter
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 import torch
+import tree
 from ray.rllib.core.columns import Columns
 from ray.rllib.utils.numpy import convert_to_numpy
 from ray.rllib.utils.torch_utils import convert_to_torch_tensor
 from torch import Tensor
 
 from coop_envs.core.arrays import Array
+from coop_training.base.threads import Threads
 from coop_training.ppo.learning import sequences
+from coop_training.ppo.learning.critic_steps import CriticSteps
 from coop_training.ppo.learning.inputs import Update, UpdateInputs
 from coop_training.ppo.learning.sequences import PLACES, Batch
 from coop_training.ppo.networks.curiosity import FORWARD_WEIGHT, INVERSE_WEIGHT
 from coop_training.ppo.networks.distributions import distribution_of
 from coop_training.ppo.networks.modules import NetworkModule
-from coop_training.ppo.tape.taped_epochs import Epochs, Tapes, Terms, descend_on_tapes
+from coop_training.ppo.tape.taped_epochs import Epochs, Terms, TracedLoss, descend_on_tape
 
 TERM_WEIGHTS = "term_weights"
 """The entry of a minibatch that holds the weights of the loss's four terms."""
@@ -38,25 +42,36 @@ def update_modules(
     batches: dict[str, Batch],
     inputs: UpdateInputs,
     config: Any,
-    side_by_side: Callable[..., dict[str, Any]],
-    find_tapes: Callable[[Update, Epochs], Tapes | None],
+    threads: Threads,
+    find_tape: Callable[[Update, Epochs], TracedLoss | None],
 ) -> None:
-    """Trains each module on its batch. Both dictionaries are keyed by the modules' names.
+    """Trains each module on its batch, side by side. Both dictionaries are keyed by the modules' names.
 
-    `side_by_side(step, arguments)` calls `step(update, argument)` for each module, in a thread of its own.
-    `find_tapes` returns a module's loss and gradients as compiled code, or None where torch must compute them.
+    `find_tape` returns a network's loss and gradients as compiled code, or None where torch must compute them.
     """
+    chosen = [updates[name] for name in batches]
+    critics = [CriticSteps.of(update, inputs) if update.critic else None for update in chosen]
+    steps = list(batches.values())
     if config.runner == "batched":  # the stock runner's batches have their advantages from RLlib's connectors
-        batches = side_by_side(with_advantages, batches)
+        steps = threads.map(with_advantages, chosen, steps, critics)
     if inputs.advantage_hook:
-        apply_advantage_hook(inputs, config, batches)
-    epochs = {name: deal_epochs(updates[name], batches[name]) for name in batches if updates[name].is_trained}
-    tapes = {name: find_tapes(updates[name], epochs[name]) for name in epochs}
-    side_by_side(lambda update, its_epochs: learn(update, its_epochs, tapes[update.module_id]), epochs)
+        apply_advantage_hook(inputs, config, steps)
+    learners, epochs = [], []
+    for update, batch, critic in zip(chosen, steps, critics, strict=True):
+        if update.is_trained:
+            learners.append(update)
+            epochs.append(deal_epochs(update, batch))
+            if critic:
+                learners.append(critic.update)
+                epochs.append(critic.deal_epochs(len(epochs[-1].minibatches) // update.config.num_epochs))
+    threads.map(learn, learners, epochs, list(map(find_tape, learners, epochs)))
 
 
-def with_advantages(update: Update, columns: Batch) -> Batch:
-    """Turns a module's columns, indexed [episode, step], into sequences with advantages and value targets."""
+def with_advantages(update: Update, columns: Batch, critic: CriticSteps | None = None) -> Batch:
+    """Turns a module's columns, indexed [episode, step], into sequences with advantages and value targets.
+
+    With a central critic, a step's value is that critic's plus the module's own, which learns what the critic misses.
+    """
     config = update.config
     columns = dict(columns)
     rewards = columns.pop(Columns.REWARDS) * update.reward_scale
@@ -66,30 +81,33 @@ def with_advantages(update: Update, columns: Batch) -> Batch:
     episodes = convert_to_torch_tensor(columns, update.device)
 
     if update.coefficients.curiosity:
-        observations = episodes[Columns.OBS]
-        steps = (observations[:, :-1], episodes[Columns.ACTIONS], observations[:, 1:])
-        rewards[played] += curiosity_bonus(update, *(column[episodes[Columns.LOSS_MASK]] for column in steps))
+        mask = episodes[Columns.LOSS_MASK]
+        before = tree.map_structure(lambda seen: seen[:, :-1][mask], episodes[Columns.OBS])
+        after = tree.map_structure(lambda seen: seen[:, 1:][mask], episodes[Columns.OBS])
+        rewards[played] += curiosity_bonus(update, before, episodes[Columns.ACTIONS][mask], after)
 
     batch = sequences.cut(episodes, update.module)
     if sampled_values is None:
-        values = critic_values(update, batch).reshape(len(rewards), -1)
+        own_values = critic_values(update, batch).reshape(len(rewards), -1)
     else:
-        padding = batch[Columns.LOSS_MASK].numel() // len(rewards) - sampled_values.shape[1]
-        values = np.pad(sampled_values, ((0, 0), (0, padding)))
+        own_values = sequences.padded(sampled_values, batch[Columns.LOSS_MASK].numel() // len(rewards))
+    values = own_values + critic.values(own_values.shape[1]) if critic else own_values
     advantages = gae(rewards, values, played, terminal, config.gamma, config.lambda_)
-    sequences.set_column(batch, Columns.VALUE_TARGETS, advantages + values)
+    if critic:
+        critic.set_targets(advantages + values, played)
+    sequences.set_column(batch, Columns.VALUE_TARGETS, advantages + own_values)
     sequences.set_column(batch, Columns.ADVANTAGES, centred(advantages, played, config.advantage_scaling))
     return batch
 
 
-def curiosity_bonus(update: Update, observations: Tensor, actions: Tensor, following: Tensor) -> Array:
+def curiosity_bonus(update: Update, observations: Any, actions: Tensor, following: Any) -> Array:
     """Returns each step's bonus, and trains the curiosity module on each step only after it has scored it."""
     optimizer = update.curiosity_optimizer
     _set_learning_rate(optimizer, update.config.curiosity_lr)
     surprises, inverse_losses = [], []
     size = update.config.curiosity_batch_size
-    pieces = (torch.split(column, size) for column in (observations, actions, following))
-    for steps in zip(*pieces, strict=True):
+    for start in range(0, len(actions), size):
+        steps = tree.map_structure(itemgetter(slice(start, start + size)), (observations, actions, following))
         with update.autocast():
             surprise, inverse_loss = update.curiosity(*steps)
         optimizer.zero_grad()
@@ -133,7 +151,7 @@ def centred(advantages: Array, played: Array, scaling: str) -> Array:
     return np.asarray((advantages - counted.mean()) / deviation)
 
 
-def apply_advantage_hook(inputs: UpdateInputs, config: Any, batches: dict[str, Batch]) -> None:
+def apply_advantage_hook(inputs: UpdateInputs, config: Any, batches: list[Batch]) -> None:
     """Gathers all advantages into one array [episode, step, seat], and puts the hook's result into the batches.
 
     Players without a critic, and steps after an episode's end, have 0 in that array.
@@ -148,12 +166,12 @@ def apply_advantage_hook(inputs: UpdateInputs, config: Any, batches: dict[str, B
         all_seats.flat[past[PLACES][played]] = advantages[:, : played.shape[1]][played]
     by_module = [
         convert_to_numpy([batch[name] for name in (PLACES, Columns.LOSS_MASK, Columns.ADVANTAGES)])
-        for batch in batches.values()
+        for batch in batches
     ]
     for places, played, advantages in by_module:
         all_seats.flat[places[played]] = advantages[played]
     changed = inputs.advantage_hook(all_seats).ravel()
-    for batch, (places, played, _) in zip(batches.values(), by_module, strict=True):
+    for batch, (places, played, _) in zip(batches, by_module, strict=True):
         sequences.set_column(batch, Columns.ADVANTAGES, changed[np.where(played, places, 0)])
 
 
@@ -162,24 +180,11 @@ def deal_epochs(update: Update, batch: Batch) -> Epochs:
     config = update.config
     kl_coeff = float(update.kl_coeff) if config.use_kl_loss else 0.0
     weights = term_weights(config, update.coefficients.entropy, kl_coeff).to(update.device)
-    dealt = minibatches(batch[Columns.LOSS_MASK], config, update.shuffling)
-    return Epochs(batch, {TERM_WEIGHTS: weights}, dealt)
-
-
-def minibatches(played: Tensor, config: Any, rng: np.random.Generator) -> list[Array]:
-    """Returns the batch's rows in each minibatch of each epoch. A row is one sequence, whose steps `played` marks."""
-    rows = played.view(len(played), -1).any(dim=1).nonzero().flatten().cpu().numpy()
-    count = min(math.ceil(int(played.sum()) / config.minibatch_size), len(rows))
-    in_order = np.array_split(rows, count)
-    dealt: list[Array] = []
-    for _ in range(config.num_epochs):
-        if not config.shuffle_batch_per_epoch:
-            dealt += in_order
-        elif config.consecutive_minibatches:
-            dealt += [in_order[index] for index in rng.permutation(count)]
-        else:
-            dealt += np.array_split(rows[rng.permutation(len(rows))], count)
-    return dealt
+    mask = batch[Columns.LOSS_MASK]
+    played = mask.view(len(mask), -1).cpu().numpy()
+    count = math.ceil(np.count_nonzero(played) / config.minibatch_size)
+    dealt = sequences.minibatches(played, count, config, update.shuffling)
+    return Epochs(batch, {TERM_WEIGHTS: weights}, dealt, played)
 
 
 def term_weights(config: Any, entropy_coeff: float, kl_coeff: float) -> Tensor:
@@ -239,12 +244,14 @@ class _SumOfSquares(torch.autograd.Function):
         return torch.mul(ctx.saved_tensors[0], 2 * gradient)
 
 
-def learn(update: Update, epochs: Epochs, tapes: Tapes | None) -> None:
+def learn(update: Update, epochs: Epochs, tape: TracedLoss | None) -> None:
     """Descends the loss of each minibatch in turn, logs its terms, and adapts the KL coefficient."""
     config = update.config
     _set_learning_rate(update.optimizer, update.coefficients.lr)
-    if tapes:  # the same steps as in torch, as compiled code
-        terms = descend_on_tapes(tapes, epochs, update.module, update.optimizer, config.grad_clip)
+    if tape:  # the same steps as in torch, as compiled code
+        terms = descend_on_tape(
+            tape, epochs, update.module, update.optimizer, config.grad_clip, update.threads
+        )
     else:
         terms = descend_in_torch(update, epochs)
     last_loss = terms.pop("loss")[-1]
@@ -253,7 +260,7 @@ def learn(update: Update, epochs: Epochs, tapes: Tapes | None) -> None:
         raise FloatingPointError(
             f"{update.module_id}'s loss or weights turned NaN or infinite in iteration {iteration}"
         )
-    update.stats.update({name: values[-1] for name, values in terms.items()}, on_tape=bool(tapes))
+    update.stats.update({name: values[-1] for name, values in terms.items()}, on_tape=bool(tape))
     if config.kl_measure == "mean" and "kl" in terms:
         update.stats["kl"] = terms["kl"].mean()
     if config.use_kl_loss and config.kl_coeff and "kl" in terms:

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from coop_envs.agents.coding import Outputs
-from coop_training.ppo.networks.modules import Encoder
+from coop_training.ppo.networks.encoders import Encoder, first_layer
 
 FEATURES = 64
 HIDDEN = 256
@@ -22,7 +22,7 @@ class Curiosity(nn.Module):
         super().__init__()
         self.encoder = Encoder(observation_space)
         self.outputs = Outputs.of(action_space)
-        self.features = nn.Linear(self.encoder.inputs.size, FEATURES)
+        self.features = first_layer(self.encoder.inputs, FEATURES)
         self.inverse_model = _two_layers(2 * FEATURES, self.outputs.size)
         self.forward_model = _two_layers(FEATURES + self.outputs.size, FEATURES)
 
@@ -33,23 +33,28 @@ class Curiosity(nn.Module):
             if isinstance(layer, nn.Linear):
                 nn.init.xavier_uniform_(layer.weight)
                 layer.bias.zero_()
-        rows = self.features.weight.normal_()
-        rows *= FIRST_ROW_NORM / rows.norm(dim=1, keepdim=True)
+        for matrix in self.features.parameters():
+            if matrix.ndim == 2:
+                matrix.normal_()
+                matrix *= FIRST_ROW_NORM / matrix.norm(dim=1, keepdim=True)
 
-    def forward(self, observations: Tensor, actions: Tensor, following: Tensor) -> tuple[Tensor, Tensor]:
+    def forward(self, observations: Any, actions: Tensor, following: Any) -> tuple[Tensor, Tensor]:
         """Returns each step's surprise (half the forward model's squared error), and the inverse model's loss."""
         now = self.features(self.encoder(observations))
         then = self.features(self.encoder(following))
         if self.outputs.continuous:
             chosen = actions.clamp(-1, 1)
         else:
-            chosen = nn.functional.one_hot(actions.long(), self.outputs.size)
+            choices = self.outputs.choices or [self.outputs.size]
+            parts = actions.long().view(len(actions), -1).unbind(1)
+            chosen = torch.cat(list(map(nn.functional.one_hot, parts, choices)), dim=1)
         predicted = self.forward_model(torch.cat([now, chosen.to(now.dtype)], dim=1))
         guessed = self.inverse_model(torch.cat([now, then], dim=1)).float()
         surprise = 0.5 * (predicted - then).float().square().sum(dim=1)
         if self.outputs.continuous:
             return surprise, nn.functional.mse_loss(guessed, chosen)
-        return surprise, nn.functional.cross_entropy(guessed, actions.long())
+        losses = map(nn.functional.cross_entropy, torch.split(guessed, choices, dim=1), parts)
+        return surprise, torch.stack(list(losses)).sum()
 
 
 def _two_layers(inputs: int, outputs: int) -> nn.Module:

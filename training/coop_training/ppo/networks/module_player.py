@@ -18,8 +18,10 @@ from coop_envs.core.errors import InputError
 from coop_envs.core.files import read_tensors
 from coop_envs.core.settings import from_stored
 from coop_envs.game.players import Player, Seats
+from coop_envs.game.spaces import as_dict
 from coop_envs.tasks.registry import TaskLike, find_task
 from coop_training.base.sampling import draw_seed, seeded_torch
+from coop_training.ppo.networks.distributions import with_mask
 from coop_training.ppo.networks.modules import MODEL_SETTINGS, is_built_in
 
 SEAT = "trained_seat"
@@ -59,15 +61,18 @@ class ModulePlayer(Player):
         return tree.map_structure(lambda state: np.stack([state] * count), first)
 
     def forward(self, observations: Array, state: Any) -> ModuleStep:
-        outputs = convert_to_numpy(self.module.forward_exploration(self._batch(observations, state)))
+        batch = self._batch(observations, state)
+        outputs = convert_to_numpy(with_mask(self.module.forward_exploration(batch), batch))
         if self.module.is_stateful():
             outputs |= {name: output[:, 0] for name, output in outputs.items() if name != Columns.STATE_OUT}
         return ModuleStep(observations, state, outputs)
 
     def _batch(self, observations: Array, state: Any) -> Any:
         if self.module.is_stateful():
-            return convert_to_torch_tensor({Columns.OBS: observations[:, None], Columns.STATE_IN: state})
-        return convert_to_torch_tensor({Columns.OBS: observations})
+            return convert_to_torch_tensor(
+                {Columns.OBS: as_dict(observations[:, None]), Columns.STATE_IN: state}
+            )
+        return convert_to_torch_tensor({Columns.OBS: as_dict(observations)})
 
     def start(self, seats: Seats, rng: np.random.Generator) -> ModuleStep:
         spaces = seats.batch.observation_space, seats.batch.action_space

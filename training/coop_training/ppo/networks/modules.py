@@ -6,15 +6,18 @@ from typing import Any, ClassVar
 import numpy as np
 import torch
 from ray.rllib.core.columns import Columns
+from ray.rllib.core.distribution.torch.torch_distribution import TorchMultiCategorical
 from ray.rllib.core.rl_module.apis import ValueFunctionAPI
 from ray.rllib.core.rl_module.torch import TorchRLModule
 from torch import Tensor, nn
 
-from coop_envs.agents.coding import Inputs, Outputs
+from coop_envs.agents.coding import Outputs
 from coop_envs.agents.layers import CORES
 from coop_envs.agents.network import Network
 from coop_envs.core.arrays import Array
 from coop_envs.core.errors import InputError
+from coop_training.ppo.networks.distributions import with_mask
+from coop_training.ppo.networks.encoders import Encoder, first_layer
 from coop_training.ppo.networks.recurrences import GRU, ReluRNN
 
 MODEL_SETTINGS = ("hidden_size", "max_seq_len")
@@ -22,26 +25,6 @@ MODEL_SETTINGS = ("hidden_size", "max_seq_len")
 FIRST_LOG_STD = -0.5
 
 State = dict[str, Tensor]
-
-
-class Encoder(nn.Module):
-    """Turns observations into a network's inputs: one-hot for a `Discrete` space, and otherwise flat and scaled."""
-
-    scale: Tensor | None
-
-    def __init__(self, space: Any) -> None:
-        super().__init__()
-        self.inputs = Inputs.of(space)
-        self.axes = len(space.shape)
-        scale = None if self.inputs.scale is None else torch.tensor(self.inputs.scale)
-        self.register_buffer("scale", scale, persistent=False)
-
-    def forward(self, observations: Tensor) -> Tensor:
-        if self.inputs.one_hot:  # torch's one_hot reads values in Python's way, which cannot be traced
-            zeros = observations.new_zeros(*observations.shape, self.inputs.size, dtype=torch.float32)
-            return zeros.scatter(-1, observations.long().unsqueeze(-1), 1.0)
-        rows = observations.float().reshape(*observations.shape[: observations.ndim - self.axes], -1)
-        return rows if self.scale is None else rows * self.scale
 
 
 class NetworkModule(TorchRLModule, ValueFunctionAPI):
@@ -57,12 +40,14 @@ class NetworkModule(TorchRLModule, ValueFunctionAPI):
         layout = CORES[self.kind]
         self.encoder = Encoder(self.observation_space)
         self.outputs = Outputs.of(self.action_space)
-        self.input = nn.Linear(self.encoder.inputs.size, layout.gates * units)
+        self.input = first_layer(self.encoder.inputs, layout.gates * units)
         setattr(self, layout.second_layer, nn.Linear(units, layout.gates * units))
         self.policy = nn.Linear(units, self.outputs.size)
         self.value = nn.Linear(units, 1)
         if self.outputs.continuous:
             self.log_std = nn.Parameter(torch.full((self.outputs.size,), FIRST_LOG_STD))
+        if choices := self.outputs.choices:  # RLlib has no default distribution for a MultiDiscrete
+            self.action_dist_cls = TorchMultiCategorical.get_partial_dist_cls(input_lens=choices)
 
     def run(self, inputs: Tensor, state: State) -> tuple[Tensor, State]:
         """Returns the hidden activity and the last state. Recurrent arrays are indexed [step, sequence, ...]."""
@@ -81,6 +66,7 @@ class NetworkModule(TorchRLModule, ValueFunctionAPI):
     def _forward(self, batch: dict[str, Any], **kwargs: Any) -> dict[str, Any]:
         activity, state = self._activity(batch)
         outputs: dict[str, Any] = {Columns.ACTION_DIST_INPUTS: self._policy(activity)}
+        outputs = with_mask(outputs, batch)  # the stock runner samples from these
         if state:
             outputs[Columns.STATE_OUT] = {name: tensor.float() for name, tensor in state.items()}
         return outputs
@@ -135,7 +121,10 @@ class RecurrentAgent(NetworkModule):
     kind = "rnn"
 
     def run(self, inputs: Tensor, state: State) -> tuple[Tensor, State]:
-        drive = nn.functional.linear(inputs, self.input.weight, self.input.bias + self.recurrent.bias)
+        if self.encoder.inputs.codes:
+            drive = self.input(inputs) + self.recurrent.bias
+        else:  # adding the biases first saves a pass over the drive
+            drive = nn.functional.linear(inputs, self.input.weight, self.input.bias + self.recurrent.bias)
         weight = self.recurrent.weight.to(drive.dtype)
         hidden = ReluRNN.apply(drive, state["hidden"], weight)  # type: ignore[no-untyped-call]
         return hidden, {"hidden": hidden[-1]}
@@ -156,7 +145,11 @@ class LSTMAgent(NetworkModule):
     traceable = False  # torch's LSTM is one fused operator
 
     def run(self, inputs: Tensor, state: State) -> tuple[Tensor, State]:
-        weights = [self.input.weight, self.recurrent.weight, self.input.bias, self.recurrent.bias]
+        weight, bias = self.input.weight, self.input.bias
+        if self.encoder.inputs.codes:  # torch's LSTM has only a linear first layer, which passes our drive on
+            inputs = self.input(inputs)
+            weight, bias = torch.eye(len(bias), device=bias.device), torch.zeros_like(bias)
+        weights = [weight, self.recurrent.weight, bias, self.recurrent.bias]
         first = [state["hidden"][None], state["cell"][None]]
         lstm = partial(torch.lstm, has_biases=True, num_layers=1, dropout=0.0, bidirectional=False)
         training = torch.is_grad_enabled()

@@ -1,6 +1,8 @@
 """Sampling over the batched game, on an RLlib runner."""
 
+import contextlib
 import functools
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -13,8 +15,9 @@ from threadpoolctl import ThreadpoolController
 from coop_envs.agents.coding import Outputs
 from coop_envs.core.arrays import Array
 from coop_envs.game.players import Player, Seats
-from coop_envs.game.seating import Sitter
-from coop_envs.scoring.rollout import Rollout, play_seated
+from coop_envs.game.seating import Sitter, Table
+from coop_envs.game.spaces import as_dict
+from coop_envs.scoring.rollout import Rollout, play_on, seat_table
 from coop_training.base import honoured, sampling
 from coop_training.ppo.learning.sequences import PLACES, Batch, sequence_length
 from coop_training.ppo.networks.distributions import distribution_of
@@ -25,7 +28,7 @@ from coop_training.ppo.sampling.sample import Sample, SamplingRequest
 
 
 @dataclass
-class _Trajectory:
+class Trajectory:
     """What a module saw and did at its seats, step by step."""
 
     state: Any
@@ -49,23 +52,24 @@ class LearningPlayer(Player):
         self._length = sequence_length(module)
         self._keeps_values = keeps_values
 
-    def start(self, seats: Seats, rng: np.random.Generator) -> _Trajectory:
-        return _Trajectory(self._player.first_state(len(seats)))
+    def start(self, seats: Seats, rng: np.random.Generator) -> Trajectory:
+        return Trajectory(self._player.first_state(len(seats)))
 
-    def act(self, seats: Seats, memory: _Trajectory, rng: np.random.Generator) -> tuple[Array, _Trajectory]:
+    def act(self, seats: Seats, memory: Trajectory, rng: np.random.Generator) -> tuple[Array, Trajectory]:
         self._keep_observations(seats, memory)
-        memory.outputs.append(self._forward(memory))
-        memory.draws.append(self._outputs.sample(memory.outputs[-1], rng))
+        outputs, memory.state = self._forward(memory)
+        memory.outputs.append(outputs)
+        memory.draws.append(self._outputs.sample(outputs, rng))
         return self._outputs.actions(memory.draws[-1]), memory
 
-    def columns(self, seats: Seats, memory: _Trajectory) -> Batch:
+    def columns(self, seats: Seats, memory: Trajectory) -> Batch:
         """Returns the kept arrays, indexed [episode, step] with a row for each seat. Call it once, at the end."""
         self._keep_observations(seats, memory)
         draws = np.stack(memory.draws, axis=1)
         outputs = np.stack(memory.outputs, axis=1)
         policy = distribution_of(self._module)(torch.from_numpy(outputs))
         columns = {
-            Columns.OBS: np.stack(memory.observations, axis=1),
+            Columns.OBS: as_dict(np.stack(memory.observations, axis=1)),
             Columns.ACTIONS: draws,
             Columns.ACTION_DIST_INPUTS: outputs,
             Columns.ACTION_LOGP: policy.log_prob(torch.from_numpy(draws)).numpy(),
@@ -76,50 +80,86 @@ class LearningPlayer(Player):
             columns[Columns.VF_PREDS] = np.stack(memory.values, axis=1)  # type: ignore[arg-type]
         return columns
 
-    def _keep_observations(self, seats: Seats, memory: _Trajectory) -> None:
-        if seats.batch.cycle % self._length == 0:
+    def _keep_observations(self, seats: Seats, memory: Trajectory) -> None:
+        if len(memory.observations) % self._length == 0:
             memory.states.append(memory.state)
         memory.observations.append(seats.observations)
 
-    def _forward(self, memory: _Trajectory) -> Array:
-        """Returns the network's outputs for the last observations, keeps its values, and moves its state on."""
+    def _forward(self, memory: Trajectory) -> tuple[Array, Any]:
+        """Returns the network's outputs for the last observations and its next state, and keeps its values."""
         if self._network is not None:
-            outputs, values, _, memory.state = self._network.forward(memory.observations[-1], memory.state)
+            outputs, values, _, state = self._network.forward(memory.observations[-1], memory.state)
             memory.values.append(values)
-            return np.asarray(outputs)
+            return outputs, state
         step = self._player.forward(memory.observations[-1], memory.state)
         if Columns.ACTIONS in step.outputs:
             raise honoured.needs_stock_runner(f"the actions that {self._player.label} picks")
         memory.values.append(self._player.values(step) if self._keeps_values else None)
-        memory.state = step.state
-        return np.asarray(step.outputs[Columns.ACTION_DIST_INPUTS])
+        return np.asarray(step.outputs[Columns.ACTION_DIST_INPUTS]), step.state
 
 
 def sample_batched(runner: Any, request: SamplingRequest, rng: np.random.Generator) -> Sample:
     """Plays the requested episodes all at once with the runner's modules, and returns each module's columns."""
-    names = list(runner.config.policies)
-    modules = [runner.module[name] for name in names]
-    # The learner would only compute the same values again.
-    reuses_values = runner.config.precision != "bfloat16"
-    learners = [LearningPlayer(module, reuses_values and is_built_in(module)) for module in modules]
     hooked = request.first_episode is not None
     past = [LearningPlayer(runner.module[name], hooked, weights) for name, weights in request.past]
+    players = [*learning_players(runner), *request.fixed, *past]
+    with on_one_core(rng):
+        table = seat_table(runner.config.task, request.game, players, request.seating, rng)
+        sample, _ = sample_table(runner.config, request, table)
+    sample = sample._replace(totals=runner.config.task.with_episode_metrics(sample.totals))
+    sampling.log_sampled(runner, sample.env_steps, len(request.seating))
+    log_episodes(runner, sample.seating, sample.totals)
+    return sample
+
+
+def learning_players(runner: Any) -> list[LearningPlayer]:
+    """Returns a player for each of the runner's modules, with its present weights."""
+    # The learner would only compute the same values again.
+    reuses_values = runner.config.precision != "bfloat16"
+    modules = [runner.module[name] for name in runner.config.policies]
+    return [LearningPlayer(module, reuses_values and is_built_in(module)) for module in modules]
+
+
+@contextlib.contextmanager
+def on_one_core(rng: np.random.Generator) -> Iterator[None]:
+    """Seeds torch for modules that draw by themselves, and keeps each matrix product to one core."""
     torch_seed = sampling.draw_seed(rng)
     with sampling.seeded_torch(torch_seed), sampling.one_core_per_product(), _blas().limit(limits=1):
-        players = [*learners, *request.fixed, *past]
-        rollout = play_seated(runner.config.task, request.game, players, request.seating, rng)
-        rewards = rollout.rewards.swapaxes(0, 1)
-        sitters = rollout.table.sitters
-        learning = {names[index]: sitter for index, sitter in sitters.items() if index < len(names)}
-        columns = {name: _columns(request, rollout, rewards, sitter) for name, sitter in learning.items()}
-        earlier = [sitter for sitter in sitters.values() if hooked and sitter.player in past]
-        past_columns = [_columns(request, rollout, rewards, sitter) for sitter in earlier]
+        yield
+
+
+def sample_table(config: Any, request: SamplingRequest, table: Table) -> tuple[Sample, Array]:
+    """Plays the table's episodes for the requested steps, and returns the sample and every seat's actions.
+
+    The sample's totals lack the metrics of whole episodes.
+    """
+    game = table.batch
+    first_steps = np.full(game.episodes, game.cycle)
+    states: list[Array] = []
+
+    def keep_state(_: Table) -> None:
+        states.append(game.checked_states())
+
+    rollout = play_on(config.task, table, request.steps, keep_state if request.keeps_states else None)
+    rewards = rollout.rewards.swapaxes(0, 1)
+    names = list(config.policies)
+    columns, past = {}, []
+    for index, sitter in table.sitters.items():
+        if index < len(names):
+            columns[names[index]] = _columns(request, rollout, rewards, sitter)
+        elif isinstance(sitter.player, LearningPlayer) and request.first_episode is not None:
+            past.append(_columns(request, rollout, rewards, sitter))
+    all_states = np.stack([*states, game.checked_states()], axis=1) if states else None
     steps = int(rollout.lengths.sum())
-    sample = Sample(columns, request.seating, rollout.totals(), steps, rewards, past_columns)
-    sampling.log_sampled(runner, steps, len(request.seating))
-    seated = np.array([*names, ""])[np.minimum(request.seating, len(names))]
-    sampling.log_episodes(runner, rollout.lengths, sample.totals["return"], seated)
-    return sample
+    sample = Sample(columns, request.seating, rollout.sums(), steps, rewards, first_steps, all_states, past)
+    return sample, rollout.actions
+
+
+def log_episodes(runner: Any, seating: Array, totals: dict[str, Array]) -> None:
+    """Logs RLlib's metrics of these finished episodes."""
+    names: Sequence[str] = [*runner.config.policies, ""]
+    seated = np.array(names)[np.minimum(seating, len(names) - 1)]
+    sampling.log_episodes(runner, totals["steps"][:, 0], totals["return"], seated)
 
 
 def _columns(request: SamplingRequest, rollout: Rollout, rewards: Array, sitter: Sitter) -> Batch:
@@ -127,7 +167,7 @@ def _columns(request: SamplingRequest, rollout: Rollout, rewards: Array, sitter:
     assert isinstance(sitter.player, LearningPlayer)
     seats = sitter.seats
     steps_left = rollout.lengths[seats.episode, None] - np.arange(rewards.shape[1])
-    ends_terminal = seats.batch.terminated[seats.episode, None] | request.terminal_end
+    ends_terminal = seats.batch.terminated[seats.episode, None] | (request.terminal_end and seats.batch.over)
     columns = sitter.player.columns(seats, sitter.memory)
     columns[Columns.REWARDS] = np.array(rewards[seats.episode, :, seats.seat], np.float32, order="C")
     columns[Columns.LOSS_MASK] = steps_left > 0

@@ -1,11 +1,13 @@
-"""The rewards that PPO learns from: those of the reward hook, and the factor that scales them."""
+"""The rewards that PPO learns from: those of the methods, and the factor that scales them."""
 
 import numpy as np
 from ray.rllib.core.columns import Columns
 
+from coop_envs.core.arrays import Array
 from coop_envs.game.players import Random
-from coop_envs.learning.methods import Hook
+from coop_envs.learning.method import Batch
 from coop_envs.learning.plan import Plan
+from coop_envs.learning.run_methods import RunMethods
 from coop_envs.scoring.rollout import Rollout, play_seated
 from coop_training.base.sampling import Purpose, seat_number, stream
 from coop_training.ppo.learning.sequences import PLACES
@@ -23,9 +25,9 @@ def random_play(plan: Plan, seed: int) -> Rollout:
     return play_seated(plan.task, plan.game, players, seating, rng)
 
 
-def fitted_scale(plan: Plan, rollout: Rollout, hook: Hook | None) -> float:
+def fitted_scale(plan: Plan, rollout: Rollout, methods: RunMethods) -> float:
     """Returns the factor that brings the rollout's discounted returns to about 1, whatever the game's units."""
-    rewards = hook(rollout.rewards.swapaxes(0, 1)).swapaxes(0, 1) if hook else rollout.rewards
+    rewards = methods.rewards(Batch.of(rollout.rewards.swapaxes(0, 1))).swapaxes(0, 1)
     played = np.arange(len(rewards))[:, None] < rollout.lengths
     counted = played | plan.training.count_unplayed_steps
     rewards = np.where(counted[..., None], rewards[..., plan.learning_seats], 0)
@@ -36,9 +38,8 @@ def fitted_scale(plan: Plan, rollout: Rollout, hook: Hook | None) -> float:
     return 1 / size if size else 1.0
 
 
-def apply_hook(plan: Plan, sample: Sample, hook: Hook) -> None:
-    """Calls the hook once on all of an iteration's rewards, and puts its result in their place in the sample."""
-    learned = hook(sample.rewards)
+def replace_rewards(plan: Plan, sample: Sample, learned: Array) -> None:
+    """Puts the rewards to learn from, indexed [episode, step, seat], in the place of the game's in the sample."""
     if plan.training.runner == "stock":
         for episode, episode_rewards in zip(sample.data, learned, strict=True):
             for agent in episode.agent_episodes.values():
@@ -49,6 +50,6 @@ def apply_hook(plan: Plan, sample: Sample, hook: Hook) -> None:
             episodes, seats = np.nonzero(sample.seating == plan.agents.index(name))
             steps = columns[Columns.REWARDS].shape[1]
             columns[Columns.REWARDS] = np.array(learned[episodes, :steps, seats], np.float32, order="C")
-    shape = (len(learned), plan.game.max_cycles, plan.spaces.seats)
+    shape = (len(learned), plan.steps, plan.spaces.seats)
     for columns in sample.past:
         columns[Columns.REWARDS] = learned[np.unravel_index(columns[PLACES], shape)].astype(np.float32)

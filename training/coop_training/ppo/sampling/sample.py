@@ -20,17 +20,20 @@ class SamplingRequest(NamedTuple):
     game: Any
     seating: Array
     """Who plays in each [episode, seat], as an index into the modules, then the `fixed` and then the `past` players."""
+    steps: int
+    """The most steps to play."""
     fixed: Sequence[Player] = ()
     past: Sequence[tuple[str, dict[str, Array]]] = ()
     """The earlier copies of the agents, each as its module's name and its weights."""
     terminal_end: bool = False
     """Whether no value follows a truncated episode's last step either."""
+    keeps_states: bool = False
     first_episode: int | None = None
     """Where this share starts in the iteration's episodes, if a hook on the advantages needs each step's place."""
 
     def places(self, episode: Any, seat: Any, steps: int) -> Array:
         """Returns the flat index into the iteration's array [episode, step, seat] for each step of these seats."""
-        shape = (self.game.max_cycles, self.seating.shape[1])
+        shape = (self.steps, self.seating.shape[1])
         first = (np.asarray(episode) + self.first_episode) * shape[0] * shape[1] + seat
         return np.asarray(first[..., None] + np.arange(steps) * shape[1])
 
@@ -45,6 +48,10 @@ class Sample(NamedTuple):
     env_steps: int
     rewards: Array
     """Every seat's rewards, indexed [episode, step, seat]. They are 0 after an episode's end."""
+    first_steps: Array
+    """How many steps each episode had played before."""
+    states: Array | None = None
+    """For central critics, the game's global states, indexed [episode, step]."""
     past: Sequence[Batch] = ()
     """The rewards and values of the agents' earlier copies, which a hook on the advantages needs."""
     altered: bool = False
@@ -65,6 +72,8 @@ def joined_samples(samples: Sequence[Sample], agents: Sequence[str]) -> Sample:
         {name: np.concatenate([sample.totals[name] for sample in samples]) for name in samples[0].totals},
         sum(sample.env_steps for sample in samples),
         joined([sample.rewards for sample in samples]),
+        np.concatenate([sample.first_steps for sample in samples]),
+        None if samples[0].states is None else joined([sample.states for sample in samples]),  # type: ignore[type-var]
         [columns for sample in samples for columns in sample.past],
         any(sample.altered for sample in samples),
     )
@@ -80,5 +89,7 @@ def joined(by_runner: Sequence[Arrays]) -> Arrays:
 
 def _padded_together(*arrays: Array) -> Array:
     longest = max(array.shape[1] for array in arrays)
+    if all(array.shape[1] == longest for array in arrays):
+        return np.concatenate(arrays)
     widths = [[(0, 0), (0, longest - array.shape[1]), *[(0, 0)] * (array.ndim - 2)] for array in arrays]
     return np.concatenate([np.pad(array, padding) for array, padding in zip(arrays, widths, strict=True)])

@@ -8,7 +8,14 @@ from ray.rllib.env.utils.infinite_lookback_buffer import InfiniteLookbackBuffer
 
 from coop_envs.agents.coding import Outputs
 from coop_envs.core.arrays import Array
-from coop_training.base.sampling import accounts, agents_in_order, draw_seed, sample_episodes, seats_of
+from coop_training.base.sampling import (
+    accounts,
+    agents_in_order,
+    draw_seed,
+    observations_of,
+    sample_episodes,
+    seats_of,
+)
 from coop_training.ppo.learning.sequences import PLACES, Batch
 from coop_training.ppo.networks.module_player import episode_outputs, episode_values
 from coop_training.ppo.sampling.past_selves import earlier_module
@@ -33,13 +40,16 @@ def sample_stock(runner: Any, request: SamplingRequest, rng: np.random.Generator
             episodes = sample_episodes(runner, len(request.seating), draw_seed(rng))
     by_episode = [seats_of(episode) for episode in episodes]
     seating = np.array([[names.index(seat.module_id) for seat in seats] for seats in by_episode])
-    finals = [[accounts(seat)[-1].totals for seat in seats] for seats in by_episode]
-    totals = {name: np.array([[seat[name] for seat in seats] for seats in finals]) for name in finals[0][0]}
+    game_seats = runner.config.plan().learning_seats
+    finals = [accounts(seats[0])[-1].all_totals for seats in by_episode]
+    sums = {name: np.array([final[name] for final in finals]) for name in finals[0]}
+    totals = {
+        name: values[:, game_seats] for name, values in runner.config.task.with_episode_metrics(sums).items()
+    }
     learners = [seat for seat in by_episode[0] if seat.module_id not in past]
     alike = (_plays_alike(runner.module[seat.module_id], seat) for seat in learners)
     altered = runner.config.may_alter_play and not all(alike)
 
-    game_seats = list(runner.config.focal) if runner.config.scenario else list(range(seating.shape[1]))
     rewards = _rewards(by_episode, game_seats, request)
     past_columns = []
     for index, (episode, seats) in enumerate(zip(episodes, by_episode, strict=True)):
@@ -52,7 +62,10 @@ def sample_stock(runner: Any, request: SamplingRequest, rng: np.random.Generator
                 if request.first_episode is not None:
                     past_columns.append(_past_columns(past[seat.module_id], seat))
                 private.remove_agent(episode, seat.agent_id)
-    return Sample(episodes, seating, totals, sum(map(len, episodes)), rewards, past_columns, altered)
+    first_steps = np.zeros(len(episodes), int)
+    return Sample(
+        episodes, seating, totals, sum(map(len, episodes)), rewards, first_steps, None, past_columns, altered
+    )
 
 
 def _beside_past_selves(
@@ -99,7 +112,7 @@ def _past_columns(module: Any, seat: Any) -> Batch:
     steps = len(seat)
     columns = {
         Columns.REWARDS: np.asarray(seat.get_rewards(), np.float32),
-        Columns.VF_PREDS: episode_values(module, np.asarray(seat.get_observations())),
+        Columns.VF_PREDS: episode_values(module, observations_of(seat, module.observation_space)),
         Columns.LOSS_MASK: np.ones(steps, bool),
         Columns.TERMINATEDS: (np.arange(steps) == steps - 1) & seat.is_terminated,
         PLACES: np.asarray(seat.get_extra_model_outputs(PLACES)),

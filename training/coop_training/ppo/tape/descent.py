@@ -1,4 +1,8 @@
-"""One step of gradient descent on a tape: the minibatch, its gradients, their clip, and Adam."""
+"""Gradient descent on a tape: each minibatch's gradients, their clip, and Adam.
+
+A minibatch may be split into shards, each with a memory of its own, so that several threads can share the work.
+Shards are summed in their order, and so the numbers do not depend on which thread did what.
+"""
 
 from typing import NamedTuple
 
@@ -8,8 +12,12 @@ import numpy as np
 from coop_envs.core.arrays import Array
 from coop_envs.jit.kernels import inlined, kernel
 from coop_envs.jit.lanes import Pointer, moved, pointer_to
+from coop_envs.jit.tickets import ALL_DONE, NONE_READY, finish_task, take_task
 from coop_training.ppo.tape.interpreter import run
 from coop_training.ppo.tape.layout import Tape
+
+GRADIENTS, SUM, STEP = PHASES = range(3)
+_PHASE_COUNT = len(PHASES)
 
 
 class Adam(NamedTuple):
@@ -23,51 +31,109 @@ class Adam(NamedTuple):
     sizes: Array
     """The number of elements in each parameter."""
     steps: Array
-    """The number of steps that each parameter has taken. One that was frozen has taken fewer."""
+    """The number of steps that each parameter had taken before. One that was frozen has taken fewer."""
     means: Array
     squares: Array
     """The running means of the gradients and of their squares each hold all parameters end to end."""
 
 
+class Table(NamedTuple):
+    """A batch's columns side by side, with a row for each sequence. A tape reads a row's bytes, and then its floats."""
+
+    small: Array
+    floats: Array
+
+
+class Shards(NamedTuple):
+    """The shards of consecutive minibatches. The other arrays are indexed [minibatch, shard]."""
+
+    rows: Array
+    """The table's rows in all the shards, end to end."""
+    starts: Array
+    ends: Array
+    shares: Array
+    """Each shard's share of its minibatch's played steps, by which its means are weighted."""
+
+
 @kernel
-def compute_gradients(tape: Tape, memory: Array, table: Array, rows: Array) -> None:
+def compute_gradients(tape: Tape, memory: Array, table: Table, rows: Array) -> None:
     """Runs the tape with these rows of the table as its last input, and rows of zeros where it has room for more."""
-    width = table.shape[1]
+    small = table.small.shape[1]
+    width = small + table.floats.shape[1]
     for index, row in enumerate(rows):
-        _copy_into(memory, tape.inputs[-1] + index * width, table[row])
+        target = moved(pointer_to(memory), tape.inputs[-1] + index * width)
+        for column in range(small):
+            target[column] = table.small[row, column]
+        for column in range(width - small):
+            target[small + column] = table.floats[row, column]
     memory[tape.inputs[-1] + len(rows) * width : tape.constants_start] = 0
-    _copy_into(memory, tape.constants_start, tape.constants)
+    target = moved(pointer_to(memory), tape.constants_start)
+    for index in range(len(tape.constants)):
+        target[index] = tape.constants[index]
     run(tape.instructions, memory)
 
 
 @kernel
-def descend(tape: Tape, memory: Array, table: Array, rows: Array, adam: Adam, logged: Array) -> None:
-    """Computes the gradients on these rows of the table, clips their norm, and takes one step of Adam.
+def descend(
+    tape: Tape,
+    memories: Array,
+    table: Table,
+    shards: Shards,
+    adam: Adam,
+    tickets: Array,
+    squared_norms: Array,
+    logged: Array,
+) -> bool:
+    """Works on one step of Adam for each minibatch. Returns whether all is done, or False when it would have to wait.
 
-    The tape's inputs begin with the parameters. Its outputs are their gradients, and then what goes to `logged`.
+    The tape's inputs begin with the parameters. Its outputs are their gradients, and then the terms that go to
+    `logged[minibatch, shard]`. Any number of threads may call this with the same arguments.
     """
-    compute_gradients(tape, memory, table, rows)
-    for index in range(len(logged)):
-        logged[index] = memory[tape.outputs[-1] + index]
-    start = pointer_to(memory)
-    squared_norm = 0.0
-    for index in range(len(adam.sizes) if adam.largest_norm < np.inf else 0):
-        squared_norm += _sum_of_squares(moved(start, tape.outputs[index]), adam.sizes[index])
-    scale = np.float32(min(adam.largest_norm / (np.sqrt(squared_norm) + 1e-6), 1))
-    offset = 0
-    for index, size in enumerate(adam.sizes):
-        adam.steps[index] += 1
-        parameter = moved(start, tape.inputs[index])
-        _adam(parameter, moved(start, tape.outputs[index]), scale, adam, offset, size, adam.steps[index])
-        offset += size
+    minibatches, count = shards.shares.shape
+    while True:
+        task = take_task(tickets, count, minibatches * _PHASE_COUNT)
+        if task in (ALL_DONE, NONE_READY):
+            return task == ALL_DONE
+        shard = task % count
+        phase = task // count % _PHASE_COUNT
+        minibatch = task // count // _PHASE_COUNT
+        if phase == GRADIENTS:
+            rows = shards.rows[shards.starts[minibatch, shard] : shards.ends[minibatch, shard]]
+            compute_gradients(tape, memories[shard], table, rows)
+            for term in range(logged.shape[2]):
+                logged[minibatch, shard, term] = memories[shard, tape.outputs[-1] + term]
+        elif phase == SUM:
+            squared_norms[shard] = _sum_shards(tape, memories, shards.shares[minibatch], adam.sizes, shard)
+        else:
+            scale = min(adam.largest_norm / (np.sqrt(squared_norms.sum()) + 1e-6), 1)
+            _step(tape, memories, np.float32(scale), adam, minibatch, shard)
+        finish_task(tickets)
 
 
 @inlined
-def _copy_into(memory: Array, start: int, values: Array) -> None:
-    target = moved(pointer_to(memory), start)
-    source = pointer_to(values)
-    for i in range(values.size):
-        target[i] = source[i]
+def _part(size: int, part: int, parts: int) -> tuple[int, int]:
+    """Returns the start and the length of one of the equal parts of an array."""
+    start = size * part // parts
+    return start, size * (part + 1) // parts - start
+
+
+@inlined
+def _sum_shards(tape: Tape, memories: Array, shares: Array, sizes: Array, part: int) -> float:
+    """Sums one part of each gradient over the shards, into that part's own memory. Returns its sum of squares."""
+    squared_norm = 0.0
+    for index, size in enumerate(sizes):
+        start, length = _part(size, part, len(memories))
+        total = moved(pointer_to(memories[part]), tape.outputs[index] + start)
+        weight = shares[part]
+        for shard in range(len(memories)):
+            if shard != part:
+                gradient = moved(pointer_to(memories[shard]), tape.outputs[index] + start)
+                share = shares[shard]
+                for i in range(length):
+                    total[i] = weight * total[i] + share * gradient[i]
+                weight = np.float32(1)
+        squared_norm += _sum_of_squares(total, length)
+    return squared_norm
 
 
 @numba.njit(fastmath={"reassoc"})  # type: ignore[untyped-decorator]
@@ -76,6 +142,23 @@ def _sum_of_squares(values: Pointer, count: int) -> np.float32:
     for i in range(count):
         result += values[i] * values[i]
     return result
+
+
+@inlined
+def _step(tape: Tape, memories: Array, scale: np.float32, adam: Adam, minibatch: int, part: int) -> None:
+    """Takes Adam's step for one part of each parameter, and copies the result to the other shards."""
+    offset = 0
+    for index, size in enumerate(adam.sizes):
+        start, length = _part(size, part, len(memories))
+        parameter = moved(pointer_to(memories[part]), tape.inputs[index] + start)
+        gradient = moved(pointer_to(memories[part]), tape.outputs[index] + start)
+        _adam(parameter, gradient, scale, adam, offset + start, length, adam.steps[index] + minibatch + 1)
+        for shard in range(len(memories)):
+            if shard != part:
+                copy = moved(pointer_to(memories[shard]), tape.inputs[index] + start)
+                for i in range(length):
+                    copy[i] = parameter[i]
+        offset += size
 
 
 @inlined

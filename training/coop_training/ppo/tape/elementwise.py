@@ -39,6 +39,8 @@ class Op(IntEnum):
     MATMUL = auto()
     TRANSPOSE = auto()
     LOG_SOFTMAX = auto()
+    ADD_EMBEDDINGS = auto()
+    ADD_TO_EMBEDDINGS = auto()
 
 
 @numba.njit(fastmath={"reassoc"})  # type: ignore[untyped-decorator]

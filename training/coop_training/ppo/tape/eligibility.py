@@ -5,7 +5,9 @@ import inspect
 import torch
 from torch import nn
 
-from coop_training.ppo.networks.modules import Encoder, is_built_in
+from coop_training.ppo.networks.central_critic import CentralCritic
+from coop_training.ppo.networks.encoders import EmbeddingLayer, Encoder
+from coop_training.ppo.networks.modules import is_built_in
 
 MINIBATCHES_BEFORE_TAPE = 32
 """A shorter run would gain less than it takes to load the compiled code and to trace."""
@@ -28,9 +30,9 @@ def is_worthwhile(units: int, minibatch_size: int, minibatches_so_far: int) -> b
 
 def is_untouched(module: nn.Module, optimizer: torch.optim.Optimizer) -> bool:
     """Whether a module and its optimiser are as we built them. A tape would pass over what a user has changed."""
-    if not (is_built_in(module) and module.traceable):
+    if type(module) is not CentralCritic and not (is_built_in(module) and module.traceable):
         return False
-    if any(type(layer) not in (nn.Linear, Encoder) for layer in module.children()):
+    if any(type(layer) not in (nn.Linear, EmbeddingLayer, Encoder) for layer in module.children()):
         return False
     parameters = list(module.parameters())
     if not all(tensor.requires_grad and tensor.dtype == torch.float32 for tensor in parameters):

@@ -3,6 +3,7 @@
 import numpy as np
 
 from coop_envs.core.arrays import Array, Record
+from coop_envs.jit.embeddings import add_embeddings, add_to_embeddings
 from coop_envs.jit.kernels import inlined, kernel
 from coop_envs.jit.lanes import Pointer, moved, pointer_to
 from coop_envs.jit.products import Matrix, multiply, transpose
@@ -36,6 +37,15 @@ def run(instructions: Array, array: Array) -> None:
         if step.op == Op.MATMUL:
             rows, columns, inner_size = step.shape
             multiply(out, a, _matrix(memory, step, 2), _matrix(memory, step, 3), rows, columns, inner_size)
+        elif step.op == Op.ADD_EMBEDDINGS:
+            rows, columns, entries = step.shape
+            add_embeddings(
+                out, a, _matrix(memory, step, 2).first, _matrix(memory, step, 3), rows, entries, columns
+            )
+        elif step.op == Op.ADD_TO_EMBEDDINGS:
+            rows, columns, entries = step.shape
+            values = _matrix(memory, step, 3)
+            add_to_embeddings(out, a, _matrix(memory, step, 2).first, values, rows, entries, columns)
         elif step.op == Op.TRANSPOSE:
             transpose(out, a, step.shape[0], step.shape[1])
         elif step.op == Op.LOG_SOFTMAX:

@@ -86,6 +86,19 @@ def _mm(writer: Writer, out: Tensor, left: Tensor, right: Tensor) -> None:
         _addmm(writer, out, torch.zeros(columns), left, right)
 
 
+def _embed(writer: Writer, out: Tensor, codes: Tensor, starts: Tensor, table: Tensor, bias: Tensor) -> None:
+    _copy(writer, out, bias)
+    writer.by_rows(Op.ADD_EMBEDDINGS, out, codes, starts[None], table, inner_size=len(starts))
+
+
+def _embed_backward(
+    writer: Writer, out: Tensor, codes: Tensor, starts: Tensor, gradient: Tensor, _: int
+) -> None:
+    _copy(writer, out, 0)
+    matrices = (codes, starts[None], gradient)
+    writer.by_rows(Op.ADD_TO_EMBEDDINGS, out, *matrices, inner_size=len(starts), rows=len(codes))
+
+
 def _chosen(writer: Writer, choices: Tensor, axis: int, index: Tensor) -> Tensor:
     """Returns a one-hot tensor in the shape of `choices`, which is 1 at `index` along the last axis."""
     _require(_is_last(choices, axis) and index.shape == (*choices.shape[:-1], 1), "such an index")
@@ -158,6 +171,8 @@ RULES: dict[str, Rule] = {
     "sum": _sum,
     "addmm": _addmm,
     "mm": _mm,
+    "embed": _embed,
+    "embed_backward": _embed_backward,
     "gather": _gather,
     "scatter": _scatter,
     "scatter_add": _scatter_add,

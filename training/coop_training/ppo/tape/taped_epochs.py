@@ -1,4 +1,4 @@
-"""A module's epochs on tapes of its loss and gradients, which are traced from torch once for each size of minibatch.
+"""A module's epochs on a tape of its loss and gradients, which is traced from torch once for each size of minibatch.
 
 In torch, Python and autograd's bookkeeping cost a small minibatch as much as its products, and the agents' threads wait
 for each other at Python's lock. A tape computes the same in float32, but rounds differently. So whether it is used
@@ -9,6 +9,7 @@ import contextlib
 import logging
 import math
 from collections.abc import Callable, Hashable, Iterator, Sequence
+from functools import partial
 from operator import itemgetter
 from typing import Any, NamedTuple
 
@@ -18,8 +19,10 @@ import tree
 from torch import Tensor, nn
 
 from coop_envs.core.arrays import Array
-from coop_envs.jit.lanes import new_memory
-from coop_training.ppo.tape.descent import Adam, compute_gradients, descend
+from coop_envs.jit.lanes import CACHE_LINE, new_memory
+from coop_envs.jit.tickets import new_tickets, until_done
+from coop_training.base.threads import Threads
+from coop_training.ppo.tape.descent import Adam, Shards, Table, compute_gradients, descend
 from coop_training.ppo.tape.layout import Tape, UnsupportedError
 from coop_training.ppo.tape.tracer import trace
 
@@ -30,6 +33,9 @@ LOG = logging.getLogger(__name__)
 _SIZE_BITS = 4
 _MOMENTS = ("exp_avg", "exp_avg_sq")
 _MOST_TAPES = 64
+_LEAST_SHARD_STEPS = 256
+_PARAMETERS_PER_STEP = 128
+_MOST_SHARDS = 16
 
 
 class Epochs(NamedTuple):
@@ -41,6 +47,8 @@ class Epochs(NamedTuple):
     """The entries that are the same in every minibatch."""
     minibatches: list[Array]
     """The rows of `steps` that each minibatch holds."""
+    played: Array
+    """Which steps count in the loss, indexed [row, step]."""
 
 
 class TracedLoss(NamedTuple):
@@ -49,61 +57,101 @@ class TracedLoss(NamedTuple):
     term_names: list[str]
 
 
-Tapes = dict[int, TracedLoss]
-"""A tape for each number of rows that a minibatch has."""
-
-
 class TapeCache:
     """A learner's tapes. Modules of one class, with the same shapes and settings, share them."""
 
     def __init__(self) -> None:
         self._traced: dict[object, TracedLoss | None] = {}
 
-    def find(self, module: nn.Module, loss: Loss, loss_settings: Hashable, epochs: Epochs) -> Tapes | None:
-        """Returns the tapes for these epochs, and traces and checks those that are new. None means that one failed."""
+    def find(
+        self, module: nn.Module, loss: Loss, loss_settings: Hashable, epochs: Epochs
+    ) -> TracedLoss | None:
+        """Returns the tape for these epochs, which it traces and checks if it is new. None means that this failed."""
         tensors = tuple((name, tensor.shape) for name, tensor in _whole_inputs(module, epochs).items())
-        columns = tuple((path, column.shape[1:]) for path, column in tree.flatten_with_path(epochs.steps))
-        tapes = {}
-        for size, rows in {len(rows): rows for rows in epochs.minibatches}.items():
-            key = (type(module), loss_settings, tensors, columns, _padded_size(size))
-            if key not in self._traced:
-                traced = _trace_loss(module, loss, epochs, _padded_size(size))
-                is_sound = traced and _agrees_with_torch(traced.tape, module, loss, epochs, rows)
-                self._traced[key] = traced if is_sound else None
-            if (traced := self._traced[key]) is None:
-                return None
-            tapes[size] = traced
+        columns = tree.flatten_with_path(epochs.steps)
+        layout = tuple((path, column.shape[1:], column.dtype) for path, column in columns)
+        largest = max(epochs.minibatches, key=len)
+        rows = largest[: math.ceil(len(largest) / shard_count(module, epochs))]
+        size = _padded_size(len(rows))
+        key = (type(module), loss_settings, tensors, layout, size)
         if len(self._traced) > _MOST_TAPES:  # as when a callback changes a setting in each iteration
             self._traced.clear()
-        return tapes
+        if key not in self._traced:
+            traced = _trace_loss(module, loss, epochs, size)
+            is_sound = traced and _agrees_with_torch(traced.tape, module, loss, epochs, rows)
+            self._traced[key] = traced if is_sound else None
+        return self._traced[key]
 
 
-def descend_on_tapes(
-    tapes: Tapes, epochs: Epochs, module: nn.Module, optimizer: torch.optim.Optimizer, grad_clip: float | None
+def shard_count(module: nn.Module, epochs: Epochs) -> int:
+    """Returns into how many shards each minibatch is split. It is a power of two, and does not depend on the cores.
+
+    Small shards fit the processor's cache and can be shared among threads, but each costs a pass over the parameters.
+    """
+    rows = min(map(len, epochs.minibatches))
+    steps = rows * epochs.played.shape[1]
+    parameters = sum(parameter.numel() for parameter in module.parameters())
+    most = min(steps // max(_LEAST_SHARD_STEPS, parameters // _PARAMETERS_PER_STEP), rows, _MOST_SHARDS)
+    return 1 << max(most.bit_length() - 1, 0)
+
+
+def descend_on_tape(
+    traced: TracedLoss,
+    epochs: Epochs,
+    module: nn.Module,
+    optimizer: torch.optim.Optimizer,
+    grad_clip: float | None,
+    threads: Threads,
 ) -> Terms:
-    """Takes one step of Adam for each minibatch. Returns the loss and its terms, each indexed [minibatch]."""
-    # All tapes have their inputs at the same places, so the largest one's memory serves them all.
-    tape, names = max(tapes.values(), key=lambda traced: traced.tape.size)
-    memory = _loaded_memory(tape, module, epochs)
-    table = _table(epochs.steps)
-    terms = np.empty((len(epochs.minibatches), len(names)), np.float32)
-    with _compiled_adam(optimizer, grad_clip) as adam:
-        for rows, logged in zip(epochs.minibatches, terms, strict=True):
-            descend(tapes[len(rows)].tape, memory, table, rows, adam, logged)
+    """Takes one step of Adam for each minibatch. Returns the loss and its terms, each indexed [minibatch].
+
+    Any of the `threads` that are idle meanwhile take shards too.
+    """
+    tape, names = traced
+    count = shard_count(module, epochs)
+    memories = _loaded_memories(tape, module, epochs, count)
+    shards = _shards(epochs, count)
+    logged = np.empty((*shards.shares.shape, len(names)), np.float32)
+    with _compiled_adam(optimizer, grad_clip, len(logged)) as adam:
+        arguments = (
+            tape,
+            memories,
+            _table(epochs.steps),
+            shards,
+            adam,
+            new_tickets(),
+            np.zeros(count),
+            logged,
+        )
+        threads.together(partial(until_done, partial(descend, *arguments)), count)
     for parameter, start in zip(module.parameters(), tape.inputs, strict=False):
-        parameter.detach().copy_(_view(memory, start, parameter))
+        parameter.detach().copy_(_view(memories[0], start, parameter))
     optimizer.zero_grad()  # or gradients from before the tape would pass for the present ones
+    terms = (logged * shards.shares[..., None]).sum(axis=1)
     return dict(zip(names, torch.from_numpy(terms).T, strict=True))
+
+
+def _shards(epochs: Epochs, count: int) -> Shards:
+    """Splits each minibatch into `count` shards of nearly equal size."""
+    rows = np.concatenate(epochs.minibatches)
+    sizes = np.array(list(map(len, epochs.minibatches)))[:, None]
+    bounds = sizes.cumsum(axis=0) - sizes + sizes * np.arange(count + 1) // count
+    starts, ends = bounds[:, :-1].copy(), bounds[:, 1:].copy()
+    played = np.add.reduceat(epochs.played.take(rows, axis=0), starts.ravel(), dtype=np.int64)
+    steps = played.sum(axis=1).reshape(starts.shape)
+    return Shards(rows, starts, ends, (steps / steps.sum(axis=1, keepdims=True)).astype(np.float32))
 
 
 def _trace_loss(module: nn.Module, loss: Loss, epochs: Epochs, size: int) -> TracedLoss | None:
     """Traces the loss and its gradients for minibatches of `size` rows. Returns None if a tape cannot hold them."""
-    shapes = [column.shape[1:] for column in tree.flatten(epochs.steps)]
-    widths = [shape.numel() for shape in shapes]
+    columns = _small_first(epochs.steps)
+    widths = [column.shape[1:].numel() for column in columns.values()]
     table = torch.zeros(size, sum(widths))
-    blocks = torch.split(table, widths, dim=1)
-    columns = [block.view(size, *shape) for block, shape in zip(blocks, shapes, strict=True)]
-    minibatch = tree.unflatten_as(epochs.steps, columns) | epochs.shared
+    blocks = dict(zip(columns, torch.split(table, widths, dim=1), strict=True))
+    minibatch = tree.map_structure_with_path(
+        lambda path, column: blocks[path].view(size, *column.shape[1:]), epochs.steps
+    )
+    minibatch |= epochs.shared
     terms: Terms = {}
 
     def gradients_and_terms() -> Sequence[Tensor]:
@@ -124,7 +172,7 @@ def _agrees_with_torch(tape: Tape, module: nn.Module, loss: Loss, epochs: Epochs
     Rounding may put one step on the other side of a ReLU's or a clip's corner. So it is enough that they agree on
     one half of the rows, which is repeated to fill the minibatch.
     """
-    memory, table = _loaded_memory(tape, module, epochs), _table(epochs.steps)
+    (memory,), table = _loaded_memories(tape, module, epochs, 1), _table(epochs.steps)
     for half in np.array_split(rows, min(len(rows), 2)):
         tried = np.resize(half, len(rows))
         compute_gradients(tape, memory, table, tried)
@@ -146,12 +194,12 @@ def _whole_inputs(module: nn.Module, epochs: Epochs) -> dict[str, Tensor]:
     return dict(module.named_parameters()) | dict(module.named_buffers()) | epochs.shared
 
 
-def _loaded_memory(tape: Tape, module: nn.Module, epochs: Epochs) -> Array:
-    """Returns a new memory for the tape, which holds the present values of all its inputs but the minibatch."""
-    memory = new_memory(tape.size)
+def _loaded_memories(tape: Tape, module: nn.Module, epochs: Epochs, count: int) -> Array:
+    """Returns `count` new memories for the tape, which hold the present values of all its inputs but the minibatch."""
+    memories = new_memory(count * math.ceil(tape.size / CACHE_LINE) * CACHE_LINE).reshape(count, -1)
     for start, tensor in zip(tape.inputs[:-1], _whole_inputs(module, epochs).values(), strict=True):
-        _view(memory, start, tensor).copy_(tensor.detach())
-    return memory
+        memories[:, start : start + tensor.numel()] = tensor.detach().numpy().ravel()
+    return memories
 
 
 def _view(memory: Array, start: int, like: Tensor) -> Tensor:
@@ -160,8 +208,8 @@ def _view(memory: Array, start: int, like: Tensor) -> Tensor:
 
 
 @contextlib.contextmanager
-def _compiled_adam(optimizer: torch.optim.Optimizer, grad_clip: float | None) -> Iterator[Adam]:
-    """Yields the optimiser in the form that compiled code takes, and afterwards copies its state back into torch's."""
+def _compiled_adam(optimizer: torch.optim.Optimizer, grad_clip: float | None, steps: int) -> Iterator[Adam]:
+    """Yields the optimiser as compiled code takes it, and after these `steps` copies its state back into torch's."""
     group = optimizer.param_groups[0]
     states = [optimizer.state[parameter] for parameter in group["params"]]
     for state, parameter in zip(states, group["params"], strict=True):
@@ -184,8 +232,8 @@ def _compiled_adam(optimizer: torch.optim.Optimizer, grad_clip: float | None) ->
     for name, moment in moments.items():
         for state, values in zip(states, torch.split(moment, sizes), strict=True):
             state[name].copy_(values.view_as(state[name]))
-    for state, steps in zip(states, adam.steps, strict=True):
-        state["step"].fill_(steps)
+    for state in states:
+        state["step"] += steps
 
 
 def _padded_size(rows: int) -> int:
@@ -194,7 +242,16 @@ def _padded_size(rows: int) -> int:
     return -(-rows // unit) * unit
 
 
-def _table(steps: dict[str, Any]) -> Array:
-    """Returns all columns side by side. A minibatch is padded with rows of zeros, which the loss's mask leaves out."""
-    columns = [column.reshape(len(column), -1).float() for column in tree.flatten(steps)]
-    return torch.cat(columns, dim=1).numpy()
+def _small_first(steps: dict[str, Any]) -> dict[Any, Tensor]:
+    """Returns the batch's columns by their paths, with those of bytes first."""
+    return dict(sorted(tree.flatten_with_path(steps), key=lambda item: item[1].dtype != torch.uint8))
+
+
+def _table(steps: dict[str, Any]) -> Table:
+    """Returns all columns side by side. A shard is padded with rows of zeros, which the loss's mask leaves out."""
+    columns = [column.numpy().reshape(len(column), -1) for column in _small_first(steps).values()]
+    small = [column for column in columns if column.dtype == np.uint8] or [np.empty((0, 0), np.uint8)]
+    floats = np.hstack(
+        [column for column in columns if column.dtype != np.uint8], dtype=np.float32, casting="unsafe"
+    )
+    return Table(np.ascontiguousarray(np.hstack(small) if small[1:] else small[0]), floats)

@@ -43,12 +43,17 @@ class Writer:
         self.apply(Op.ACCUMULATE, out.expand(terms.shape), terms)
         return out
 
-    def by_rows(self, op: Op, out: Tensor, *matrices: Tensor, inner_size: int = 0) -> None:
-        """Adds an operation on whole matrices, which needs the numbers of each row to be adjacent in memory."""
+    def by_rows(
+        self, op: Op, out: Tensor, *matrices: Tensor, inner_size: int = 0, rows: int | None = None
+    ) -> None:
+        """Adds an operation on whole matrices, which needs the numbers of each row to be adjacent in memory.
+
+        It runs over the result's rows, unless another number of `rows` is given.
+        """
         if not _has_adjacent_rows(out):
             raise UnsupportedError(f"{op.name} into a transposed matrix")
         sources = [self._source(self._with_adjacent_rows(matrix)) for matrix in matrices]
-        self._add(Step(op, (*out.shape, inner_size), (self._view(out), *sources)))
+        self._add(Step(op, (rows or len(out), out.shape[1], inner_size), (self._view(out), *sources)))
 
     def contiguous(self, tensor: Tensor) -> Tensor:
         return tensor if tensor.is_contiguous() else self.computed(Op.COPY, tensor, tensor)
