@@ -10,6 +10,7 @@ from coop_envs.game.players import Constant, Random, Unsteady
 from coop_studies.measuring.comparison import Comparison, Entrant, score
 from coop_studies.reporting.comparison_report import write_comparison
 from coop_studies.reporting.overview import seed_interval_text
+from coop_training import task_config
 from tests.many_seats import VILLAGE, Village
 
 
@@ -78,3 +79,14 @@ def test_an_interval_over_seeds_leaves_out_those_without_a_value():
         seed_interval_text([1, np.nan, 2], metric) == seed_interval_text([1, 2], metric) + ", in 2 of 3 seeds"
     )
     assert seed_interval_text([np.nan, np.nan], metric) == "undefined"
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("runner", ["batched", "stock"])
+def test_training_takes_a_scenarios_focal_seats_and_metrics_count_the_background(runner, ray_started):
+    config = task_config(VILLAGE, scenario="giver:2+keeper:2", runner=runner)
+    assert config.plan().learning_seats == [0, 1, 2]
+    algorithm = config.build_algo()
+    row = algorithm.train()
+    algorithm.stop()
+    assert row["gifts"] == pytest.approx(2 + 3 * row["gave"])

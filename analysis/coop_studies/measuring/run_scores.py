@@ -49,7 +49,7 @@ class RunScores(NamedTuple):
         """A sentence for each of the players that left a metric undefined in some episodes."""
         episodes = scored_episodes(self.plan.task)
         played = {"the trained agents": (self.trained, episodes * self.plan.pairs)}
-        played |= {name: (scores, episodes) for name, scores in self.references.items()}
+        played |= {f"the scripted {name}": (scores, episodes) for name, scores in self.references.items()}
         return [
             f"For {players}, the means leave out the episodes in which a metric is undefined: "
             + ", ".join(f"{count} of {total} for {name}" for name, count in scores["undefined"].items())
