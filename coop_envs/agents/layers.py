@@ -111,12 +111,11 @@ def _gated(drive: Array, feedback: Array, before: Array) -> Array:
     """Returns a GRU's next hidden state, given its input layer's output, its recurrent layer's, and the last state."""
     seats, units = before.shape
     hidden = np.empty((seats, units), np.float32)
-    for seat in range(seats):
-        driven = drive[seat].reshape(3, units)
-        fed_back = feedback[seat].reshape(3, units)
+    gates = np.empty(2 * units, np.float32)
+    for seat in range(seats):  # two short loops overlap their exponentials better than one long one
+        for gate in range(2 * units):
+            gates[gate] = sigmoid(drive[seat, gate] + feedback[seat, gate])
         for unit in range(units):
-            reset = sigmoid(driven[0, unit] + fed_back[0, unit])
-            update = sigmoid(driven[1, unit] + fed_back[1, unit])
-            new = tanh(driven[2, unit] + reset * fed_back[2, unit])
-            hidden[seat, unit] = new + update * (before[seat, unit] - new)
+            new = tanh(drive[seat, 2 * units + unit] + gates[unit] * feedback[seat, 2 * units + unit])
+            hidden[seat, unit] = new + gates[units + unit] * (before[seat, unit] - new)
     return hidden

@@ -2,6 +2,7 @@
 
 import math
 
+import numba
 import numpy as np
 
 from coop_envs.jit.kernels import inlined
@@ -22,23 +23,26 @@ def _clipped(x: np.float32, low: float, high: float) -> np.float32:
     return np.float32(high) if x > np.float32(high) else x
 
 
-@inlined
+@numba.njit(fastmath={"contract"}, forceinline=True)  # type: ignore[untyped-decorator]
 def _exp_parts(x: np.float32) -> tuple[np.float32, np.float32]:
-    """Returns a power of two and a small rest, with `exp(x) = power * (1 + rest)`, from a Taylor series."""
+    """Returns a power of two and a small rest, with `exp(x) = power * (1 + rest)`, from a Taylor series.
+
+    It is compiled to fused multiply-adds where the processor has them.
+    """
     x = _clipped(x, -88, 89)
     shifted = np.float32(x * _LOG2_E + _ROUNDER)
     exponent = shifted - _ROUNDER
     remainder = x - exponent * _LOG_2_HEAD - exponent * _LOG_2_TAIL
-    rest = np.float32(0)
-    for coefficient in _SERIES:
-        rest = (rest + coefficient) * remainder
-    return np.int32(shifted.view(np.int32) << 23).view(np.float32), rest
+    rest = _SERIES[0]
+    for coefficient in _SERIES[1:]:
+        rest = rest * remainder + coefficient
+    return np.int32(shifted.view(np.int32) << 23).view(np.float32), rest * remainder
 
 
 @inlined
 def exp(x: np.float32) -> np.float32:
     power, rest = _exp_parts(x)
-    return power * (ONE + rest)
+    return np.float32(power * (ONE + rest))
 
 
 @inlined
@@ -50,4 +54,4 @@ def sigmoid(x: np.float32) -> np.float32:
 def tanh(x: np.float32) -> np.float32:
     power, rest = _exp_parts(_TWO * _clipped(x, -10, 10))
     less_one = power * rest + (power - ONE)  # exact near 0, where exp(2x) - 1 would cancel
-    return less_one / (less_one + _TWO)
+    return np.float32(less_one / (less_one + _TWO))

@@ -8,6 +8,7 @@ import numpy as np
 from coop_envs.jit.activations import ONE, exp, sigmoid, tanh
 from coop_envs.jit.kernels import inlined
 from coop_envs.jit.lanes import Pointer
+from coop_envs.jit.products import Matrix, element
 
 
 class Op(IntEnum):
@@ -41,6 +42,8 @@ class Op(IntEnum):
     LOG_SOFTMAX = auto()
     ADD_EMBEDDINGS = auto()
     ADD_TO_EMBEDDINGS = auto()
+    GRU_STEP = auto()
+    GRU_STEP_BACKWARD = auto()
 
 
 @numba.njit(fastmath={"reassoc"})  # type: ignore[untyped-decorator]
@@ -52,15 +55,25 @@ def total(a: Pointer, count: int) -> np.float32:
 
 
 @inlined
-def log_softmax(out: Pointer, a: Pointer, count: int) -> None:
-    largest = a[0]
-    for i in range(count):
-        largest = max(largest, a[i])
-    weights = np.float32(0)
-    for i in range(count):
-        weights += np.exp(a[i] - largest)
-    for i in range(count):
-        out[i] = a[i] - largest - np.log(weights)
+def log_softmax(out: Matrix, a: Matrix, rows: int, columns: int, largest: Pointer, sums: Pointer) -> None:
+    """Computes the log-softmax down each column of `a`. `largest` and `sums` are room for a number per column."""
+    for i in range(columns):
+        largest[i] = a.first[i]
+        sums[i] = 0
+    for row in range(1, rows):
+        logits = element(a, row, 0)
+        for i in range(columns):
+            largest[i] = max(largest[i], logits[i])
+    for row in range(rows):
+        logits = element(a, row, 0)
+        for i in range(columns):
+            sums[i] += exp(logits[i] - largest[i])
+    for i in range(columns):
+        sums[i] = np.log(sums[i])
+    for row in range(rows):
+        logits, result = element(a, row, 0), element(out, row, 0)
+        for i in range(columns):
+            result[i] = logits[i] - largest[i] - sums[i]
 
 
 @inlined

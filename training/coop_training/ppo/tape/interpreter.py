@@ -8,9 +8,10 @@ from coop_envs.jit.kernels import inlined, kernel
 from coop_envs.jit.lanes import Pointer, moved, pointer_to
 from coop_envs.jit.products import Matrix, multiply, transpose
 from coop_training.ppo.tape.elementwise import Op, apply, log_softmax, total
+from coop_training.ppo.tape.gru import gru_step, gru_step_backward
 
 AXES = 3
-OPERANDS = 4
+OPERANDS = 5
 INSTRUCTION = np.dtype(
     [
         ("op", np.int64),
@@ -20,7 +21,7 @@ INSTRUCTION = np.dtype(
         ("strides", np.int64, (OPERANDS, AXES)),
     ]
 )
-"""The first operand is the result. Starts and strides count numbers of the memory."""
+"""The first operand is the result. A GRU's steps change one more. Starts and strides count numbers of the memory."""
 _CHUNK = 1024
 """The most numbers in one elementwise loop, so that copies of its operands stay in the nearest cache."""
 SCRATCH = OPERANDS * _CHUNK
@@ -49,8 +50,13 @@ def run(instructions: Array, array: Array) -> None:
         elif step.op == Op.TRANSPOSE:
             transpose(out, a, step.shape[0], step.shape[1])
         elif step.op == Op.LOG_SOFTMAX:
-            for row in range(step.shape[0]):
-                log_softmax(moved(out.first, row * out.stride), moved(a.first, row * a.stride), step.shape[1])
+            for start in range(0, step.shape[1], _CHUNK):
+                result = Matrix(moved(out.first, start), out.stride)
+                logits = Matrix(moved(a.first, start), a.stride)
+                columns = min(step.shape[1] - start, _CHUNK)
+                log_softmax(result, logits, step.shape[0], columns, memory, moved(memory, _CHUNK))
+        elif step.op in (Op.GRU_STEP, Op.GRU_STEP_BACKWARD):
+            _gru_rows(memory, step)
         else:
             for outer in range(step.shape[0]):
                 for middle in range(step.shape[1]):
@@ -63,6 +69,20 @@ def run(instructions: Array, array: Array) -> None:
 @inlined
 def _matrix(memory: Pointer, step: Record, operand: int) -> Matrix:
     return Matrix(moved(memory, step.starts[operand]), step.strides[operand, 0])
+
+
+@inlined
+def _gru_rows(memory: Pointer, step: Record) -> None:
+    """Carries out a GRU's step, or its gradient, for each row of the operands."""
+    for row in range(step.shape[0]):
+        out = moved(memory, _place(step, 0, (row, 0, 0)))
+        gates = moved(memory, _place(step, 1, (row, 0, 0)))
+        b = moved(memory, _place(step, 2, (row, 0, 0)))
+        c = moved(memory, _place(step, 3, (row, 0, 0)))
+        if step.op == Op.GRU_STEP:
+            gru_step(out, gates, b, c, step.shape[2])
+        else:
+            gru_step_backward(out, gates, b, c, moved(memory, _place(step, 4, (row, 0, 0))), step.shape[2])
 
 
 @inlined

@@ -120,7 +120,9 @@ def _scatter_add(writer: Writer, out: Tensor, rest: Tensor, axis: int, index: Te
 def _log_softmax(writer: Writer, out: Tensor, logits: Tensor, axis: int, half_to_float: bool) -> None:
     _require(_is_last(logits, axis), "a softmax along an inner axis")
     width = out.shape[-1]
-    writer.by_rows(Op.LOG_SOFTMAX, out.view(-1, width), writer.contiguous(logits).view(-1, width))
+    by_choice = torch.empty(width, out.numel() // width)  # the choices are too few to fill a vector
+    writer.by_rows(Op.LOG_SOFTMAX, by_choice, writer.contiguous(logits).view(-1, width).T)
+    writer.by_rows(Op.TRANSPOSE, out.view(-1, width), by_choice)
 
 
 def _log_softmax_backward(
@@ -129,6 +131,33 @@ def _log_softmax_backward(
     total = writer.sum(torch.empty(*out.shape[:-1], 1), gradient)
     shares = writer.computed(Op.MULTIPLY, out, writer.computed(Op.EXP, out, log_p), total)
     writer.apply(Op.SUBTRACT, out, gradient, shares)
+
+
+def _gru(
+    writer: Writer, hidden: Tensor, gates: Tensor, drive: Tensor, first: Tensor, weight: Tensor, bias: Tensor
+) -> None:
+    units = first.shape[1]
+    _copy(writer, hidden[0], first)
+    for step, before in enumerate(hidden[:-1]):
+        _addmm(writer, gates[step, :, : 3 * units], bias, before, weight.T)
+        writer.by_rows(Op.GRU_STEP, hidden[step + 1], gates[step], drive[step], before, inner_size=units)
+
+
+def _gru_backward(
+    writer: Writer,
+    delta: Tensor,
+    carried: Tensor,
+    gradient: Tensor,
+    hidden: Tensor,
+    gates: Tensor,
+    weight: Tensor,
+) -> None:
+    units = carried.shape[1]
+    _copy(writer, carried, 0)
+    for step in reversed(range(len(delta))):
+        operands = (gates[step], hidden[step], gradient[step], carried)
+        writer.by_rows(Op.GRU_STEP_BACKWARD, delta[step], *operands, inner_size=units)
+        _addmm(writer, carried, carried, delta[step, :, : 3 * units], weight)
 
 
 def _is_last(tensor: Tensor, axis: int) -> bool:
@@ -178,6 +207,8 @@ RULES: dict[str, Rule] = {
     "scatter_add": _scatter_add,
     "_log_softmax": _log_softmax,
     "_log_softmax_backward_data": _log_softmax_backward,
+    "gru": _gru,
+    "gru_backward": _gru_backward,
     "cat": _cat,
     "stack": _stack,
     "repeat": _repeat,
