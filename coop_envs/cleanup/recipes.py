@@ -2,25 +2,27 @@
 
 from typing import Any
 
+EASY = {"easy_starts": 0.5}
 RECIPES: dict[str, dict[str, Any]] = {
     "team": {
         "team_reward": True,
         "network": "mlp",
         "share_parameters": True,
         "critic": "central",
-        "iterations": 300,
+        "easy_iterations": 100,
+        "iterations": 200,
         "fragment_length": 50,
         "train_batch_size": 6400,
         "minibatch_size": 2048,
         "num_epochs": 1,
         "lr": 0.002,
         "lr_hold": 0,
-        "lr_decay": 300,
+        "lr_decay": 200,
         "lr_floor": 0.05,
         "gamma": 0.99,
         "reward_scale": 0.1,
-        "entropy_coeff": 0.01,
-        "entropy_floor": 1.0,
+        "entropy_coeff": 0.03,
+        "entropy_floor": 0.1,
     },
     "selfish": {"team_reward": False},
 }

@@ -2,11 +2,11 @@
 
 from coop_envs.cleanup.batch import CleanupBatch
 from coop_envs.cleanup.players import Cleaner, FreeRider, Helper
-from coop_envs.cleanup.recipes import RECIPES
+from coop_envs.cleanup.recipes import EASY, RECIPES
 from coop_envs.cleanup.settings import Game
 from coop_envs.orchard.metrics import CELLS_CLEANED, METRICS
 from coop_envs.tasks.scenario import Scenario
-from coop_envs.tasks.task import Task
+from coop_envs.tasks.task import Stage, Task
 
 TASK = Task(
     name="cleanup",
@@ -27,4 +27,5 @@ TASK = Task(
     ),
     metrics=(*METRICS, CELLS_CLEANED),
     recipes=RECIPES,
+    stages=(Stage("easy", EASY), Stage("main", length="iterations")),
 )

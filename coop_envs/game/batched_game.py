@@ -174,7 +174,8 @@ class BatchedGame(ABC, Generic[GameT]):
         else:
             where = f"{type(self).__name__} gave its central critic states"
             states = checks.observations(where, states, (self.episodes,), self._state_space, self.terminated)
-        states[self.terminated] = 0
+        if self.any_terminated:
+            states[self.terminated] = 0
         return states
 
     @functools.cached_property

@@ -278,6 +278,8 @@ class PPOTraining(TrainingSettings):
 
 def length_settings(task: Task) -> dict[str, str]:
     """Maps each of the task's stages to the name of the setting that holds its iterations."""
-    if len(task.stages) == 1:
-        return {task.stages[0].name: "iterations"}
-    return {stage.name: f"{stage.name}_iterations" for stage in task.stages}
+    alone = len(task.stages) == 1
+    return {
+        stage.name: stage.length or ("iterations" if alone else f"{stage.name}_iterations")
+        for stage in task.stages
+    }

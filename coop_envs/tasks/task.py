@@ -90,10 +90,12 @@ class Stage:
     Args:
         name: Its name in the metrics, and that of the folder of its agents.
         game: The game's settings that differ in this stage. The seats and spaces must stay the same.
+        length: Another name for the setting that holds its length, such as `iterations` for the main stage.
     """
 
     name: str
     game: Mapping[str, Any] = field(default_factory=dict)
+    length: str | None = None
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from ray.rllib.algorithms.algorithm import Algorithm
+from ray.rllib.core import COMPONENT_LEARNER, COMPONENT_RL_MODULE
 from ray.rllib.utils.metrics import ENV_RUNNER_RESULTS
 from ray.tune import Trainable
 
@@ -91,9 +92,14 @@ class TaskAlgorithm(Algorithm):
 
     def share_weights(self) -> None:
         with one_core_per_product():  # waking torch's threads takes longer than the copy
-            self.env_runner_group.sync_weights(
-                from_worker_or_learner_group=self.learner_group, inference_only=True
-            )
+            if self.config.num_env_runners:
+                self.env_runner_group.sync_weights(
+                    from_worker_or_learner_group=self.learner_group, inference_only=True
+                )
+            else:  # RLlib would pass them through Ray's object store
+                modules = f"{COMPONENT_LEARNER}/{COMPONENT_RL_MODULE}"
+                state = self.learner_group.get_state(components=modules, inference_only=True)
+                self.env_runner.set_state(state[COMPONENT_LEARNER])
 
     def save_to_path(self, *args: Any, **kwargs: Any) -> str:
         """Writes RLlib's checkpoint, with the metrics and the agent files beside it."""

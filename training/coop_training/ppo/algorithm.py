@@ -118,9 +118,9 @@ class PPOAlgorithm(TaskAlgorithm, PPO):
         """Plays an iteration's episodes, and returns them with `data` as the arguments of the learner's `update`."""
         plan = self.plan
         if self.fragments:
-            begins_pool = now.stage == POOL and now.decay_age == 0
+            new_stage = bool(self.history) and self.history[-1]["stage"] != now.stage
             sample = self.fragments.sample(
-                self.env_runner, now.iteration, begins_pool, self.methods.change_advantages
+                self.env_runner, now.iteration, new_stage, self.methods.change_advantages
             )
             self.metrics.aggregate([self.env_runner.get_metrics()], key=ENV_RUNNER_RESULTS)
         else:

@@ -8,7 +8,7 @@ from coop_training.ppo.networks.encoders import Encoder, first_layer
 
 
 class CentralCritic(nn.Module):
-    """Estimates each seat's value from the global state. It only helps to learn, and is no part of an agent."""
+    """Estimates each seat's value from the global state, with two ReLU layers. It is no part of an agent."""
 
     def __init__(self, state_space: Any, seats: int, units: int) -> None:
         super().__init__()
@@ -20,5 +20,5 @@ class CentralCritic(nn.Module):
 
     def forward(self, states: Tensor) -> Tensor:
         """Returns values with the states' leading axes, and then one for each seat."""
-        activity = self.hidden(self.input(self.encoder(states)).tanh()).tanh()
+        activity = self.hidden(self.input(self.encoder(states)).clamp(min=0)).clamp(min=0)
         return self.value(activity)  # type: ignore[no-any-return]

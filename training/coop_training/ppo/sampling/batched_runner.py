@@ -7,7 +7,6 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
-import torch
 import tree
 from ray.rllib.core.columns import Columns
 from threadpoolctl import ThreadpoolController
@@ -20,9 +19,9 @@ from coop_envs.game.spaces import as_dict
 from coop_envs.scoring.rollout import Rollout, play_on, seat_table
 from coop_training.base import honoured, sampling
 from coop_training.ppo.learning.sequences import PLACES, Batch, sequence_length
-from coop_training.ppo.networks.distributions import distribution_of
 from coop_training.ppo.networks.module_player import ModulePlayer
 from coop_training.ppo.networks.modules import is_built_in
+from coop_training.ppo.sampling.draws import Draws
 from coop_training.ppo.sampling.past_selves import earlier_module
 from coop_training.ppo.sampling.sample import Sample, SamplingRequest
 
@@ -32,10 +31,9 @@ class Trajectory:
     """What a module saw and did at its seats, step by step."""
 
     state: Any
+    draws: Draws
     observations: list[Array] = field(default_factory=list)
-    outputs: list[Array] = field(default_factory=list)
     values: list[Array | None] = field(default_factory=list)
-    draws: list[Array] = field(default_factory=list)
     states: list[Any] = field(default_factory=list)
     """The recurrent state at the start of each sequence."""
 
@@ -46,33 +44,30 @@ class LearningPlayer(Player):
     def __init__(self, module: Any, keeps_values: bool, weights: dict[str, Array] | None = None) -> None:
         # Our own networks play without torch, several times as fast. A subclass may compute something else.
         self._network = module.as_network(weights) if is_built_in(module) else None
-        self._module = earlier_module(module, weights) if weights and not self._network else module
-        self._player = ModulePlayer(self._module)
+        self._player = ModulePlayer(
+            earlier_module(module, weights) if weights and not self._network else module
+        )
         self._outputs = Outputs.of(module.action_space)
         self._length = sequence_length(module)
         self._keeps_values = keeps_values
 
     def start(self, seats: Seats, rng: np.random.Generator) -> Trajectory:
-        return Trajectory(self._player.first_state(len(seats)))
+        return Trajectory(self._player.first_state(len(seats)), Draws(self._outputs))
 
     def act(self, seats: Seats, memory: Trajectory, rng: np.random.Generator) -> tuple[Array, Trajectory]:
         self._keep_observations(seats, memory)
         outputs, memory.state = self._forward(memory)
-        memory.outputs.append(outputs)
-        memory.draws.append(self._outputs.sample(outputs, rng))
-        return self._outputs.actions(memory.draws[-1]), memory
+        return memory.draws.draw(outputs, rng), memory
 
     def columns(self, seats: Seats, memory: Trajectory) -> Batch:
         """Returns the kept arrays, indexed [episode, step] with a row for each seat. Call it once, at the end."""
         self._keep_observations(seats, memory)
-        draws = np.stack(memory.draws, axis=1)
-        outputs = np.stack(memory.outputs, axis=1)
-        policy = distribution_of(self._module)(torch.from_numpy(outputs))
+        outputs, draws, log_p = memory.draws.columns()
         columns = {
             Columns.OBS: as_dict(np.stack(memory.observations, axis=1)),
             Columns.ACTIONS: draws,
             Columns.ACTION_DIST_INPUTS: outputs,
-            Columns.ACTION_LOGP: policy.log_prob(torch.from_numpy(draws)).numpy(),
+            Columns.ACTION_LOGP: log_p,
             Columns.STATE_IN: tree.map_structure(lambda *states: np.stack(states, axis=1), *memory.states),
         }
         if self._keeps_values:

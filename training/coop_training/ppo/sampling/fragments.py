@@ -24,7 +24,7 @@ from coop_training.base import sampling
 from coop_training.base.sampling import Purpose, stream
 from coop_training.ppo.networks.modules import is_built_in
 from coop_training.ppo.sampling import batched_runner
-from coop_training.ppo.sampling.batched_runner import LearningPlayer, Trajectory
+from coop_training.ppo.sampling.batched_runner import LearningPlayer
 from coop_training.ppo.sampling.sample import Sample, SamplingRequest, joined_samples
 
 Streams = Callable[[Purpose], np.random.Generator]
@@ -107,10 +107,8 @@ class Group:
         for index, sitter in learning.items():
             sitter.player = learners[index]
             sitter.rng = self._stream(Purpose.SAMPLING, self.table.batch.cycle, index)
-            memory = progress.memories.get(index)
-            sitter.memory = (
-                sitter.player.start(sitter.seats, sitter.rng) if memory is None else Trajectory(memory)
-            )
+            sitter.memory = sitter.player.start(sitter.seats, sitter.rng)
+            sitter.memory.state = progress.memories.get(index, sitter.memory.state)
         request = self.request._replace(first_episode=first_episode)
         sample, actions = batched_runner.sample_table(self._config, request, self.table)
         progress.memories = {index: sitter.memory.state for index, sitter in learning.items()}
