@@ -83,11 +83,13 @@ def descend(
     tickets: Array,
     squared_norms: Array,
     logged: Array,
+    workspace: Array,
 ) -> bool:
     """Works on one step of Adam for each minibatch. Returns whether all is done, or False when it would have to wait.
 
     The tape's inputs begin with the parameters. Its outputs are their gradients, and then the terms that go to
-    `logged[minibatch, shard]`. Any number of threads may call this with the same arguments.
+    `logged[minibatch, shard]`. Any number of threads may call this with the same arguments, but for the
+    `workspace` in which each runs the tape, and which so stays in its core's cache from shard to shard.
     """
     minibatches, count = shards.shares.shape
     while True:
@@ -99,15 +101,26 @@ def descend(
         minibatch = task // count // _PHASE_COUNT
         if phase == GRADIENTS:
             rows = shards.rows[shards.starts[minibatch, shard] : shards.ends[minibatch, shard]]
-            compute_gradients(tape, memories[shard], table, rows)
+            _copy(workspace, memories[shard], tape.inputs[0], tape.inputs[-1] - tape.inputs[0])
+            compute_gradients(tape, workspace, table, rows)
+            for index, size in enumerate(adam.sizes):
+                _copy(memories[shard], workspace, tape.outputs[index], size)
             for term in range(logged.shape[2]):
-                logged[minibatch, shard, term] = memories[shard, tape.outputs[-1] + term]
+                logged[minibatch, shard, term] = workspace[tape.outputs[-1] + term]
         elif phase == SUM:
             squared_norms[shard] = _sum_shards(tape, memories, shards.shares[minibatch], adam.sizes, shard)
         else:
             scale = min(adam.largest_norm / (np.sqrt(squared_norms.sum()) + 1e-6), 1)
             _step(tape, memories, np.float32(scale), adam, minibatch, shard)
         finish_task(tickets)
+
+
+@inlined
+def _copy(target: Array, source: Array, start: int, length: int) -> None:
+    """Copies a stretch of one of a tape's memories to the same place in another."""
+    to, values = moved(pointer_to(target), start), moved(pointer_to(source), start)
+    for i in range(length):
+        to[i] = values[i]
 
 
 @inlined

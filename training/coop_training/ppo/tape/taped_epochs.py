@@ -8,6 +8,7 @@ follows from the settings and the iteration alone, and a resumed run decides as 
 import contextlib
 import logging
 import math
+import threading
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from functools import partial
 from operator import itemgetter
@@ -33,6 +34,7 @@ LOG = logging.getLogger(__name__)
 _SIZE_BITS = 4
 _MOMENTS = ("exp_avg", "exp_avg_sq")
 _MOST_TAPES = 64
+_THREAD = threading.local()
 _LEAST_SHARD_STEPS = 256
 _PARAMETERS_PER_STEP = 128
 _MOST_SHARDS = 16
@@ -123,12 +125,19 @@ def descend_on_tape(
             np.zeros(count),
             logged,
         )
-        threads.together(partial(until_done, partial(descend, *arguments)), count)
+        threads.together(lambda: until_done(partial(descend, *arguments, _workspace(tape))), count)
     for parameter, start in zip(module.parameters(), tape.inputs, strict=False):
         parameter.detach().copy_(_view(memories[0], start, parameter))
     optimizer.zero_grad()  # or gradients from before the tape would pass for the present ones
     terms = (logged * shards.shares[..., None]).sum(axis=1)
     return dict(zip(names, torch.from_numpy(terms).T, strict=True))
+
+
+def _workspace(tape: Tape) -> Array:
+    """Returns the memory in which this thread runs tapes. It is kept, because fresh pages are slow."""
+    if len(getattr(_THREAD, "workspace", ())) < tape.size:
+        _THREAD.workspace = new_memory(tape.size)
+    return np.asarray(_THREAD.workspace)
 
 
 def _shards(epochs: Epochs, count: int) -> Shards:
