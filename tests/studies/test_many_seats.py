@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+import coop_envs
 import coop_studies
 from coop_envs.core.errors import InputError
 from coop_envs.game.players import Constant, Random, Unsteady
@@ -90,3 +91,9 @@ def test_training_takes_a_scenarios_focal_seats_and_metrics_count_the_background
     row = algorithm.train()
     algorithm.stop()
     assert row["gifts"] == pytest.approx(2 + 3 * row["gave"])
+
+
+def test_an_analysis_of_agents_has_the_episode_metrics(tmp_path, undrawn):
+    recording = coop_envs.record(VILLAGE, ["keeper"], episodes=3, game=Village(max_cycles=2))
+    summary = coop_studies.analyze(recording, tmp_path).summary
+    assert (summary["gifts"], summary["givers_return"]) == (0, None)

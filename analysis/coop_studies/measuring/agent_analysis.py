@@ -12,7 +12,7 @@ from coop_envs.core.arrays import Array
 from coop_envs.game.players import Player
 from coop_envs.learning.plan import Plan
 from coop_envs.scoring.recorder import record_seated
-from coop_envs.scoring.rollout import play_seated, seat_as_listed
+from coop_envs.scoring.rollout import Totals, mean_scores, play_seated, seat_as_listed
 from coop_envs.tasks.recording import Recording
 from coop_envs.tasks.task import Task
 
@@ -78,18 +78,22 @@ def analyze(subject: Subject, seed: int) -> AgentAnalysis:
             seating = seat_as_listed(task, game, players, episodes)
         recording = record_seated(task, game, players, seating, seed)
     seats = plan.learning_seats if plan else list(range(len(recording.units)))
-    means = {
-        name: float(recording.arrays()[name][..., seats].sum(axis=1, dtype=float).mean())
-        for name in ("reward", *task.rules.event_names)
-    }
-    steps = float(np.diff(recording.bounds).mean())
-    scores = task.scores({"return": means.pop("reward"), "steps": steps, **means})
+    totals = task.with_episode_metrics(_sums(recording))
+    scores = mean_scores(task, {name: values[:, seats] for name, values in totals.items()})
     gaps = Gaps()
     units = _tuning(recording, seats, seed, gaps)
     ablation = None
     if len(units) and players and players[seating[0, seats[0]]].can_be_silenced:
         ablation = _ablation(recording, players, seating, seats[0], units, seed)
     return AgentAnalysis(recording, seats, scores, units, ablation, gaps)
+
+
+def _sums(recording: Recording) -> Totals:
+    """Returns each recorded episode's return, steps and event counts, indexed [episode, seat]."""
+    arrays = recording.arrays()
+    counts = {name: arrays[name].sum(axis=1, dtype=float) for name in recording.task.rules.event_names}
+    returns = arrays["reward"].sum(axis=1, dtype=float)
+    return {"return": returns, "steps": np.zeros_like(returns) + np.diff(recording.bounds)[:, None], **counts}
 
 
 def _variables(recording: Recording, seat: int) -> dict[str, Array]:

@@ -10,6 +10,7 @@ from matplotlib.figure import Figure
 from coop_studies.measuring.agent_analysis import Ablation, AgentAnalysis, Subject
 from coop_studies.reporting.plots import BLUE, GREY, curve, literal, panels
 from coop_studies.reporting.report import Report
+from coop_studies.reporting.scenarios import UNDEFINED_TEXT
 from coop_studies.reporting.tables import write_csv
 
 TUNING_CAPTION = (
@@ -36,7 +37,10 @@ def write_analysis(out: Path, subject: Subject, analysis: AgentAnalysis) -> dict
                 f"As in training, the agents play among the background of the scenario {plan.training.scenario}. "
                 f"All that follows is of their own seats: {', '.join(f'agent_{seat}' for seat in seats)}."
             )
-        report.table({"Per agent and episode": m.label, "Mean": scores[m.name]} for m in task.all_metrics)
+        shown = {name: "undefined" if np.isnan(mean) else mean for name, mean in scores.items()}
+        report.table({"Per agent and episode": m.label, "Mean": shown[m.name]} for m in task.all_metrics)
+        if task.episode_metrics:
+            report.text(f"Some metrics describe whole episodes. {UNDEFINED_TEXT}")
         if len(units):
             write_csv(out / "units.csv", units)
             report.figure("tuning", _tuning_figure(units), TUNING_CAPTION, vector=True)
@@ -46,7 +50,9 @@ def write_analysis(out: Path, subject: Subject, analysis: AgentAnalysis) -> dict
             report.heading("Left out")
             report.table({"Analysis": what, "Why": why} for what, why in gaps.items())
         report.settings(recording.game.as_json())
-    return {**scores, "not_enough_data": gaps}
+    return {name: None if np.isnan(mean) else mean for name, mean in scores.items()} | {
+        "not_enough_data": gaps
+    }
 
 
 def _tuning_figure(units: pd.DataFrame) -> Figure:
