@@ -35,7 +35,7 @@ TINY = {
     "matrix-game": TINY_DILEMMA,
     "coin-game": TINY_DILEMMA,
     "harvest": TINY_ORCHARD,
-    "cleanup": TINY_ORCHARD,
+    "cleanup": TINY_ORCHARD | {"easy_iterations": 1},
 }
 
 

@@ -8,10 +8,7 @@ from coop_envs.core.arrays import Array
 from coop_envs.game.batched_game import Spaces
 from coop_envs.orchard import rules
 from coop_envs.orchard.batch import OrchardBatch, orchard_spaces
-from coop_envs.orchard.board import CLEAN, CLEAN_MARK, DIRT, WATER
-
-EASY_DIRTY_SHARE = 0.5
-"""An easy start has a dirty share that is uniform below this."""
+from coop_envs.orchard.board import CLEAN, CLEAN_MARK
 
 
 class CleanupBatch(OrchardBatch[Game]):
@@ -37,11 +34,3 @@ class CleanupBatch(OrchardBatch[Game]):
 
     def _caption(self, episode: int) -> str:
         return f"{super()._caption(episode)}, {self.world.dirt[episode] / self.board.water_cells:.0%} dirty"
-
-    def _first_ground(self) -> Array:
-        ground = super()._first_ground()
-        river = self.board.river
-        for episode in np.flatnonzero(self.rng.random(self.episodes) < self.game.easy_starts):
-            dirty_cells = int(self.rng.uniform(0, EASY_DIRTY_SHARE) * self.board.water_cells)
-            ground[episode, river] = np.where(self.rng.permutation(len(river)) < dirty_cells, DIRT, WATER)
-        return ground

@@ -2,14 +2,15 @@
 
 from typing import Any
 
-EASY = {"easy_starts": 0.5}
+EASY = {"dirt_limit": 0.75}
+"""The game of the first stage. In the standard one, random players eat too few apples to learn from."""
 RECIPES: dict[str, dict[str, Any]] = {
     "team": {
         "team_reward": True,
         "network": "mlp",
         "share_parameters": True,
         "critic": "central",
-        "easy_iterations": 100,
+        "easy_iterations": 40,
         "iterations": 200,
         "fragment_length": 50,
         "train_batch_size": 6400,

@@ -44,10 +44,6 @@ class Game(OrchardGame):
         0.5, description="Chance that one clean cell of the river gets dirty in a step"
     )
     dirt_delay: int = Field(50, ge=0, le=100_000, description="Steps before new dirt begins to appear")
-    easy_starts: Chance = Field(
-        0.0,
-        description="Share of episodes that begin with a random dirty share below 0.5, in place of the map's",
-    )
 
     @model_validator(mode="after")
     def _has_a_river(self) -> Self:

@@ -62,7 +62,8 @@ class OrchardBatch(BatchedGame[GameT]):
         self._ecology = self.game.ecology
         encodings = {"codes": None, "planes": np.eye(self.codes, dtype=np.uint8), "rgb": VIEW_COLOURS}
         self._encoding = encodings[self.game.observation]
-        self.world = self._new_world(self._first_ground(), self._first_cells())
+        ground = np.tile(self.layout.ground.ravel(), (self.episodes, 1))
+        self.world = self._new_world(ground, self._first_cells())
         self._views = np.empty((self.episodes, self.seats, VIEW, VIEW), np.uint8)
         rules.look(self.board, self.world, self._views)
 
@@ -109,10 +110,6 @@ class OrchardBatch(BatchedGame[GameT]):
     def _as_map(self, by_cell: Array) -> Array:
         """Returns an array with an entry for each cell as rows and columns, without the border."""
         return by_cell.reshape(self.layout.ground.shape)[BORDER:-BORDER, BORDER:-BORDER]
-
-    def _first_ground(self) -> Array:
-        """Returns the code of each cell at the start, indexed [episode, cell]."""
-        return np.tile(self.layout.ground.ravel(), (self.episodes, 1))
 
     def _first_cells(self) -> Array:
         """Draws the players' first cells: the map's starting cells, and spawn cells for the rest, in any order."""

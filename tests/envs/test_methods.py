@@ -88,7 +88,7 @@ def played(request):
     """A built-in task, and the rewards of random play in it, indexed [episode, step, seat]."""
     task = find_task(request.param)
     small = {"lattice-pd": {"size": 3}, "group-pd": {"agents": 4, "group_size": 4}}
-    small["cleanup"] = {"easy_starts": 1}  # or no apple would grow
+    small["cleanup"] = {"dirt_limit": 1}  # or no apple would grow
     game = task.settings(max_cycles=100, **small.get(task.name, {}))
     return task, play(task, ["random"], 50, game=game).rewards.swapaxes(0, 1)
 

@@ -41,9 +41,7 @@ def batch_of(task, episodes=5):
 
 @pytest.mark.parametrize("task", [market, locks, masked_locks], ids=lambda task: task.name)
 def test_the_games_pass_the_contract(task):
-    for check in contract.CHECKS:
-        if check is not contract.check_recipes_and_hooks:
-            check(coop_envs.register(task))
+    coop_envs.check_task(task)
 
 
 @pytest.mark.filterwarnings("ignore")

@@ -180,15 +180,6 @@ def test_harvest_begins_with_any_two_seats_inside_and_the_rest_on_spawn_cells():
     assert_chances(np.bincount(batch.world.headings.ravel()), 7000, 1 / 4)
 
 
-def test_easy_starts_have_a_uniform_dirty_share_below_a_half_and_show_it():
-    assert (begin("cleanup", 50).world.dirt == 79).all()
-    batch = begin("cleanup", 1000, easy_starts=0.6)
-    easy = (batch.world.ground != batch.layout.ground.ravel()).any(axis=1)
-    assert_chances(easy.sum(), 1000, 0.6)
-    assert stats.kstest(batch.states()[easy, 0], stats.uniform(0, 0.5).cdf).pvalue > 1e-4
-    assert [(batch.picture(episode) == DIRT).sum() for episode in range(20)] == batch.world.dirt[:20].tolist()
-
-
 @pytest.mark.parametrize("name", MODELS)
 def test_planes_and_colours_show_all_that_the_codes_do(name):
     seen = {}
