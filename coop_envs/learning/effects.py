@@ -35,6 +35,8 @@ def without_effect(plan: Plan) -> dict[str, str]:
         reasons["pool_iterations"] = "without pairs or pool_partners"
     if not any(map(plan.is_early, training.stages)):
         reasons["restore_best"] = "without an earlier stage"
+    if plan.networks.critic != "central":
+        reasons["central_lambda"] = "without critic=central"
     if plan.networks.network == "mlp":
         reasons["max_seq_len"] = reasons["recurrent_penalty"] = "without a recurrent network"
     # To turn off what a recipe has turned on is never a mistake.

@@ -136,6 +136,10 @@ class PPOTraining(TrainingSettings):
     lr_floor: Fraction = Field(1.0, description="Final learning rate, as a fraction of lr")
     gamma: Fraction = Field(0.96, description="Discount factor")
     lambda_: Fraction = Field(0.8, description="Lambda of generalised advantage estimation")
+    central_lambda: Annotated[Fraction, Added(before=0.95)] = Field(
+        0.95,
+        description="Lambda of the returns that a central critic learns; a high one finds late rewards sooner",
+    )
     reward_scale: Annotated[float | None, Added(before=1.0)] = Field(
         None,
         gt=0,

@@ -94,7 +94,8 @@ def with_advantages(update: Update, columns: Batch, critic: CriticSteps | None =
     values = own_values + critic.values(own_values.shape[1]) if critic else own_values
     advantages = gae(rewards, values, played, terminal, config.gamma, config.lambda_)
     if critic:
-        critic.set_targets(advantages + values, played)
+        surprises = gae(rewards, values, played, terminal, config.gamma, config.central_lambda)
+        critic.set_targets(values + surprises, played)
     sequences.set_column(batch, Columns.VALUE_TARGETS, advantages + own_values)
     sequences.set_column(batch, Columns.ADVANTAGES, centred(advantages, played, config.advantage_scaling))
     return batch
