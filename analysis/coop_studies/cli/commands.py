@@ -262,6 +262,7 @@ def render(
 
 def main() -> None:
     """Runs the `coop` command with this process's arguments, and exits with its status."""
+    gc.set_threshold(50_000)  # at Python's 700, collections take a tenth of the time of the imports
     with signals.as_interrupts() as received, terminal.progress_bars(terminal.Terminal()):
         try:
             status = app(args=sys.argv[1:] or ["--help"], prog_name="coop", standalone_mode=False)

@@ -68,9 +68,12 @@ class Report:
 
     def figure(self, name: str, figure: Figure, caption: str, vector: bool = False, zoom: float = 1) -> None:
         """Adds a figure, and saves it as `name.png`, with `vector` also as a PDF. `zoom` enlarges it on the page."""
-        if vector:
-            write_atomically(self.folder / f"{name}.pdf", _saved(figure, "pdf"))
         content = _saved(figure, "png")
+        if vector:
+            layout = figure.get_layout_engine()
+            figure.set_layout_engine(None)  # the panels are in place, and placing them again is slow
+            write_atomically(self.folder / f"{name}.pdf", _saved(figure, "pdf"))
+            figure.set_layout_engine(layout)
         if undrawn := code_points(figure):
             meanings = ", ".join(f"{points} is {text}" for points, text in undrawn.items())
             caption += f" For want of a font such as Noto Sans CJK, {meanings}."
@@ -107,6 +110,15 @@ def interval_text(interval: tuple[float, float] | None) -> str:
 
 def estimate_text(value: float | None, interval: tuple[float, float] | None) -> str:
     return f"{number_text(value)} ({interval_text(interval)})"
+
+
+def warm_up() -> None:
+    """Loads the fonts and the libraries that matplotlib would otherwise load for a process's first figure."""
+    with _DRAWING, matplotlib.rc_context(STYLE):
+        figure = Figure((1, 1))
+        figure.text(0, 0, "a")
+        for file_format in ("png", "pdf"):
+            _saved(figure, file_format)
 
 
 def _saved(figure: Figure, file_format: str) -> bytes:

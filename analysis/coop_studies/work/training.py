@@ -63,15 +63,26 @@ def complete_runs(
                     write_json(run.folder / "summary.json", summary)  # last, as it marks the run as finished
                     on_summary(run, summary)
 
-            load_reporter = partial(_reporter, unfinished[0], add_to_report)
+            prepare = partial(_prepare_to_report, unfinished[0], add_to_report)
             failures = train_runs(
-                unfinished, out / ".tune", on_progress, checkpoint_seconds, workers, load_reporter
+                unfinished, out / ".tune", on_progress, checkpoint_seconds, workers, prepare
             )
             for run, error in failures:
                 if on_failure is None:
                     raise error
                 on_failure(run, error)
     return [read_json(run.folder / "summary.json") for run in runs if run.finished]
+
+
+def _prepare_to_report(run: Run, add_to_report: Callable[..., Any]) -> None:
+    """Loads what scores and reports need, so that this is done while the first worker starts."""
+    from numba.core.registry import cpu_target
+
+    from coop_studies.reporting.report import warm_up
+
+    _reporter(run, add_to_report)
+    cpu_target.target_context.refresh()  # what numba loads before it calls its first kernel
+    warm_up()
 
 
 def _reporter(run: Run, add_to_report: Callable[..., Any]) -> Callable[[Run], dict[str, Any]]:

@@ -1,6 +1,7 @@
 """Every use of Ray's private names, except the hooks that our subclasses override. They keep its range narrow."""
 
 import contextlib
+import importlib
 import os
 import signal
 import sys
@@ -23,6 +24,13 @@ from coop_envs.core import environment
 SMALLEST_OBJECT_STORE: int = ray_constants.OBJECT_STORE_MINIMUM_MEMORY_BYTES
 ensure_token = ensure_token_if_auth_enabled
 _get_node = services.get_node
+QUICK_START = {
+    # A node often asks for its object store a moment too soon, and by default then sleeps for a second.
+    "RAY_raylet_client_connect_timeout_milliseconds": "10",
+    "RAY_raylet_client_num_connect_attempts": "1000",
+    "RAY_enable_metrics_collection": "0",  # there is no dashboard to read them
+}
+"""Ray's internal settings for the processes of a local node."""
 
 
 def on_loopback() -> contextlib.AbstractContextManager[Any]:
@@ -53,7 +61,7 @@ def starting_nodes(folder: Path, inherited: dict[str, str]) -> Iterator[None]:
     def start(*args: Any, fate_share: bool, env_updates: Any = None, **kwargs: Any) -> Any:
         # Linux would kill the process as soon as the thread that started it ends.
         fate_share = fate_share and threading.current_thread() is threading.main_thread()
-        env_updates = inherited | (env_updates or {})
+        env_updates = QUICK_START | inherited | (env_updates or {})
         return start_process(*args, fate_share=fate_share, env_updates=env_updates, **kwargs)
 
     try:
@@ -62,6 +70,7 @@ def starting_nodes(folder: Path, inherited: dict[str, str]) -> Iterator[None]:
             mock.patch.object(services, "start_ray_process", start),
             mock.patch.object(Node, "start_api_server"),
             mock.patch.object(Node, "start_monitor"),  # the autoscaler, which has no machines to add
+            mock.patch("ray._private.utils.get_dashboard_dependency_error"),  # it imports a web server
             mock.patch.object(services, "get_node", _node_once_it_is_up),
         ):
             yield
@@ -74,6 +83,7 @@ def starting_nodes(folder: Path, inherited: dict[str, str]) -> Iterator[None]:
 
 def _node_once_it_is_up(gcs_address: str, node_id: str) -> Any:
     """Returns Ray's record of a node as soon as it is up. Ray itself looks only once a second."""
+    importlib.import_module("ray.tune")  # training needs it next, and this process would only wait
     client = GcsClient(address=gcs_address)
     deadline = time.monotonic() + 2
     while ray.NodeID.from_hex(node_id) not in client.get_all_node_info() and time.monotonic() < deadline:

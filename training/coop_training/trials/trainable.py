@@ -1,8 +1,6 @@
 """A Tune trial that trains one run into its folder, and goes on from what it finds there."""
 
 import contextlib
-import functools
-import gc
 import time
 from pathlib import Path
 from typing import Any
@@ -11,26 +9,12 @@ from filelock import FileLock
 from ray import tune
 
 import coop_envs
-from coop_envs.running.run_code import fresh_code
+from coop_envs.running.run_code import fresh_code, users_code
 from coop_envs.user_code.failures import naming_user_code
-from coop_training.trials import checkpoints
+from coop_training.trials import checkpoints, libraries
 
 REPORT_SECONDS = 0.5
 """A result costs a round trip to Tune's driver, so one step of the trial holds several iterations."""
-
-
-@functools.cache
-def _load_libraries() -> None:
-    """Imports torch and RLlib on the worker alone, and keeps their lasting objects out of garbage collection."""
-    gc.disable()
-    try:
-        import torch._dynamo  # noqa: F401 (the first optimizer would import it)
-
-        import coop_training.configs  # noqa: F401
-
-        gc.freeze()
-    finally:
-        gc.enable()
 
 
 class RunTrainable(tune.Trainable):
@@ -41,13 +25,15 @@ class RunTrainable(tune.Trainable):
 
     def _build(self, config: dict[str, Any]) -> None:
         """Builds the run's algorithm on this worker, restores any checkpoint, and opens its TensorBoard log."""
-        _load_libraries()
-        from tensorboardX import SummaryWriter
+        libraries.load()
+        from tensorboardX.event_file_writer import EventsWriter
 
         from coop_training.configs import run_config
 
         self.code = self.resources.enter_context(fresh_code(config["run"]))
         run = self.code.run
+        if not users_code(run):
+            self.resources.enter_context(libraries.without_torch_compiler())
         self.folder = Path(run.folder)
         self.checkpoint_seconds = config["checkpoint_seconds"]
         self.store = self.folder / "checkpoint"
@@ -56,6 +42,7 @@ class RunTrainable(tune.Trainable):
         self.resources.enter_context(FileLock(self.store / ".lock", timeout=60))
         algorithm_config = run_config(run)
         algorithm_config.num_cpus_for_main_process = config["cpus"]
+        algorithm_config.log_sys_usage = False  # nothing reads it, and its thread takes 0.7 s to stop
         self.algorithm = algorithm_config.build_algo()
         self.resources.callback(self.algorithm.stop)
         self.algorithm.notes = {"command": run.command(), "coop-envs": coop_envs.__version__}
@@ -63,7 +50,8 @@ class RunTrainable(tune.Trainable):
         # The events are written afresh, because those after the checkpoint will happen again.
         for events in self.folder.glob("events.out.tfevents.*"):
             events.unlink()
-        self.events = self.resources.enter_context(SummaryWriter(str(self.folder)))
+        self.events = EventsWriter(str(self.folder / "events"))
+        self.resources.callback(self.events.close)
         self.rows_logged = 0
         self.saved_at = time.monotonic()
 
@@ -85,7 +73,6 @@ class RunTrainable(tune.Trainable):
             algorithm.export(self.folder)
             self.saved_at = time.monotonic()
         if done:
-            self.events.close()
             algorithm.forget()  # the report is written while this process still lives
         return {"progress": algorithm.progress, "done": done}
 
@@ -98,8 +85,14 @@ class RunTrainable(tune.Trainable):
         self.resources.close()
 
     def _log_events(self) -> None:
+        """Writes one TensorBoard event for each new row of metrics."""
+        from tensorboardX.proto.event_pb2 import Event
+
         for row in self.algorithm.history[self.rows_logged :]:
+            event = Event(wall_time=time.time(), step=row["iteration"])
             for name, value in row.items():
                 if isinstance(value, float):
-                    self.events.add_scalar(name, value, row["iteration"])
+                    event.summary.value.add(tag=name, simple_value=value)
+            self.events.write_event(event)
+        self.events.flush()
         self.rows_logged = len(self.algorithm.history)
