@@ -1,5 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
+# pip writes no bytecode for an editable install, and Python may be told to write none.
+COMPILE := $(BIN)/python -m compileall -q coop_envs training analysis
 
 .PHONY: demo quick test bench
 
@@ -24,9 +26,11 @@ bench: .venv/installed
 .venv/installed-train: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[train]'
+	$(COMPILE)
 	touch $@
 
 .venv/installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[train,pose,dev]'
+	$(COMPILE)
 	touch $@ .venv/installed-train

@@ -1,5 +1,6 @@
 """Atomic writes, and files that say their format version."""
 
+import hashlib
 import json
 import os
 import sys
@@ -31,6 +32,12 @@ def write_atomically(path: Path, *content: bytes | memoryview | str) -> None:
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)
+
+
+def file_digest(path: Path) -> str:
+    """Returns the SHA-256 hash of the file's content, in hexadecimal digits."""
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def write_json(path: Path, content: dict[str, Any]) -> None:

@@ -56,7 +56,11 @@ class Settings(BaseModel):
             if problem["loc"]:
                 name, value = ".".join(map(str, problem["loc"])), values.get(str(problem["loc"][0]))
                 whole = problem["type"] == "missing" or isinstance(value, dict)
-                cause = f"{name}: {cause}" if whole else f"{problem['loc'][0]}={str(value)[:60]}: {cause}"
+                cause = (
+                    f"{name}: {cause}"
+                    if whole
+                    else f"{problem['loc'][0]}={' '.join(str(value).splitlines())[:60]}: {cause}"
+                )
             raise InputError(cause) from None
 
     @classmethod

@@ -2,7 +2,6 @@
 
 import contextlib
 import functools
-import hashlib
 import importlib.util
 import os
 import sys
@@ -12,7 +11,7 @@ from pathlib import Path
 from types import FrameType
 from typing import Any
 
-from coop_envs.core.files import TENSORS_READ
+from coop_envs.core.files import TENSORS_READ, file_digest
 from coop_envs.user_code.origins import is_loaded_by_us, is_users_file, is_users_module, task_packages
 
 _NUMBA_CACHES = (".nbi", ".nbc")
@@ -38,7 +37,7 @@ class Reads:
         """Notes the digest of a file, unless it has been read before."""
         if path not in self.opened and Path(path).is_file():
             self.opened[path] = ""  # because taking the digest opens the file, and so comes here again
-            self.opened[path] = file_digest(Path(path))
+            self.opened[path] = _short_digest(Path(path))
 
 
 _UNDER_WAY: list[Reads] = []
@@ -56,16 +55,15 @@ def watching(in_imports: bool) -> Iterator[Reads]:
         _UNDER_WAY.remove(reads)
 
 
-def file_digest(path: Path) -> str:
+def _short_digest(path: Path) -> str:
     """Returns the first twelve hexadecimal digits of the file's SHA-256 hash."""
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()[:12]
+    return file_digest(path)[:12]
 
 
 def edited(digests: Iterable[tuple[str, str]]) -> list[str]:
     """Returns those of the paths whose files no longer have these digests. A file that is gone is passed over."""
     return sorted(
-        {path for path, digest in digests if Path(path).is_file() and file_digest(Path(path)) != digest}
+        {path for path, digest in digests if Path(path).is_file() and _short_digest(Path(path)) != digest}
     )
 
 

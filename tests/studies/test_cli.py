@@ -65,11 +65,11 @@ def test_a_settings_file_is_read_as_windows_saves_it_and_set_wins(tmp_path):
 
 @pytest.mark.parametrize("task", TASKS)
 def test_render_draws_a_task_and_never_overwrites(tmp_path, task):
-    small = sets(TINY[task]) if TASKS[task].population else []
+    small = sets(TINY[task] if TASKS[task].population else {"max_cycles": 25})
     for name in ("a.gif", "a.png"):
         assert coop("render", task, *small, "--out", tmp_path / name).returncode == 0
     with Image.open(tmp_path / "a.gif") as animation, Image.open(tmp_path / "a.png") as still:
-        assert animation.n_frames > min(TASKS[task].settings().max_cycles, 20)
+        assert animation.n_frames > 20
         assert still.size == animation.size
         assert animation.info["duration"] % (1000 // TASKS[task].rules.frames_per_second) == 0
     assert_refused(coop("render", task, "--out", tmp_path / "a.png"), "already exists")

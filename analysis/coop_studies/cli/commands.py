@@ -43,7 +43,10 @@ Resume = Annotated[bool, typer.Option("--resume", help="Go on with the work in -
 Workers = Annotated[
     int | None, _option("N", "How many to run at a time; one per core if not given.", min=1, max=1024)
 ]
-Scenarios = Annotated[list[str] | None, _option("NAME", "A scenario to score in; all if not given.")]
+Scenarios = Annotated[
+    list[str] | None,
+    _option("NAME", "A scenario to score in, or a mix such as cleaner:2,free_rider:4; all if not given."),
+]
 Address = Annotated[str | None, _option("HOST:PORT", "Use this Ray cluster.")]
 
 
@@ -134,7 +137,8 @@ def compare(
     config: Config = None,
     scenario: Scenarios = None,
     episodes: Annotated[
-        int | None, _option("N", "Episodes for each scenario and meeting; 200 if not given.")
+        int | None,
+        _option("N", "Episodes for each scenario and meeting; 200 if not given, or fewer of large ones."),
     ] = None,
     workers: Workers = None,
     resume: Resume = False,
@@ -164,7 +168,13 @@ def evaluate(
     out: Out,
     task: TaskOption = None,
     scenario: Scenarios = None,
-    episodes: Annotated[int, _option("N", "Episodes for each scenario, and each cross-play pairing.")] = 100,
+    focal: Annotated[
+        int | None, _option("N", "The number of focal seats, in place of each scenario's own.")
+    ] = None,
+    episodes: Annotated[
+        int | None,
+        _option("N", "Episodes for each scenario and pairing; 100 if not given, or fewer of large ones."),
+    ] = None,
     seed: OneSeed = 0,
     resume: Resume = False,
     cross_play: Annotated[
@@ -177,8 +187,9 @@ def evaluate(
     from coop_studies.cli.options import given_settings
 
     options: dict[str, Any] = {"episodes": episodes, "seed": seed, "cross_play": cross_play, "resume": resume}
-    settings = given_settings(sets, None)
-    print(coop_studies.evaluate(agents, out, task=task, scenarios=scenario, **options, **settings))
+    options |= {"task": task, "scenarios": scenario, "focal": focal}
+    settings = given_settings(sets, None, options=["focal"])
+    print(coop_studies.evaluate(agents, out, **options, **settings))
 
 
 @app.command()

@@ -21,7 +21,7 @@ from coop_studies.store.axes import as_axes
 from coop_studies.store.grids import Grid, make_grid
 from coop_studies.work.ray_session import require_training_extra
 from coop_studies.work.simulations import outcome_job
-from coop_studies.work.training import complete_runs
+from coop_studies.work.training import complete_runs, ready_to_train
 from coop_studies.work.workers import Job, JobStore, Workers
 
 GROWABLE = ("seeds", "points")
@@ -91,13 +91,22 @@ def sweep(
     new_names = migrations.outdated_jobs(out, points, {job.name: job.arguments for job in jobs})
     if online:
         _check_code(points, stored)
+    folders.check(out, manifest, resume, GROWABLE)
+    training_runs = [
+        Run.of(
+            task, recipe, point.resolved, run_seed, out.resolve() / f"setting_{point.number}/seed_{run_seed}"
+        )
+        for point, run_seed in runs
+        if not online
+    ]
+    training_runs = ready_to_train(training_runs, address)
     rename_jobs = partial(migrations.rename_jobs, out, new_names)
     with folders.claim(out, manifest, resume, GROWABLE, rename_jobs) as work:
         table = SweepTables(work, points, runs)
         if online:
             _simulate(task, jobs, out, table, where)
         else:
-            _train(task, recipe, out, table, where)
+            _train(training_runs, out, table, where)
 
         from coop_studies.reporting.sweep_report import sweep_notes, write_sweep_report
 
@@ -138,12 +147,8 @@ def _simulate(task: Task, jobs: list[Job], out: Path, table: SweepTables, worker
         table.write()
 
 
-def _train(task: Task, recipe: str, out: Path, table: SweepTables, where: Workers) -> None:
+def _train(runs: list[Run], out: Path, table: SweepTables, where: Workers) -> None:
     """Trains the unfinished runs of a sweep with PPO, and adds the summary of every run to `table`."""
-    runs = [
-        Run.of(task, recipe, point.resolved, seed, out.resolve() / f"setting_{point.number}/seed_{seed}")
-        for point, seed in table.runs
-    ]
     indices = {run.folder: index for index, run in enumerate(runs)}
 
     def add(run: Run, summary: dict[str, Any]) -> None:

@@ -16,7 +16,7 @@ from coop_studies.papers.hooks import add_to_report
 from coop_studies.reporting.flags import flag_notes
 from coop_studies.store import extensions, folders
 from coop_studies.work.ray_session import require_training_extra
-from coop_studies.work.training import CHECKPOINT_SECONDS, complete_runs
+from coop_studies.work.training import CHECKPOINT_SECONDS, complete_runs, ready_to_train
 
 
 @as_job
@@ -72,7 +72,10 @@ def train(
     require_training_extra()
     manifest = runs[0].manifest() | ({"seeds": len(runs)} if several else {})
     length = resolved.training.length
-    with folders.claim(out, manifest, resume, growable=(length, "seeds")) as work:
+    growable = (length, "seeds")
+    folders.check(out, manifest, resume, growable)
+    runs = ready_to_train(runs, address)
+    with folders.claim(out, manifest, resume, growable) as work:
         longer = work != out and length in folders.changes(out, manifest)
         runs = [_in_its_place(run, out.resolve(), length, longer) for run in runs]
         summaries = complete_runs(runs, out, address, checkpoint_every, add_to_report=add_to_report)
@@ -89,7 +92,10 @@ def train(
 def _headline(run: Run, summary: dict[str, Any]) -> str:
     """Returns the line that the command prints for a run: its seed and its main scores."""
     names = [metric.name for metric in run.task.headline(run.recipe)]
-    return f"Seed {run.seed}: " + ", ".join(f"{name.replace('_', ' ')} {summary[name]:.3f}" for name in names)
+    texts = {name: "undefined" if summary[name] is None else f"{summary[name]:.3f}" for name in names}
+    return f"Seed {run.seed}: " + ", ".join(
+        f"{name.replace('_', ' ')} {text}" for name, text in texts.items()
+    )
 
 
 def _in_its_place(run: Run, out: Path, length: str, longer: bool) -> Run:

@@ -9,7 +9,13 @@ from coop_envs.learning.plan import Plan
 from coop_envs.learning.settings import POOL
 from coop_envs.running.run import Run
 from coop_envs.tasks.task import Metric, Task
-from coop_studies.measuring.run_scores import EPISODES, HELD_OUT_EPISODES, MOST_FRAMES, RunScores, Scores
+from coop_studies.measuring.run_scores import (
+    HELD_OUT_EPISODES,
+    MOST_FRAMES,
+    RunScores,
+    Scores,
+    scored_episodes,
+)
 from coop_studies.reporting.animation import gif
 from coop_studies.reporting.cross_play import add_cross_play
 from coop_studies.reporting.plots import BLACK, BLUE, COLOURS, GREY, literal, panel_grid
@@ -26,18 +32,19 @@ LEARNER_CURVES = {
 def write_report(run: Run, scores: RunScores, add_to_report: AddToReport) -> dict[str, Any]:
     """Writes the report into the run's folder, with what `add_to_report` adds for its task. Returns the summary."""
     task, plan, references = run.task, scores.plan, scores.references
-    summary = {**scores.trained, "episodes": EPISODES, "references": references, **scores.held_out}
+    episodes = scored_episodes(task)
+    summary = {**scores.trained, "episodes": episodes, "references": references, **scores.held_out}
     metrics = pd.read_csv(run.folder / "metrics.csv")
     with Report(run.folder, f"{task.name}: recipe {run.recipe}, seed {run.seed}") as report:
         scenario = plan.training.scenario
         where = f" in the focal seats of the scenario {scenario}" if scenario else ""
         report.text(
             f"The agents trained for {int(metrics['env_steps'].iloc[-1]):,} steps. The table gives means per agent "
-            f"over {EPISODES} fresh episodes of up to {plan.game.max_cycles} steps{where}, played with sampled actions "
+            f"over {episodes} fresh episodes of up to {plan.game.max_cycles} steps{where}, played with sampled actions "
             "from the saved agent files. The scripted players take the same seats: they are a yardstick, not an "
             "optimum."
         )
-        report.warnings(plan.game.warnings())
+        report.warnings([*plan.game.warnings(), *scores.notes])
         report.table(
             [_score_row(task, "Trained agents", scores.trained)]
             + [_score_row(task, f"Scripted: {name}", scripted) for name, scripted in references.items()]
@@ -73,7 +80,8 @@ def _score_row(task: Task, label: str, scores: Scores) -> dict[str, Any]:
     row["95% interval over episodes"] = interval_text(scores["return_interval"])
     if "background_return" in scores:
         row["The background's return"] = scores["background_return"]
-    return row | {metric.label: scores[metric.name] for metric in _shown_metrics(task)[1:]}
+    values = {metric.label: scores[metric.name] for metric in _shown_metrics(task)[1:]}
+    return row | {label: "undefined" if value is None else value for label, value in values.items()}
 
 
 def _curves_caption(plan: Plan) -> str:
@@ -96,8 +104,8 @@ def _learning_curves(plan: Plan, metrics: pd.DataFrame, references: dict[str, Sc
     for ax, metric in zip(axes, shown, strict=False):
         ax.plot(steps, metrics[metric.name], color=BLUE, label="Trained agents")
         for (name, scores), style in zip(references.items(), ("--", ":"), strict=False):
-            levels = [scores[metric.name]] * 2
-            ax.plot(span, levels, style, color=BLACK, label=f"Scripted: {name}", linewidth=1)
+            if (level := scores[metric.name]) is not None:
+                ax.plot(span, [level] * 2, style, color=BLACK, label=f"Scripted: {name}", linewidth=1)
         ax.set_ylabel(literal(metric.label))
     for ax, name in zip(axes[len(shown) :], learners, strict=False):
         for agent, colour in zip(plan.agents[:MOST_AGENT_CURVES], COLOURS[1:], strict=False):

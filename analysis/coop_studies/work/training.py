@@ -19,6 +19,19 @@ from coop_training.trials import checkpoints
 CHECKPOINT_SECONDS = 15.0
 
 
+def ready_to_train(runs: Sequence[Run], address: str | None) -> list[Run]:
+    """Returns the runs with their trial plays, and refuses those that lack memory or whose code has changed.
+
+    It writes nothing, so a job calls it before it claims its folder. Runs that it has returned do not play again.
+    """
+    to_train = [run for run in runs if not run.finished or folders.changes(run.folder, run.manifest())]
+    for run in to_train:
+        if not (run.online or address):
+            needed = Plan(*run.resolved()).memory + resources.training_overhead()
+            resources.check_memory("training with this train_batch_size and these networks", needed)
+    return with_trial_play(runs) if to_train else list(runs)
+
+
 def complete_runs(
     runs: Sequence[Run],
     out: Path,
@@ -37,7 +50,7 @@ def complete_runs(
     """
     for run in runs:
         folders.check(run.folder, run.manifest(), resume=True, growable=[run.resolved().training.length])
-    runs = with_trial_play(runs)
+    runs = ready_to_train(runs, address)
     for run in runs:
         folders.record(run.folder, run.manifest())
         if run.finished:
@@ -46,9 +59,6 @@ def complete_runs(
     progress = {run.folder: 0.0 for run in unfinished}
     for run in unfinished:
         checkpoints.check(run.folder / "checkpoint")  # now, and not after Ray's slow start
-        if not (run.online or address):
-            needed = Plan(*run.resolved()).memory + resources.training_overhead()
-            resources.check_memory("training with this train_batch_size and these networks", needed)
     if unfinished:
         bar = display.current().progress(f"Training {runs[0].task.name}")
         with bar as show, ray_session(out / "ray.log", address):

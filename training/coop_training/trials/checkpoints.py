@@ -1,7 +1,6 @@
 """A run's one checkpoint, replaced atomically and checked before it is used."""
 
 import contextlib
-import hashlib
 import os
 import pickle
 import pickletools
@@ -10,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from coop_envs.core.errors import InputError
-from coop_envs.core.files import read_json, write_json
+from coop_envs.core.files import file_digest, read_json, write_json
 from coop_envs.running.run_code import RunCode, can_go_on_from
 
 DIGESTS = "digests.json"
@@ -35,7 +34,9 @@ def save(algorithm: Any, folder: Path, code: RunCode) -> None:
         shutil.rmtree(partial, ignore_errors=True)
         algorithm.save_to_path(partial)
         code.save(partial)
-        digests = {path.relative_to(partial).as_posix(): _digest(path) for path in partial.rglob(STATE_FILES)}
+        digests = {
+            path.relative_to(partial).as_posix(): file_digest(path) for path in partial.rglob(STATE_FILES)
+        }
         write_json(partial / DIGESTS, {"sha256": digests})
         for path in filter(Path.is_file, partial.rglob("*")):
             with path.open("rb+") as file:
@@ -75,7 +76,7 @@ def check(folder: Path) -> None:
         path = checkpoint / name
         if not path.is_file():
             raise _refusal(checkpoint, path, "is missing")
-        whole = _digest(path) == digests[name] if digests else _is_whole_pickle(path)
+        whole = file_digest(path) == digests[name] if digests else _is_whole_pickle(path)
         if not whole:
             raise _refusal(checkpoint, path, "is truncated or damaged")
 
@@ -111,8 +112,3 @@ def _is_whole_pickle(path: Path) -> bool:
         except (ValueError, MemoryError):  # a damaged length may ask for any amount
             return False
     return True
-
-
-def _digest(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()

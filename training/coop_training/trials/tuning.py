@@ -22,6 +22,8 @@ from coop_training.trials.trainable import RunTrainable
 
 BYTES_PER_PROCESS = 800_000_000
 """What a worker holds, with torch and RLlib loaded, in a run of the default size."""
+THREADS_PER_RUN = 4
+"""The cores that a PPO run can use even with one network. With more networks, it can use one for each."""
 TUNE_SWITCHES = {
     "TUNE_DISABLE_AUTO_CALLBACK_LOGGERS": "1",
     "TUNE_DISABLE_SIGINT_HANDLER": "1",
@@ -89,8 +91,8 @@ def train_runs(
         runners=max(run.settings.get("num_env_runners", 0) for run in runs),
         gpus=max(run.settings.get("num_gpus_per_learner", 0) for run in runs),
     )
-    networks = max((len(plan.agents) for plan in plans), default=1)
-    cpus = min(scheduling.most_cpus(needs, workers), networks)  # each network learns on one core
+    useful_cpus = max((max(len(plan.agents), THREADS_PER_RUN) for plan in plans), default=1)
+    cpus = min(scheduling.most_cpus(needs, workers), useful_cpus)
     bundles = [{"CPU": cpus, "GPU": needs.gpus}, *({"CPU": 1} for _ in range(needs.runners))]
     shutil.rmtree(scratch, ignore_errors=True)
     watcher = _Watcher(on_progress, meanwhile, needs, cpus)

@@ -2,7 +2,6 @@
 
 import contextlib
 import functools
-import hashlib
 import json
 from collections import defaultdict
 from collections.abc import Iterator
@@ -15,6 +14,7 @@ from coop_analysis import DataError
 from coop_analysis.groups import FEWEST_PAIRS
 from coop_analysis.readers.signals import companion_files
 from coop_envs.core.errors import InputError
+from coop_envs.core.files import file_digest
 from coop_studies.animals.behaviour import lengths
 from coop_studies.animals.cohort import consistency, layers
 from coop_studies.animals.cohort.cohort_file import Cohort
@@ -40,7 +40,7 @@ class Sessions:
         self.folder = cohort.source.parent
         self.seed = seed
         self.store = JobStore(out)
-        self._digest = functools.cache(_digest)
+        self._digest = functools.cache(file_digest)
         self.jobs: list[tuple[Entry, Job]] = []
         for entry in cohort.entries:
             try:
@@ -175,7 +175,7 @@ def measure_session(
 
     try:
         experiment = _load(Description(**json.loads(settings), map_frames=0), folder)
-        if changed := [file for file, digest in digests.items() if _digest(folder / file) != digest]:
+        if changed := [file for file, digest in digests.items() if file_digest(folder / file) != digest]:
             raise DataError(f"{changed[0]} has changed since it was checked. Add --resume to go on")
         with threadpool_limits(1):  # each session has a core of its own
             return pack(_outline(experiment) | measure(experiment, decoding_bouts, seed))
@@ -191,11 +191,6 @@ def pack(record: Record) -> Result:
 
 def unpack(result: Result) -> Record:
     return dict(json.loads(result["record"].tobytes()))
-
-
-def _digest(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def _load(description: Description, folder: Path) -> Experiment:
