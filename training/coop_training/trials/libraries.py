@@ -1,11 +1,11 @@
 """Loads the libraries that a trial needs as quickly as it can, since every run waits for them."""
 
+import builtins
 import contextlib
 import functools
 import gc
 import importlib
 import sys
-import types
 from collections.abc import Iterator
 from typing import Any
 from unittest import mock
@@ -33,32 +33,37 @@ def without_torch_compiler() -> Iterator[None]:
     """
     import torch
 
-    if COMPILER not in sys.modules:
-        sys.modules[COMPILER] = vars(torch)["_dynamo"] = _IdleCompiler(COMPILER)
+    python_import = builtins.__import__
+
+    def import_but_compiler(
+        name: str, globals: Any = None, locals: Any = None, fromlist: Any = (), level: int = 0
+    ) -> Any:
+        if name == COMPILER and not fromlist and COMPILER not in sys.modules:
+            return torch  # which is what `import torch._dynamo` binds
+        return python_import(name, globals, locals, fromlist, level)
+
+    vars(torch).setdefault("_dynamo", _IdleCompiler())  # importing the real one replaces it
     try:
-        # RLlib calls this. The public function would also tell the compiler.
-        with mock.patch.object(torch, "use_deterministic_algorithms", torch._C._set_deterministic_algorithms):
+        with (
+            mock.patch.object(builtins, "__import__", import_but_compiler),
+            # RLlib calls this. The public function would also tell the compiler.
+            mock.patch.object(torch, "use_deterministic_algorithms", torch._C._set_deterministic_algorithms),
+        ):
             yield
     finally:
-        _remove_idle_compiler()
+        if isinstance(vars(torch)["_dynamo"], _IdleCompiler):
+            del vars(torch)["_dynamo"]
 
 
-class _IdleCompiler(types.ModuleType):
-    """Stands in for torch's compiler while nothing is compiled. Any other use of it imports the real one."""
-
-    def disable(self, function: Any = None, *args: Any, **kwargs: Any) -> Any:
-        return function or self.disable
-
-    def graph_break(self) -> None:
-        pass
+class _IdleCompiler:
+    """Stands in for torch's compiler until that is imported. Any use but the optimisers' two imports it."""
 
     def __getattr__(self, name: str) -> Any:
-        if name == "__file__":  # `inspect` asks every loaded module for this
-            raise AttributeError(name)
-        _remove_idle_compiler()
+        if name in ("disable", "graph_break") and COMPILER not in sys.modules:
+            return _unchanged
         return getattr(importlib.import_module(COMPILER), name)
 
 
-def _remove_idle_compiler() -> None:
-    if isinstance(sys.modules.get(COMPILER), _IdleCompiler):
-        del sys.modules[COMPILER], vars(sys.modules["torch"])["_dynamo"]
+def _unchanged(function: Any = None, *args: Any, **kwargs: Any) -> Any:
+    """Decorates a function with nothing, and may be called first with options alone."""
+    return function or _unchanged
