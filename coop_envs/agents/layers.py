@@ -88,7 +88,7 @@ class MLP(Core):
 
     def __call__(self, inputs: Array, state: State) -> tuple[Array, State]:
         first, second = self._separate_layers
-        return np.tanh(second(np.tanh(first(inputs)))), {}
+        return second(first(inputs, with_tanh=True), with_tanh=True), {}
 
 
 CORES: dict[str, type[Core]] = {"rnn": RNN, "gru": GRU, "lstm": LSTM, "mlp": MLP}

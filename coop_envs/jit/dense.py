@@ -6,6 +6,7 @@ import numpy as np
 
 from coop_envs.core.arrays import Array
 from coop_envs.core.errors import InputError
+from coop_envs.jit.activations import tanh
 from coop_envs.jit.embeddings import add_embeddings
 from coop_envs.jit.kernels import kernel
 from coop_envs.jit.lanes import moved, new_memory, pointer_to
@@ -35,17 +36,19 @@ class Dense:
         self._numbers = new_memory(bias.size + weight.size + embeddings.size + MARGIN)
         self._numbers[:-MARGIN] = np.concatenate([bias, weight.T.ravel(), embeddings.ravel()])
 
-    def __call__(self, inputs: Array, more: Array = _NO_INPUTS) -> Array:
+    def __call__(self, inputs: Array, more: Array = _NO_INPUTS, with_tanh: bool = False) -> Array:
         """Applies the layer to each row of `inputs`, joined to the same row of `more`. The caller checks the shapes."""
         room = np.empty(len(inputs) * self._inputs + MARGIN, np.float32)
-        result = _affine(self._numbers, self._outputs, self._starts, inputs, more, room)
+        result = _affine(self._numbers, self._outputs, self._starts, inputs, more, room, with_tanh)
         if len(result) < len(inputs):
             raise InputError("an observation holds a code that lies outside its space")
         return result
 
 
 @kernel
-def _affine(numbers: Array, outputs: int, starts: Array, inputs: Array, more: Array, room: Array) -> Array:
+def _affine(
+    numbers: Array, outputs: int, starts: Array, inputs: Array, more: Array, room: Array, with_tanh: bool
+) -> Array:
     """Joins the rows of `inputs` and `more` in `room`, and applies the bias, weights and embeddings in `numbers`.
 
     It returns no rows if a code is out of range. `room` is an argument, because numba would free its own array while
@@ -73,4 +76,6 @@ def _affine(numbers: Array, outputs: int, starts: Array, inputs: Array, more: Ar
     if entries:
         table = Matrix(moved(weights.first, (width - entries) * outputs), outputs)
         add_embeddings(out, joined, pointer_to(starts), table, rows, entries, outputs)
+    for index in range(rows * outputs if with_tanh else 0):
+        out.first[index] = tanh(out.first[index])
     return result[: rows * outputs].reshape(rows, outputs)
