@@ -13,6 +13,7 @@ RECIPES: dict[str, dict[str, Any]] = {
         "easy_iterations": 60,
         "iterations": 340,
         "fragment_length": 25,
+        "staggered_groups": 2,
         "train_batch_size": 6400,
         "minibatch_size": 2048,
         "num_epochs": 1,

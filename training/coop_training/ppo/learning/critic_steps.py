@@ -1,6 +1,7 @@
 """What a module's central critic learns from. It reads each state once, however many seats the module holds."""
 
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Self
 
 import numpy as np
@@ -16,6 +17,8 @@ from coop_training.ppo.learning.sequences import Batch
 from coop_training.ppo.tape.taped_epochs import Epochs, Terms
 
 STATES = "states"
+STATES_AT_ONCE = 1700
+"""The critic reads blocks of about this many states, which fit the cache and which threads can share."""
 
 
 @dataclass
@@ -28,6 +31,8 @@ class CriticSteps:
     """Indexed [episode, step]."""
     held: Array
     """Which seats the module holds, indexed [episode, seat]. Its batch has a row for each, in this order."""
+    estimates: Array
+    """The critic's values before it learns, indexed [episode, step, seat]."""
     targets: Batch = field(default_factory=dict)
 
     @classmethod
@@ -37,13 +42,14 @@ class CriticSteps:
         held = np.asarray(inputs.seating) == list(update.config.policies).index(update.module_id)
         plays = held.any(axis=1)
         states = inputs.states if plays.all() else inputs.states[plays]
-        return cls(update.critic, convert_to_torch_tensor(states, update.device), held[plays])
+        on_device = convert_to_torch_tensor(states, update.device)
+        blocks = on_device.split(max(STATES_AT_ONCE // states.shape[1], 1))
+        estimates = update.threads.map(partial(_estimates, update.critic.module), blocks)
+        return cls(update.critic, on_device, held[plays], np.concatenate(estimates))
 
     def values(self, steps: int) -> Array:
         """Returns the critic's estimates for this many steps, with a row for each seat of the module."""
-        with torch.no_grad():
-            values = self.update.module(self.states).cpu().numpy()
-        return sequences.padded(values.swapaxes(1, 2)[self.held], steps)
+        return sequences.padded(self.estimates.swapaxes(1, 2)[self.held], steps)
 
     def set_targets(self, returns: Array, played: Array) -> None:
         """Keeps the returns to learn, which like `played` have a row for each seat of the module."""
@@ -61,6 +67,11 @@ class CriticSteps:
         return Epochs(
             steps, {}, sequences.minibatches(played, count, update.config, update.shuffling), played
         )
+
+
+@torch.no_grad()
+def _estimates(critic: nn.Module, states: Tensor) -> Array:
+    return np.asarray(critic(states).cpu().numpy())
 
 
 def critic_loss(critic: nn.Module, batch: Batch) -> Terms:
