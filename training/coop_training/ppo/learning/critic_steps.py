@@ -17,7 +17,7 @@ from coop_training.ppo.learning.sequences import Batch
 from coop_training.ppo.tape.taped_epochs import Epochs, Terms
 
 STATES = "states"
-STATES_AT_ONCE = 1700
+STATES_AT_ONCE = 1100
 """The critic reads blocks of about this many states, which fit the cache and which threads can share."""
 
 
