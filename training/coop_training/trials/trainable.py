@@ -9,7 +9,7 @@ from filelock import FileLock
 from ray import tune
 
 import coop_envs
-from coop_envs.running.run_code import fresh_code, users_code
+from coop_envs.running.run_code import fresh_code
 from coop_envs.user_code.failures import naming_user_code
 from coop_training.trials import checkpoints, libraries
 
@@ -32,8 +32,6 @@ class RunTrainable(tune.Trainable):
 
         self.code = self.resources.enter_context(fresh_code(config["run"]))
         run = self.code.run
-        if not users_code(run):
-            self.resources.enter_context(libraries.without_torch_compiler())
         self.folder = Path(run.folder)
         self.checkpoint_seconds = config["checkpoint_seconds"]
         self.store = self.folder / "checkpoint"
