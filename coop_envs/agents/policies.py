@@ -12,6 +12,7 @@ from typing import Any, cast
 from coop_envs import user_code
 from coop_envs.agents.agent_file import load_agent
 from coop_envs.agents.catalogue import SUFFIX, agent_files, agent_name, is_pinned
+from coop_envs.agents.outside import PredictingPlayer, has_predict
 from coop_envs.core.errors import InputError
 from coop_envs.core.settings import GameSettings
 from coop_envs.game.players import CallablePlayer, Player, Policy, Random, Unsteady
@@ -29,9 +30,9 @@ def make_player(task: TaskLike, policy: Policy) -> Player:
 
     Args:
         task: A task, its name, or `FILE.py:NAME`.
-        policy: A `Player` or its class; a callable `(observation, state)`; an RLModule; a scripted player's
-            name, which may end in `:idle=P` or `:erratic=P`; an agent's file or pretrained name; or
-            `FILE.py:NAME` for any of those objects.
+        policy: A `Player` or its class; a callable `(observation, state)`; an RLModule; a model with the
+            `predict` of Stable-Baselines3; a scripted player's name, which may end in `:idle=P` or `:erratic=P`;
+            an agent's file or pretrained name; or `FILE.py:NAME` for any of those objects.
 
     Returns:
         The player. A `Player` that was given is returned as it is.
@@ -52,11 +53,13 @@ def make_player(task: TaskLike, policy: Policy) -> Player:
     for adapter in _adapters():
         if hasattr(policy, adapter.name) and not isinstance(policy, type):
             return cast(Player, adapter.load()(policy))
+    if has_predict(policy):
+        return PredictingPlayer(policy)
     if callable(policy) and not isinstance(policy, type):
         return CallablePlayer(policy)
     raise InputError(
-        f"a policy is a Player, a callable (observation, state), an RLModule, or an agent's name or file, "
-        f"not {str(policy)[:60]}"
+        "a policy is a Player, a callable (observation, state), an RLModule, a model with predict(), or an agent's "
+        f"name or file, not {str(policy)[:60]}"
     )
 
 
