@@ -4,7 +4,9 @@ import numpy as np
 from gymnasium.spaces import Box, Discrete
 
 from coop_envs.core.arrays import Array
+from coop_envs.core.resources import check_memory
 from coop_envs.game.batched_game import BatchedGame, Spaces, Step
+from coop_envs.game.spaces import observation_bytes
 from coop_envs.lattice_pd import render, rules
 from coop_envs.lattice_pd.settings import Game
 
@@ -24,13 +26,18 @@ class LatticeBatch(BatchedGame[Game]):
             max_degree = int(np.bincount(edges.array.ravel()).max())
         else:
             max_degree = 8 if game.neighbourhood == "moore" else 4
-        return Spaces(game.players, Discrete(2 * (max_degree + 1)), Discrete(2))
+        count = 2 * (max_degree + 1)
+        observation = Box(0, 1, (count,), np.float32) if game.one_hot else Discrete(count)
+        return Spaces(game.players, observation, Discrete(2))
 
     @classmethod
     def state_space(cls, game: Game) -> Box:
         return Box(0, 1, (game.players,), np.float32)
 
     def begin(self) -> None:
+        if self.game.one_hot:
+            size = self.episodes * self.seats * observation_bytes(self.observation_space)
+            check_memory(f"one_hot with {self.seats:,} players", size)
         self._edges = rules.edges_of(self.game, self.rng)
         self._board = rules.make_board(self.game, self._edges)
         self.degrees = self._board.degrees
@@ -47,7 +54,10 @@ class LatticeBatch(BatchedGame[Game]):
         return Step(payoffs)
 
     def observe(self) -> Array:
-        return self._seen.astype(np.int64)
+        if not self.game.one_hot:
+            return self._seen.astype(np.int64)
+        (count,) = self.observation_space.shape or ()
+        return np.asarray(self._seen[..., None] == np.arange(count), np.float32)
 
     def state(self, episode: int) -> Array:
         return np.asarray(self._seen[episode] & 1, np.float32)

@@ -22,7 +22,8 @@ class TitForTat(Player):
 
     def act(self, seats: Seats, memory: None, rng: np.random.Generator) -> tuple[Array, None]:
         neighbours = seats.batch.degrees[seats.seat]
-        return rng.integers(neighbours) < seats.observations // 2, None
+        cooperators = seats.batch.game.as_numbers(seats.observations) // 2
+        return rng.integers(neighbours) < cooperators, None
 
 
 PLAYERS = {"tit_for_tat": TitForTat(), "defector": Constant(DEFECT), "cooperator": Constant(COOPERATE)}

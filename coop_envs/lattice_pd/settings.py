@@ -2,8 +2,10 @@
 
 from typing import Annotated, Any, ClassVar, Literal, Self
 
+import numpy as np
 from pydantic import BeforeValidator, Field, PlainSerializer, ValidationInfo, model_validator
 
+from coop_envs.core.arrays import Array
 from coop_envs.core.errors import InputError
 from coop_envs.core.resources import check_memory
 from coop_envs.core.settings import MAX_SEED, Added, GameSettings, Settings, is_default
@@ -17,6 +19,7 @@ Payoff = Annotated[float, Field(ge=-1e6, le=1e6)]
 BYTES_PER_PLAYER = 300
 MAX_RANDOM_EDGES = 10**7
 PAPERS_RULES = ("q_learning", "tit_for_tat")
+ONE_HOT_UNUSED = "on the lattice's own players. It is for networks that play in an environment"
 
 
 def is_built_in(rule: Any) -> bool:
@@ -107,6 +110,10 @@ class Game(GameSettings):
     start_node: Annotated[int | None, Added(before=0)] = Field(
         None, ge=0, description="Graph node of the single cooperator or defector; none draws one"
     )
+    one_hot: Annotated[bool, Added(before=False)] = Field(
+        False,
+        description="Whether an observation is a one-hot vector, for networks that cannot read a number",
+    )
     max_cycles: int = Field(200, ge=1, le=10**9, description="Rounds in an environment's episode")
 
     @model_validator(mode="after")
@@ -172,6 +179,10 @@ class Game(GameSettings):
         sucker = -self.b if self.sucker is None else self.sucker
         temptation = 1 + self.b if self.temptation is None else self.temptation
         return self.reward, sucker, temptation, self.punishment
+
+    def as_numbers(self, observations: Array) -> Array:
+        """Returns each of this game's observations as the number `2 * cooperating neighbours + own last action`."""
+        return np.asarray(np.argmax(observations, axis=-1)) if self.one_hot else observations
 
 
 class Players(Settings):
@@ -255,6 +266,9 @@ class Training(PopulationTraining):
         if self.runner == "stock":
             self.check_environment(game, players, 'runner="stock"')
         super().check_with(game, players)
+
+    def without_effect(self, game: Game, players: Players) -> dict[str, str]:
+        return {"one_hot": ONE_HOT_UNUSED}
 
     @staticmethod
     def check_players(game: Game, players: Players) -> None:

@@ -16,7 +16,16 @@ from coop_envs.lattice_pd import passes, players, render, rules
 from coop_envs.lattice_pd.arrays import OBSERVATIONS, STATE_ARRAYS, Link, PlayerArrays, RuleArrays, layout_of
 from coop_envs.lattice_pd.graphs import Edges, as_edges
 from coop_envs.lattice_pd.measures import advance_measuring, check_rule_names, measure, measure_names
-from coop_envs.lattice_pd.settings import RECIPES, RULE_PLUGINS, Game, Players, Training, as_rule, is_built_in
+from coop_envs.lattice_pd.settings import (
+    ONE_HOT_UNUSED,
+    RECIPES,
+    RULE_PLUGINS,
+    Game,
+    Players,
+    Training,
+    as_rule,
+    is_built_in,
+)
 from coop_envs.lattice_pd.update_rules import MAX_CELLS, MAX_STATES, READERS, RULES, SOURCE_UPDATING, Rule
 from coop_envs.population.population import MOVES_PER_CALL, Crowd, Flag, Population, read_only
 from coop_envs.running import simulation
@@ -48,7 +57,7 @@ class Lattices(Crowd):
 
     def begin(self, observations: Array) -> None:
         for lattice, seen in zip(self.populations, observations, strict=True):
-            lattice.see(seen)
+            lattice.see(lattice.game.as_numbers(seen))
         self._links = []
 
     def act(self) -> Array:
@@ -57,6 +66,10 @@ class Lattices(Crowd):
         return actions
 
     def learn(self, observations: Array, rewards: Array) -> None:
+        self.learn_from_numbers(self.populations[0].game.as_numbers(observations), rewards)
+
+    def learn_from_numbers(self, observations: Array, rewards: Array) -> None:
+        """Learns from observations that are numbers, even in a game that gives one-hot vectors."""
         self._run(players.learn, observations, rewards)
         self._rounds += 1
         if self._rounds % ROUNDS_BETWEEN_CHECKS == 0:
@@ -216,10 +229,10 @@ class Lattice(Population):
         return measured
 
     def begin(self, observations: Array) -> None:
-        self.see(self._checked_observations(observations))
+        self.see(self._checked_observations(self.game.as_numbers(observations)))
 
     def see(self, observations: Array) -> None:
-        """Starts an episode as `begin` does, but trusts the observations, which the game itself has made."""
+        """Starts an episode as `begin` does, but from observations that are numbers, and need no check."""
         arrays = self.arrays
         arrays.observations[:] = observations
         arrays.last_observations[:] = observations
@@ -231,12 +244,12 @@ class Lattice(Population):
         return np.asarray(Lattices([self]).act()[0])
 
     def learn(self, observations: Array, rewards: Array) -> None:
-        seen = self._checked_observations(observations).astype(np.int64)
-        Lattices([self]).learn(seen[None], np.array(rewards, float).reshape(1, self.size))
+        seen = self._checked_observations(self.game.as_numbers(observations)).astype(np.int64)
+        Lattices([self]).learn_from_numbers(seen[None], np.array(rewards, float).reshape(1, self.size))
         self.rounds += 1
 
     def played(self, actions: Array, observations: Array) -> Array:
-        return observations & 1
+        return np.asarray(self.game.as_numbers(observations) & 1)
 
     def frame(self) -> Array:
         return render.frame(self.edges, self.actions, self.rounds, self.arrays.modes > 0)
@@ -400,6 +413,8 @@ def simulate(
         >>> simulate(100, size=10, mixing="adaptive").cooperation.shape
         (100,)
     """
+    if settings.get("one_hot"):
+        raise InputError(f"one_hot has no effect {ONE_HOT_UNUSED}")
     return simulation.simulate(Lattice, seed, record_every, {"steps": steps, **settings})
 
 

@@ -4,7 +4,6 @@ import sys
 
 import gymnasium
 import networkx as nx
-import numpy as np
 from ray import tune
 from ray.rllib.algorithms.dqn import DQNConfig
 
@@ -16,8 +15,9 @@ coop_training.start_ray()
 
 def make_env(_):
     # The prefix imports coop_envs wherever this runs.
-    env = gymnasium.make("coop_envs:coop/LatticePD-v0", scenario="tit_for_tat", graph=nx.star_graph(4))
-    return gymnasium.wrappers.DtypeObservation(gymnasium.wrappers.FlattenObservation(env), np.float32)
+    return gymnasium.make(
+        "coop_envs:coop/LatticePD-v0", scenario="tit_for_tat", graph=nx.star_graph(4), one_hot=True
+    )
 
 
 tune.register_env("hub", make_env)

@@ -6,7 +6,6 @@ import networkx as nx
 import pettingzoo
 from ray import tune
 from ray.rllib.algorithms.ppo import PPOConfig
-from ray.rllib.connectors.env_to_module import FlattenObservations
 from ray.rllib.core.rl_module.multi_rl_module import MultiRLModuleSpec
 from ray.rllib.core.rl_module.rl_module import RLModuleSpec
 
@@ -15,7 +14,7 @@ import coop_training
 scale = float(sys.argv[1]) if len(sys.argv) > 1 else 1  # below 1 for a brief run
 coop_training.start_ray()
 
-game = {"graph": nx.star_graph(4)}
+game = {"graph": nx.star_graph(4), "one_hot": True}
 players = {"mixing": "probabilistic", "tft_share": 0.7}  # each round, each neighbour is TFT or a Q-learner
 tune.register_env(
     "star", lambda _: coop_training.RLlibEnv(pettingzoo.make("parallel", "coop/LatticePD-v0", **game))
@@ -29,14 +28,7 @@ modules = {
 config = (
     PPOConfig()
     .environment("star")
-    .env_runners(
-        num_env_runners=0,
-        # The population reads the plain observations before PPO's are made one-hot.
-        env_to_module_connector=lambda *_, **__: [
-            coop_training.OnlineLearning(),
-            FlattenObservations(multi_agent=True, agent_ids=["agent_0"]),
-        ],
-    )
+    .env_runners(num_env_runners=0, env_to_module_connector=lambda *_, **__: coop_training.OnlineLearning())
     .multi_agent(
         policies=set(modules),
         policy_mapping_fn=lambda agent, *_, **__: "ppo" if agent == "agent_0" else "population",
