@@ -46,5 +46,6 @@ from .tasks.task import Stage as Stage
 from .tasks.task import Task as Task
 from .wrappers.parallel import GameEnv as GameEnv
 from .wrappers.parallel import make_scenario as make_scenario
+from .wrappers.social import SocialRewards as SocialRewards
 
 __version__: str
