@@ -37,7 +37,6 @@ METRICS = (
     Metric("equality", "Equality", (0.0, 1.0), from_episode=equality),
     Metric("sustainability", "Mean step of eating", _NOT_NEGATIVE, from_episode=sustainability),
     Metric("players_hit", "Players hit", _NOT_NEGATIVE, from_episode=players_hit, headline=False),
-    Metric("apple_steps", "Sum of the steps of eating", headline=False),
 )
 CELLS_CLEANED = Metric(
     "cells_cleaned", "Cells cleaned by the team", _NOT_NEGATIVE, from_episode=cells_cleaned
