@@ -3,9 +3,11 @@
 from collections.abc import Sequence
 from typing import Any
 
+from coop_envs.core.errors import InputError
 from coop_envs.core.settings import check_count, check_seed
 from coop_envs.tasks.scenario import Scenario, find_scenario
 from coop_envs.tasks.task import Task
+from coop_studies.work.ray_session import require_training_extra
 from coop_studies.work.workers import Workers
 
 MAX_SEEDS = 10_000
@@ -33,6 +35,17 @@ def chosen_scenarios(task: Task, names: Sequence[str] | None) -> list[Scenario]:
 
 def episode_count(episodes: int) -> int:
     return check_count("--episodes", episodes, 2, MAX_EPISODES)
+
+
+def check_callbacks(callbacks: object) -> None:
+    """Refuses anything but a list of Tune's callbacks."""
+    if not callbacks:
+        return
+    require_training_extra()
+    from ray.tune import Callback
+
+    if not (isinstance(callbacks, list | tuple) and all(isinstance(each, Callback) for each in callbacks)):
+        raise InputError(f"callbacks must be a list of instances of ray.tune.Callback, not {callbacks!r}")
 
 
 def where_to_run(workers: int | None, address: str | None) -> Workers:

@@ -2,16 +2,17 @@
 
 import itertools
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any
 
+from coop_envs.core.errors import InputError
 from coop_envs.core.files import read_json
 from coop_envs.running.run import Run, python_code
 from coop_envs.tasks.registry import TaskLike, find_task
 from coop_envs.tasks.task import Task
-from coop_studies.jobs.arguments import seed_range, seeds_manifest, where_to_run
+from coop_studies.jobs.arguments import check_callbacks, seed_range, seeds_manifest, where_to_run
 from coop_studies.jobs.boundary import as_job
 from coop_studies.jobs.result import Result, result_in
 from coop_studies.papers.hooks import add_to_report
@@ -39,6 +40,7 @@ def sweep(
     resume: bool = False,
     workers: int | None = None,
     address: str | None = None,
+    callbacks: Sequence[Any] = (),
     **settings: Any,
 ) -> Result:
     """Runs every combination of some settings' values with several seeds, and draws the results.
@@ -53,6 +55,7 @@ def sweep(
         resume: Whether to go on with the work in `out`. Whatever is not given again comes from there.
         workers: How many runs to do at a time. By default, one for each core.
         address: The address of a Ray cluster to run on. By default, the work runs on this machine.
+        callbacks: Tune's callbacks, such as a logger's. They get each run's settings and every iteration's metrics.
         settings: The settings that all points share, by the names that `coop list` shows.
 
     Returns:
@@ -64,10 +67,13 @@ def sweep(
     """
     task = find_task(task)
     out = Path(out)
+    check_callbacks(callbacks)
     where = where_to_run(workers, address)
     stored = folders.stored_manifest(out, resume, "sweep", task.key)
     recipe = folders.same_recipe(out, stored, task, recipe)
     online = task.learns_online(recipe)
+    if online and callbacks:
+        raise InputError(f"a sweep of recipe {recipe} does not run under Tune. Give the callbacks to train")
     seed_numbers = seed_range(seed, seeds, stored)
     axes = as_axes(grid or {})
     points = make_grid(task, axes, settings, recipe, len(seed_numbers), stored)
@@ -106,7 +112,7 @@ def sweep(
         if online:
             _simulate(task, jobs, out, table, where)
         else:
-            _train(training_runs, out, table, where)
+            _train(training_runs, out, table, where, callbacks)
 
         from coop_studies.reporting.sweep_report import sweep_notes, write_sweep_report
 
@@ -147,7 +153,7 @@ def _simulate(task: Task, jobs: list[Job], out: Path, table: SweepTables, worker
         table.write()
 
 
-def _train(runs: list[Run], out: Path, table: SweepTables, where: Workers) -> None:
+def _train(runs: list[Run], out: Path, table: SweepTables, where: Workers, callbacks: Sequence[Any]) -> None:
     """Trains the unfinished runs of a sweep with PPO, and adds the summary of every run to `table`."""
     indices = {run.folder: index for index, run in enumerate(runs)}
 
@@ -155,4 +161,12 @@ def _train(runs: list[Run], out: Path, table: SweepTables, where: Workers) -> No
         table.add(indices[run.folder], summary)
         table.write()
 
-    complete_runs(runs, out, where.address, workers=where.count, on_summary=add, add_to_report=add_to_report)
+    complete_runs(
+        runs,
+        out,
+        where.address,
+        workers=where.count,
+        on_summary=add,
+        add_to_report=add_to_report,
+        callbacks=callbacks,
+    )

@@ -1,5 +1,6 @@
 """`train`: one setting, with one seed or several."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -9,7 +10,7 @@ from coop_envs.core.errors import InputError
 from coop_envs.running.recipes import check_effects, resolve
 from coop_envs.running.run import Run
 from coop_envs.tasks.registry import TaskLike, find_task
-from coop_studies.jobs.arguments import seed_range
+from coop_studies.jobs.arguments import check_callbacks, seed_range
 from coop_studies.jobs.boundary import as_job
 from coop_studies.jobs.result import Result, result_in
 from coop_studies.papers.hooks import add_to_report
@@ -30,6 +31,7 @@ def train(
     resume: bool = False,
     address: str | None = None,
     checkpoint_every: float = CHECKPOINT_SECONDS,
+    callbacks: Sequence[Any] = (),
     **settings: Any,
 ) -> Result:
     """Trains agents or a population through RLlib and Tune, and writes a report.
@@ -43,6 +45,7 @@ def train(
         resume: Whether to go on with the work in `out`. Whatever is not given again comes from there.
         address: The address of a Ray cluster to run on. By default, Ray starts on this machine.
         checkpoint_every: The time between checkpoints, in seconds.
+        callbacks: Tune's callbacks, such as a logger's. They get each run's settings and every iteration's metrics.
         settings: Changes to the recipe's settings, by the names that `coop list` shows.
 
     Returns:
@@ -53,6 +56,7 @@ def train(
     """
     task = find_task(task)
     out = Path(out)
+    check_callbacks(callbacks)
     if not checkpoint_every >= 0:
         raise InputError(f"checkpoint_every must be 0 or more seconds, not {checkpoint_every}")
     stored = folders.stored_manifest(out, resume, "train", task.key)
@@ -78,7 +82,9 @@ def train(
     with folders.claim(out, manifest, resume, growable) as work:
         longer = work != out and length in folders.changes(out, manifest)
         runs = [_in_its_place(run, out.resolve(), length, longer) for run in runs]
-        summaries = complete_runs(runs, out, address, checkpoint_every, add_to_report=add_to_report)
+        summaries = complete_runs(
+            runs, out, address, checkpoint_every, add_to_report=add_to_report, callbacks=callbacks
+        )
         if several:
             from coop_studies.reporting.overview import write_overview
 

@@ -42,11 +42,12 @@ def complete_runs(
     on_failure: Callable[[Run, Exception], None] | None = None,
     *,
     add_to_report: Callable[..., Any],
+    callbacks: Sequence[Any] = (),
 ) -> list[dict[str, Any]]:
     """Trains and reports the runs that are unfinished, and returns the summaries of all.
 
     The first failure is raised when the other runs have ended. With `on_failure`, it and its summary are left out.
-    `add_to_report(report, run, trained)` adds the task's own parts to each report.
+    `add_to_report(report, run, trained)` adds the task's own parts to each report. `callbacks` go to Tune.
     """
     for run in runs:
         folders.check(run.folder, run.manifest(), resume=True, growable=[run.resolved().training.length])
@@ -75,7 +76,7 @@ def complete_runs(
 
             prepare = partial(_prepare_to_report, unfinished[0], add_to_report)
             failures = train_runs(
-                unfinished, out / ".tune", on_progress, checkpoint_seconds, workers, prepare
+                unfinished, out / ".tune", on_progress, checkpoint_seconds, workers, prepare, callbacks
             )
             for run, error in failures:
                 if on_failure is None:

@@ -64,7 +64,8 @@ class RunTrainable(tune.Trainable):
         while algorithm.progress < 1 and not due and time.monotonic() < deadline:
             algorithm.train()
             due = algorithm.at_milestone or time.monotonic() - self.saved_at >= self.checkpoint_seconds
-        self._log_events()
+        rows = algorithm.history[self.rows_logged :]
+        self._log_events(rows)
         done = algorithm.progress >= 1
         if due or done:
             checkpoints.save(algorithm, self.store, self.code)
@@ -72,7 +73,8 @@ class RunTrainable(tune.Trainable):
             self.saved_at = time.monotonic()
         if done:
             algorithm.forget()  # the report is written while this process still lives
-        return {"progress": algorithm.progress, "done": done}
+        sent_rows = rows if self.config["sends_rows"] else []
+        return {"progress": algorithm.progress, "done": done, "rows": sent_rows}
 
     def reset_config(self, new_config: dict[str, Any]) -> bool:
         self.cleanup()
@@ -82,11 +84,11 @@ class RunTrainable(tune.Trainable):
     def cleanup(self) -> None:
         self.resources.close()
 
-    def _log_events(self) -> None:
+    def _log_events(self, rows: list[dict[str, Any]]) -> None:
         """Writes one TensorBoard event for each new row of metrics."""
         from tensorboardX.proto.event_pb2 import Event
 
-        for row in self.algorithm.history[self.rows_logged :]:
+        for row in rows:
             event = Event(wall_time=time.time(), step=row["iteration"])
             for name, value in row.items():
                 if isinstance(value, float):

@@ -18,6 +18,7 @@ from coop_envs.learning.plan import Plan
 from coop_envs.running.run import Run
 from coop_envs.user_code.failures import failure_text, naming_user_code
 from coop_training.runtime import private, scheduling
+from coop_training.trials.callbacks import Relay
 from coop_training.trials.trainable import RunTrainable
 
 BYTES_PER_PROCESS = 800_000_000
@@ -79,11 +80,12 @@ def train_runs(
     checkpoint_seconds: float,
     workers: int | None = None,
     meanwhile: Callable[[], object] = lambda: None,
+    callbacks: Sequence[tune.Callback] = (),
 ) -> list[tuple[Run, Exception]]:
     """Trains each run into its folder, and returns those that failed, each with its cause.
 
     It needs a started Ray. On a cluster, every node must see `scratch` and the runs' folders. `meanwhile` is
-    called while the first worker loads torch, and this process has nothing to do.
+    called while the first worker loads torch, and this process has nothing to do. `callbacks` are the user's.
     """
     plans = [Plan(*run.resolved()) for run in runs if not run.online]
     workers = _trials_at_once(runs, workers, max((plan.memory for plan in plans), default=0))
@@ -96,9 +98,15 @@ def train_runs(
     bundles = [{"CPU": cpus, "GPU": needs.gpus}, *({"CPU": 1} for _ in range(needs.runners))]
     shutil.rmtree(scratch, ignore_errors=True)
     watcher = _Watcher(on_progress, meanwhile, needs, cpus)
+    relay = Relay(callbacks, scratch.parent.resolve())
     tuner = tune.Tuner(
         tune.with_resources(RunTrainable, tune.PlacementGroupFactory(bundles)),
-        param_space={"run": tune.grid_search(runs), "cpus": cpus, "checkpoint_seconds": checkpoint_seconds},
+        param_space={
+            "run": tune.grid_search(runs),
+            "cpus": cpus,
+            "checkpoint_seconds": checkpoint_seconds,
+            "sends_rows": bool(callbacks),
+        },
         tune_config=tune.TuneConfig(
             reuse_actors=not any(run.has_python_objects for run in runs),  # they may keep state
             max_concurrent_trials=workers,
@@ -107,7 +115,8 @@ def train_runs(
         ),
         run_config=tune.RunConfig(
             storage_path=str(scratch.resolve()),
-            callbacks=[watcher],
+            # The user's come first, so that a run counts as finished only when they have seen all of it.
+            callbacks=[relay, watcher] if callbacks else [watcher],
             checkpoint_config=tune.CheckpointConfig(checkpoint_at_end=False),
             verbose=0,
         ),
@@ -119,12 +128,12 @@ def train_runs(
         ):
             tuner.fit()  # it returns as usual after a trial has crashed
     except Exception:
-        if not (watcher.failures or watcher.error):
+        if not (watcher.failures or watcher.error or relay.error):
             raise
     finally:
         shutil.rmtree(scratch, ignore_errors=True)
-    if watcher.error:
-        raise watcher.error
+    if error := watcher.error or relay.error:
+        raise error
     return watcher.failures
 
 
