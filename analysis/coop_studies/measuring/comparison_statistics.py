@@ -12,18 +12,22 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import stats
+from scipy import optimize, stats
 from statsmodels.stats.multitest import multipletests
 from statsmodels.stats.proportion import confint_proportions_2indep
 
 from coop_envs.core.arrays import Array
-from coop_envs.scoring.intervals import Interval, binomial_interval, hull, student_interval
+from coop_envs.scoring.intervals import CONFIDENCE, Interval, binomial_interval, hull, student_interval
 from coop_envs.scoring.means import mean_where_defined
 
 LEAST_SEEDS = 3
 """A verdict on two methods needs this many seeds of each."""
 LEAST_SEEDS_AS_PARTNERS = 5
 """Play among seeds needs more, since a few too often share a convention by chance, which hides a mismatch."""
+LEAST_SEEDS_FOR_RANKS = 5
+"""With fewer seeds, the interquartile mean and the probability of improvement get no interval."""
+TRIMMED = 0.25
+"""The share of the seeds that the interquartile mean leaves out at each end, rounded down to whole seeds."""
 BLOCKS = 20
 
 Jackknifed = Array
@@ -85,6 +89,42 @@ class Sample:
         interval = student_interval(self.mean, *_variance([self], self.luck))
         if outcomes:
             interval = hull(interval, binomial_interval(self.seeds, outcomes))
+        return self._within_bounds(interval)
+
+    @property
+    def iqm(self) -> float:
+        """The interquartile mean of the seeds."""
+        return float(stats.trim_mean(self.seeds, TRIMMED))
+
+    @property
+    def has_rank_intervals(self) -> bool:
+        """Whether the seeds are independent, and enough for an interval that rests on their order."""
+        return not self.are_partners and self.replicates >= LEAST_SEEDS_FOR_RANKS
+
+    @functools.cached_property
+    def iqm_interval(self) -> Interval | None:
+        """The interquartile mean's 95% interval, which is Tukey and McLaughlin's with the episodes' luck added.
+
+        That alone is too short where the middle seeds agree by chance, so it also holds the median's exact interval.
+        """
+        if not (self.has_rank_intervals and self.interval):
+            return None
+        ordered, count = np.sort(self.seeds), len(self.seeds)
+        cut = int(TRIMMED * count)
+        kept = count - 2 * cut
+        winsorized = np.clip(ordered, ordered[cut], ordered[-1 - cut])
+        variance = float(winsorized.var() * count / (kept * (kept - 1)))
+        middle = replace(self, variance=variance, replicates=kept)
+        interval = student_interval(self.iqm, *_variance([middle], self.luck))
+        outside = max(int(stats.binom.ppf((1 - CONFIDENCE) / 2, count, 0.5)) - 1, 0)
+        interval = hull(interval, (ordered[outside], ordered[-1 - outside]))
+        if outcomes := _two_outcomes(self.seeds, self.bounds):  # It then follows from the mean.
+            quartiles = np.quantile(outcomes, [TRIMMED, 1 - TRIMMED])
+            low, high = np.interp(self.interval, quartiles, outcomes)
+            interval = hull(interval, (low, high))
+        return self._within_bounds(interval)
+
+    def _within_bounds(self, interval: Interval) -> Interval:
         low, high = np.clip(interval, *(self.bounds or (-np.inf, np.inf))).tolist()
         return low, high
 
@@ -143,6 +183,7 @@ def differences(samples: Mapping[str, Mapping[str, Sample]], failed: Collection[
         pairs = [
             {"measure": measure, "method": second, "other": first}
             | difference(by_method[second], by_method[first])
+            | improvement(by_method[second], by_method[first])
             for first, second in itertools.combinations(scored, 2)
         ]
         tested = [pair for pair in pairs if "p" in pair]
@@ -153,7 +194,50 @@ def differences(samples: Mapping[str, Mapping[str, Sample]], failed: Collection[
             pair["p_holm"] = p
         rows += [pair | {"verdict": _verdict(pair, failed)} for pair in pairs]
     names = ["measure", "method", "other", "difference", "low", "high", "p", "p_holm", "verdict"]
+    return pd.DataFrame(rows, columns=[*names, "improvement", "improvement_low", "improvement_high"])
+
+
+def estimates(samples: Mapping[str, Mapping[str, Sample]]) -> pd.DataFrame:
+    """Returns a row for each measure and method, with the mean, the interquartile mean and their intervals."""
+    missing = (np.nan, np.nan)
+    rows = []
+    for measure, by_method in samples.items():
+        for method, sample in by_method.items():
+            if len(sample.seeds):
+                mean = (sample.mean, *(sample.interval or missing))
+                iqm = (sample.iqm, *(sample.iqm_interval or missing))
+                rows.append((measure, method, len(sample.seeds), *mean, *iqm))
+    names = ["measure", "method", "seeds", "mean", "low", "high", "iqm", "iqm_low", "iqm_high"]
     return pd.DataFrame(rows, columns=names)
+
+
+def improvement(first: Sample, second: Sample) -> dict[str, float]:
+    """Returns the probability that a seed of the first method scores above one of the second. A tie counts half."""
+    signs = np.sign(np.subtract.outer(first.seeds, second.seeds))
+    probability = float(signs.mean() + 1) / 2
+    if not (first.has_rank_intervals and second.has_rank_intervals):
+        return {"improvement": probability}
+    low = _lowest_probability(probability, *signs.shape)
+    high = 1 - _lowest_probability(1 - probability, *signs.shape)
+    return {"improvement": probability, "improvement_low": low, "improvement_high": high}
+
+
+@functools.cache
+def _lowest_probability(observed: float, first_seeds: int, second_seeds: int) -> float:
+    """Returns the lower end of Newcombe's score interval for a probability of improvement.
+
+    Its variance is that at the end itself, so unlike a bootstrap it does not vanish when one method wins every pair.
+    """
+    others = (first_seeds + second_seeds) / 2 - 1
+    quantile = stats.norm.isf((1 - CONFIDENCE) / 2)
+
+    def excess(p: float) -> float:
+        variance = (
+            p * (1 - p) * (1 + others * ((1 - p) / (2 - p) + p / (1 + p))) / (first_seeds * second_seeds)
+        )
+        return float(observed - p - quantile * np.sqrt(variance))
+
+    return float(optimize.brentq(excess, 0, min(observed, 1 - 1e-9))) if observed else 0.0
 
 
 def difference(first: Sample, second: Sample) -> dict[str, Any]:

@@ -18,11 +18,17 @@ from coop_studies.measuring.comparison import (
     Comparison,
     Tables,
 )
-from coop_studies.measuring.comparison_statistics import LEAST_SEEDS, LEAST_SEEDS_AS_PARTNERS, Sample
+from coop_studies.measuring.comparison_statistics import (
+    LEAST_SEEDS,
+    LEAST_SEEDS_AS_PARTNERS,
+    LEAST_SEEDS_FOR_RANKS,
+    Sample,
+    estimates,
+)
 from coop_studies.reporting import comparison_figures as figures
 from coop_studies.reporting.report import Report, number_text
 from coop_studies.reporting.scenarios import UNDEFINED_TEXT, seats_column
-from coop_studies.reporting.tables import write_csv
+from coop_studies.reporting.tables import write_csv, write_latex
 
 MOST_DRAWN_PAIRS = 15
 MOST_DIGITS = 6
@@ -37,6 +43,8 @@ def write_comparison(out: Path, comparison: Comparison, tables: Tables, notes: l
     notes = [*_missing(comparison, tables), *notes]
     for name in ("results", "scenarios", "league", "differences"):
         write_csv(out / f"{name}.csv", getattr(tables, name))
+    by_scenario = {f"scenario {name}": samples for name, samples in tables.scenario_samples.items()}
+    write_csv(out / "estimates.csv", estimates(tables.outcome_samples | by_scenario))
     luck = "All runs have the same luck in them." if comparison.same_luck else OWN_LUCK
     with Report(out, f"Comparison of methods: {comparison.task.name}") as report:
         report.text(
@@ -130,17 +138,17 @@ def _number_texts(value: float, interval: tuple[float, float]) -> tuple[str, str
     return f"{value:z,.{decimals}f}", f"{low:z,.{decimals}f} to {high:z,.{decimals}f}"
 
 
-def _estimate_text(sample: Sample) -> str:
+def _estimate_text(sample: Sample, iqm: bool) -> str:
     if not len(sample.seeds):
         return ""
-    interval = sample.interval
-    return "{} ({})".format(*_number_texts(sample.mean, interval)) if interval else number_text(sample.mean)
+    value, interval = (sample.iqm, sample.iqm_interval) if iqm else (sample.mean, sample.interval)
+    return "{} ({})".format(*_number_texts(value, interval)) if interval else number_text(value)
 
 
-def _row(head: dict[str, str], samples: Mapping[str, Sample]) -> dict[str, str]:
-    """Returns a table's row: the columns of `head`, and then each method's mean with its interval."""
+def _row(head: dict[str, str], samples: Mapping[str, Sample], iqm: bool = False) -> dict[str, str]:
+    """Returns a table's row: the columns of `head`, and then each method's mean or `iqm` with its interval."""
     return head | {
-        f"{method} (method)" if method in head else method: _estimate_text(sample)
+        f"{method} (method)" if method in head else method: _estimate_text(sample, iqm)
         for method, sample in samples.items()
     }
 
@@ -180,7 +188,16 @@ def _add_outcomes(report: Report, comparison: Comparison, tables: Tables) -> Non
     drawn = {_panel(comparison, metric): samples[metric.name] for metric in comparison.measures}
     caption = "Means with their intervals. Ticks are seeds."
     report.figure("outcomes", figures.by_method(comparison, drawn), caption, vector=True)
-    report.table(_row({"Measure": m.label}, samples[m.name]) for m in comparison.measures)
+    labelled = [(metric.label, samples[metric.name]) for metric in comparison.measures]
+    report.table((_row({"Measure": label}, by_method) for label, by_method in labelled), latex="means")
+    report.text(
+        "The interquartile mean leaves out the best and the worst quarter of the seeds, rounded down, so with up to "
+        f"three seeds it is the mean. Its interval takes {LEAST_SEEDS_FOR_RANKS} seeds that were not each other's "
+        "partners."
+    )
+    labelled += [(f"scenario {name}", by_method) for name, by_method in tables.scenario_samples.items()]
+    rows = (_row({"Interquartile mean": label}, by_method, iqm=True) for label, by_method in labelled)
+    report.table(rows, latex="iqm")
 
 
 def _add_scenarios(report: Report, comparison: Comparison, tables: Tables) -> None:
@@ -208,6 +225,9 @@ def _add_scenarios(report: Report, comparison: Comparison, tables: Tables) -> No
         )
         for each in played
     )
+    # The descriptions are too wide for a printed page.
+    printed = [_row({"Scenario": each.label}, samples[each.name]) for each in played]
+    write_latex(report.folder / "scenarios.tex", list(printed[0]), printed)
     if tables.scenario_measure_samples:
         rows = (
             _row({"Scenario": name, "Measure": metric.label}, by_method)
@@ -234,10 +254,11 @@ def _add_league(report: Report, comparison: Comparison, tables: Tables) -> None:
             f"A cell is the return of one agent of the row's method, alone among {comparison.seats - 1} of the "
             "column's. So compare within a column, to see which method does best in that company."
         )
-    report.table(
+    rows = (
         _row({"Method": method}, {f"Beside {partner}": sample for partner, sample in by_partner.items()})
         for method, by_partner in tables.league_samples.items()
     )
+    report.table(rows, latex="league")
 
 
 def _add_differences(report: Report, comparison: Comparison, differences: pd.DataFrame) -> None:
@@ -247,7 +268,9 @@ def _add_differences(report: Report, comparison: Comparison, differences: pd.Dat
     report.text(
         "Each interval is Welch's, for one pair by itself. A verdict needs p < 0.05 after Holm's correction over "
         f"the pairs of its measure, at least {LEAST_SEEDS} seeds of both methods, and no missing run. Where "
-        "the seeds had only two outcomes, an exact test of their shares must agree."
+        "the seeds had only two outcomes, an exact test of their shares must agree. The probability of improvement is "
+        "the chance that a seed of the first method scores higher than a seed of the second. Its interval takes "
+        f"{LEAST_SEEDS_FOR_RANKS} seeds that were not each other's partners, and it has no part in the verdict."
     )
     tested = set(differences["measure"])
     drawn = {_panel(comparison, m): m.name for m in comparison.measures if m.name in tested}
@@ -261,13 +284,16 @@ def _add_differences(report: Report, comparison: Comparison, differences: pd.Dat
         caption += f" Only the pairs with {first} are drawn."
     report.figure("differences", figures.differences(shown, drawn), caption, vector=True)
     labels = {metric.name: metric.label for metric in comparison.measures}
-    report.table(_difference_row(row, labels) for row in differences.itertuples())
+    report.table((_difference_row(row, labels) for row in differences.itertuples()), latex="differences")
 
 
 def _difference_row(row: Any, labels: Mapping[str, str]) -> dict[str, Any]:
     value, interval = row.difference, ""
     if pd.notna(row.low):
         value, interval = _number_texts(row.difference, (row.low, row.high))
+    improvement = f"{row.improvement:.2f}"
+    if pd.notna(row.improvement_low):
+        improvement += f" ({row.improvement_low:.2f} to {row.improvement_high:.2f})"
     return {
         "Measure": labels.get(row.measure, row.measure),
         "Pair": f"{row.method} \N{MINUS SIGN} {row.other}",
@@ -275,4 +301,5 @@ def _difference_row(row: Any, labels: Mapping[str, str]) -> dict[str, Any]:
         "Interval": interval,
         "Corrected p": row.p_holm,
         "Verdict": row.verdict,
+        "Probability of improvement": improvement,
     }

@@ -15,6 +15,7 @@ from matplotlib.figure import Figure
 
 from coop_envs.core.files import write_atomically
 from coop_studies.reporting.plots import STYLE, code_points
+from coop_studies.reporting.tables import write_latex
 
 NO_DATA = "not enough data"
 _DRAWING = threading.RLock()
@@ -55,11 +56,18 @@ class Report:
         for note in notes:
             self.text(note, warning=True)
 
-    def table(self, rows: Iterable[Mapping[str, Any]], folded: str | None = None) -> None:
-        """Adds a table whose rows map headers to values. With `folded`, it opens on a click on those words."""
+    def table(
+        self, rows: Iterable[Mapping[str, Any]], folded: str | None = None, latex: str | None = None
+    ) -> None:
+        """Adds a table whose rows map headers to values. With `folded`, it opens on a click on those words.
+
+        With `latex`, the table is also saved under that name, as a `.tex` file.
+        """
         texts = [{name: number_text(value) for name, value in row.items()} for row in rows]
         columns = list({name: None for row in texts for name in row})
         self._blocks.append({"kind": "table", "columns": columns, "rows": texts, "folded": folded})
+        if latex:
+            write_latex(self.folder / f"{latex}.tex", columns, texts)
 
     def settings(self, values: Mapping[str, Any]) -> None:
         """Adds a folded table of settings."""

@@ -64,7 +64,9 @@ def write_sweep_report(out: Path, grid: Grid, results: pd.DataFrame) -> None:
         if unsettled.any():
             for row, count in zip(rows, unsettled.ravel(), strict=False):
                 row["Seeds that had not settled"] = count
-        report.table(rows, folded=f"Means over seeds, for {len(rows)} of {len(grid.points)} settings")
+        report.table(
+            rows, folded=f"Means over seeds, for {len(rows)} of {len(grid.points)} settings", latex="results"
+        )
         report.settings(grid.fixed)
 
 
