@@ -21,6 +21,9 @@ from .game.players import Player as Player
 from .game.players import Policy as Policy
 from .game.players import Seats as Seats
 from .jit.kernels import kernel as kernel
+from .learning.batch import Batch as Batch
+from .learning.batch import Minibatch as Minibatch
+from .learning.method import Method as Method
 from .learning.methods import align_advantages as align_advantages
 from .learning.methods import inequity_aversion as inequity_aversion
 from .learning.methods import share_rewards as share_rewards

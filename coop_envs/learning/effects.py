@@ -1,5 +1,6 @@
 """Which of PPO's settings cannot affect a run, and why."""
 
+from coop_envs.learning.method_checks import names_used
 from coop_envs.learning.plan import Plan
 
 FLOORS = {"lr_floor": "lr", "entropy_floor": "entropy_coeff", "alignment_floor": "alignment_weight"}
@@ -58,7 +59,8 @@ def _overridden_by_stages(plan: Plan) -> dict[str, str]:
 def _unused_decay(plan: Plan) -> dict[str, str]:
     """Returns the decay's settings that cannot act, because nothing decays or the run ends too soon, with reasons."""
     training = plan.training
-    if not any(getattr(training, floor) < 1 and getattr(training, value) for floor, value in FLOORS.items()):
+    decays = any(getattr(training, floor) < 1 and getattr(training, value) for floor, value in FLOORS.items())
+    if not (decays or "decayed" in names_used(training.method_class)):
         return dict.fromkeys(("lr_hold", "lr_decay"), "without a floor below 1, such as lr_floor")
     lengths = [length for stage, length in training.stages.items() if not plan.is_early(stage)]
     # The decay starts from the full value, so the first iteration after the hold still has it.

@@ -150,7 +150,6 @@ class SocialValueOrientation(Method):
     svo_angle: float
     svo_origin: float | None
     reward_smoothing: float
-    lowest_reward = 0.0
 
     def rewards(self, batch: Batch) -> Array:
         origin = self.svo_origin

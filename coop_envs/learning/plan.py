@@ -16,6 +16,7 @@ from coop_envs.game.players import Player
 from coop_envs.game.seating import balanced_draws, checked_focal, seating_with_partners
 from coop_envs.game.spaces import observation_bytes
 from coop_envs.game.teams import with_teammates
+from coop_envs.learning.method_checks import has_hook
 from coop_envs.learning.settings import POOL, Networks, PPOTraining
 from coop_envs.tasks.scenario import Scenario, find_scenario
 from coop_envs.tasks.task import Task
@@ -249,6 +250,12 @@ class Plan:
             raise InputError(f"{used[0]} has no effect in a game of one seat")
         if training.team_reward and (also := [name for name in used[1:] if name not in among_learners]):
             raise InputError(f"{also[0]} would be added to the team reward: set team_reward=false")
+        if training.team_reward and has_hook(training.method_class, "rewards"):
+            raise InputError("the method's rewards would be added to the team reward: set team_reward=false")
+        if training.method and training.scenario and training.runner == "stock":
+            raise InputError(
+                "runner=stock cannot show a method the scenario's background: set runner=batched"
+            )
         if training.scenario and (alone := [name for name in used if name in among_learners]):
             raise InputError(f"{alone[0]} needs learners in every seat: set scenario=none")
         if training.past_self_share and training.pool_partner_share == 1 and training.pool_from:
@@ -263,7 +270,12 @@ class Plan:
         for name in ("num_env_runners", "past_self_share") if training.fragment_length else ():
             if getattr(training, name):
                 raise InputError(f"{name} needs whole episodes: set fragment_length=none")
-        if central and training.past_self_share and (training.alignment_weight or training.advantage_fn):
+        hooked = (
+            training.alignment_weight
+            or training.advantage_fn
+            or has_hook(training.method_class, "advantages")
+        )
+        if central and training.past_self_share and hooked:
             raise InputError("past selves have no central critic, and so no advantages: set critic=local")
 
     def _check_stages(self) -> None:

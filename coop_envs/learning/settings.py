@@ -7,6 +7,8 @@ from pydantic import BeforeValidator, Field, PlainSerializer, field_serializer, 
 from coop_envs import user_code
 from coop_envs.agents.policies import expand_policies, make_player
 from coop_envs.core.settings import Added, Settings, TrainingSettings, is_none, split_list
+from coop_envs.learning.method import Method
+from coop_envs.learning.method_checks import as_method, method_class
 from coop_envs.tasks.task import Task
 
 POOL = "pool"
@@ -37,6 +39,9 @@ Iterations = Annotated[int, Field(ge=0, le=1_000_000)]
 Steps = Annotated[int, Field(ge=1, le=1_000_000)]
 Code = Annotated[
     Any, BeforeValidator(as_code), PlainSerializer(code_name, when_used="json"), Added(before=None)
+]
+MethodClass = Annotated[
+    Any, BeforeValidator(as_method), PlainSerializer(code_name, when_used="json"), Added(before=None)
 ]
 OFF = Added(before=0.0)
 
@@ -178,6 +183,9 @@ class PPOTraining(TrainingSettings):
     )
     curiosity_lr: float = Field(1e-3, gt=0, description="Learning rate of the curiosity modules")
     curiosity_batch_size: Steps = Field(1600, description="Steps per update of a curiosity module")
+    method: MethodClass = Field(
+        None, description="Your subclass of coop_envs.Method, whose own settings are then given like these"
+    )
     team_reward: Annotated[bool, Added(before=False)] = Field(
         False, description="Whether every agent learns from the mean reward of all seats"
     )
@@ -263,6 +271,11 @@ class PPOTraining(TrainingSettings):
             policy if isinstance(policy, str) else user_code.UNSTORED + make_player(self.task, policy).label
             for policy in policies
         ]
+
+    @property
+    def method_class(self) -> type[Method] | None:
+        """The class of the user's method. It is None if there is none, or if a stored result only names it."""
+        return method_class(self.method)
 
     @property
     def has_pool(self) -> bool:

@@ -1,6 +1,7 @@
 """Builds the classes of PPO's settings for one task, with its stages and its defaults."""
 
-from collections.abc import Mapping
+import functools
+from collections.abc import Collection, Iterable, Mapping
 from typing import Annotated, Any
 
 from pydantic import Field, create_model
@@ -43,6 +44,23 @@ def ppo_settings(task: Task, defaults: Mapping[str, Any]) -> tuple[type[Networks
     training.task = task
     training.replaces = {"pool_from": ("pairs", *lengths)}
     return _with_defaults(Networks, defaults), training
+
+
+def check_method_names(method: str, names: Iterable[str], training: Any, taken: Collection[str]) -> None:
+    """Refuses a method's setting that has one of the `taken` names, or one that the jobs or `training` use."""
+    for name in names:
+        is_free = name.isidentifier() and not name.startswith(("_", "model_")) and not hasattr(training, name)
+        if not is_free or name in (*taken, *_RESERVED, "checkpoint_every"):
+            raise InputError(
+                f"{method}'s setting {name} has a name that {training.task.name} or its training uses. "
+                "Give it another"
+            )
+
+
+@functools.lru_cache(maxsize=256)
+def with_method_settings(training: Any, settings: type[Settings]) -> Any:
+    """Returns a subclass of a class of training settings that also has a method's `settings`."""
+    return type("Training", (training, settings), {"__module__": __name__})
 
 
 _RESERVED = (

@@ -1,14 +1,19 @@
 """Turns a task, a recipe and some values into checked settings."""
 
+import contextlib
 import functools
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
+
+from pydantic import create_model
 
 from coop_envs import user_code
 from coop_envs.core.errors import InputError, unknown
 from coop_envs.core.settings import GameSettings, Settings, TrainingSettings
-from coop_envs.learning.task_settings import ppo_settings
+from coop_envs.learning.method_checks import as_method, method_class
+from coop_envs.learning.method_settings import setting_types, settings_class
+from coop_envs.learning.task_settings import check_method_names, ppo_settings, with_method_settings
 from coop_envs.tasks.registry import TaskLike, find_task
 from coop_envs.tasks.task import Task
 
@@ -37,11 +42,49 @@ class Recipe:
         """Returns the names of the settings whose place these values take."""
         return {old for group in self.classes for old in group.replaced_by(values)}
 
+    def with_method(self, values: Mapping[str, Any]) -> "Recipe":
+        """Returns this recipe with the settings of the `Method` that `values`, or else the recipe, name.
+
+        Where that is a stored result's code, which may not run, the unknown names among `values` are its settings.
+        """
+        if self.online or not ("method" in values or "method" in self.values):
+            return self
+        method = _named_method(values.get("method", self.values.get("method")))
+        training: Any = self.training
+        taken = [*self.names, *(metric.name for metric in training.task.all_metrics)]
+        if kind := method_class(method):
+            check_method_names(kind.__name__, setting_types(kind), training, taken)
+            training = with_method_settings(training, settings_class(kind))
+        elif method:
+            names = tuple(name for name in values if name not in self.names)
+            check_method_names("the method", names, training, taken)
+            training = with_method_settings(training, _unchecked_settings(names))
+        recipe = replace(self, training=training)
+        if "method" not in values:
+            return recipe
+        # The recipe may hold settings for a method of its own, which has now been replaced.
+        return replace(
+            recipe, values={name: value for name, value in self.values.items() if name in recipe.names}
+        )
+
     def is_usual(self, name: str, value: Any) -> bool:
         """Whether a value is this recipe's, the task's default, or the one that older folders take."""
         (group,) = (group for group in self.classes if name in group.model_fields)
         default = group.model_fields[name].default
         return value in (default, self.values.get(name, default), group.added().get(name, default))
+
+
+def _named_method(value: Any) -> Any:
+    """Returns the value of `method` in its checked form, or None if the check of all settings will refuse it."""
+    with contextlib.suppress(ValueError):
+        return as_method(value)
+    return None
+
+
+@functools.lru_cache(maxsize=256)
+def _unchecked_settings(names: tuple[str, ...]) -> type[Settings]:
+    fields: dict[str, Any] = dict.fromkeys(names, (Any, None))
+    return create_model("Unchecked", __base__=Settings, **fields)
 
 
 def find_recipe(task: Task, name: str | None = None) -> Recipe:
@@ -107,10 +150,13 @@ def resolve(task: TaskLike, values: Mapping[str, Any], recipe: str | None = None
 def each_checked(task: TaskLike, values: Mapping[str, Any], recipe_name: str | None) -> TaskSettings:
     """Returns a task's settings with game, players and training each checked alone, but not against each other."""
     task = find_task(task)
-    recipe = find_recipe(task, recipe_name)
+    recipe = find_recipe(task, recipe_name).with_method(values)
     replaced = recipe.replaced_by(values)
     values = {**{name: value for name, value in recipe.values.items() if name not in replaced}, **values}
-    for name in (name for name in values if name not in recipe.names):
+    unknown_names = [name for name in values if name not in recipe.names]
+    if unknown_names and "method" in values and not recipe.online:
+        _refuse_for_method(values["method"], unknown_names[0])
+    for name in unknown_names:
         if others := [other for other in task.recipe_names if name in find_recipe(task, other).names]:
             raise InputError(f"{name} is no setting of recipe {recipe.name}, but of recipe {others[0]}")
         raise unknown(f"{task.name} setting", name, recipe.names)
@@ -119,6 +165,16 @@ def each_checked(task: TaskLike, values: Mapping[str, Any], recipe_name: str | N
         return group(**{name: value for name, value in values.items() if name in group.model_fields})
 
     return TaskSettings(*map(checked, recipe.classes))
+
+
+def _refuse_for_method(method: Any, name: str) -> None:
+    """Refuses an unknown setting whose cause lies in the method: in how it was given, or in a missing annotation."""
+    try:
+        kind = method_class(as_method(method))
+    except ValueError as error:
+        raise InputError(f"method: {error}") from None
+    if kind and name in dir(kind):
+        raise InputError(f"{kind.__name__}.{name} is no setting. Annotate it, as in `fade: int = 20`")
 
 
 def check_effects(task: TaskLike, given: Iterable[str], runs: Iterable[tuple[str, TaskSettings]]) -> None:

@@ -75,8 +75,10 @@ class Run:
         words = ["coop", "train", self.task.key, "--recipe", self.recipe, "--seed", str(self.seed)]
         settings = user_code.as_named(completed(self.task, self.settings, self.recipe))
         replaced = find_recipe(self.task, self.recipe).replaced_by(settings)
-        for name, default in resolve(self.task, {}, self.recipe).flat().items():
-            if settings[name] != default and name not in replaced:
+        defaults = resolve(self.task, {}, self.recipe).flat()
+        of_method = [name for name in settings if name not in defaults and settings.get("method")]
+        for name in (name for name in (*defaults, *of_method) if name in settings and name not in replaced):
+            if name in of_method or settings[name] != defaults[name]:
                 words += ["--set", f"{name}={as_typed(settings[name])}"]
         return shlex.join(words)
 

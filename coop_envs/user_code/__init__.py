@@ -9,6 +9,7 @@ from .references import can_load as can_load
 from .references import check_unchanged as check_unchanged
 from .references import disarm as disarm
 from .references import load as load
+from .references import may_run as may_run
 from .references import name_again as name_again
 from .references import parse as parse
 from .references import pin as pin

@@ -91,6 +91,11 @@ def without_running() -> Iterator[None]:
         _MAY_RUN.reset(token)
 
 
+def may_run() -> bool:
+    """Whether users' files may run now. They may not within `without_running`."""
+    return _MAY_RUN.get()
+
+
 def load(text: str) -> Any:
     """Returns the object that `FILE.py:NAME[@DIGEST]` names. It refuses a file that has changed, or whose inputs have.
 

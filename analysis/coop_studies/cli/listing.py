@@ -7,9 +7,13 @@ from rich import box
 from rich.console import Console
 from rich.table import Column, Table
 
+from coop_envs import user_code
 from coop_envs.agents.catalogue import agent_files, pretrained_names
 from coop_envs.core.files import read_tensors
 from coop_envs.core.settings import as_typed
+from coop_envs.learning.method import Method
+from coop_envs.learning.method_checks import method_class
+from coop_envs.learning.method_settings import settings_class
 from coop_envs.running.recipes import resolve
 from coop_envs.tasks.registry import TASKS, find_task
 from coop_envs.tasks.scenario import scenarios
@@ -17,8 +21,14 @@ from coop_envs.tasks.task import Task
 
 
 def show(name: str | None) -> None:
-    """Prints the settings, scenarios and agents of the task with this name, or of all tasks."""
+    """Prints the settings, scenarios and agents of the task with this name, or of all tasks, or a method's settings."""
     console = Console(markup=False, highlight=False)
+    named = user_code.load(name) if name and user_code.parse(name).name else None
+    if isinstance(named, type) and issubclass(named, Method):
+        console.print(named.__name__, style="bold")
+        console.print((named.__doc__ or "").strip().partition("\n")[0])
+        console.print(_table(*method_table(named)))
+        return
     for task in [find_task(name)] if name else TASKS.values():
         console.print(f"{task.name}  ({task.env_id})", style="bold")
         console.print(task.summary)
@@ -58,6 +68,18 @@ def settings_table(task: Task, online: bool) -> tuple[list[str], list[list[str]]
         for name, field in type(group).model_fields.items()
     ]
     return ["Setting", *(recipes if len(task.recipe_names) > 1 else ["Default"]), "Meaning"], rows
+
+
+def method_table(kind: type[Method]) -> tuple[list[str], list[list[str]]]:
+    """Returns the header and a row for each setting of a user's method, which is checked first."""
+    method_class(kind)
+    rows = []
+    for name, field in settings_class(kind).model_fields.items():
+        default = "required" if field.is_required() else field.get_default(call_default_factory=True)
+        rows.append(
+            [name, as_typed(list(default) if isinstance(default, tuple) else default), _meaning(field)]
+        )
+    return ["Setting", "Default", "Meaning"], rows
 
 
 def _meaning(field: Any) -> str:

@@ -133,7 +133,13 @@ def make_grid(
         if user_code.pinned_files(pinned):
             files[key] = pinned
     varying = axes.keys() | find_recipe(task, recipe).replaced_by(axes)
-    fixed = {name: value for name, value in points[0].settings.items() if name not in varying}
+    # With several methods on an axis, their own settings may differ from point to point.
+    fixed = {
+        name: value
+        for name, value in points[0].settings.items()
+        if name not in varying
+        and ("method" not in axes or all(point.settings.get(name, ...) == value for point in points))
+    }
     user_code.check_unchanged([fixed, *(list(map(_source, axis_files)) for axis_files in files.values())])
     return Grid(task, recipe, axes, points, fixed, files, shapes)
 

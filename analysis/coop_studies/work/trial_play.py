@@ -15,7 +15,7 @@ from coop_envs.core.settings import GameSettings
 from coop_envs.game.players import Random
 from coop_envs.game.seating import Table
 from coop_envs.game.spaces import as_dict
-from coop_envs.learning.method import Batch
+from coop_envs.learning.batch import Batch, Steps
 from coop_envs.learning.plan import Plan
 from coop_envs.learning.run_methods import RunMethods
 from coop_envs.running.run import READS, Run
@@ -75,8 +75,11 @@ def _weighted_means(plan: Plan, game: GameSettings) -> list[float]:
     """Returns randomly weighted means of the rewards, actions, methods' results and observations in seeded episodes."""
     rng, observation_rng = np.random.default_rng(0), np.random.default_rng(1)
     observed: list[list[float]] = []
+    seen: list[Array] = []
 
     def observe(table: Table) -> None:
+        if plan.training.method:
+            seen.append(table.batch.observations)
         observations = as_dict(table.batch.observations)
         parts = observations.values() if isinstance(observations, dict) else [observations]
         observed.append(
@@ -87,7 +90,8 @@ def _weighted_means(plan: Plan, game: GameSettings) -> list[float]:
     seating = rng.integers(len(players), size=(EPISODES, plan.spaces.seats))
     rollout = play_seated(plan.task, game, players, seating, rng, before_step=observe)
     rewards = rollout.rewards.swapaxes(0, 1)
-    methods, batch = RunMethods(plan.training), Batch.of(rewards)
+    methods = RunMethods(plan.training).start(plan, np.random.default_rng(2))
+    batch = Batch.of(rewards, Steps(rollout.actions, seen, rollout.events, rollout.lengths))
     arrays = [rewards, rollout.actions]
     arrays += [methods.rewards(batch)] if methods.change_rewards else []
     arrays += [methods.advantages(batch, rewards)] if methods.change_advantages else []

@@ -35,6 +35,7 @@ class TaskConfig(AlgorithmConfig):
         settings = resolve(task, values, recipe)
         self.task = task
         self.recipe = task.recipe_name(recipe)
+        self._method_settings(getattr(settings.training, "method", None))
         self.seed = check_seed(seed)
         self.env_config = dict(settings.game)
         for name, value in (*settings.players, *settings.training):
@@ -52,7 +53,15 @@ class TaskConfig(AlgorithmConfig):
     def _recipe(self) -> Recipe:
         if not hasattr(self, "task"):
             raise InputError("this config has no task. Start from coop_training.task_config(...)")
-        return find_recipe(self.task, self.recipe)
+        return find_recipe(self.task, self.recipe).with_method({"method": getattr(self, "method", None)})
+
+    def _method_settings(self, method: Any) -> set[str]:
+        """Returns the names of a method's settings, and refuses one that would replace an attribute of RLlib's."""
+        recipe = find_recipe(self.task, self.recipe)
+        names = set(recipe.with_method({"method": method}).names) - set(recipe.names)
+        if names and (taken := names.intersection(dir(type(self)()))):
+            raise InputError(f"the method's setting {min(taken)} has a name that RLlib uses. Give it another")
+        return names
 
     def setting_names(self) -> list[str]:
         return [*self._recipe.players.model_fields, *self._recipe.training.model_fields]
@@ -60,6 +69,10 @@ class TaskConfig(AlgorithmConfig):
     def training(self, **values: Any) -> Self:
         """Sets the task's settings beside RLlib's own. A setting that replaces others sets those to None."""
         if hasattr(self, "task"):  # RLlib also calls this while it fills a new config from a dict
+            if "method" in values and hasattr(self, "method"):
+                for name in self._method_settings(self.method) - self._method_settings(values["method"]):
+                    vars(self).pop(name, None)
+                self.method: Any = values.pop("method")
             replaced = self._recipe.players.replaced_by(values) | self._recipe.training.replaced_by(values)
             for name in replaced - values.keys():
                 setattr(self, name, None)
@@ -97,6 +110,7 @@ class TaskConfig(AlgorithmConfig):
     def check_training(self) -> None:
         """Checks the values of the settings that are honoured."""
         check_seed(self.seed)
+        self._method_settings(getattr(self, "method", None))
         self.fit_to_settings()
 
     def check_effects(self) -> None:

@@ -32,6 +32,7 @@ class Purpose(IntEnum):
     FURTHER_EPISODES = 7
     CENTRAL_CRITIC = 8
     GROUPS = 9
+    METHOD = 10
 
 
 def stream(seed: int, purpose: Purpose, *indices: int) -> np.random.Generator:

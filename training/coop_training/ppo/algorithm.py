@@ -16,7 +16,7 @@ from ray.rllib.utils.metrics import ENV_RUNNER_RESULTS, LEARNER_RESULTS
 from coop_envs.agents.network import Network
 from coop_envs.agents.policies import make_player
 from coop_envs.core.errors import InputError
-from coop_envs.learning.method import Batch
+from coop_envs.learning.batch import Batch, JointPlay
 from coop_envs.learning.plan import Plan
 from coop_envs.learning.run_methods import RunMethods
 from coop_envs.learning.settings import POOL
@@ -25,6 +25,7 @@ from coop_training.base.algorithm import TaskAlgorithm
 from coop_training.base.sampling import Purpose, stream
 from coop_training.ppo import export
 from coop_training.ppo.learning.inputs import UpdateInputs
+from coop_training.ppo.learning.method_loss import method_loss
 from coop_training.ppo.learning.schedules import Clock, clock, coefficients, decay_progress
 from coop_training.ppo.learning.sequences import PAST_COLUMNS
 from coop_training.ppo.networks.module_player import SEAT
@@ -47,7 +48,7 @@ MAX_GROWTH = 8
 
 
 class PPOAlgorithm(TaskAlgorithm, PPO):
-    """PPO over a batched game, with stages, pools, and hooks on the rewards and the advantages."""
+    """PPO over a batched game, with stages, pools, and methods that change what is learned from."""
 
     def setup(self, config: Any) -> None:
         self.stage_weights: dict[str, Weights] = {}
@@ -65,14 +66,21 @@ class PPOAlgorithm(TaskAlgorithm, PPO):
         self.fixed_players = self.plan.fixed_players()
         training = self.plan.training
         random_play = cache(partial(rewards.random_play, self.plan, self.config.seed))
-        lowest_reward = float(random_play().rewards.min()) if training.svo_weight else 0
-        self.methods = RunMethods(training, lowest_reward)
+        lowest_reward = float(random_play().rewards.min()) if training.svo_weight or training.method else 0
+
+        def new_methods() -> RunMethods:
+            return RunMethods(training, lowest_reward).start(
+                self.plan, stream(self.config.seed, Purpose.METHOD)
+            )
+
         self.fragments = (
             Fragments(self.config, self.plan, self._request) if training.fragment_length else None
         )
+        # The scale is fitted with methods of its own, so that the run's never see random play.
         self.reward_scale = training.reward_scale or rewards.fitted_scale(
-            self.plan, random_play(), RunMethods(training, lowest_reward)
+            self.plan, random_play(), new_methods()
         )
+        self.methods = new_methods()
         self.founders = [make_player(self.plan.task, source) for source in self.plan.training.pool_from or ()]
         if self.founders:
             self._start_from_founders()
@@ -105,6 +113,7 @@ class PPOAlgorithm(TaskAlgorithm, PPO):
 
         results = self.learner_group.update(**sample.data, timesteps={"inputs": self._inputs(now, sample)})
         self.metrics.aggregate(results, key=LEARNER_RESULTS)
+        logged = self.methods.learn(self._batch)
 
         if keeps_best and now.ends_stage:
             self.learner_group.set_state(self.best["learner"])
@@ -112,21 +121,22 @@ class PPOAlgorithm(TaskAlgorithm, PPO):
         if now.ends_stage:
             self.stage_weights[now.stage] = copy.deepcopy(self.learner_group.get_weights())
         self.share_weights()
-        self.history.append(self._metrics_row(now, sample.env_steps, scored, scores, results[0]))
+        self.history.append(self._metrics_row(now, sample.env_steps, scored, scores, results[0]) | logged)
 
     def sample(self, now: Clock) -> Sample:
         """Plays an iteration's episodes, and returns them with `data` as the arguments of the learner's `update`."""
         plan = self.plan
         if self.fragments:
             new_stage = bool(self.history) and self.history[-1]["stage"] != now.stage
-            sample = self.fragments.sample(
-                self.env_runner, now.iteration, new_stage, self.methods.change_advantages
-            )
+            sample = self.fragments.sample(self.env_runner, now.iteration, new_stage, self._needs_places)
             self.metrics.aggregate([self.env_runner.get_metrics()], key=ENV_RUNNER_RESULTS)
         else:
             sample = self._whole_episodes(now)
+        play = JointPlay(sample.steps) if sample.steps else None
+        decayed = decay_progress(self.config, now)
+        self._batch = Batch(sample.rewards, sample.first_steps, now.iteration, decayed, play)
         if self.methods.change_rewards:
-            rewards.replace_rewards(plan, sample, self.methods.rewards(self._batch(now, sample)))
+            rewards.replace_rewards(plan, sample, self.methods.rewards(self._batch))
         if self.config.runner == "stock":
             pairs = {(seat, module) for row in sample.seating.tolist() for seat, module in enumerate(row)}
             self.seated |= {(seat, module) for seat, module in pairs if module < len(plan.agents)}
@@ -163,7 +173,7 @@ class PPOAlgorithm(TaskAlgorithm, PPO):
         requests = {
             index: request._replace(
                 seating=request.seating[share],
-                first_episode=first_episode + int(share[0]) if self.methods.change_advantages else None,
+                first_episode=first_episode + int(share[0]) if self._needs_places else None,
             )
             for index, share in enumerate(shares)
             if len(share)
@@ -193,25 +203,30 @@ class PPOAlgorithm(TaskAlgorithm, PPO):
             seating, past = seat_past_selves(plan, seating, self.past, first_index, rng)
         game = plan.game_in(now.stage)
         terminal_end, keeps_states = plan.ends_terminal(now.stage), plan.state_space is not None
-        return SamplingRequest(
+        request = SamplingRequest(
             game, seating, plan.steps, self.fixed_players, past, terminal_end, keeps_states
         )
+        return request._replace(keeps_steps=plan.training.method is not None)
 
-    def _batch(self, now: Clock, sample: Sample) -> Batch:
-        """Returns the iteration's play as the methods see it."""
-        return Batch(sample.rewards, sample.first_steps, now.iteration, decay_progress(self.config, now))
+    @property
+    def _needs_places(self) -> bool:
+        """Whether a method needs each step's place in the array [episode, step, seat] while the agents learn."""
+        return self.methods.change_advantages or self.methods.change_loss
 
     def _inputs(self, now: Clock, sample: Sample) -> UpdateInputs:
         """Returns what the learner needs beside the episodes."""
+        methods = self.methods
         shape = (len(sample.seating), self.plan.steps, self.plan.spaces.seats)
         past = [{name: columns[name] for name in PAST_COLUMNS} for columns in sample.past]
-        hook = (
-            partial(self.methods.advantages, self._batch(now, sample))
-            if self.methods.change_advantages
-            else None
-        )
         return UpdateInputs(
-            now, self.reward_scale, hook, shape, joined(past) if past else None, sample.states, sample.seating
+            now,
+            self.reward_scale,
+            partial(methods.advantages, self._batch) if methods.change_advantages else None,
+            shape,
+            joined(past) if past else None,
+            sample.states,
+            sample.seating,
+            partial(method_loss, methods, self._batch, shape) if methods.change_loss else None,
         )
 
     def _metrics_row(

@@ -8,6 +8,7 @@ from ray.rllib.core.rl_module.default_model_config import DefaultModelConfig
 from ray.rllib.core.rl_module.rl_module import RLModuleSpec
 
 from coop_envs.core.errors import InputError
+from coop_envs.learning.method_checks import has_hook, names_used
 from coop_envs.running.recipes import find_recipe
 from coop_training.base import honoured
 from coop_training.ppo.learning.learner import TaskPPOLearner
@@ -31,6 +32,8 @@ def check_learner(config: Any) -> None:
         raise InputError(f"num_learners={config.num_learners}: this PPO trains with one learner")
     if config.num_learners and config.fragment_length and config.alignment_weight:
         raise InputError("a remote learner would forget the past advantages of fragments: set num_learners=0")
+    if config.num_learners and has_hook(_method_class(config), "advantages", "loss"):
+        raise InputError("a remote learner cannot call a method's advantages or loss: set num_learners=0")
     honoured.check_learner(config.learner_class, TaskPPOLearner, TaskPPOLearner.HOOKS)
     if config.learner_config_dict and config.learner_class is TaskPPOLearner:
         raise InputError("learner_config_dict has no effect without a learner_class that reads it")
@@ -54,7 +57,8 @@ def check_modules(config: Any) -> None:
         raise InputError(
             f"network={config.network} has no effect when rl_module_spec gives another module_class"
         )
-    needs_past_values = config.past_self_share and (config.alignment_weight or config.advantage_fn)
+    hooked = has_hook(_method_class(config), "advantages", "loss")
+    needs_past_values = config.past_self_share and (config.alignment_weight or config.advantage_fn or hooked)
     for spec, module_class in zip(specs, classes, strict=True):
         name = module_class.__name__
         if issubclass(module_class, SelfSupervisedLossAPI):
@@ -79,6 +83,7 @@ def check_schedules(config: Any) -> None:
     if not is_schedule(config.lr) or config.lr_floor == 1:
         return
     others_decay = min(config.entropy_floor, config.alignment_floor) < 1
+    others_decay |= "decayed" in names_used(_method_class(config))
     for name in ("lr_floor",) if others_decay else ("lr_hold", "lr_decay", "lr_floor"):
         if _is_changed(config, name):
             raise InputError(f"{name} has no effect when lr is a schedule, which is followed as it is")
@@ -96,6 +101,10 @@ def module_config(config: Any, name: str, overrides: dict[str, Any]) -> Any:
     overridden.settings()
     check_schedules(overridden)
     return overridden
+
+
+def _method_class(config: Any) -> Any:
+    return config.settings().training.method_class
 
 
 def _check_names(where: str, names: Any, config: Any) -> None:

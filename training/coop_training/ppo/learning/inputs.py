@@ -12,6 +12,9 @@ from coop_training.base.threads import Threads
 from coop_training.ppo.learning.schedules import Clock, Coefficients
 from coop_training.ppo.learning.sequences import Batch
 
+LossHook = Callable[[str, Any, Batch, Batch], Any]
+"""Returns a method's term of the loss, given a module's name, the module, a minibatch and the module's outputs."""
+
 
 class UpdateInputs(NamedTuple):
     """What the algorithm gives the learner beside the episodes."""
@@ -26,6 +29,7 @@ class UpdateInputs(NamedTuple):
     states: Array | None = None
     """For central critics, the game's global states, indexed [episode, step]. They include the one after the last."""
     seating: Array | None = None
+    loss_hook: LossHook | None = None
 
 
 @dataclass
@@ -49,6 +53,7 @@ class Update:
     """Returns a minibatch's "loss" and its terms. That is `ppo_loss`, unless a user's learner has another."""
     shuffling: np.random.Generator
     threads: Threads
+    has_method_loss: bool = False
     critic: "Update | None" = None
     """The same for the module's central critic, if it has one."""
     stats: dict[str, Any] = field(default_factory=lambda: {"curiosity_bonus": 0.0})

@@ -20,7 +20,7 @@ from coop_training.base.sampling import Purpose
 from coop_training.base.threads import Threads
 from coop_training.ppo.learning import stock_batches
 from coop_training.ppo.learning.critic_steps import critic_loss
-from coop_training.ppo.learning.inputs import Update, UpdateInputs
+from coop_training.ppo.learning.inputs import LossHook, Update, UpdateInputs
 from coop_training.ppo.learning.schedules import Clock, coefficients
 from coop_training.ppo.learning.sequences import Batch
 from coop_training.ppo.learning.update import LossSettings, ppo_loss, update_modules
@@ -47,7 +47,7 @@ class TaskPPOLearner(TaskLearner, PPOTorchLearner):
     def update(self, *, training_data: TrainingData, timesteps: dict[str, Any], **_: Any) -> dict[str, Any]:
         """Trains every module on an iteration's episodes, and returns the metrics."""
         inputs: UpdateInputs = timesteps["inputs"]
-        updates = self.updates(inputs.clock, inputs.reward_scale)
+        updates = self.updates(inputs.clock, inputs.reward_scale, inputs.loss_hook)
         with sampling.one_core_per_product():
             if training_data.episodes is None:
                 batches = training_data.batch.policy_batches
@@ -61,7 +61,9 @@ class TaskPPOLearner(TaskLearner, PPOTorchLearner):
             self.metrics.log_dict(stats, key=update.module_id, window=1)
         return dict(self.metrics.reduce())
 
-    def updates(self, clock: Clock, reward_scale: float = 1) -> dict[str, Update]:
+    def updates(
+        self, clock: Clock, reward_scale: float = 1, loss_hook: LossHook | None = None
+    ) -> dict[str, Update]:
         """Gathers what each module needs to learn in this iteration."""
         updates = {}
         for module_id, module in self.module.items():
@@ -79,9 +81,10 @@ class TaskPPOLearner(TaskLearner, PPOTorchLearner):
                 curiosity=self.curiosity[module_id],
                 curiosity_optimizer=self.get_optimizer(module_id, "curiosity"),
                 kl_coeff=self.curr_kl_coeffs_per_module[module_id],
-                loss_terms=partial(self._loss_terms, module_id, config),
+                loss_terms=partial(self._loss_terms, module_id, config, loss_hook=loss_hook),
                 shuffling=self._stream(Purpose.SHUFFLING, module_id, clock.iteration),
                 threads=self._threads,
+                has_method_loss=loss_hook is not None,
             )
             if module_id in self.central_critics:
                 updates[module_id].critic = replace(
@@ -89,6 +92,7 @@ class TaskPPOLearner(TaskLearner, PPOTorchLearner):
                     module=self.central_critics[module_id],
                     optimizer=self.get_optimizer(module_id, "central_critic"),
                     loss_terms=partial(critic_loss, self.central_critics[module_id]),
+                    has_method_loss=False,
                     stats={},
                 )
         return updates
@@ -113,6 +117,7 @@ class TaskPPOLearner(TaskLearner, PPOTorchLearner):
         allowed = config.use_tape and config.runner == "batched" and config.precision != "bfloat16"
         on_cpu = self.device.type == "cpu"
         has_ppo_loss = type(self) is TaskPPOLearner and "compute_loss_for_module" not in vars(self)
+        has_ppo_loss &= not update.has_method_loss
         if not (allowed and on_cpu and has_ppo_loss and is_untouched(module, update.optimizer)):
             return None
         minibatches_so_far = (update.clock.iteration + 1) * len(epochs.minibatches)
@@ -120,10 +125,14 @@ class TaskPPOLearner(TaskLearner, PPOTorchLearner):
             return None
         return self._tape_cache.find(module, update.loss_terms, LossSettings.of(config), epochs)
 
-    def _loss_terms(self, module_id: str, config: Any, batch: Batch) -> Terms:
+    def _loss_terms(
+        self, module_id: str, config: Any, batch: Batch, loss_hook: LossHook | None = None
+    ) -> Terms:
         """Runs a module on a minibatch, and returns the loss with the terms that it logs."""
         outputs = with_mask(self.module[module_id].forward_train(batch), batch)
         loss = self.compute_loss_for_module(module_id=module_id, config=config, batch=batch, fwd_out=outputs)
+        if loss_hook:
+            loss = loss + loss_hook(module_id, self.module[module_id], batch, outputs)
         return {**outputs.get(LOSS_TERMS, {}), "loss": loss}
 
     def compute_loss_for_module(self, *, module_id: str, config: Any, batch: Batch, fwd_out: Batch) -> Tensor:

@@ -3,7 +3,7 @@
 1. The rewards are scaled, and get their curiosity bonus. A method's hook has already changed them in sampling.
 2. Advantages follow from them and the critics' values, and a method's hook may change those.
 3. The steps are dealt into epochs of minibatches.
-4. Each minibatch has a loss.
+4. Each minibatch has a loss, to which a method may add.
 5. Its gradients are clipped, and Adam takes a step.
 6. The KL coefficient adapts.
 """
@@ -64,7 +64,13 @@ def update_modules(
             if critic:
                 learners.append(critic.update)
                 epochs.append(critic.deal_epochs(len(epochs[-1].minibatches) // update.config.num_epochs))
-    threads.map(learn, learners, epochs, list(map(find_tape, learners, epochs)))
+    tapes = list(map(find_tape, learners, epochs))
+    if (
+        inputs.loss_hook
+    ):  # One method serves all networks, so they take turns, or its state would depend on chance.
+        threads.map(list, [map(learn, learners, epochs, tapes)])
+    else:
+        threads.map(learn, learners, epochs, tapes)
 
 
 def with_advantages(update: Update, columns: Batch, critic: CriticSteps | None = None) -> Batch:

@@ -16,6 +16,7 @@ from coop_envs.core.arrays import Array
 from coop_envs.game.players import Player, Seats
 from coop_envs.game.seating import Sitter, Table
 from coop_envs.game.spaces import as_dict
+from coop_envs.learning.batch import Steps
 from coop_envs.scoring.rollout import Rollout, play_on, seat_table
 from coop_training.base import honoured, sampling
 from coop_training.ppo.learning.sequences import PLACES, Batch, sequence_length
@@ -131,11 +132,16 @@ def sample_table(config: Any, request: SamplingRequest, table: Table) -> tuple[S
     game = table.batch
     first_steps = np.full(game.episodes, game.cycle)
     states: list[Array] = []
+    observations: list[Array] = []
 
-    def keep_state(_: Table) -> None:
-        states.append(game.checked_states())
+    def keep(_: Table) -> None:
+        if request.keeps_states:
+            states.append(game.checked_states())
+        if request.keeps_steps:
+            observations.append(game.observations)
 
-    rollout = play_on(config.task, table, request.steps, keep_state if request.keeps_states else None)
+    keeps = request.keeps_states or request.keeps_steps
+    rollout = play_on(config.task, table, request.steps, keep if keeps else None)
     rewards = rollout.rewards.swapaxes(0, 1)
     names = list(config.policies)
     columns, past = {}, []
@@ -147,6 +153,10 @@ def sample_table(config: Any, request: SamplingRequest, table: Table) -> tuple[S
     all_states = np.stack([*states, game.checked_states()], axis=1) if states else None
     steps = int(rollout.lengths.sum())
     sample = Sample(columns, request.seating, rollout.sums(), steps, rewards, first_steps, all_states, past)
+    if request.keeps_steps:
+        sample = sample._replace(
+            steps=[Steps(rollout.actions, observations, rollout.events, rollout.lengths)]
+        )
     return sample, rollout.actions
 
 

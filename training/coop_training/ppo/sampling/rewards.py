@@ -5,10 +5,11 @@ from ray.rllib.core.columns import Columns
 
 from coop_envs.core.arrays import Array
 from coop_envs.game.players import Random
-from coop_envs.learning.method import Batch
+from coop_envs.game.seating import Table
+from coop_envs.learning.batch import Batch, Steps
 from coop_envs.learning.plan import Plan
 from coop_envs.learning.run_methods import RunMethods
-from coop_envs.scoring.rollout import Rollout, play_seated
+from coop_envs.scoring.rollout import play_seated
 from coop_training.base.sampling import Purpose, seat_number, stream
 from coop_training.ppo.learning.sequences import PLACES
 from coop_training.ppo.sampling.sample import Sample
@@ -16,19 +17,27 @@ from coop_training.ppo.sampling.sample import Sample
 RANDOM_EPISODES = 16
 
 
-def random_play(plan: Plan, seed: int) -> Rollout:
+def random_play(plan: Plan, seed: int) -> Batch:
     """Plays a few episodes with random players in the learners' seats, to see the size of the game's rewards."""
     rng = stream(seed, Purpose.REWARD_SCALE)
     background = plan.background()
     seating = plan.pair_seating(RANDOM_EPISODES, len(background), rng)[:RANDOM_EPISODES]
     players = [*[Random()] * len(plan.agents), *background]
-    return play_seated(plan.task, plan.game, players, seating, rng)
+    seen: list[Array] = []
+
+    def observe(table: Table) -> None:
+        seen.append(table.batch.observations)
+
+    keep = observe if plan.training.method else None
+    rollout = play_seated(plan.task, plan.game, players, seating, rng, before_step=keep)
+    steps = Steps(rollout.actions, seen, rollout.events, rollout.lengths)
+    return Batch.of(rollout.rewards.swapaxes(0, 1), steps)
 
 
-def fitted_scale(plan: Plan, rollout: Rollout, methods: RunMethods) -> float:
-    """Returns the factor that brings the rollout's discounted returns to about 1, whatever the game's units."""
-    rewards = methods.rewards(Batch.of(rollout.rewards.swapaxes(0, 1))).swapaxes(0, 1)
-    played = np.arange(len(rewards))[:, None] < rollout.lengths
+def fitted_scale(plan: Plan, batch: Batch, methods: RunMethods) -> float:
+    """Returns the factor that brings the batch's discounted returns to about 1, whatever the game's units."""
+    rewards = methods.rewards(batch).swapaxes(0, 1)
+    played = np.ascontiguousarray(batch.played[..., 0].T)
     counted = played | plan.training.count_unplayed_steps
     rewards = np.where(counted[..., None], rewards[..., plan.learning_seats], 0)
     returns = rewards.copy()

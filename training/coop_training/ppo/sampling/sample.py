@@ -8,6 +8,7 @@ import tree
 
 from coop_envs.core.arrays import Array
 from coop_envs.game.players import Player
+from coop_envs.learning.batch import Steps
 from coop_envs.scoring.rollout import Totals
 from coop_training.ppo.learning.sequences import Batch
 
@@ -29,7 +30,9 @@ class SamplingRequest(NamedTuple):
     """Whether no value follows a truncated episode's last step either."""
     keeps_states: bool = False
     first_episode: int | None = None
-    """Where this share starts in the iteration's episodes, if a hook on the advantages needs each step's place."""
+    """Where this share starts in the iteration's episodes, if a method's hook needs each step's place."""
+    keeps_steps: bool = False
+    """Whether a user's method may ask for every seat's actions, observations and events."""
 
     def places(self, episode: Any, seat: Any, steps: int) -> Array:
         """Returns the flat index into the iteration's array [episode, step, seat] for each step of these seats."""
@@ -56,6 +59,8 @@ class Sample(NamedTuple):
     """The rewards and values of the agents' earlier copies, which a hook on the advantages needs."""
     altered: bool = False
     """Whether a wrapper or a connector changed what the modules saw or did."""
+    steps: Sequence[Steps] = ()
+    """For a user's method, what happened in the episodes, in their order."""
 
 
 def joined_samples(samples: Sequence[Sample], agents: Sequence[str]) -> Sample:
@@ -76,6 +81,7 @@ def joined_samples(samples: Sequence[Sample], agents: Sequence[str]) -> Sample:
         None if samples[0].states is None else joined([sample.states for sample in samples]),  # type: ignore[type-var]
         [columns for sample in samples for columns in sample.past],
         any(sample.altered for sample in samples),
+        [steps for sample in samples for steps in sample.steps],
     )
 
 

@@ -8,6 +8,8 @@ from ray.rllib.env.utils.infinite_lookback_buffer import InfiniteLookbackBuffer
 
 from coop_envs.agents.coding import Outputs
 from coop_envs.core.arrays import Array
+from coop_envs.game.spaces import as_records
+from coop_envs.learning.batch import Steps
 from coop_training.base.sampling import (
     accounts,
     agents_in_order,
@@ -51,6 +53,11 @@ def sample_stock(runner: Any, request: SamplingRequest, rng: np.random.Generator
     altered = runner.config.may_alter_play and not all(alike)
 
     rewards = _rewards(by_episode, game_seats, request)
+    steps = []
+    if request.keeps_steps:
+        task = runner.config.task
+        spaces = task.rules.checked_spaces(request.game)
+        steps = [_steps(seats, spaces, task.rules.event_names) for seats in by_episode]
     past_columns = []
     for index, (episode, seats) in enumerate(zip(episodes, by_episode, strict=True)):
         for seat, game_seat in zip(seats, game_seats, strict=True):
@@ -63,9 +70,23 @@ def sample_stock(runner: Any, request: SamplingRequest, rng: np.random.Generator
                     past_columns.append(_past_columns(past[seat.module_id], seat))
                 private.remove_agent(episode, seat.agent_id)
     first_steps = np.zeros(len(episodes), int)
+    env_steps = sum(map(len, episodes))
     return Sample(
-        episodes, seating, totals, sum(map(len, episodes)), rewards, first_steps, None, past_columns, altered
+        episodes, seating, totals, env_steps, rewards, first_steps, None, past_columns, altered, steps
     )
+
+
+def _steps(seats: list[Any], spaces: Any, event_names: tuple[str, ...]) -> Steps:
+    """Returns one episode's actions, observations and events as the game had them, before any wrapper."""
+    by_step = list(zip(*map(accounts, seats), strict=True))
+    actions = np.array([[account.action for account in step] for step in by_step[1:]])
+    observations = np.array(
+        [[as_records(spaces.observation, account.observation) for account in step] for step in by_step[:-1]]
+    )
+    events = {
+        name: np.diff([step[0].all_totals[name] for step in by_step], axis=0)[:, None] for name in event_names
+    }
+    return Steps(actions[:, None], observations[:, None], events, np.array([len(actions)]))
 
 
 def _beside_past_selves(
