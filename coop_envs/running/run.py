@@ -38,6 +38,8 @@ class Run:
     """Where the user gave the command. Relative paths in the user's code start there, on any worker."""
     trial_play: dict[str, Any] = field(default_factory=dict)
     """What the user's code gave in a short play before training: its `numbers`, and the `files` that it read."""
+    config: Any = None
+    """A user's RLlib config, or its pinned `FILE.py:NAME`, whose changes to RLlib's own settings the run takes."""
 
     @classmethod
     def of(cls, task: Task, recipe: str, settings: TaskSettings, seed: int, folder: Path) -> Self:
@@ -80,7 +82,7 @@ class Run:
         for name in (name for name in (*defaults, *of_method) if name in settings and name not in replaced):
             if name in of_method or settings[name] != defaults[name]:
                 words += ["--set", f"{name}={as_typed(settings[name])}"]
-        return shlex.join(words)
+        return shlex.join(words) + ("" if self.config is None else "  # with a user's RLlib config")
 
     def manifest(self) -> dict[str, Any]:
         """Returns the content of the run's `run.json`, without the package versions."""

@@ -91,7 +91,10 @@ def refuse_edited(files: list[str]) -> None:
 
 
 def users_code(run: Run) -> list[Any]:
-    """Returns the user's task, and the objects that the run's settings hold or name."""
+    """Returns the user's task, their config's classes, and the objects that the run's settings hold or name."""
     named = (reference for reference in user_code.pinned_files(run.settings) if reference.name)
-    task = [] if is_built_in(run.task) else [run.task, run.task.rules]
-    return [*task, *run.objects.values(), *(user_code.load(str(reference)) for reference in named)]
+    code: list[Any] = [] if is_built_in(run.task) else [run.task, run.task.rules]
+    if run.config is not None:
+        config = user_code.load(run.config) if isinstance(run.config, str) else run.config
+        code.append([config.learner_class, config.callbacks_class])
+    return [*code, *run.objects.values(), *(user_code.load(str(reference)) for reference in named)]

@@ -13,7 +13,7 @@ from coop_envs.user_code.loader import digest_of
 from coop_envs.user_code.variables import Reach, names_read
 
 _OUR_DEPENDENCIES = ("gymnasium", "numba", "numpy", "pydantic", "ray", "scipy", "torch")
-_LIBRARIES = {"coop_envs", *_OUR_DEPENDENCIES, *sys.stdlib_module_names}
+_LIBRARIES = {"coop_envs", "coop_training", *_OUR_DEPENDENCIES, *sys.stdlib_module_names}
 """The packages whose functions and classes are known by name alone, because a run records their versions."""
 
 

@@ -5,6 +5,7 @@ from typing import Any
 from coop_envs.running.run import Run
 from coop_envs.tasks.registry import TaskLike, find_task
 from coop_training.base.config import TaskConfig
+from coop_training.base.user_configs import rllib_changes
 from coop_training.population.config import PopulationConfig
 from coop_training.ppo.config import TaskPPOConfig
 
@@ -33,7 +34,10 @@ def task_config(task: TaskLike, recipe: str | None = None, seed: int = 0, **sett
 
 def run_config(run: Run) -> TaskConfig:
     """Returns the config of a run that a job has planned or stored, whose settings were checked when it began."""
-    return _config(run.task, run.recipe, run.seed, run.settings | run.objects)
+    config = _config(run.task, run.recipe, run.seed, run.settings | run.objects)
+    if run.config is not None:
+        vars(config).update(rllib_changes(run.config))
+    return config
 
 
 def _config(task: TaskLike, recipe: str | None, seed: int, settings: dict[str, Any]) -> TaskConfig:

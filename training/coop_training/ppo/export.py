@@ -43,7 +43,8 @@ def export_agents(algorithm: Any, folder: Path) -> None:
                 save_agent(_as_blind(network, game.unseen_inputs), path)
             else:  # for the user's own class to load
                 agent_notes |= {name: str(module.model_config[name]) for name in MODEL_SETTINGS}
-                write_tensors(path, weights[module_id], {**agent_notes, "module": type(module).__name__})
+                agent_notes |= {"module": type(module).__name__, "module_id": module_id}
+                write_tensors(path, weights[module_id], agent_notes)
 
 
 def _notes(algorithm: Any, stage: str, game: Any) -> dict[str, str]:
