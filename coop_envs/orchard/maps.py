@@ -1,6 +1,7 @@
 """Maps as text. A map is stored whole in the settings, on one line, with a slash between its rows."""
 
 import re
+import textwrap
 from pathlib import Path
 from typing import Any
 
@@ -63,7 +64,8 @@ def _rows(given: Any) -> list[str]:
     if re.search("[a-z]", text) and len(text.splitlines()) == 1 and Path(text[:200]).is_file():
         raise ValueError("the name of a map's file must end in .txt")
     # A shell passes \n as two characters.
-    return [row.strip() for row in re.split(r"\r\n|[\r\n/]|\\n", text)]
+    rows = re.split(r"\r\n|[\r\n]| */ *|\\n", given.removeprefix("\ufeff"))
+    return textwrap.dedent("\n".join(row.rstrip() for row in rows)).strip("\n").split("\n")
 
 
 def _read_file(path: Path) -> str:
