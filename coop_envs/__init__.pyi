@@ -28,6 +28,7 @@ from .learning.methods import align_advantages as align_advantages
 from .learning.methods import inequity_aversion as inequity_aversion
 from .learning.methods import share_rewards as share_rewards
 from .learning.methods import social_value_orientation as social_value_orientation
+from .outside.task import from_pettingzoo as from_pettingzoo
 from .population.population import Population as Population
 from .scoring.cross_play import cross_play as cross_play
 from .scoring.evaluation import ScenarioScore as ScenarioScore

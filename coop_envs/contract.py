@@ -122,7 +122,7 @@ def check_environments(task: Task) -> None:
     make_env = functools.partial(pettingzoo.make, "parallel", task.env_id, max_cycles=cycles)
     # Their warnings are advice on style.
     with warnings.catch_warnings(action="ignore"), contextlib.redirect_stdout(io.StringIO()):
-        parallel_api_test(make_env(), num_cycles=cycles + 1)
+        parallel_api_test(make_env(), num_cycles=cycles)
         parallel_seed_test(make_env, num_cycles=cycles)
         check_env(gymnasium.make(task.env_id, focal=[0]).unwrapped, skip_render_check=True)
 

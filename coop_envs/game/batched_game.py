@@ -83,6 +83,8 @@ class BatchedGame(ABC, Generic[GameT]):
     checked: ClassVar[bool] = True
     """Whether all that the rules return is checked at every step. Turn it off only after `check_task`."""
     frames_per_second: ClassVar[int] = 5
+    episodes_at_once: ClassVar[int] = MAX_EPISODES
+    """The most episodes that scoring puts into one batch, for rules in which each holds costly resources."""
 
     def __init_subclass__(cls, **keywords: Any) -> None:
         """Derives `states` from `state`, or the reverse, if the nearest class that writes either writes only one."""

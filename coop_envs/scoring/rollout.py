@@ -184,7 +184,7 @@ def play_totals(
     task: Task, game: GameSettings, players: Sequence[Player], seating: Array, rng: np.random.Generator
 ) -> Totals:
     """Plays an episode for each row of `seating`, a batch at a time to bound memory, and returns their totals."""
-    at_once = max(SEATS_AT_ONCE // seating.shape[1], 1)
+    at_once = min(max(SEATS_AT_ONCE // seating.shape[1], 1), task.rules.episodes_at_once)
     seatings = np.split(seating, range(at_once, len(seating), at_once))
     sums = [_play_sums(seat_table(task, game, players, rows, rng)) for rows in seatings]
     return task.with_episode_metrics(

@@ -14,6 +14,7 @@ for name in (
     "dilemmas",
     "orchard",
     "methods",
+    "outside",
     "animals",
     "neural",
     "events",
