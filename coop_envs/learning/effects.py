@@ -28,7 +28,7 @@ SWITCHES = {
 def without_effect(plan: Plan) -> dict[str, str]:
     """Maps each setting that cannot affect the run to the reason, which completes "NAME has no effect ..."."""
     training = plan.training
-    reasons = _overridden_by_stages(plan) | _unused_decay(plan)
+    reasons = _unused_decay(plan)
     for name, switches in SWITCHES.items():
         if not any(getattr(training, switch) for switch in switches):
             reasons[name] = f"without {' or '.join(switches)}"
@@ -43,7 +43,9 @@ def without_effect(plan: Plan) -> dict[str, str]:
     # To turn off what a recipe has turned on is never a mistake.
     off = dict.fromkeys(FLOORS, 1) | {"recurrent_penalty": 0, "restore_best": False}
     turned_off = {name for name, value in off.items() if getattr(training, name) == value}
-    return {name: reason for name, reason in reasons.items() if name not in turned_off}
+    passed_over = turned_off | type(plan.game).model_fields.keys()  # a game may have one of these names
+    unused = {name: reason for name, reason in reasons.items() if name not in passed_over}
+    return _overridden_by_stages(plan) | unused
 
 
 def _overridden_by_stages(plan: Plan) -> dict[str, str]:

@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Collection, Iterable, Mapping
-from typing import Annotated, Any
+from typing import Annotated, Any, ClassVar
 
 from pydantic import Field, create_model
 
@@ -28,7 +28,9 @@ class _CheckedTraining(PPOTraining):
 def ppo_settings(task: Task, defaults: Mapping[str, Any]) -> tuple[type[Networks], type[PPOTraining]]:
     """Returns the task's classes of network and training settings, with its stages' lengths and these defaults."""
     taken = {*Networks.model_fields, *PPOTraining.model_fields, *_RESERVED}
-    if clash := task.settings.model_fields.keys() & taken:
+    used_by_task = {*task.settings.model_fields, *(metric.name for metric in task.all_metrics)}
+    added = {*Networks.added(), *PPOTraining.added()}
+    if clash := task.settings.model_fields.keys() & taken - added:
         raise InputError(
             f"{task.name}'s setting {min(clash)} has the name of one of training's. Give it another"
         )
@@ -38,12 +40,26 @@ def ppo_settings(task: Task, defaults: Mapping[str, Any]) -> tuple[type[Networks
     }
     stages = create_model("Stages", __base__=Settings, **lengths, **training_fields(task, taken))
     training: Any = type("Training", (_CheckedTraining, stages), {"__module__": __name__})
+    training = _without(training, used_by_task & added)
     cycles = defaults.get("max_cycles", task.settings.model_fields["max_cycles"].default)
     whole_episodes = cycles * -(-PPOTraining.model_fields["train_batch_size"].default // cycles)
     training = _with_defaults(training, {"train_batch_size": whole_episodes, **defaults})
     training.task = task
     training.replaces = {"pool_from": ("pairs", *lengths)}
-    return _with_defaults(Networks, defaults), training
+    return _with_defaults(_without(Networks, used_by_task & added), defaults), training
+
+
+def _without(settings: Any, names: set[str]) -> Any:
+    """Returns a class of settings in which those with these names are `constants`, with their defaults as values.
+
+    A task may be older than a setting of PPO, so it keeps a name that both have.
+    """
+    constants = {name: info.default for name, info in settings.model_fields.items() if name in names}
+    if not constants:
+        return settings
+    values = {**constants, "constants": constants}
+    namespace = {"__module__": __name__, "__annotations__": dict.fromkeys(values, ClassVar[Any])}
+    return type(settings.__name__, (settings,), namespace | values)
 
 
 def check_method_names(method: str, names: Iterable[str], training: Any, taken: Collection[str]) -> None:

@@ -42,12 +42,16 @@ class Recipe:
         """Returns the names of the settings whose place these values take."""
         return {old for group in self.classes for old in group.replaced_by(values)}
 
+    @property
+    def takes_method(self) -> bool:
+        return "method" in self.training.model_fields
+
     def with_method(self, values: Mapping[str, Any]) -> "Recipe":
         """Returns this recipe with the settings of the `Method` that `values`, or else the recipe, name.
 
         Where that is a stored result's code, which may not run, the unknown names among `values` are its settings.
         """
-        if self.online or not ("method" in values or "method" in self.values):
+        if not (self.takes_method and ("method" in values or "method" in self.values)):
             return self
         method = _named_method(values.get("method", self.values.get("method")))
         training: Any = self.training
@@ -154,7 +158,7 @@ def each_checked(task: TaskLike, values: Mapping[str, Any], recipe_name: str | N
     replaced = recipe.replaced_by(values)
     values = {**{name: value for name, value in recipe.values.items() if name not in replaced}, **values}
     unknown_names = [name for name in values if name not in recipe.names]
-    if unknown_names and "method" in values and not recipe.online:
+    if unknown_names and "method" in values and recipe.takes_method:
         _refuse_for_method(values["method"], unknown_names[0])
     for name in unknown_names:
         if others := [other for other in task.recipe_names if name in find_recipe(task, other).names]:

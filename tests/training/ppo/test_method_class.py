@@ -4,9 +4,10 @@ import numpy as np
 import pytest
 import torch
 
-from coop_envs import InputError, Method
+from coop_envs import InputError, Method, Task
+from coop_envs.running.recipes import opened
 from coop_training import task_config
-from tests.own_tasks import COUNTDOWN
+from tests.own_tasks import COUNTDOWN, SMALL, Aim, Rounds
 from tests.training.ppo.test_algorithm import trained, weights
 from tests.training.ppo.test_methods import TINY, learned
 
@@ -197,3 +198,21 @@ def test_what_rllib_cannot_serve_is_refused():
         task_config(
             COUNTDOWN, method=type("Mine", (Vandal,), {"__annotations__": {"framework": int}, "framework": 1})
         )
+
+
+def test_a_game_keeps_names_that_ppo_s_later_settings_have_too():
+    class Older(Rounds):
+        method: str = "vote"
+        critic: float = 0.5
+        team_reward: float = 2.0
+        staggered_groups: int = 1
+
+    def run(settings, **values):
+        task = Task(name="older", settings=settings, rules=Aim, recipes={"fast": SMALL})
+        return task, trained(task_config(task, iterations=1, **values))
+
+    values = {"method": "lot", "critic": 0.1, "team_reward": 3.0, "staggered_groups": 2}
+    task, algorithm = run(Older, **values)
+    assert values.items() <= dict(algorithm.plan.game).items()
+    assert values.items() <= opened(task, values).items()
+    np.testing.assert_equal(weights(algorithm), weights(run(Rounds)[1]))

@@ -40,6 +40,8 @@ class TaskConfig(AlgorithmConfig):
         self.env_config = dict(settings.game)
         for name, value in (*settings.players, *settings.training):
             setattr(self, name, value)
+        for group in (settings.players, settings.training):
+            vars(self).update(getattr(group, "constants", {}))
         # A runner that is lost and replaced would change the numbers without a word.
         self.restart_failed_env_runners = False
         self.fit_to_settings()

@@ -116,8 +116,8 @@ def _check_names(where: str, names: Any, config: Any) -> None:
 def _is_changed(config: Any, name: str) -> bool:
     """Whether a setting differs from its value in the config's recipe."""
     recipe = find_recipe(config.task, config.recipe)
-    default = (recipe.players.model_fields | recipe.training.model_fields)[name].default
-    return bool(getattr(config, name) != recipe.values.get(name, default))
+    field = (recipe.players.model_fields | recipe.training.model_fields).get(name)
+    return field is not None and bool(getattr(config, name) != recipe.values.get(name, field.default))
 
 
 def _check_model_config(model_config: Any, module_class: type) -> None:
