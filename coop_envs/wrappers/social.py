@@ -10,8 +10,8 @@ from pettingzoo.utils import BaseParallelWrapper
 
 from coop_envs.core.errors import InputError, unknown
 from coop_envs.core.settings import is_default
+from coop_envs.learning.batch import Batch
 from coop_envs.learning.effects import SWITCHES
-from coop_envs.learning.method import Batch
 from coop_envs.learning.run_methods import RunMethods
 from coop_envs.learning.settings import PPOTraining
 from coop_envs.wrappers.parallel import ByAgent

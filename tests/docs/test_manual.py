@@ -81,6 +81,8 @@ def test_a_page_s_tables_are_current_and_its_links_lead_somewhere(page):
 def test_an_example_runs_briefly_and_reports_its_return(example, tmp_path):
     if example.stem.startswith("tianshou"):
         pytest.importorskip("tianshou", reason="it needs an older pandas than the tests pin")
+    if example.stem.startswith("benchmarl"):
+        pytest.importorskip("benchmarl", reason="it needs an older TorchRL than the tests pin")
     done = subprocess.run(
         [sys.executable, example, "0.04"], capture_output=True, text=True, cwd=tmp_path, timeout=600
     )

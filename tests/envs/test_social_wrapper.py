@@ -8,7 +8,7 @@ import pytest
 from pettingzoo.test import parallel_api_test
 
 from coop_envs import InputError, SocialRewards
-from coop_envs.learning.method import Batch
+from coop_envs.learning.batch import Batch
 from coop_envs.learning.run_methods import RunMethods
 from coop_envs.running.recipes import resolve
 
