@@ -1,8 +1,8 @@
 """Loads a user's `Method`, and refuses one with a part that would be ignored."""
 
 import difflib
-import functools
 import inspect
+import weakref
 from typing import Any
 
 from coop_envs import user_code
@@ -11,6 +11,8 @@ from coop_envs.core.settings import is_none
 from coop_envs.learning.method import HOOKS, Method
 from coop_envs.learning.method_settings import setting_types
 from coop_envs.user_code.variables import Reach, names_read
+
+_CHECKED: weakref.WeakSet[type] = weakref.WeakSet()
 
 
 def as_method(value: Any) -> Any:
@@ -37,7 +39,9 @@ def method_class(value: Any) -> type[Method] | None:
             f"method must be a subclass of coop_envs.Method, which {name} is not. "
             "A function goes in reward_fn or advantage_fn"
         )
-    _check(kind)
+    if kind not in _CHECKED:
+        _check(kind)
+        _CHECKED.add(kind)
     return kind
 
 
@@ -46,7 +50,6 @@ def has_hook(kind: type[Method] | None, *hooks: str) -> bool:
     return kind is not None and any(getattr(kind, hook) is not getattr(Method, hook) for hook in hooks)
 
 
-@functools.lru_cache(maxsize=256)
 def names_used(kind: type[Method] | None) -> set[str]:
     """Returns the names of the attributes and globals that a method's code mentions."""
     functions = filter(inspect.isfunction, Reach([kind]).code)
@@ -62,7 +65,6 @@ def place_of(kind: type[Method], name: str) -> str:
     return f"{file}, line {function.__code__.co_firstlineno}, in {name}"
 
 
-@functools.lru_cache(maxsize=256)
 def _check(kind: type[Method]) -> None:
     if kind.__init__ is not Method.__init__:
         raise InputError(
@@ -72,13 +74,14 @@ def _check(kind: type[Method]) -> None:
     settings = setting_types(kind)
     if taken := [name for name in settings if hasattr(Method, name) or name in Method.__annotations__]:
         raise InputError(f"{kind.__name__}'s setting {taken[0]} has a name that Method uses. Give it another")
+    used = names_used(kind)
     for name in (name for name in dir(kind) if not (name.startswith("_") or name in settings)):
-        _check_attribute(kind, name)
+        _check_attribute(kind, name, is_used=name in used)
     if not has_hook(kind, *HOOKS):
         raise InputError(f"{kind.__name__} has no effect. Give it one of the hooks {', '.join(HOOKS)}")
 
 
-def _check_attribute(kind: type[Method], name: str) -> None:
+def _check_attribute(kind: type[Method], name: str, is_used: bool) -> None:
     """Refuses a hook with other arguments than it will get, and a function or a `Field` that nothing would use."""
     value = inspect.getattr_static(kind, name)
     if type(value).__module__.startswith("pydantic."):
@@ -94,7 +97,7 @@ def _check_attribute(kind: type[Method], name: str) -> None:
             inspect.signature(value).bind(*arguments)
         except TypeError:
             raise InputError(f"{place_of(kind, name)}: it must take ({', '.join(arguments)})") from None
-    elif not hasattr(Method, name) and name not in names_used(kind):
+    elif not (is_used or hasattr(Method, name)):
         close = difflib.get_close_matches(name, (*HOOKS, "setup"), n=1)
         if close or name in vars(kind):  # A base class may offer helpers that this subclass does not need.
             hint = f"Did you mean {close[0]!r}?" if close else f"The hooks are setup, {', '.join(HOOKS)}."

@@ -267,7 +267,9 @@ class Plan:
         central = self.networks.critic == "central"
         if training.runner == "stock" and (central or training.fragment_length):
             raise InputError("runner=stock needs critic=local and fragment_length=none")
-        for name in ("num_env_runners", "past_self_share") if training.fragment_length else ():
+        for name in (
+            ("num_env_runners", "past_self_share", "restore_best") if training.fragment_length else ()
+        ):
             if getattr(training, name):
                 raise InputError(f"{name} needs whole episodes: set fragment_length=none")
         hooked = (

@@ -155,7 +155,7 @@ class RunMethods:
         for name in self._with_hook("learn"):
             if self._call(name, "learn", _copied(batch)) is not None:
                 raise InputError(f"{self._source(name, 'learn')} returned a value, which has no effect")
-        logged = {}
+        logged: dict[str, float] = {}
         for method in self._methods.values():
             logged |= {name: float(np.mean(values)) for name, values in method._logged.items()}
             method._logged = {}

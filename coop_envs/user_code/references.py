@@ -27,7 +27,7 @@ UNSTORED = "<function>:"
 """A stored setting holds this, and then the function's name, in place of a Python function."""
 _DISARMED = "<stored>"
 _DIGESTS = r"(?P<digest>[0-9a-f]{12})(?P<inputs>[0-9a-f]{12})?"
-_REFERENCE = re.compile(rf"(?P<path>.+?)(?::(?P<name>\w+))?(?:@{_DIGESTS})?", re.DOTALL)
+_REFERENCE = re.compile(rf"(?P<path>.+?)(?::(?P<name>[^\W\d]\w*))?(?:@{_DIGESTS})?", re.DOTALL)
 _MAY_RUN = ContextVar("may_run", default=True)
 
 

@@ -173,3 +173,12 @@ def test_methods_on_a_grid_keep_their_own_defaults_on_resuming(file):
 def test_coop_list_shows_a_method_s_settings(file, capsys):
     show(f"{file}:Fading")
     assert "fade 20 Iterations of sharing" in " ".join(capsys.readouterr().out.split())
+
+
+def test_a_scenario_with_a_count_is_not_taken_for_stored_code():
+    assert opened("cleanup", {"scenario": "cleaner:1"})["scenario"] == "cleaner:1"
+
+
+def test_restore_best_is_refused_with_fragments():
+    with pytest.raises(InputError, match="restore_best needs whole episodes"):
+        resolve("nose-poke", {"restore_best": True, "fragment_length": 10})

@@ -36,7 +36,7 @@ def run_config(run: Run) -> TaskConfig:
     """Returns the config of a run that a job has planned or stored, whose settings were checked when it began."""
     config = _config(run.task, run.recipe, run.seed, run.settings | run.objects)
     if run.config is not None:
-        vars(config).update(rllib_changes(run.config))
+        config.__dict__.update(rllib_changes(run.config))
     return config
 
 

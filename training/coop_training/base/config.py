@@ -41,7 +41,7 @@ class TaskConfig(AlgorithmConfig):
         for name, value in (*settings.players, *settings.training):
             setattr(self, name, value)
         for group in (settings.players, settings.training):
-            vars(self).update(getattr(group, "constants", {}))
+            self.__dict__.update(getattr(group, "constants", {}))
         # A runner that is lost and replaced would change the numbers without a word.
         self.restart_failed_env_runners = False
         self.fit_to_settings()
@@ -73,7 +73,7 @@ class TaskConfig(AlgorithmConfig):
         if hasattr(self, "task"):  # RLlib also calls this while it fills a new config from a dict
             if "method" in values and hasattr(self, "method"):
                 for name in self._method_settings(self.method) - self._method_settings(values["method"]):
-                    vars(self).pop(name, None)
+                    self.__dict__.pop(name, None)
                 self.method: Any = values.pop("method")
             replaced = self._recipe.players.replaced_by(values) | self._recipe.training.replaced_by(values)
             for name in replaced - values.keys():
