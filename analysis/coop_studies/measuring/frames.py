@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 
-from coop_envs.agents.agent_file import load_agents
 from coop_envs.core.arrays import Array
 from coop_envs.core.errors import InputError
 from coop_envs.game.players import Player
@@ -13,6 +12,7 @@ from coop_envs.game.seating import Table
 from coop_envs.learning.plan import Plan
 from coop_envs.running.run import Run
 from coop_envs.tasks.task import Task
+from coop_studies.measuring.run_agents import run_agents
 
 MAX_FRAMES = 1000
 
@@ -35,7 +35,7 @@ def run_frames(run: Run, changes: Mapping[str, Any], seed: int, most: int = MAX_
     plan = Plan(*run.resolved())
     plan = Plan(plan.last_game.changed(changes), plan.networks, plan.training)
     background = plan.background()
-    players = [*load_agents(run.folder / "agents", run.task), *background]
+    players = [*run_agents(run), *background]
     if len(players) != len(plan.agents) + len(background):
         raise InputError("these settings change the number of seats, and the run has one agent for each")
     seating = plan.pair_seating(1, len(background), np.random.default_rng(seed))

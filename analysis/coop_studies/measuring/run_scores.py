@@ -6,8 +6,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from coop_envs.agents.agent_file import load_agents
-from coop_envs.agents.network import Network
 from coop_envs.agents.policies import make_player
 from coop_envs.core.arrays import Array
 from coop_envs.core.errors import InputError
@@ -21,6 +19,7 @@ from coop_envs.scoring.rollout import default_episodes, mean_scores, play_totals
 from coop_envs.tasks.task import Task
 from coop_studies.measuring.cross_play import CrossPlay, cross_play_matrix
 from coop_studies.measuring.frames import run_frames
+from coop_studies.measuring.run_agents import run_agents
 
 EPISODES = 200
 HELD_OUT_EPISODES = 25
@@ -33,7 +32,7 @@ class RunScores(NamedTuple):
     """What was measured of a finished PPO run."""
 
     plan: Plan
-    agents: Sequence[Network]
+    agents: Sequence[Player]
     trained: Scores
     references: dict[str, Scores]
     """The scores of scripted players in the agents' seats, by name."""
@@ -68,7 +67,7 @@ def score_run(run: Run) -> RunScores:
     """Loads the run's saved agents, and plays all the episodes that its summary and report need."""
     task, seed = run.task, run.seed
     plan = Plan(*run.resolved())
-    agents = load_agents(run.folder / "agents", task)
+    agents = run_agents(run)
     trained = _evaluate(plan, agents, seed)
     scripted = list(task.players)[:2] or ["random"]
     references = {name: _evaluate(plan, [make_player(task, name)], seed) for name in scripted}
@@ -76,7 +75,7 @@ def score_run(run: Run) -> RunScores:
     held_out = {}
     before_pool = run.folder / "agents" / task.stages[-1].name
     if plan.training.held_out_pairs and before_pool.exists():
-        earlier_agents = load_agents(before_pool, task)
+        earlier_agents = run_agents(run, before_pool)
         held_out["held_out_return"] = held_out_return(plan, agents, agents, seed)
         held_out["held_out_return_before_pool"] = held_out_return(plan, earlier_agents, agents, seed)
     matrix = None

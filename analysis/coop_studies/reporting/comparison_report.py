@@ -33,7 +33,10 @@ from coop_studies.reporting.tables import write_csv, write_latex
 MOST_DRAWN_PAIRS = 15
 MOST_DIGITS = 6
 TERMINAL_WIDTH = 120
-CURVES = "The return while training, in each method's own game and seats, and beside its training partners."
+CURVES = (
+    "The return while training, in each method's own game and seats, and beside its training partners. "
+    "Policies that were trained elsewhere have no curve."
+)
 PANELS = f"a: {CURVES} b: Small marks are seeds. c: The league, with the row's return beside the column."
 OWN_LUCK = "Each seed has its own luck, as when this comparison began. With coop evaluate, all have the same."
 

@@ -6,10 +6,12 @@ from pathlib import Path
 from typing import Any
 
 from coop_envs.core import resources
+from coop_envs.core.errors import InputError, UserCodeFailed
 from coop_envs.core.files import read_json, write_json
 from coop_envs.learning.plan import Plan
 from coop_envs.running.run import Run
 from coop_envs.running.run_code import code_left_as_it_was
+from coop_envs.user_code.failures import naming_user_code
 from coop_studies.store import folders
 from coop_studies.work import display
 from coop_studies.work.ray_session import ray_session
@@ -68,11 +70,18 @@ def complete_runs(
             def on_progress(run: Run, done: float) -> None:
                 progress[run.folder] = done
                 show(sum(progress.values()) / len(progress))
-                if done >= 1:
-                    with code_left_as_it_was(run):
+                if done < 1:
+                    return
+                try:
+                    with code_left_as_it_was(run), naming_user_code():
                         summary = _reporter(run, add_to_report)(run)
-                    write_json(run.folder / "summary.json", summary)  # last, as it marks the run as finished
-                    on_summary(run, summary)
+                except (InputError, UserCodeFailed) as error:
+                    if on_failure is None:
+                        raise
+                    on_failure(run, error)  # agents that cannot be scored must not stop the other runs
+                    return
+                write_json(run.folder / "summary.json", summary)  # last, as it marks the run as finished
+                on_summary(run, summary)
 
             prepare = partial(_prepare_to_report, unfinished[0], add_to_report)
             failures = train_runs(
