@@ -128,7 +128,11 @@ def compare(
     out: Out,
     method: Annotated[
         list[str] | None,
-        _option("NAME[:KEY=VALUE,...]", "A method and its settings, which may name a recipe."),
+        _option(
+            "NAME[:KEY=VALUE,...]",
+            "A method and its settings. NAME=FILE.py:NAME gives an RLlib config or a list of policies, and "
+            "NAME=A,B,C a run or agent for each seed.",
+        ),
     ] = None,
     seed: Seed = None,
     seeds: Seeds = None,
@@ -162,7 +166,8 @@ def evaluate(
         list[str],
         _argument(
             "AGENTS...",
-            "Runs, folders of seeds, sweeps, agent files, pretrained or scripted names, or FILE.py:NAME.",
+            "Runs, folders of seeds, sweeps, agent files, pretrained or scripted names, or FILE.py:NAME. "
+            "NAME=A,B,C or a file's list is one method with several seeds.",
         ),
     ],
     out: Out,
@@ -184,12 +189,15 @@ def evaluate(
     sets: Sets = None,
 ) -> None:
     """Score agents in the scenarios, and beside each other."""
-    from coop_studies.cli.options import given_settings
+    from coop_studies.cli.options import given_policies, given_settings
 
     options: dict[str, Any] = {"episodes": episodes, "seed": seed, "cross_play": cross_play, "resume": resume}
     options |= {"task": task, "scenarios": scenario, "focal": focal}
     settings = given_settings(sets, None, options=["focal"])
-    print(coop_studies.evaluate(agents, out, **options, **settings))
+    result = coop_studies.evaluate(given_policies(agents), out, **options, **settings)
+    print(result)
+    if any(run["status"].startswith("failed") for run in result.summary.get("failed", ())):
+        raise typer.Exit(1)
 
 
 @app.command()

@@ -5,6 +5,7 @@ from collections.abc import Collection
 from pathlib import Path
 from typing import Any
 
+from coop_envs import user_code
 from coop_envs.core.errors import InputError
 from coop_envs.core.files import read_toml
 
@@ -26,15 +27,33 @@ def given_settings(
     return settings
 
 
-def given_methods(texts: list[str] | None) -> dict[str, dict[str, str]]:
-    """Parses each `NAME[:KEY=VALUE,...]` to settings by method. A comma that no `KEY=` follows is part of a value."""
-    methods = {}
+def given_methods(texts: list[str] | None) -> dict[str, Any]:
+    """Parses each `NAME[:KEY=VALUE,...]` or `NAME=SOURCE,...`. A comma that no `KEY=` follows is part of a value."""
+    methods: dict[str, Any] = {}
     for text in texts or ():
-        name, _, settings = (piece.strip() for piece in text.partition(":"))
+        if named := _named_sources(text):
+            name, method = named
+        else:
+            name, _, settings = (piece.strip() for piece in text.partition(":"))
+            method = assignments("--method", re.split(r",(?=\s*\w+\s*=)", settings) if settings else [])
         if name in methods:
             raise InputError(f"--method names {name} twice")
-        methods[name] = assignments("--method", re.split(r",(?=\s*\w+\s*=)", settings) if settings else [])
+        methods[name] = method
     return methods
+
+
+def given_policies(texts: list[str]) -> list[Any]:
+    """Returns the policies for `evaluate`, where `NAME=SOURCE,...` gives one method, unless a path has that name."""
+    named = {text: _named_sources(text) for text in texts if not user_code.parse(text).path.exists()}
+    return [dict([pair]) if (pair := named.get(text)) else text for text in texts]
+
+
+def _named_sources(text: str) -> tuple[str, Any] | None:
+    """Parses `NAME=SOURCE,...` to the name and a source, or a list of several. Other text gives None."""
+    if not (parts := re.fullmatch(r"([^:=/]+)=(.+)", text)):
+        return None
+    sources = [source.strip() for source in parts[2].split(",")]
+    return parts[1].strip(), sources if len(sources) > 1 else sources[0]
 
 
 def assignments(option: str, texts: list[str] | None) -> dict[str, str]:

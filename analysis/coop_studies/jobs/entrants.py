@@ -1,41 +1,60 @@
 """Scores finished runs and other policies, and writes their comparison. `compare` and `evaluate` share this."""
 
 import textwrap
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from coop_envs.agents.policies import background_players
+from coop_envs.core.errors import InputError, UserCodeFailed
 from coop_envs.core.files import read_json
 from coop_envs.core.settings import as_typed
 from coop_envs.game.players import Player
-from coop_envs.game.teams import group_by_seat
+from coop_envs.game.teams import focal_seat, group_by_seat
 from coop_envs.running.recipes import resolve
-from coop_envs.running.run import edited_task_notes
+from coop_envs.running.run import Run, edited_task_notes
 from coop_envs.tasks.scenario import Scenario, fitting
 from coop_envs.tasks.task import Task
 from coop_envs.tasks.variants import is_variant
 from coop_studies.jobs.policies import players_of
 from coop_studies.jobs.result import Result, result_in
+from coop_studies.measuring.guarded_players import PolicyFailed, guarded
+from coop_studies.measuring.run_agents import run_agents
 from coop_studies.store import extensions, migrations
 from coop_studies.work import display
 
 if TYPE_CHECKING:
-    from coop_studies.measuring.comparison import Comparison, Entrant
+    from coop_studies.measuring.comparison import Comparison, Entrant, Tables
+
+NOT_TRAINED_HERE = "Ready policies, which were not trained here"
 
 
-def entrant_of(task: Task, method: str, seed: int, folder: Path, failure: str | None = None) -> "Entrant":
-    """Returns a run as an entrant of a comparison: with its agents if it has finished, and else with the reason."""
+def entrant_of(
+    task: Task, method: str, seed: int, folder: Path, failure: str | None = None, run: Run | None = None
+) -> "Entrant":
+    """Returns a run as an entrant of a comparison: with its agents if it has finished, and else with the reason.
+
+    A run that trained a user's own module needs its plan, `run`, whose config has the class.
+    """
     from coop_studies.measuring.comparison import Entrant
 
     if not (folder / "summary.json").exists():
         return Entrant(method, seed, status=f"failed ({failure})" if failure else "not finished")
     settings = read_json(folder / "run.json")["settings"]
-    players = list(players_of(task, folder).values())
+    players = list(run_agents(run) if run else players_of(task, folder).values())
     if held_out := settings.get("held_out_pairs"):  # they lie with the pool's agents, but never trained in it
         players = [player for team in group_by_seat(players)[:-held_out] for player in team]
     migrations.add_shared_seats(players, settings)
-    return Entrant(method, seed, players, folder, settings=settings)
+    return Entrant(method, seed, list(map(guarded, players)), folder, settings=settings)
+
+
+def check_fits(task: Task, game: Any, player: Player) -> None:
+    """Refuses a player whose observations, actions or seat the game does not have."""
+    seats, observation_space, action_space = task.rules.checked_spaces(game)
+    player.check_fits(game, observation_space, action_space)
+    if (seat := focal_seat(player, game)) >= seats:
+        raise InputError(f"an agent trained in seat {seat}, but the game has {seats} seats")
 
 
 def definition(task: Task, recipe: str, settings: Mapping[str, Any]) -> str:
@@ -45,11 +64,39 @@ def definition(task: Task, recipe: str, settings: Mapping[str, Any]) -> str:
     return ", ".join([f"recipe {recipe}", *(f"{name}={as_typed(settings[name])[:200]}" for name in changed)])
 
 
-def compared(work: Path, comparison: "Comparison") -> Result:
+def compared(work: Path, comparison: "Comparison", notes: Sequence[str] = ()) -> Result:
     """Scores the entrants and writes the report to `work`, which is the output folder or its extension."""
-    from coop_studies.measuring.comparison import score
     from coop_studies.reporting.comparison_report import mean_table, write_comparison
 
+    with display.current().progress("Evaluating") as show:
+        comparison, tables = _scored(comparison, show)
+        notes = write_comparison(work, comparison, tables, [*notes, *_notes(comparison)])
+    # The table is not read back from its file, where the method 007 would become a number, and None a gap.
+    lines = [mean_table(comparison, tables.results)]
+    return result_in(extensions.home(work), tables.results, lines, notes, read_json(work / "summary.json"))
+
+
+def _scored(comparison: "Comparison", show: Callable[[float], None]) -> tuple["Comparison", "Tables"]:
+    """Returns the comparison and its tables. If a policy fails, its seed fails, and all play again without it."""
+    from coop_studies.measuring.comparison import score
+
+    while any(entrant.players for entrant in comparison.entrants):
+        try:
+            return comparison, score(comparison, show)
+        except PolicyFailed as error:
+            entrants = [
+                replace(entrant, players=(), folder=None, status=f"failed ({error})")
+                if error.player in entrant.players
+                else entrant
+                for entrant in comparison.entrants
+            ]
+            comparison = replace(comparison, entrants=entrants)
+    first = comparison.entrants[0]
+    raise UserCodeFailed(f"no method can be scored. {first.method}, seed {first.seed}: {first.status}")
+
+
+def _notes(comparison: "Comparison") -> list[str]:
+    """Returns the notes on the games, partners and seats in which the entrants trained and are scored."""
     task, game = comparison.task, comparison.game
     examples = {entrant.method: entrant for entrant in comparison.entrants if entrant.players}
     notes = other_games(game, {method: entrant.players[0] for method, entrant in examples.items()})
@@ -65,13 +112,7 @@ def compared(work: Path, comparison: "Comparison") -> Result:
             "In the scenarios and beside a defector, all methods are scored in the seats that they have in common: "
             f"{_listed(comparison.common_seats)}."
         )
-    notes += scenario_notes(task, game, comparison.scenarios, comparison.scenario_seats)
-    with display.current().progress("Evaluating") as show:
-        tables = score(comparison, show)
-        notes = write_comparison(work, comparison, tables, notes)
-    # The table is not read back from its file, where the method 007 would become a number, and None a gap.
-    lines = [mean_table(comparison, tables.results)]
-    return result_in(extensions.home(work), tables.results, lines, notes, read_json(work / "summary.json"))
+    return notes + scenario_notes(task, game, comparison.scenarios, comparison.scenario_seats)
 
 
 def playable(

@@ -18,11 +18,23 @@ from coop_envs.tasks.task import Task
 from coop_envs.tasks.variants import is_variant, split_variants
 from coop_studies.jobs.arguments import chosen_scenarios, episode_count
 from coop_studies.jobs.boundary import as_job
-from coop_studies.jobs.entrants import compared, definition, entrant_of, other_games, playable, scenario_notes
-from coop_studies.jobs.policies import described, groups_in, named_folder, players_of, task_of
+from coop_studies.jobs.entrants import (
+    NOT_TRAINED_HERE,
+    check_fits,
+    compared,
+    definition,
+    entrant_of,
+    other_games,
+    playable,
+    scenario_notes,
+)
+from coop_studies.jobs.policies import described, groups_in, named_folder, players_of, run_folder, task_of
 from coop_studies.jobs.result import Result, result_in
+from coop_studies.measuring.guarded_players import guarded
 from coop_studies.store import folders
+from coop_studies.store.method_sources import loaded
 from coop_studies.store.methods import MAX_METHODS
+from coop_studies.store.seed_groups import left_out
 from coop_studies.work import display
 
 if TYPE_CHECKING:
@@ -32,12 +44,12 @@ MAX_AGENTS = 200
 MOST_SEATS_FOR_CROSS_PLAY = 8
 """Beyond this, the matrix is made only if it is asked for."""
 REPORT_SHARE = 0.02
-Labelled = list[tuple[str | None, Policy]]
+Labelled = list[tuple[str | None, Any]]
 
 
 @as_job
 def evaluate(
-    policies: Policy | Sequence[Policy] | Mapping[str, Policy],
+    policies: Policy | Sequence[Any] | Mapping[str, Any],
     out: str | Path,
     *,
     task: TaskLike | None = None,
@@ -53,8 +65,8 @@ def evaluate(
 
     Args:
         policies: Runs, agent files, pretrained or scripted names, `FILE.py:NAME`, or Python objects. A dict
-            gives their labels. With a folder of seeds, a sweep or a comparison among them, runs are grouped by
-            their settings, and the result is that of `compare`.
+            gives their labels. A list among them is one method, with a policy or a team for each seed, and so is
+            each setting in a folder of seeds, a sweep or a comparison. With any such, the result is that of `compare`.
         out: A new folder for the results.
         task: A task, its name, or `FILE.py:NAME`. By default, that of the agents.
         scenarios: The names of the scenarios to score in, or compositions such as `cleaner:2,free_rider:4`. By
@@ -76,7 +88,7 @@ def evaluate(
     """
     out = Path(out)
     sources = _labelled(policies)
-    task = task_of((source for _, source in sources), task)
+    task = task_of(_flattened([source for _, source in sources]), task)
     named = chosen_scenarios(task, scenarios) if scenarios else None
     chosen, settings = split_variants(task, named, settings)
     episodes = episode_count(default_episodes(task) if episodes is None else episodes)
@@ -87,19 +99,19 @@ def evaluate(
     if variants := [scenario.description for scenario in chosen if is_variant(task, scenario)]:
         played["variants"] = variants
     manifest = {"command": "evaluate", "task": task.key, "seed": check_seed(seed), "settings": played}
-    if any(groups_in(task, source) for _, source in sources):
+    if any(_is_list(source) or groups_in(task, source) for _, source in sources):
         if cross_play is False:
             raise InputError("runs that are grouped by seed always play a league: leave out --no-cross-play")
         from coop_studies.measuring.comparison import Comparison
 
-        entrants, contents = _entrants(task, game, sources)
-        definitions = {
+        entrants, contents, notes = _entrants(task, game, sources)
+        definitions = {entrant.method: NOT_TRAINED_HERE for entrant in entrants if entrant.players} | {
             entrant.method: definition(task, read_json(run / "run.json")["recipe"], entrant.settings)
             for entrant in entrants
             if (run := entrant.folder)
         }
         with folders.claim(out, manifest | {"agents": contents}, resume):
-            return compared(out, Comparison(task, game, entrants, chosen, episodes, seed, definitions))
+            return compared(out, Comparison(task, game, entrants, chosen, episodes, seed, definitions), notes)
 
     players, contents = _players(task, game, sources)
     if cross_play is None:
@@ -138,12 +150,27 @@ def _in_common_seats(players: Mapping[str, Player], game: Any) -> dict[str, tupl
     return rows
 
 
-def _labelled(policies: Policy | Sequence[Policy] | Mapping[str, Policy]) -> Labelled:
+def _is_list(source: Any) -> bool:
+    """Whether a source is the list of one method's seeds, or names one."""
+    return isinstance(loaded(source), list | tuple)
+
+
+def _flattened(source: Any) -> list[Policy]:
+    """Returns all the policies in a source, which may be lists within lists."""
+    return (
+        [policy for entry in loaded(source) for policy in _flattened(entry)] if _is_list(source) else [source]
+    )
+
+
+def _labelled(policies: Any) -> Labelled:
     """Returns each policy with the label that the user gave it, or with None."""
     if isinstance(policies, Mapping):
         return [(str(label), policy) for label, policy in policies.items()]
     listed = policies if isinstance(policies, Sequence) and not isinstance(policies, str) else [policies]
-    return [(None, policy) for policy in listed]
+    sources: Labelled = []
+    for entry in listed:
+        sources += _labelled(entry) if isinstance(entry, Mapping) else [(None, entry)]
+    return sources
 
 
 def _players(task: Task, game: Any, sources: Labelled) -> tuple[dict[str, Player], dict[str, str]]:
@@ -158,7 +185,7 @@ def _players(task: Task, game: Any, sources: Labelled) -> tuple[dict[str, Player
                 label = user_label if len(found) == 1 else f"{user_label}/{name.rpartition('/')[2]}"
             if not isinstance(source, str | Path):  # objects may share a name
                 label = _free_label(label, players)
-            _check_fits(task, game, player)
+            check_fits(task, game, player)
             players[label] = player
             contents[label] = described(source, player)
         if len(players) > MAX_AGENTS:
@@ -169,16 +196,29 @@ def _players(task: Task, game: Any, sources: Labelled) -> tuple[dict[str, Player
     return players, contents
 
 
-def _entrants(task: Task, game: Any, sources: Labelled) -> tuple[list["Entrant"], dict[str, str]]:
-    """Returns the entrants of a comparison, and the texts that identify their players in `run.json`.
+def _entrants(task: Task, game: Any, sources: Labelled) -> tuple[list["Entrant"], dict[str, str], list[str]]:
+    """Returns the entrants of a comparison, the texts that identify their players in `run.json`, and notes.
 
-    Each group of seeds is a method, and each other policy is a method with a single seed.
+    Each list and each group of seeds is a method, and each other policy is a method with a single seed.
     """
+    from coop_studies.jobs.ready_policies import ready_method
     from coop_studies.measuring.comparison import Entrant
 
     methods: dict[str, list[Entrant]] = {}
     contents = {}
+    notes = []
     for user_label, source in sources:
+        if _is_list(source):
+            label = _new_method(user_label or (source if isinstance(source, str) else "policies"), methods)
+            ready = ready_method(task, game, label, source)
+            methods[label] = ready.entrants
+            notes += ready.notes
+            continue
+        if (folder := named_folder(task, source)) and (absent := left_out(folder)):
+            notes.append(
+                f"{source} does not hold the policies of {', '.join(absent)}, so they are left out. "
+                "To score them in other scenarios or episodes, use coop compare --resume."
+            )
         groups = groups_in(task, source)
         for name, runs in groups.items():
             label = name if user_label is None else user_label if len(groups) == 1 else f"{user_label}/{name}"
@@ -188,26 +228,18 @@ def _entrants(task: Task, game: Any, sources: Labelled) -> tuple[list["Entrant"]
             players = players_of(task, source)
             label = user_label or (str(source) if isinstance(source, str | Path) else next(iter(players)))
             label = _new_method(label, methods)
-            if (run := named_folder(task, source)) and (run / "run.json").exists():
+            if run := run_folder(task, source):
                 methods[label] = [entrant_of(task, label, read_json(run / "run.json")["seed"], run)]
             else:
-                methods[label] = [Entrant(label, 0, list(players.values()))]
+                methods[label] = [Entrant(label, 0, list(map(guarded, players.values())))]
     entrants = list(itertools.chain(*methods.values()))
-    if not any(entrant.players for entrant in entrants):
+    if all(entrant.status == "not finished" for entrant in entrants):
         raise InputError("none of these runs has finished. Finish them with --resume")
     for entrant in entrants:
         for index, player in enumerate(entrant.players):
-            _check_fits(task, game, player)
+            check_fits(task, game, player)
             contents[f"{entrant.method}/seed_{entrant.seed}/{index}"] = described(None, player)
-    return entrants, contents
-
-
-def _check_fits(task: Task, game: Any, player: Player) -> None:
-    """Refuses a player whose observations, actions or seat the game does not have."""
-    seats, observation_space, action_space = task.rules.checked_spaces(game)
-    player.check_fits(game, observation_space, action_space)
-    if (seat := focal_seat(player, game)) >= seats:
-        raise InputError(f"an agent trained in seat {seat}, but the game has {seats} seats")
+    return entrants, contents, notes
 
 
 def _new_method(label: str, methods: Collection[str]) -> str:

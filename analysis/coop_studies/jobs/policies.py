@@ -57,6 +57,14 @@ def named_folder(task: Task, source: Policy) -> Path | None:
     return Path(source) if isinstance(source, str | Path) and not is_name and Path(source).is_dir() else None
 
 
+def run_folder(task: Task, source: Policy) -> Path | None:
+    """Returns the folder that a policy names, if it is that of a single run."""
+    folder = named_folder(task, source)
+    if folder and (folder / "run.json").exists() and "seeds" not in read_json(folder / "run.json"):
+        return folder
+    return None
+
+
 def players_of(task: Task, source: Policy) -> dict[str, Player]:
     """Returns a policy's players by label. A run, a folder or a pretrained pair gives several."""
     if not isinstance(source, str | Path):

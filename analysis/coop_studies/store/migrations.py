@@ -38,9 +38,10 @@ def up_to_date(stored: dict[str, Any], task_key: str) -> dict[str, Any]:
         methods = {
             name: method | {"settings": completed(task_key, method["settings"], method["recipe"])}
             for name, method in stored["methods"].items()
+            if "settings" in method  # ready policies have none
         }
         # Release 0.2.0 scored each seed in episodes of its own, and its comparisons keep those scores.
-        return {"same_luck": False} | stored | {"methods": methods}
+        return {"same_luck": False} | stored | {"methods": stored["methods"] | methods}
     return stored
 
 

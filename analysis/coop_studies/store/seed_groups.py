@@ -1,13 +1,14 @@
 """The runs in a folder of seeds, a sweep or a comparison, grouped by their settings."""
 
 import re
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from coop_envs.core.errors import InputError
-from coop_envs.core.files import read_json
+from coop_envs.core.files import read_json, read_tensors
 from coop_envs.core.settings import as_typed
 from coop_envs.user_code.references import parse, same_content
 from coop_studies.store.extensions import latest_manifest
@@ -21,10 +22,11 @@ def seed_groups(folder: Path) -> dict[str, dict[int, Path]]:
     """Returns the folder of each planned run, begun or not, by its group's label and seed. Other folders give none."""
     stored = read_json(latest_manifest(folder)) if (folder / "run.json").exists() else {}
     if "seeds" not in stored or stored.get("command") not in ("train", "sweep", "compare"):
-        runs = _gathered(folder)
+        runs = by_seed(path.parent for path in _begun(folder))
         return {str(folder): runs} if runs else {}
     if stored.get("command") == "compare":
-        places = {name: folder / name for name in stored["methods"]}
+        absent = left_out(folder)
+        places = {name: folder / name for name in stored["methods"] if name not in absent}
     elif stored.get("command") == "sweep":
         places = _points(folder, stored)
     else:
@@ -35,29 +37,41 @@ def seed_groups(folder: Path) -> dict[str, dict[int, Path]]:
     return {label: {seed: place / f"seed_{seed}" for seed in seeds} for label, place in places.items()}
 
 
+def left_out(folder: Path) -> list[str]:
+    """Returns the methods of a comparison that are in no group, because its folder does not hold their policies."""
+    stored = read_json(latest_manifest(folder)) if (folder / "run.json").exists() else {}
+    absent = []
+    for name, entry in stored["methods"].items() if stored.get("command") == "compare" else ():
+        from_config = (folder / name).glob("seed_*/agents/agent_*") if "source" in entry else ()
+        has_own_module = any("module" in read_tensors(path)[1] for path in from_config)
+        if has_own_module or "settings" not in entry:
+            absent.append(name)
+    return absent
+
+
 def _begun(place: Path) -> list[Path]:
     """Returns the manifests of the seeds that have begun in a folder."""
     return sorted(place.glob("seed_*/run.json"))
 
 
-def _gathered(folder: Path) -> dict[int, Path]:
-    """Returns, by seed, the runs that a user has put side by side. Refuses runs that differ in anything else."""
+def by_seed(folders: Iterable[Path]) -> dict[int, Path]:
+    """Returns, by seed, the runs that a user has gathered. Refuses runs that differ in anything else."""
     runs: dict[int, Path] = {}
     first: dict[str, Any] = {}
-    for path in _begun(folder):
-        stored = read_json(path)
+    for folder in folders:
+        stored = read_json(folder / "run.json")
         entries = {name: value for name, value in stored.items() if name not in _OF_ONE_RUN}
         entries |= with_digests(stored["settings"])
         first = first or entries
         names = [name for name in first | entries if not same_content(first.get(name), entries.get(name))]
         if names:
             raise InputError(
-                f"{next(iter(runs.values()))} and {path.parent} differ in {names[0]}, so they are not seeds of "
+                f"{next(iter(runs.values()))} and {folder} differ in {names[0]}, so they are not seeds of "
                 "one method. Give each method a folder of its own"
             )
         if stored["seed"] in runs:
-            raise InputError(f"{runs[stored['seed']]} and {path.parent} both have the seed {stored['seed']}")
-        runs[stored["seed"]] = path.parent
+            raise InputError(f"{runs[stored['seed']]} and {folder} both have the seed {stored['seed']}")
+        runs[stored["seed"]] = folder
     return dict(sorted(runs.items()))
 
 
