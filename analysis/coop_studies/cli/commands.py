@@ -130,7 +130,7 @@ def compare(
         list[str] | None,
         _option(
             "NAME[:KEY=VALUE,...]",
-            "A method and its settings. NAME=FILE.py:NAME gives an RLlib config or a list of policies, and "
+            "A method and its settings. NAME=FILE.py:NAME gives a config or a list of policies, and "
             "NAME=A,B,C a run or agent for each seed.",
         ),
     ] = None,

@@ -216,8 +216,7 @@ def _entrants(task: Task, game: Any, sources: Labelled) -> tuple[list["Entrant"]
             continue
         if (folder := named_folder(task, source)) and (absent := left_out(folder)):
             notes.append(
-                f"{source} does not hold the policies of {', '.join(absent)}, so they are left out. "
-                "To score them in other scenarios or episodes, use coop compare --resume."
+                f"These are left out, as {source} does not hold their policies: {', '.join(absent)}."
             )
         groups = groups_in(task, source)
         for name, runs in groups.items():

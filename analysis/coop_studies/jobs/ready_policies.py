@@ -93,8 +93,8 @@ def _entries(task: Task, source: Any) -> Any:
 def _entrants(task: Task, game: Any, name: str, entries: Sequence[Any], first_seed: int) -> list[Entrant]:
     """Returns an entrant for each entry. Refuses entries that cannot be the seeds of one method."""
     folders = [run_folder(task, entry) for entry in entries]
-    if all(folders):
-        runs = by_seed(dict.fromkeys(folder.resolve() for folder in folders if folder))
+    if len({folder.resolve() for folder in folders if folder}) == len(entries):
+        runs = by_seed(filter(None, folders))
         entrants = [entrant_of(task, name, seed, folder) for seed, folder in runs.items()]
     else:
         entrants = [

@@ -17,7 +17,7 @@ from coop_envs.running.run import python_code
 from coop_envs.tasks.task import Task
 
 CONFIG_CODE = "code of the config"
-"""The entry of a manifest that holds the digest of a config's changes to RLlib's own settings."""
+"""The entry of a manifest that holds a config's pinned file, or a digest of its changes to RLlib's settings."""
 
 
 def loaded(source: Any) -> Any:
@@ -96,8 +96,11 @@ def read_config(task: Task, source: Any) -> UserConfig:
         if name not in usual or value != usual[name] or name in changes
     }
     for_runs, code = None, {}
-    if changes:
-        for_runs = user_code.pin(source) if isinstance(source, str) else config
+    if isinstance(source, str) and (changes or objects):
+        for_runs = user_code.pin(source)
+        code = {CONFIG_CODE: for_runs}
+    elif changes:
+        for_runs = config
         code = {CONFIG_CODE: python_code(task, {"the config": changes})[CONFIG_CODE]}
     texts = [f"{name.lstrip('_')}={_brief(value)}" for name, value in changes.items()]
     return UserConfig(config.recipe, settings, stored_source(task, source), for_runs, code, texts)

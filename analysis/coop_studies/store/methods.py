@@ -185,9 +185,9 @@ def _definition(task: Task, method: TrainedMethod) -> dict[str, Any]:
 def _check_unchanged(task: Task, method: TrainedMethod, stored: dict[str, Any]) -> None:
     """Refuses a method that differs from its `stored` entry, with which it has already trained."""
     old = stored | stored["settings"]
-    if old.get(CONFIG_CODE) != method.config_code.get(CONFIG_CODE):
+    if not user_code.same_content(old.get(CONFIG_CODE), method.config_code.get(CONFIG_CODE)):
         raise InputError(
-            "it has trained with another RLlib config, or with other code in its classes. "
+            "it has trained with another RLlib config, or the config's code has changed. "
             "Put that back as it was, or give the new one another name"
         )
     for key, value in ({"recipe": method.recipe} | _definition(task, method)).items():

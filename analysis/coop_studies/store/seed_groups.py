@@ -27,6 +27,11 @@ def seed_groups(folder: Path) -> dict[str, dict[int, Path]]:
     if stored.get("command") == "compare":
         absent = left_out(folder)
         places = {name: folder / name for name in stored["methods"] if name not in absent}
+        if not places:
+            raise InputError(
+                f"{folder} does not hold the policies of {', '.join(absent)}. "
+                "To score them in other scenarios or episodes, use coop compare --resume"
+            )
     elif stored.get("command") == "sweep":
         places = _points(folder, stored)
     else:
