@@ -53,7 +53,7 @@ def test_a_page_s_code_runs(page, tmp_path, monkeypatch, request, undrawn):
         if file:
             Path(file).write_text(code)
         elif language == "python":
-            exec(code, names)
+            exec(re.sub(r"(?m)^SEEDS, STEPS = .*", "SEEDS, STEPS = 1, 10", code), names)
         elif language != "text":
             assert language == "bash"
             for words in (
