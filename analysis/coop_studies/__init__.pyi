@@ -7,3 +7,4 @@ from .jobs.reproduce import reproduce as reproduce
 from .jobs.result import Result as Result
 from .jobs.sweep import sweep as sweep
 from .jobs.train import train as train
+from .jobs.tune import tune as tune

@@ -15,6 +15,8 @@ EXAMPLES = sorted((ROOT / "docs/examples").glob("*.py"))
 
 
 def shortened(words):
+    if words[0] == "tune":
+        return ["tune", *shortened(["compare", *words[1:]])[1:], "--trials", "1", "--tuning-seeds", "1"]
     if words[0] == "compare":
         return [*words, "--seeds", "1", "--episodes", "4", "--set", "iterations=1"]
     if words[0] in ("train", "sweep") and words[1] != "nose-poke" and "--resume" not in words:

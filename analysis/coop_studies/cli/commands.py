@@ -161,6 +161,44 @@ def compare(
 
 
 @app.command()
+def tune(
+    task: Task,
+    out: Out,
+    method: Annotated[list[str] | None, _option("NAME[:KEY=VALUE,...]", "A method, as in compare.")] = None,
+    space: Annotated[
+        list[str] | None,
+        _option("[METHOD:]KEY=VALUES", "A setting to tune, over a list A,B,C or a range LOW:HIGH[:log]."),
+    ] = None,
+    trials: Annotated[int | None, _option("N", "Trials for each method; 10 if not given.")] = None,
+    tuning_seeds: Annotated[int | None, _option("K", "Seeds for each trial; 2 if not given.")] = None,
+    metric: Annotated[
+        str | None, _option("NAME", "The measure to maximise; the return in own play if not given.")
+    ] = None,
+    seed: Seed = None,
+    seeds: Annotated[int | None, _option("K", "Fresh seeds for the comparison; 1 if not given.")] = None,
+    recipe: Recipe = None,
+    sets: Sets = None,
+    config: Config = None,
+    scenario: Scenarios = None,
+    episodes: Annotated[int | None, _option("N", "Episodes for each meeting, as in compare.")] = None,
+    workers: Workers = None,
+    resume: Resume = False,
+    address: Address = None,
+) -> None:
+    """Tune methods with the same budget, and compare their best settings on fresh seeds."""
+    from coop_studies.cli.options import assignments, given_methods, given_settings
+
+    options: dict[str, Any] = {"recipe": recipe, "seed": seed, "seeds": seeds, "resume": resume}
+    options |= {"scenarios": scenario, "episodes": episodes, "workers": workers, "address": address}
+    options |= {"methods": given_methods(method), "space": assignments("--space", space)}
+    options |= {"trials": trials, "tuning_seeds": tuning_seeds, "metric": metric}
+    result = coop_studies.tune(task, out, **options, **given_settings(sets, config, options))
+    print(result)
+    if result.summary["failed"]:
+        raise typer.Exit(1)
+
+
+@app.command()
 def evaluate(
     agents: Annotated[
         list[str],

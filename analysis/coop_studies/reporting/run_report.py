@@ -85,7 +85,10 @@ def _score_row(task: Task, label: str, scores: Scores) -> dict[str, Any]:
 
 
 def _curves_caption(plan: Plan) -> str:
-    caption = "Means over each iteration's episodes. Returns are the game's own."
+    episodes = "each iteration's episodes"
+    if plan.training.fragment_length:
+        episodes = "the last episodes that had ended at each iteration"
+    caption = f"Means over {episodes}. Returns are the game's own."
     if early := [stage for stage in plan.training.stages if plan.is_early(stage)]:
         caption += f" The shaded iterations are the {' and '.join(early)} stage."
     return caption + (" An upright line starts the pool." if POOL in plan.training.stages else "")
