@@ -37,3 +37,11 @@ def test_every_name_is_in_its_legend_and_can_be_told_from_the_others(tmp_path):
     assert len(set(shown)) == len(names)
     assert shown[0].endswith("_control")
     assert "&lt;U+F0001&gt; is \U000f0001" in (tmp_path / "report.html").read_text()
+
+
+def test_a_run_s_caption_names_what_an_early_stage_changes():
+    from coop_envs.learning.plan import Plan
+    from coop_envs.running.recipes import resolve
+    from coop_studies.reporting.run_report import _curves_caption
+
+    assert "the easy stage, with dirt_limit=" in _curves_caption(Plan(*resolve("cleanup", {})))

@@ -5,6 +5,7 @@ from typing import Any
 import pandas as pd
 from matplotlib.figure import Figure
 
+from coop_envs.core.settings import as_typed
 from coop_envs.learning.plan import Plan
 from coop_envs.learning.settings import POOL
 from coop_envs.running.run import Run
@@ -34,6 +35,9 @@ def write_report(run: Run, scores: RunScores, add_to_report: AddToReport) -> dic
     task, plan, references = run.task, scores.plan, scores.references
     episodes = scored_episodes(task)
     summary = {**scores.trained, "episodes": episodes, "references": references, **scores.held_out}
+    last_stage = list(plan.training.stages)[-1]
+    if changes := _stage_changes(plan, last_stage):
+        summary["notes"] = [f"The run ended in the {last_stage} stage{changes}, and is scored in that game."]
     metrics = pd.read_csv(run.folder / "metrics.csv")
     with Report(run.folder, f"{task.name}: recipe {run.recipe}, seed {run.seed}") as report:
         scenario = plan.training.scenario
@@ -44,7 +48,7 @@ def write_report(run: Run, scores: RunScores, add_to_report: AddToReport) -> dic
             "from the saved agent files. The scripted players take the same seats: they are a yardstick, not an "
             "optimum."
         )
-        report.warnings([*plan.game.warnings(), *scores.notes])
+        report.warnings([*plan.game.warnings(), *summary.get("notes", ()), *scores.notes])
         report.table(
             [_score_row(task, "Trained agents", scores.trained)]
             + [_score_row(task, f"Scripted: {name}", scripted) for name, scripted in references.items()]
@@ -84,13 +88,21 @@ def _score_row(task: Task, label: str, scores: Scores) -> dict[str, Any]:
     return row | {label: "undefined" if value is None else value for label, value in values.items()}
 
 
+def _stage_changes(plan: Plan, stage: str) -> str:
+    """Returns how a stage's game differs from that of the task's last stage, as in ", with dirt_limit=0.75"."""
+    final, game = plan.game_in(plan.task.stages[-1].name).as_json(), plan.game_in(stage).as_json()
+    changes = [f"{name}={as_typed(value)[:40]}" for name, value in game.items() if value != final[name]]
+    return f", with {' and '.join(changes)}" if changes else ""
+
+
 def _curves_caption(plan: Plan) -> str:
     episodes = "each iteration's episodes"
     if plan.training.fragment_length:
         episodes = "the last episodes that had ended at each iteration"
     caption = f"Means over {episodes}. Returns are the game's own."
     if early := [stage for stage in plan.training.stages if plan.is_early(stage)]:
-        caption += f" The shaded iterations are the {' and '.join(early)} stage."
+        stages = (f"the {stage} stage{_stage_changes(plan, stage)}" for stage in early)
+        caption += f" The shaded iterations are {', and '.join(stages)}."
     return caption + (" An upright line starts the pool." if POOL in plan.training.stages else "")
 
 
