@@ -158,7 +158,7 @@ def tune(
             recipe=recipe,
             seed=fresh_seeds[0],
             seeds=len(fresh_seeds),
-            scenarios=manifest["scenarios"],
+            scenarios=[scenario.name for scenario in scored_in],
             episodes=scoring.episodes,
             resume=(out / "comparison/run.json").exists(),
             workers=workers,

@@ -142,7 +142,7 @@ def _seeds_text(first: int, count: int) -> str:
     return f"seed {first}" if count == 1 else f"the seeds {first} to {first + count - 1}"
 
 
-def _rows_of(path: Path, measure: str) -> Iterator[Any]:
+def _rows_of(path: Path, measure: str) -> list[Any]:
     """Returns the rows of one measure in a comparison's table, with the methods' names as text."""
     table = pd.read_csv(path, converters={"method": str, "other": str})
-    return iter(table[table["measure"] == measure].itertuples())
+    return list(table[table["measure"] == measure].itertuples())

@@ -18,7 +18,7 @@ class TrialView:
     def __init__(self, trial: Any, out: Path) -> None:
         run = trial.config["run"]
         self._trial = trial
-        self._name = run.folder.relative_to(out.parent).as_posix()
+        self._name: str = run.folder.relative_to(out.parent).as_posix()
         self.config = run.settings | {"task": run.task.name, "recipe": run.recipe, "seed": run.seed}
         self.evaluated_params = self.config
         self.last_result: dict[str, Any] = {}
