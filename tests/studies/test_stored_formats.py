@@ -25,7 +25,8 @@ STORED = DATA / "format_1"
 
 def assert_same_tables(folder, stored, *names):
     for name in names:
-        pd.testing.assert_frame_equal(pd.read_csv(folder / name), pd.read_csv(stored / name))
+        table = pd.read_csv(folder / name).filter(regex="^(?!improvement)")  # these columns came later
+        pd.testing.assert_frame_equal(table, pd.read_csv(stored / name))
 
 
 def test_every_json_file_opens():
