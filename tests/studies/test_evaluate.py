@@ -1,9 +1,11 @@
 import contextlib
+import dataclasses
 
 import pandas as pd
 import pytest
 
 import coop_envs
+import coop_studies
 from coop_envs.nose_poke import load_agent, save_agent
 from tests.helpers import assert_refused, coop, nose_poke_network, random_network
 
@@ -89,3 +91,19 @@ def test_the_bar_covers_the_cross_play_matrix_which_can_be_skipped(tmp_path, mon
     assert [written for done, written in shown if done >= 1] == [True]
     assert coop("evaluate", *options, "--no-cross-play", "--out", tmp_path / "b").returncode == 0
     assert not (tmp_path / "b/cross_play.csv").exists()
+
+
+def test_another_game_and_a_foreign_seat_are_noted(tmp_path, undrawn):
+    from tests.studies.test_comparison_scores import ESTATES
+
+    class InSeatOne(coop_envs.Player):
+        seat = 1
+
+        def act(self, seats, memory, rng):
+            return [0] * len(seats), memory
+
+    task = dataclasses.replace(ESTATES, scenarios=[coop_envs.Scenario("keeper", "Keeps", partners="keeper")])
+    result = coop_studies.evaluate(InSeatOne(), tmp_path, task=task, focal=2, episodes=2, max_cycles=2)
+    for note in ("With max_cycles=2, this is not the standard game", "seats that it did not train in"):
+        assert note in " ".join(result.notes)
+        assert note in result.report.read_text()

@@ -60,6 +60,8 @@ def check_fits(task: Task, game: Any, player: Player) -> None:
 def definition(task: Task, recipe: str, settings: Mapping[str, Any]) -> str:
     """Returns a text that names the recipe, and every setting that differs from it."""
     usual = resolve(task, {}, recipe).flat() if recipe in task.recipe_names else {}
+    if settings.get("method"):  # its own settings are in no recipe
+        usual = dict.fromkeys(settings) | usual
     changed = [name for name, value in settings.items() if value != usual.get(name, value)]
     return ", ".join([f"recipe {recipe}", *(f"{name}={as_typed(settings[name])[:200]}" for name in changed)])
 

@@ -1,19 +1,20 @@
 """`evaluate`: policies in a task's scenarios, and beside each other."""
 
 import itertools
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import coop_envs
 from coop_envs.core.errors import InputError
 from coop_envs.core.files import read_json
-from coop_envs.core.settings import check_count, check_seed
+from coop_envs.core.settings import as_typed, check_count, check_seed
 from coop_envs.game.players import Player, Policy
 from coop_envs.game.teams import focal_seat
 from coop_envs.running.run import edited_task_notes
 from coop_envs.scoring.rollout import default_episodes
 from coop_envs.tasks.registry import TaskLike
+from coop_envs.tasks.scenario import Scenario
 from coop_envs.tasks.task import Task
 from coop_envs.tasks.variants import is_variant, split_variants
 from coop_studies.jobs.arguments import chosen_scenarios, episode_count
@@ -119,6 +120,7 @@ def evaluate(
     notes = [*other_games(game, players), *edited_task_notes((source for _, source in sources), task)]
     rows = _in_common_seats(players, game)
     notes += scenario_notes(task, game, chosen, {seat for _, seat in rows.values()})
+    notes += [*_variant_notes(task, game), *_foreign_seat_notes(task, game, chosen, rows)]
     with folders.claim(out, manifest | {"agents": contents}, resume):
         from coop_studies.measuring import cross_play as matrix
         from coop_studies.reporting.evaluation_report import score_table, write_evaluation
@@ -136,6 +138,29 @@ def evaluate(
             write_evaluation(out, task, game, chosen, scores, met if meeting else None, notes)
             show(1)
     return result_in(out, "results.csv", [score_table(scores)], notes)
+
+
+def _variant_notes(task: Task, game: Any) -> Iterator[str]:
+    """Yields a note if the game is not the standard one, whose scenarios have the same names."""
+    standard = task.settings().as_json()
+    changed = [
+        f"{name}={as_typed(value)[:40]}" for name, value in game.as_json().items() if value != standard[name]
+    ]
+    if changed:
+        yield f"With {', '.join(changed)}, this is not the standard game, so these are variants of the scenarios."
+
+
+def _foreign_seat_notes(
+    task: Task, game: Any, scenarios: Sequence[Scenario], rows: Mapping[str, tuple[Player, int]]
+) -> Iterator[str]:
+    """Yields a note on each agent that several focal seats put in a seat which it did not train in."""
+    seats = task.rules.checked_spaces(game).seats
+    for label, (player, first) in () if game.symmetric else rows.items():
+        names = [
+            each.name for each in scenarios if not all(map(player.suits, each.focal_seats(seats, first)))
+        ]
+        if names:
+            yield f"The seats differ, and {label} also plays seats that it did not train in, in {', '.join(names)}."
 
 
 def _in_common_seats(players: Mapping[str, Player], game: Any) -> dict[str, tuple[Player, int]]:
