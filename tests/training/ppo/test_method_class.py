@@ -91,7 +91,13 @@ class Witness(Method):
 
 
 @pytest.mark.parametrize(
-    "settings", [{}, {"runner": "stock"}, {"num_env_runners": 2}, {"fragment_length": 2}]
+    "settings",
+    [
+        {},
+        {"runner": "stock"},
+        pytest.param({"num_env_runners": 2}, marks=pytest.mark.slow),
+        {"fragment_length": 2},
+    ],
 )
 def test_a_method_sees_each_step_in_its_place_and_no_random_play(settings):
     config = task_config(COUNTDOWN, **TINY, **settings, paid_iterations=2, network="mlp", method=Witness)
