@@ -21,7 +21,7 @@ class Replay(ParallelEnv):
 
 @pytest.mark.usefixtures("ray_started")
 def test_the_wrapper_s_rewards_give_the_weights_of_ppo_s_own_settings():
-    social = {"reward_sharing": 0.25, "envy": 2, "guilt": 0.5, "svo_weight": 1, "svo_origin": -2}
+    social = {"reward_sharing": 0.25, "envy": 2, "guilt": 0.5, "svo_weight": 1, "svo_origin": -1}
 
     def wrapped(rewards):
         envs = [SocialRewards(Replay(episode), **social) for episode in rewards]

@@ -83,6 +83,13 @@ class TaskConfig(AlgorithmConfig):
         super().training(**values)
         return self
 
+    def get_state(self) -> dict[str, Any]:
+        """Returns RLlib's state with all the task's settings. RLlib drops any that is -1, its mark of deprecation."""
+        names = self.setting_names() if hasattr(self, "task") else []
+        return dict(super().get_state()) | {
+            name: getattr(self, name) for name in names if hasattr(self, name)
+        }
+
     def game(self) -> Any:
         """Returns the game's settings, checked."""
         # render_mode is for the environments that the stock runner and evaluation play.
