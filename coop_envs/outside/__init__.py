@@ -2,6 +2,6 @@
 
 from coop_envs.outside.batch import OutsideGame
 from coop_envs.outside.instances import Factory
-from coop_envs.outside.settings import OutsideSettings
+from coop_envs.outside.settings import OutsideSettings, SettingsType
 
-__all__ = ["Factory", "OutsideGame", "OutsideSettings"]
+__all__ = ["Factory", "OutsideGame", "OutsideSettings", "SettingsType"]

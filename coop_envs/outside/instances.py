@@ -17,6 +17,8 @@ MAX_IDLE = 32
 """Before a new instance is made, the oldest idle ones beyond this number are closed."""
 _IDLE: list[tuple[Any, Any]] = []
 """The instances that play no episode, oldest first, each after the key under which it may be taken again."""
+_OPEN: dict[int, Any] = {}
+"""All instances that have not been closed, by their ids."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,6 +66,7 @@ class Factory:
             raise InputError(
                 f"{type(env).__name__} is no PettingZoo parallel environment with possible_agents"
             )
+        _OPEN[id(env)] = env
         return env
 
     def take(self, arguments: Arguments) -> Any:
@@ -97,11 +100,16 @@ class Factory:
 def close_idle(keep: int = 0) -> None:
     """Closes the idle instances, except for the newest `keep`."""
     while len(_IDLE) > keep:
-        _, env = _IDLE.pop(0)
-        with contextlib.suppress(
-            Exception
-        ):  # Its episodes are over, so a failure here must not cost a result.
-            env.close()
+        _close(_IDLE.pop(0)[1])
 
 
-atexit.register(close_idle)
+@atexit.register
+def _close_all() -> None:
+    for env in list(_OPEN.values()):
+        _close(env)
+
+
+def _close(env: Any) -> None:
+    _OPEN.pop(id(env), None)
+    with contextlib.suppress(Exception):  # Its episodes are over, so a failure here must not cost a result.
+        env.close()

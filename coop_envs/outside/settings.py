@@ -21,7 +21,15 @@ _PLAIN_TYPES = (bool, int, float, str)
 _NO_SETTINGS = ("render_mode", "seed")
 
 
-class OutsideSettings(GameSettings):
+class SettingsType(type(GameSettings)):  # type: ignore[misc]
+    """The metaclass of `OutsideSettings`."""
+
+    def __instancecheck__(cls, game: Any) -> bool:
+        """Accepts settings from another process too, whose class was made there and so arrives as a copy."""
+        return isinstance(type(game), SettingsType) and game.keyword_of == cls.keyword_of
+
+
+class OutsideSettings(GameSettings, metaclass=SettingsType):
     """The base class of the settings of a task from `from_pettingzoo`."""
 
     keyword_of: ClassVar[dict[str, str]] = {}
@@ -87,7 +95,7 @@ def settings_class(
         setting = f"env_{name}" if name in taken or name.startswith(("_", "model_")) else name
         fields[setting] = (kind, Field(keyword.default, description=f"The environment's argument {name}"))
         keyword_of[setting] = name
-    settings = create_model("Game", __base__=OutsideSettings, **fields)
+    settings: type[OutsideSettings] = create_model("Game", __base__=OutsideSettings, **fields)
     settings.keyword_of = keyword_of
     settings.seats_are_alike = symmetric
     return settings

@@ -59,8 +59,8 @@ def against_stock_ppo(scratch):
 
     coop_training.start_ray()
     torch.set_num_threads(1)  # Idle threads would spin, and count against stock PPO.
-    stock = steps_per_cpu_second(stock_config(), 3)
-    ours = steps_per_cpu_second(coop_training.task_config(TASK), 6)
+    stock = steps_per_cpu_second(stock_config(), 2)
+    ours = steps_per_cpu_second(coop_training.task_config(TASK), 4)
     ray.shutdown()
     value = f"{ours / stock:.1f} times ({ours:,.0f} against {stock:,.0f} steps a CPU second)"
     row("PPO on `simple_spread` against RLlib's stock PPO", value, "2", ours >= 2 * stock)

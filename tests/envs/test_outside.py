@@ -3,6 +3,7 @@
 import copy
 import functools
 
+import cloudpickle
 import numpy as np
 import pytest
 import supersuit
@@ -237,3 +238,9 @@ def test_a_run_s_digest_covers_the_user_s_function_and_the_library_s_environment
     ]
     digests = [python_code(from_pettingzoo(make, name="any"), {}) for make in makers]
     assert digests[0] != digests[1] != digests[2] == digests[3]
+
+
+def test_settings_suit_the_same_task_as_a_remote_runner_declares_it_anew():
+    sent = cloudpickle.loads(cloudpickle.dumps(walk().settings(max_cycles=3)))
+    assert coop_envs.play(walk(), ["random"], 1, game=sent).lengths == [3]
+    assert not isinstance(sent, from_pettingzoo(lambda: Walk(), name="other").settings)
