@@ -158,7 +158,10 @@ def check_recipes_and_hooks(task: Task) -> None:
         hook = getattr(task, name)
         _require(hook is None or callable(hook), f"{name} is no function")
     _require(task.pretrained is None or task.pretrained.is_dir(), f"there is no folder {task.pretrained}")
-    _require({*task.settings.layout} <= task.settings.model_fields.keys(), "layout names what is no setting")
+    _require(
+        all(hasattr(task.settings(), name) for name in task.settings.layout),
+        "layout names what is no setting",
+    )
 
 
 CHECKS: tuple[Callable[[Task], None], ...] = (

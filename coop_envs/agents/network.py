@@ -179,8 +179,9 @@ class Network(Player):
 
     def check_fits(self, game: GameSettings, observation_space: Any, action_space: Any) -> None:
         """Refuses a game in which its inputs or outputs would mean something else."""
-        noted = [name for name in game.layout if name in self.notes]
-        trained = ", ".join(f"{name}={self.notes[name]}" for name in noted)
+        known = {name: getattr(self.game, name) for name in game.layout if hasattr(self.game, name)}
+        noted = {name: value for name, value in (known | dict(self.notes)).items() if name in game.layout}
+        trained = ", ".join(f"{name}={value!s}" for name, value in noted.items())
         played = ", ".join(f"{name}={getattr(game, name)!s}" for name in noted)
         if trained != played:
             raise InputError(f"this agent was trained with {trained}, and cannot play with {played}")

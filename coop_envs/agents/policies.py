@@ -18,7 +18,7 @@ from coop_envs.core.settings import GameSettings
 from coop_envs.game.players import CallablePlayer, Player, Policy, Random, Unsteady
 from coop_envs.game.teams import Mixture, with_teammates
 from coop_envs.tasks.registry import TaskLike, find_task
-from coop_envs.tasks.scenario import Background, Clones, Mixed, Partners, as_list
+from coop_envs.tasks.scenario import Background, Clones, Mixed, Partners, Scenario, as_list
 from coop_envs.tasks.task import Task
 
 MAX_MIXTURES = 1000
@@ -87,6 +87,34 @@ def background_players(background: Background, task: Task, game: Any) -> list[Pl
     if isinstance(background, Clones):
         return players
     return with_teammates(players, game, task.rules.checked_spaces(game).seats)
+
+
+def fits(task: Task, game: GameSettings, policy: Policy) -> bool:
+    """Whether a policy can play this game, whose settings may have changed the actions or the observations."""
+    player = make_player(task, policy)
+    _, observation_space, action_space = task.rules.checked_spaces(game)
+    try:
+        player.check_fits(game, observation_space, action_space)
+    except InputError:
+        return False
+    return True
+
+
+def scripted_names(task: Task, game: GameSettings) -> list[str]:
+    """Returns the names of the task's scripted players that can play this game."""
+    return [name for name in task.players if fits(task, game, name)]
+
+
+def misfits(task: Task, game: GameSettings, scenarios: Sequence[Scenario]) -> list[Scenario]:
+    """Returns the scenarios whose partners cannot play this game, although they can play the standard one."""
+    standard = task.settings()
+    return [
+        scenario
+        for scenario in scenarios
+        if game != standard and isinstance(scenario.background, Partners)
+        for players in [background_players(scenario.background, task, game)]
+        if any(fits(task, standard, player) and not fits(task, game, player) for player in players)
+    ]
 
 
 def is_scripted(task: Task, name: str) -> bool:

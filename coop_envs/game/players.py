@@ -237,6 +237,9 @@ class Unsteady(Player):
     def seat(self) -> int | None:  # type: ignore[override]
         return self.player.seat
 
+    def check_fits(self, game: GameSettings, observation_space: Space[Any], action_space: Space[Any]) -> None:
+        self.player.check_fits(game, observation_space, action_space)
+
     def start(self, seats: Seats, rng: np.random.Generator) -> Any:
         return self.player.start(seats, rng)
 

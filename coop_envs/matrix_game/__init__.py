@@ -1,4 +1,4 @@
-"""Iterated two-by-two games: the prisoner's dilemma, the stag hunt and chicken."""
+"""Iterated matrix games: the prisoner's dilemma, the stag hunt, chicken, or any payoff table."""
 
 import lazy_loader
 

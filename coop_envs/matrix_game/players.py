@@ -1,18 +1,56 @@
 """The matrix game's scripted players."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from coop_envs.core.arrays import Array
 from coop_envs.core.errors import InputError
-from coop_envs.game.players import Constant, Player, Seats
-from coop_envs.matrix_game.batch import START
-from coop_envs.matrix_game.settings import COOPERATE, DEFECT
+from coop_envs.game.players import Player, Seats
+from coop_envs.matrix_game.settings import COOPERATE, DEFECT, Game
+
+
+def _numbers(game: Game, *names: str) -> list[int]:
+    """Returns the numbers of the actions with these names. Refuses a game in which a seat lacks one of them."""
+    common = game.action_names[: min(np.shape(game.matrix))] if game.table else game.action_names
+    if missing := [name for name in names if name not in common]:
+        raise InputError(
+            f"a scripted player here needs an action named {missing[0]}, but both seats have only "
+            f"{', '.join(common)}. Name the table's actions, as in actions=cooperate+defect"
+        )
+    return [common.index(name) for name in names]
+
+
+class _Reciprocal(Player):
+    """A player that answers cooperation and defection, and so fits only a game of those two actions."""
+
+    def check_fits(self, game: Any, observation_space: Any, action_space: Any) -> None:
+        _numbers(game, DEFECT, COOPERATE)
+        if action_space.n > 2:
+            raise InputError(
+                f"{self.label} answers only cooperate and defect, but this table has more actions"
+            )
+
+    def start(self, seats: Seats, rng: np.random.Generator) -> Any:
+        self.check_fits(seats.batch.game, seats.batch.observation_space, seats.batch.action_space)
+
+
+@dataclass(frozen=True)
+class Always(Player):
+    """Always takes the action with this name."""
+
+    action: str
+
+    def check_fits(self, game: Any, observation_space: Any, action_space: Any) -> None:
+        _numbers(game, self.action)
+
+    def act(self, seats: Seats, memory: None, rng: np.random.Generator) -> tuple[Array, None]:
+        return np.full(len(seats), *_numbers(seats.batch.game, self.action)), None
 
 
 @dataclass(frozen=True, kw_only=True)
-class MemoryOne(Player):
+class MemoryOne(_Reciprocal):
     """Cooperates with a chance that depends on the last round alone.
 
     Args:
@@ -35,27 +73,29 @@ class MemoryOne(Player):
                 raise InputError(f"{name} is a chance, from 0 to 1, unlike {chance}")
 
     def act(self, seats: Seats, memory: None, rng: np.random.Generator) -> tuple[Array, None]:
-        by_outcome = np.array([self.dd, self.dc, self.cd, self.cc, self.first])
-        chances = by_outcome[seats.take(seats.batch.outcomes)]
-        return np.where(rng.random(len(seats)) < chances, COOPERATE, DEFECT), None
+        defect, cooperate = _numbers(seats.batch.game, DEFECT, COOPERATE)
+        after = [self.dd, self.dc, self.cd, self.cc] if cooperate else [self.cc, self.cd, self.dc, self.dd]
+        chances = np.array([*after, self.first])[seats.take(seats.batch.outcomes)]
+        return np.where(rng.random(len(seats)) < chances, cooperate, defect), None
 
 
-class Grim(Player):
+class Grim(_Reciprocal):
     """Cooperates until the other has defected once, and never again (Friedman, 1971)."""
 
     def start(self, seats: Seats, rng: np.random.Generator) -> Array:
+        super().start(seats, rng)
         return np.zeros(len(seats), bool)
 
     def act(self, seats: Seats, memory: Array, rng: np.random.Generator) -> tuple[Array, Array]:
-        outcomes = seats.take(seats.batch.outcomes)
-        triggered = memory | ((outcomes != START) & (outcomes % 2 == DEFECT))
-        return np.where(triggered, DEFECT, COOPERATE), triggered
+        defect, cooperate = _numbers(seats.batch.game, DEFECT, COOPERATE)
+        triggered = memory | ((seats.batch.cycle > 0) & (seats.take(seats.batch.outcomes) % 2 == defect))
+        return np.where(triggered, defect, cooperate), triggered
 
 
 PLAYERS = {
     "tit_for_tat": MemoryOne(first=1, cc=1, cd=0, dc=1, dd=0),  # Rapoport, in Axelrod (1980)
-    "defector": Constant(DEFECT),  # ALL D in Axelrod and Hamilton (1981)
-    "cooperator": Constant(COOPERATE),  # ALL C in Nowak and Sigmund (1993)
+    "defector": Always(DEFECT),  # ALL D in Axelrod and Hamilton (1981)
+    "cooperator": Always(COOPERATE),  # ALL C in Nowak and Sigmund (1993)
     "grim": Grim(),
     "win_stay_lose_shift": MemoryOne(first=1, cc=1, cd=0, dc=0, dd=1),  # Nowak and Sigmund (1993)
 }

@@ -1,5 +1,7 @@
 """Pictures of the matrix game, in text and in RGB. `rounds` has both seats' actions in the latest rounds."""
 
+import itertools
+
 import numpy as np
 from PIL import ImageDraw
 
@@ -8,10 +10,11 @@ from coop_envs.game.drawing import HEADER, INK, MARGIN, captioned, font
 from coop_envs.matrix_game.settings import COOPERATE, DEFECT, Game
 
 SHOWN_ROUNDS = 16
-LETTERS = "dC"
-VERBS = ("defects", "cooperates")
-COLOURS = ("#d55e00", "#0072b2")
+LETTERS = {DEFECT: "d", COOPERATE: "C"}
+VERBS = {DEFECT: "defects", COOPERATE: "cooperates"}
+COLOURS = {DEFECT: "#d55e00", COOPERATE: "#0072b2"}
 """The colours of defection and cooperation, which are the same as on the lattice."""
+OTHER_COLOURS = ("#009e73", "#cc79a7", "#b58900", "#555555", "#56b4e9", "#7b3294")
 FLOOR = "#f1f1ee"
 PLAYED = "#ffe08a"
 SQUARE = 20
@@ -20,48 +23,57 @@ LEFT = 152
 ENTRY_WIDTH = SHOWN_ROUNDS * SQUARE // 2
 ENTRY_HEIGHT = 44
 TABLE_TOP = HEADER + 26
-ROUNDS_TOP = TABLE_TOP + 2 * ENTRY_HEIGHT + MARGIN
 
 
-def text(cycle: int, rounds: list[list[int]]) -> str:
-    """Returns a line of each agent's latest actions, oldest first, with `C` for cooperation and `d` for defection."""
-    lines = [f"agent_{seat} {''.join(LETTERS[actions[seat]] for actions in rounds)}" for seat in range(2)]
+def text(game: Game, cycle: int, rounds: list[list[int]]) -> str:
+    """Returns each agent's latest actions, oldest first: `C` cooperates, `d` defects, and others are named."""
+    marks = [LETTERS.get(name, name) for name in game.action_names]
+    gap = "" if max(map(len, marks)) == 1 else " "
+    lines = [f"agent_{seat} {gap.join(marks[actions[seat]] for actions in rounds)}" for seat in range(2)]
     return "\n".join([f"round {cycle}", *map(str.rstrip, lines)])
 
 
 def frame(game: Game, cycle: int, rounds: list[list[int]]) -> Array:
-    width = LEFT + 2 * ENTRY_WIDTH + MARGIN
-    height = ROUNDS_TOP + 2 * SQUARE + MARGIN
+    rows, columns = np.shape(game.matrix)
+    rounds_top = TABLE_TOP + rows * ENTRY_HEIGHT + MARGIN
+    width = LEFT + columns * ENTRY_WIDTH + MARGIN
+    height = rounds_top + 2 * SQUARE + MARGIN
     image = captioned(width, height - HEADER, f"round {cycle}", "payoffs to agent_0, agent_1")
     draw = ImageDraw.Draw(image)
-    _draw_table(draw, game.matrix, rounds[-1] if rounds else None)
-    _draw_rounds(draw, rounds)
+    spare = itertools.cycle(OTHER_COLOURS)
+    colours = [COLOURS.get(name) or next(spare) for name in game.action_names]
+    _draw_table(draw, game, colours, rounds[-1] if rounds else None)
+    _draw_rounds(draw, rounds_top, colours, rounds)
     return np.array(image)
 
 
-def _draw_table(draw: ImageDraw.ImageDraw, matrix: list[list[float]], played: list[int] | None) -> None:
+def _draw_table(draw: ImageDraw.ImageDraw, game: Game, colours: list[str], played: list[int] | None) -> None:
     """Draws the payoff table, and highlights the pair of actions that was `played` last."""
-    order = (COOPERATE, DEFECT)
-    for place, action in enumerate(order):
-        beside = (LEFT - 8, TABLE_TOP + (place + 0.5) * ENTRY_HEIGHT)
-        above = (LEFT + (place + 0.5) * ENTRY_WIDTH, TABLE_TOP - 12)
-        draw.text(beside, f"agent_0 {VERBS[action]}", COLOURS[action], font(), anchor="rm")
-        draw.text(above, f"agent_1 {VERBS[action]}", COLOURS[action], font(), anchor="mm")
-    for row, first in enumerate(order):
-        for column, second in enumerate(order):
+    payoffs = game.bimatrix
+    labels = [VERBS.get(name, name) for name in game.action_names]
+    # A named game has cooperation first, as in the literature, and a table keeps the user's order.
+    rows, columns = (range(count) if game.table else (1, 0) for count in payoffs.shape[:2])
+    for column, action in enumerate(columns):
+        above = (LEFT + (column + 0.5) * ENTRY_WIDTH, TABLE_TOP - 12)
+        draw.text(above, f"agent_1 {labels[action]}", colours[action], font(), anchor="mm")
+    for row, first in enumerate(rows):
+        y = TABLE_TOP + row * ENTRY_HEIGHT
+        draw.text(
+            (LEFT - 8, y + ENTRY_HEIGHT / 2), f"agent_0 {labels[first]}", colours[first], font(), anchor="rm"
+        )
+        for column, second in enumerate(columns):
             x = LEFT + column * ENTRY_WIDTH
-            y = TABLE_TOP + row * ENTRY_HEIGHT
             fill = PLAYED if played == [first, second] else FLOOR
             draw.rectangle((x + 1, y + 1, x + ENTRY_WIDTH - 2, y + ENTRY_HEIGHT - 2), fill)
-            payoffs = f"{matrix[first][second]:g}, {matrix[second][first]:g}"
-            draw.text((x + ENTRY_WIDTH / 2, y + ENTRY_HEIGHT / 2), payoffs, INK, font(), anchor="mm")
+            entry = "{:g}, {:g}".format(*payoffs[first, second])
+            draw.text((x + ENTRY_WIDTH / 2, y + ENTRY_HEIGHT / 2), entry, INK, font(), anchor="mm")
 
 
-def _draw_rounds(draw: ImageDraw.ImageDraw, rounds: list[list[int]]) -> None:
+def _draw_rounds(draw: ImageDraw.ImageDraw, top: int, colours: list[str], rounds: list[list[int]]) -> None:
     for seat in range(2):
-        y = ROUNDS_TOP + seat * SQUARE
+        y = top + seat * SQUARE
         draw.text((LEFT - 8, y + SQUARE / 2), f"agent_{seat}", INK, font(), anchor="rm")
         for place in range(SHOWN_ROUNDS):
             x = LEFT + place * SQUARE
-            fill = COLOURS[rounds[place][seat]] if place < len(rounds) else FLOOR
+            fill = colours[rounds[place][seat]] if place < len(rounds) else FLOOR
             draw.rectangle((x + 1, y + 1, x + SQUARE - 2, y + SQUARE - 2), fill)

@@ -1,13 +1,53 @@
 """The matrix game's settings and recipes."""
 
+import re
 from typing import Annotated, Any, ClassVar, Literal, NamedTuple, Self
 
-from pydantic import Field, model_validator
+import numpy as np
+from pydantic import BeforeValidator, Field, model_validator
 
-from coop_envs.core.settings import GameSettings, is_default
+from coop_envs.core.arrays import Array
+from coop_envs.core.settings import Added, GameSettings, is_default, is_none, split_list
 
-DEFECT, COOPERATE = range(2)
-Payoff = Annotated[float, Field(ge=-1e6, le=1e6)]
+DEFECT, COOPERATE = "defect", "cooperate"
+MAX_ACTIONS = 32
+MAX_PAYOFF = 1e6
+Payoff = Annotated[float, Field(ge=-MAX_PAYOFF, le=MAX_PAYOFF)]
+
+
+def _parsed(table: Any) -> Array:
+    """Returns a payoff table that is given as a list of rows, or as text such as `3 0/5 1`."""
+    if isinstance(table, str):
+        table = [row.replace(",", " ").split() for row in table.split("/")]
+    try:
+        payoffs = np.array(table, float)
+    except (TypeError, ValueError):
+        payoffs = np.empty(0)
+    if payoffs.ndim != 2 or not 2 <= min(payoffs.shape) <= max(payoffs.shape) <= MAX_ACTIONS:
+        raise ValueError(f"should have 2 to {MAX_ACTIONS} rows and columns of numbers, as in '3 0/5 1'")
+    if not (np.abs(payoffs) <= MAX_PAYOFF).all():
+        raise ValueError(f"should hold payoffs between -{MAX_PAYOFF:,.0f} and {MAX_PAYOFF:,.0f}")
+    return payoffs
+
+
+def _table_text(table: Any) -> str | None:
+    """Returns a checked table in the one form that is stored, which `--set` and `--grid` take too."""
+    if is_none(table):
+        return None
+    return "/".join(" ".join(repr(x).removesuffix(".0") for x in row) for row in _parsed(table).tolist())
+
+
+def _names_text(names: Any) -> str | None:
+    """Returns the actions' checked names, joined by plus signs."""
+    if is_none(names):
+        return None
+    listed = [*map(str, names)] if isinstance(names, list | tuple) else split_list(str(names))
+    if len(set(listed)) < len(listed) or not all(re.fullmatch(r"[a-z0-9_]{1,12}", name) for name in listed):
+        raise ValueError("should be different names of up to 12 lower-case letters, as in cooperate+defect")
+    return "+".join(listed)
+
+
+Table = Annotated[str | None, BeforeValidator(_table_text), Added(before=None)]
 
 
 class Payoffs(NamedTuple):
@@ -27,7 +67,7 @@ GAMES = {
 class Game(GameSettings):
     """The matrix game's settings. Each is a keyword argument, which its field's description explains."""
 
-    symmetric: ClassVar[bool] = True
+    layout: ClassVar[tuple[str, ...]] = ("action_names",)
 
     max_cycles: int = Field(16, ge=1, le=100_000, description="Rounds in an episode")
     game: Literal["prisoners_dilemma", "stag_hunt", "chicken"] = Field(
@@ -37,11 +77,39 @@ class Game(GameSettings):
     sucker: Payoff | None = Field(None, description="S, for cooperating with a defector")
     temptation: Payoff | None = Field(None, description="T, for defecting on a cooperator")
     punishment: Payoff | None = Field(None, description="P, for defecting on a defector")
+    table: Table = Field(
+        None, description="Any payoff table for agent_0, with a row for each of its actions, as in 3 0/5 1"
+    )
+    column_table: Table = Field(
+        None, description="agent_1's payoffs in the same rows and columns; none makes the game symmetric"
+    )
+    actions: Annotated[str | None, BeforeValidator(_names_text), Added(before=None)] = Field(
+        None, description="Names of the table's actions in their order, as in cooperate+defect"
+    )
+    noise: Annotated[float, Added(before=0.0)] = Field(
+        0.0, ge=0, le=1, description="Chance that an agent's action is replaced by one of its others"
+    )
+    end_chance: Annotated[float, Added(before=0.0)] = Field(
+        0.0, ge=0, le=1, description="Chance that an episode ends after each round"
+    )
 
     @model_validator(mode="after")
-    def _game_has_an_effect(self) -> Self:
-        if len(self._given_payoffs()) == len(Payoffs._fields) and not is_default(self, "game"):
-            raise ValueError("game has no effect when all four payoffs are given")
+    def _settings_agree(self) -> Self:
+        if self.table is None:
+            if self.column_table or self.actions:
+                raise ValueError("column_table and actions have no effect without table")
+            if len(self._given_payoffs()) == len(Payoffs._fields) and not is_default(self, "game"):
+                raise ValueError("game has no effect when all four payoffs are given")
+            return self
+        if unused := [name for name in ("game", *Payoffs._fields) if not is_default(self, name)]:
+            raise ValueError(f"{unused[0]} has no effect when table is given")
+        rows, columns = _parsed(self.table).shape
+        if self.column_table is None and rows != columns:
+            raise ValueError("a table that is not square needs agent_1's payoffs in column_table")
+        if self.column_table and _parsed(self.column_table).shape != (rows, columns):
+            raise ValueError(f"column_table must have table's {rows} rows and {columns} columns")
+        if len(self.action_names) != max(rows, columns):
+            raise ValueError(f"actions must name each of the table's {max(rows, columns)} actions")
         return self
 
     @property
@@ -51,9 +119,40 @@ class Game(GameSettings):
 
     @property
     def matrix(self) -> list[list[float]]:
-        """A player's payoff, indexed [own action][other's action]."""
+        """The payoffs of agent_0, indexed [its action][the other's action]."""
+        if self.table:
+            return list(_parsed(self.table).tolist())
         payoffs = self.payoffs
         return [[payoffs.punishment, payoffs.temptation], [payoffs.sucker, payoffs.reward]]
+
+    @property
+    def bimatrix(self) -> Array:
+        """Both seats' payoffs, indexed [agent_0's action, agent_1's action, seat]."""
+        first = np.array(self.matrix, float)
+        return np.stack([first, _parsed(self.column_table) if self.column_table else first.T], axis=-1)
+
+    @property
+    def symmetric(self) -> bool:
+        return self.column_table is None or np.array_equal(self.matrix, _parsed(self.column_table).T)
+
+    @property
+    def action_names(self) -> tuple[str, ...]:
+        """The name of each action. Those of a table without `actions` are their numbers."""
+        if self.actions:
+            return tuple(self.actions.split("+"))
+        return tuple(map(str, range(max(np.shape(self.matrix))))) if self.table else (DEFECT, COOPERATE)
+
+    def warnings(self) -> list[str]:
+        notes = []
+        if COOPERATE not in self.action_names:
+            notes.append(
+                "No action is named cooperate in the setting actions, so cooperation counts nothing."
+            )
+        if self.end_chance and (cut_short := (1 - self.end_chance) ** self.max_cycles) > 0.01:
+            notes.append(
+                f"max_cycles={self.max_cycles} cuts {cut_short:.0%} of the episodes short of their end."
+            )
+        return notes
 
     def _given_payoffs(self) -> dict[str, float]:
         return {name: value for name, value in self if name in Payoffs._fields and value is not None}

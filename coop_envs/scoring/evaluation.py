@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from coop_envs.agents.policies import background_players, make_player
+from coop_envs.agents.policies import background_players, fits, make_player, misfits
 from coop_envs.agents.strangers import strangers
 from coop_envs.core.arrays import Array
 from coop_envs.core.errors import InputError
@@ -47,7 +47,7 @@ class ScenarioScore(Score):
     """A policy's `Score` in one scenario, with the scores of a scripted and a `random` baseline in its place."""
 
     scripted: Score | None
-    """The score of the task's first scripted player, or None if it has none."""
+    """The score of the task's first scripted player, or None if it has none or that cannot play the game."""
     random: Score
     version: int
     held_out: bool
@@ -103,7 +103,8 @@ def evaluate(
     names = [scenarios] if isinstance(scenarios, str) else scenarios
     chosen = [find_scenario(task, name) for name in names or ()]
     if names is None:
-        chosen = fitting(task.scenarios, seats, focal)
+        unfit = misfits(task, game, task.scenarios)
+        chosen = fitting([each for each in task.scenarios if each not in unfit] or unfit, seats, focal)
     if focal is not None:
         chosen = [scenario.with_focal(focal, seats) for scenario in chosen]
     if seat is None:
@@ -157,7 +158,8 @@ def _baselines(
         totals = play_beside(task, game, make_player(task, name), focal, partners, episodes, seed)
         return _score(task, totals, focal)
 
-    return score(next(iter(task.players))) if task.players else None, score("random")
+    first = next(iter(task.players), None)
+    return score(first) if first and fits(task, game, first) else None, score("random")
 
 
 def play_beside(

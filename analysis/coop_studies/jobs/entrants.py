@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from coop_envs.agents.policies import background_players
+from coop_envs.agents.policies import background_players, misfits
 from coop_envs.core.errors import InputError, UserCodeFailed
 from coop_envs.core.files import read_json
 from coop_envs.core.settings import as_typed
@@ -122,15 +122,18 @@ def playable(
 ) -> list[Scenario]:
     """Returns the scenarios to play in this game, each with `focal` focal seats if that is given.
 
-    One that needs more seats than the game has is refused if the user named it, and is otherwise left out.
+    One that needs more seats than the game has, or whose partners cannot play it, is refused if the user named it,
+    and is otherwise left out.
     """
     seats, observation_space, action_space = task.rules.checked_spaces(game)
-    chosen = list(scenarios) if were_named else fitting(scenarios, seats, focal)
+    unfit = misfits(task, game, scenarios)
+    usable = [scenario for scenario in scenarios if scenario not in unfit] or unfit
+    chosen = list(scenarios) if were_named else fitting(usable, seats, focal)
     if focal is not None:
         chosen = [scenario.with_focal(focal, seats) for scenario in chosen]
     for scenario in chosen:
         scenario.focal_seats(seats)
-        if scenario.is_composed:  # so that a mistyped player is refused before any work
+        if scenario.is_composed or scenario in unfit:  # so that a mistyped player is refused before any work
             for player in background_players(scenario.background, task, game):
                 player.check_fits(game, observation_space, action_space)
     return chosen
@@ -144,6 +147,8 @@ def scenario_notes(
     seats = range(task.rules.checked_spaces(game).seats)
     if too_large := [scenario.name for scenario in task.scenarios if scenario.fewest_seats > len(seats)]:
         notes.append(f"The game has too few seats for these scenarios: {', '.join(too_large)}.")
+    if unfit := [scenario.name for scenario in misfits(task, game, task.scenarios)]:
+        notes.append(f"The partners of these scenarios cannot play this game: {', '.join(unfit)}.")
     background_seats = [seat for seat in seats if any(seat != focal for focal in focal_seats)]
     for scenario in () if game.symmetric else scenarios:
         background = background_players(scenario.background, task, game)

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from coop_envs import user_code
-from coop_envs.agents.policies import is_code, make_player, trained_game
+from coop_envs.agents.policies import is_code, make_player, scripted_names, trained_game
 from coop_envs.core.arrays import Array
 from coop_envs.core.errors import InputError
 from coop_envs.core.files import write_atomically
@@ -84,7 +84,8 @@ def _frames(
             drawn_task.population.check_code(players)
             population = drawn_task.population(game, players, seed)
             return drawn_task, population.frames(training.steps, POPULATION_FRAMES)
-        player = make_player(drawn_task, next(iter(drawn_task.players), "random"))
+        scripted = scripted_names(drawn_task, drawn_task.settings(**settings))
+        player = make_player(drawn_task, next(iter(scripted), "random"))
         return drawn_task, _policy_frames(drawn_task, [player], settings, seed)
     sources = (source,) if isinstance(source, str) and Path(source).exists() else as_list(source)
     drawn_task = task_of(sources, named_task)

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from coop_envs.agents.policies import background_players, make_player
+from coop_envs.agents.policies import background_players, make_player, scripted_names
 from coop_envs.agents.strangers import strangers
 from coop_envs.core.arrays import Array
 from coop_envs.game.players import Player
@@ -109,9 +109,9 @@ class Comparison:
     def has_partners(self) -> bool:
         return self.seats > 1
 
-    @property
+    @functools.cached_property
     def has_defector(self) -> bool:
-        return self.has_partners and bool(self.task.defector)
+        return self.has_partners and self.task.defector in scripted_names(self.task, self.game)
 
     @property
     def equality(self) -> Metric:
@@ -319,7 +319,7 @@ def _visit(
 
 def _beside_defector(comparison: Comparison, entrant: Entrant) -> Scores:
     """Returns a run's return beside the task's defector, the defector's, and the loss against mutual defection."""
-    if not (comparison.has_partners and comparison.task.defector):
+    if not (comparison.has_defector and comparison.task.defector):
         return {}
     defector = [make_player(comparison.task, comparison.task.defector)]
     met = _visit(comparison, entrant, entrant.players, [defector], comparison.common_seats)[0]

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from coop_envs.agents.policies import make_player
+from coop_envs.agents.policies import make_player, scripted_names
 from coop_envs.core.arrays import Array
 from coop_envs.core.errors import InputError
 from coop_envs.game.players import Player
@@ -69,7 +69,7 @@ def score_run(run: Run) -> RunScores:
     plan = Plan(*run.resolved())
     agents = run_agents(run)
     trained = _evaluate(plan, agents, seed)
-    scripted = list(task.players)[:2] or ["random"]
+    scripted = scripted_names(task, plan.last_game)[:2] or ["random"]
     references = {name: _evaluate(plan, [make_player(task, name)], seed) for name in scripted}
     _check_metrics(run, {"the trained agents": trained, **references})
     held_out = {}

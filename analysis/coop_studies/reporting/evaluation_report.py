@@ -38,7 +38,8 @@ def write_evaluation(
     notes: list[str],
 ) -> None:
     """Writes `results.csv`, `summary.json` and the report into `out`."""
-    scripted = f" The scripted baseline is {next(iter(task.players))}." if task.players else ""
+    has_scripted = _first(_first(scores)).scripted is not None
+    scripted = f" The scripted baseline is {next(iter(task.players))}." if has_scripted else ""
     episodes = len(_first(_first(scores)).returns)
     by_name = {scenario.name: scenario for scenario in scenarios}
     everyone = scores | _baselines(scores)
