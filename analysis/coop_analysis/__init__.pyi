@@ -13,6 +13,9 @@ from .decoding import decode_values as decode_values
 from .decoding import predict_position as predict_position
 from .errors import DataError as DataError
 from .errors import NotEnoughData as NotEnoughData
+from .evolution import fixation_probability as fixation_probability
+from .evolution import replicator as replicator
+from .evolution import stationary_distribution as stationary_distribution
 from .groups import compare_groups as compare_groups
 from .groups import compare_with_zero as compare_with_zero
 from .groups import correlate_pairs as correlate_pairs

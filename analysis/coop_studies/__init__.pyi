@@ -6,5 +6,6 @@ from .jobs.render import render as render
 from .jobs.reproduce import reproduce as reproduce
 from .jobs.result import Result as Result
 from .jobs.sweep import sweep as sweep
+from .jobs.tournament import tournament as tournament
 from .jobs.train import train as train
 from .jobs.tune import tune as tune

@@ -239,6 +239,34 @@ def evaluate(
 
 
 @app.command()
+def tournament(
+    task: Task,
+    policies: Annotated[
+        list[str],
+        _argument(
+            "POLICY...", "Two or more policies, as in evaluate. NAME=A,B,C is one policy with several seeds."
+        ),
+    ],
+    out: Out,
+    episodes: Annotated[
+        int | None, _option("N", "Episodes for each group; 100 if not given, or fewer of large ones.")
+    ] = None,
+    population: Annotated[int, _option("N", "The number of players in the evolving population.")] = 100,
+    selection: Annotated[float, _option("BETA", "The strength of selection, per unit of payoff.")] = 0.1,
+    seed: OneSeed = 0,
+    resume: Resume = False,
+    sets: Sets = None,
+) -> None:
+    """Play policies against each other: is it a dilemma, and which would survive selection?"""
+    from coop_studies.cli.options import given_policies, given_settings
+
+    options: dict[str, Any] = {"episodes": episodes, "population": population, "selection": selection}
+    options |= {"seed": seed, "resume": resume}
+    settings = given_settings(sets, None, [*options, "policies"])
+    print(coop_studies.tournament(task, given_policies(policies), out, **options, **settings))
+
+
+@app.command()
 def analyze(
     source: Annotated[
         str,

@@ -88,7 +88,7 @@ def evaluate(
         'report.html'
     """
     out = Path(out)
-    sources = _labelled(policies)
+    sources = labelled(policies)
     task = task_of(_flattened([source for _, source in sources]), task)
     named = chosen_scenarios(task, scenarios) if scenarios else None
     chosen, settings = split_variants(task, named, settings)
@@ -105,7 +105,7 @@ def evaluate(
             raise InputError("runs that are grouped by seed always play a league: leave out --no-cross-play")
         from coop_studies.measuring.comparison import Comparison
 
-        entrants, contents, notes = _entrants(task, game, sources)
+        entrants, contents, notes = entrants_from(task, game, sources)
         definitions = {entrant.method: NOT_TRAINED_HERE for entrant in entrants if entrant.players} | {
             entrant.method: definition(task, read_json(run / "run.json")["recipe"], entrant.settings)
             for entrant in entrants
@@ -187,14 +187,14 @@ def _flattened(source: Any) -> list[Policy]:
     )
 
 
-def _labelled(policies: Any) -> Labelled:
+def labelled(policies: Any) -> Labelled:
     """Returns each policy with the label that the user gave it, or with None."""
     if isinstance(policies, Mapping):
         return [(str(label), policy) for label, policy in policies.items()]
     listed = policies if isinstance(policies, Sequence) and not isinstance(policies, str) else [policies]
     sources: Labelled = []
     for entry in listed:
-        sources += _labelled(entry) if isinstance(entry, Mapping) else [(None, entry)]
+        sources += labelled(entry) if isinstance(entry, Mapping) else [(None, entry)]
     return sources
 
 
@@ -221,7 +221,9 @@ def _players(task: Task, game: Any, sources: Labelled) -> tuple[dict[str, Player
     return players, contents
 
 
-def _entrants(task: Task, game: Any, sources: Labelled) -> tuple[list["Entrant"], dict[str, str], list[str]]:
+def entrants_from(
+    task: Task, game: Any, sources: Labelled
+) -> tuple[list["Entrant"], dict[str, str], list[str]]:
     """Returns the entrants of a comparison, the texts that identify their players in `run.json`, and notes.
 
     Each list and each group of seeds is a method, and each other policy is a method with a single seed.

@@ -29,6 +29,7 @@ from coop_studies.reporting import comparison_figures as figures
 from coop_studies.reporting.report import Report, number_text
 from coop_studies.reporting.scenarios import UNDEFINED_TEXT, seats_column
 from coop_studies.reporting.tables import write_csv, write_latex
+from coop_studies.reporting.tournament_report import add_league_evolution
 
 MOST_DRAWN_PAIRS = 15
 MOST_DIGITS = 6
@@ -64,6 +65,7 @@ def write_comparison(out: Path, comparison: Comparison, tables: Tables, notes: l
         _add_outcomes(report, comparison, tables)
         _add_scenarios(report, comparison, tables)
         _add_league(report, comparison, tables)
+        add_league_evolution(report, comparison, tables)
         _add_differences(report, comparison, tables.differences)
         report.table(tables.results.to_dict("records"), folded="Each run")
         report.settings(comparison.game.as_json())

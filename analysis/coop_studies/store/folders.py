@@ -31,7 +31,7 @@ NOT_COMPARED = ("settings", "versions", "resumed_with", "grid", "grid_files", "e
 """The entries of a manifest that are history, or that are compared on their own."""
 REVISABLE = ("methods", "game", "scenarios", "episodes")
 """The entries of a comparison's manifest whose change gives a new report. Its methods are checked on their own."""
-STARTED_AGAIN = ("analyze", "evaluate")
+STARTED_AGAIN = ("analyze", "evaluate", "tournament")
 """The commands whose interrupted work starts from the beginning on resuming."""
 
 

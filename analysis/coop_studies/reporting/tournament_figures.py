@@ -1,0 +1,88 @@
+"""The figures of a tournament: selection, the replicator's simplex and Schelling diagrams."""
+
+import itertools
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
+
+from coop_envs.core.arrays import Array
+from coop_studies.measuring import selection
+from coop_studies.measuring.tournament import Payoffs
+from coop_studies.reporting.plots import BLACK, BLUE, COLOURS, GREY, literal, panel_grid, panels
+
+MOST_DIAGRAMS = 15
+
+
+def dynamics(payoffs: Payoffs, selected: selection.Selected) -> Figure:
+    """Draws the stationary distribution over strengths of selection, and the replicator's orbit from equal shares."""
+    count = len(payoffs.names)
+    figure, axes = panels(1, 1 + selection.has_orbits(payoffs), width=4, height=3 + 0.06 * count)
+    _shares(axes[0], payoffs, selected.strengths, selected.swept_shares)
+    if selected.strengths[0] <= selected.selection <= selected.strengths[-1]:
+        axes[0].axvline(selected.selection, color=GREY, linewidth=0.7, linestyle=":")
+    axes[0].set(xscale="log", xlabel="Strength of selection", ylabel="Stationary share")
+    figure.legend(loc="outside lower center", ncols=min(count, 2 * len(axes)))
+    if selection.has_orbits(payoffs):
+        times, shares = selection.orbits(payoffs, np.full((1, count), 1 / count), slice(None))
+        _shares(axes[1], payoffs, times, shares.swapaxes(0, 1))
+        axes[1].set(xlabel="Time under the replicator equation", ylabel="Share of the population")
+    return figure
+
+
+def simplex(payoffs: Payoffs) -> Figure:
+    """Draws the replicator's orbits for three policies, from a grid of starts."""
+    import mpltern  # noqa: F401  (it registers the projection)
+
+    figure = Figure((5, 4.4), layout="constrained")
+    ax: Any = figure.add_subplot(projection="ternary")
+    starts = (
+        np.array([(low, high - low, 8 - high) for low, high in itertools.combinations(range(1, 8), 2)]) / 8
+    )
+    _, shares = selection.orbits(payoffs, starts, slice(1))
+    for orbit in shares.swapaxes(0, 1):
+        ax.plot(*orbit.T, color=BLUE, linewidth=0.7, alpha=0.7)
+    ax.plot(*shares[0].T, "o", color=BLUE, markerfacecolor="white")
+    ax.plot(*shares[-1].T, "o", color=BLACK, markersize=5, clip_on=False)
+    for axis, name in zip((ax.taxis, ax.laxis, ax.raxis), payoffs.names, strict=True):
+        axis.set_label_text(literal(name))
+        axis.set_label_rotation_mode("horizontal")
+    return figure
+
+
+def schelling(payoffs: Payoffs) -> Figure:
+    """Draws, for each pair, the return of either policy by the number of cooperators among the other players."""
+    pairs = selection.cooperator_first(payoffs)[:MOST_DIAGRAMS]
+    figure, axes = panel_grid(len(pairs), 3, width=3.6, height=2.9)
+    others = np.arange(payoffs.seats)
+    for ax, (cooperator, defector) in zip(axes, pairs, strict=True):
+        for policy, other, alike in ((cooperator, defector, others), (defector, cooperator, others[::-1])):
+            returns, interval = (
+                payoffs.table[0, policy, other, alike],
+                payoffs.intervals[policy, other, alike],
+            )
+            _band(ax, payoffs, policy, others, returns, interval.T, marker="o")
+        ax.set(
+            xlabel=f"Others who play {literal(payoffs.names[cooperator])}", ylabel=payoffs.unit.capitalize()
+        )
+        ax.xaxis.set_major_locator(MaxNLocator(integer=True))
+        ax.legend()
+    return figure
+
+
+def _shares(ax: Axes, payoffs: Payoffs, x: Array, shares: Array) -> None:
+    """Draws `shares[draw, x, policy]`."""
+    intervals = selection.bounds(shares)
+    for policy in range(len(payoffs.names)):
+        _band(ax, payoffs, policy, x, shares[0, :, policy], intervals[..., policy])
+    ax.set_ylim(-0.02, 1.02)
+
+
+def _band(ax: Axes, payoffs: Payoffs, policy: int, x: Array, y: Array, interval: Array, **style: Any) -> None:
+    """Draws a policy's line in its interval, with the colour and dashes that it has in every figure."""
+    dashes, colour = divmod(policy, len(COLOURS))
+    style |= {"color": COLOURS[colour], "linestyle": ("-", "--", ":", "-.")[dashes % 4]}
+    ax.plot(x, y, label=literal(payoffs.names[policy]), **style)
+    ax.fill_between(x, *interval, color=COLOURS[colour], alpha=0.18, linewidth=0)
