@@ -26,6 +26,10 @@ from coop_studies.store.method_sources import loaded, stored_source
 from coop_studies.store.seed_groups import by_seed
 
 LOG = logging.getLogger(__name__)
+UNKNOWN_TRAINING = (
+    "It is not known whether its budget and tuning equal the others', or which partners it has met. A verdict on it "
+    "is about these policies, and not about their algorithm."
+)
 TRIAL_EPISODES = 8
 TRIAL_STEPS = 16
 TRIAL_SEEDS = (0, 1, 0, 2, 0)
@@ -198,11 +202,7 @@ def _actions(task: Task, game: Any, player: Player, seed: int) -> bytes:
 def _notes(game: Any, name: str, entrants: list[Entrant], plays: list[str]) -> Iterator[str]:
     """Yields what a reader must know of a method that was trained elsewhere."""
     has_curves = any(entrant.folder for entrant in entrants)
-    yield (
-        f"{name} was not trained here{'' if has_curves else ', and has no learning curve'}. It is not known whether "
-        "its budget and tuning equal the others', or which partners it has met. A verdict on it is about these "
-        "policies, and not about their algorithm."
-    )
+    yield f"{name} was not trained here{'' if has_curves else ', and has no learning curve'}. {UNKNOWN_TRAINING}"
     if len(plays) > 1 and all(plays) and len(set(plays)) == 1:
         yield (
             f"All seeds of {name} acted exactly alike in a short play. Its verdicts hold only if they were "

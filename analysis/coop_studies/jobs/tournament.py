@@ -82,11 +82,13 @@ def tournament(
     sources = labelled(policies)
     entrants, contents, notes = entrants_from(task, game, sources) if sources else ([], {}, [])
 
+    from coop_studies.jobs.ready_policies import UNKNOWN_TRAINING
     from coop_studies.measuring import tournament as games
     from coop_studies.measuring.comparison import Comparison
     from coop_studies.measuring.selection import select
     from coop_studies.reporting.tournament_report import write_tournament
 
+    notes = [note for note in notes if UNKNOWN_TRAINING not in note]  # a tournament does not judge training
     notes += [
         f"{run.method}, seed {run.seed}, is left out: {run.status}." for run in entrants if not run.players
     ]

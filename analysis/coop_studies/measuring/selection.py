@@ -43,7 +43,7 @@ class Selected:
 
 def select(payoffs: Payoffs, population: int, selection: float) -> Selected:
     """Returns the fixation probabilities and stationary distributions, at `selection` and over a range of strengths."""
-    strengths = np.logspace(-1, 4, 11) / (population * payoff_range(payoffs))
+    strengths = np.logspace(-1, 4, 16) / (population * payoff_range(payoffs))
     fixation, shares = [], []
     # Tables are taken a few at a time, which bounds the memory.
     for tables in np.array_split(payoffs.table, math.ceil(len(payoffs.table) / 20)):
