@@ -35,7 +35,7 @@ def shortened(words):
             *words,
             *sets({"decoding_shuffles": 1, "decoding_runs": 1, "map_frames": 200, "shuffles": 99}),
         ]
-    return [*words, "--episodes", "3"] if words[0] == "evaluate" else words
+    return [*words, "--episodes", "3"] if words[0] in ("evaluate", "tournament") else words
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,8 @@
 """Tournaments in games whose payoffs are known, and what a comparison's league says of evolution."""
 
+import re
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -75,6 +78,19 @@ def test_birk_s_game_has_its_schelling_diagram(tmp_path, undrawn):
         list(10 * (table["other_cooperators"] + gives) - 75 * gives)
     )
     assert result.summary["dilemmas"][0]["dilemma"] == "yes, by fear and greed"
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("task", "policies"), [("harvest", "restrained greedy"), ("cleanup", "helper free_rider")]
+)
+def test_a_schelling_diagram_agrees_with_its_game_s_page(tmp_path, no_figures, task, policies):
+    coop_studies.tournament(task, policies.split(), tmp_path, episodes=8)
+    page = (Path(__file__).parents[2] / f"docs/{task}.md").read_text()
+    for policy, rows in pd.read_csv(tmp_path / "schelling.csv").groupby("policy"):
+        printed = np.array(re.search(rf"\| `{policy}` \|([\d. |]+)\|\n", page)[1].split("|"), float)
+        # Twice the interval's reach allows for 14 cells, and for the page's own luck.
+        assert (abs(rows["payoff"] - printed) <= rows["payoff_high"] - rows["payoff_low"]).all()
 
 
 def test_three_policies_in_larger_groups_follow_the_replicator_of_their_linear_game(

@@ -37,7 +37,8 @@ def write_tournament(
         report.text(
             f"Each group plays at least {comparison.episodes} episodes of up to {comparison.game.max_cycles} steps, "
             f"with the seats shuffled. Payoffs are each player's {payoffs.unit}, with 95% intervals. Every "
-            f"conclusion is drawn again from {RESAMPLES} resamples of the episodes. {VERDICTS}"
+            f"conclusion is drawn again from {RESAMPLES} resamples of the episodes, and of a policy's seeds if it "
+            f"has {LEAST_SEEDS_AS_PARTNERS} or more. {VERDICTS}"
         )
         report.warnings(notes)
         report.heading("Payoffs")
@@ -100,7 +101,8 @@ def _add_conclusions(report: Report, payoffs: Payoffs, selected: Selected | None
     )
     _add_rows(report, conclusions["dilemmas"])
     report.heading("Invasions")
-    text = f"The gain when rare is a mutant's payoff {_company(payoffs.seats)} the residents, minus a resident's there."
+    text = f"The gain when rare is a mutant's payoff {_company(payoffs.seats)} the residents, "
+    text += "minus what one more resident gets."
     if selected:
         text += (
             f" In a population of {selected.population:,}, players copy each other by the Fermi rule, with selection "
