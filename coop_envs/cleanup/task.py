@@ -1,5 +1,7 @@
 """Cleanup."""
 
+from pathlib import Path
+
 from coop_envs.cleanup.batch import CleanupBatch
 from coop_envs.cleanup.players import Cleaner, FreeRider, Helper
 from coop_envs.cleanup.recipes import EASY, RECIPES
@@ -27,5 +29,6 @@ TASK = Task(
     ),
     metrics=(*METRICS, CELLS_CLEANED),
     recipes=RECIPES,
+    pretrained=Path(__file__).with_name("pretrained"),
     stages=(Stage("easy", EASY), Stage("main", length="iterations")),
 )

@@ -1,5 +1,7 @@
 """Commons Harvest."""
 
+from pathlib import Path
+
 from coop_envs.harvest.batch import HarvestBatch
 from coop_envs.harvest.players import Greedy, Restrained
 from coop_envs.harvest.recipes import RECIPES
@@ -26,4 +28,5 @@ TASK = Task(
     ),
     metrics=METRICS,
     recipes=RECIPES,
+    pretrained=Path(__file__).with_name("pretrained"),
 )
