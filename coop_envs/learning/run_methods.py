@@ -61,6 +61,8 @@ class RunMethods:
                     raise InputError(f"{name} must be a function, not {type(function).__name__}")
                 self._methods[name] = short_form(function)
         self._training = training
+        self.live: dict[str, Any] = {}
+        """The learner's networks, layers and parameters. A method that keeps one gets the live one on resuming."""
         self._given: dict[str, Any] = {}
         self._give(lowest_reward=lowest_reward)
 
@@ -163,13 +165,14 @@ class RunMethods:
 
     def get_state(self) -> dict[str, bytes]:
         return {
-            name: dump_attributes(method, self._state_names(method)) for name, method in self._methods.items()
+            name: dump_attributes(method, self._state_names(method), self.live)
+            for name, method in self._methods.items()
         }
 
     def set_state(self, state: dict[str, bytes]) -> None:
         for name in state.keys() & self._methods.keys():
             method = self._methods[name]
-            attributes = load_attributes(method, state[name])
+            attributes = load_attributes(method, state[name], self.live)
             for stale in set(self._state_names(method)) - attributes.keys():
                 delattr(method, stale)
             unchanged_settings = setting_types(type(method)).keys() - attributes.keys()

@@ -10,7 +10,7 @@ from PIL import Image
 
 from coop_envs.core.arrays import Array
 from coop_envs.game.batched_game import BatchedGame, Spaces, Step
-from coop_envs.outside.episode import Episode, Interface, check_limit, checked_interface
+from coop_envs.outside.episode import Episode, Interface, check_limit, check_same_limit, checked_interface
 from coop_envs.outside.instances import Factory
 from coop_envs.outside.settings import OutsideSettings
 
@@ -22,11 +22,16 @@ class OutsideGame(BatchedGame[OutsideSettings]):
 
     factory: ClassVar[Factory]
     episodes_at_once = 100
+    found_limit: ClassVar[int | None] = None
+    """The default of `max_cycles`, if it was found by playing with the environment's default arguments."""
 
     @classmethod
     def interface(cls, game: OutsideSettings) -> Interface:
         """Returns the environment's agents and spaces under these settings, and refuses it if it does not fit."""
-        return checked_interface(cls.factory, game.as_arguments(), game.max_cycles)
+        interface = checked_interface(cls.factory, game.as_arguments(), game.max_cycles)
+        if game.max_cycles == cls.found_limit and game.as_arguments():
+            check_same_limit(cls.factory, game.as_arguments(), game.max_cycles)
+        return interface
 
     @classmethod
     def spaces(cls, game: OutsideSettings) -> Spaces:

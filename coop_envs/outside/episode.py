@@ -183,6 +183,17 @@ def own_limit(interface: Interface) -> int | None:
     return None
 
 
+@functools.lru_cache(maxsize=1024)
+def check_same_limit(factory: Factory, arguments: Arguments, max_cycles: int) -> None:
+    """Refuses arguments that lengthen the environment's episodes, which the default `max_cycles` would cut short."""
+    limit = own_limit(interface_of(factory, arguments))
+    if limit and limit > max_cycles:
+        raise InputError(
+            f"with these settings, {factory.label} has episodes of {limit} steps, which max_cycles={max_cycles} "
+            f"would cut short. Set max_cycles={limit}, or make it with a function that takes max_cycles"
+        )
+
+
 def check_limit(episode: Episode, max_cycles: int) -> None:
     """Refuses an early truncation, which could only be passed on as a termination and would so bias the values."""
     if episode.truncated and (steps := len(episode.history)) < max_cycles:

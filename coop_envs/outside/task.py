@@ -89,7 +89,8 @@ def from_pettingzoo(
     )
     if max_cycles is None and "max_cycles" in keywords:
         max_cycles = keywords["max_cycles"].default
-    if max_cycles is None and (max_cycles := own_limit(interface_of(factory, ()))) is None:
+    found_limit = own_limit(interface_of(factory, ())) if max_cycles is None else None
+    if max_cycles is None and (max_cycles := found_limit) is None:
         raise InputError(
             f"{factory.label} truncated no episode of random play, so its longest episode is unknown. "
             "Give from_pettingzoo max_cycles=..."
@@ -98,6 +99,7 @@ def from_pettingzoo(
     settings = settings_class(keywords, max_cycles, symmetric)
     attributes = {
         "factory": factory,
+        "found_limit": found_limit,
         "event_names": tuple(events),
         "frames_per_second": metadata.get("render_fps") or OutsideGame.frames_per_second,
         "users_code": _users_code([make, *wrappers]),
@@ -105,7 +107,10 @@ def from_pettingzoo(
     rules: Any = type(name.title().replace("-", ""), (OutsideGame,), attributes)
     interface = rules.interface(settings())
     if events and (unseen := {*events} - (keys := seen_info_keys(interface, max_cycles))):
-        raise unknown("key of the agents' infos", min(unseen), sorted(keys) or ["none"])
+        refusal = unknown("key of the agents' infos", min(unseen), sorted(keys) or ["none"])
+        raise InputError(
+            f"{refusal}\nIf it is too rare for random play to show, put it in the first infos as 0"
+        )
     rules(settings(), 1, 0)  # which checks the first observations against their space
     recipes = dict(task_fields.pop("recipes", None) or {"fast": {}})
     first = next(iter(recipes))

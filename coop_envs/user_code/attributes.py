@@ -13,15 +13,19 @@ from coop_envs.core.errors import InputError
 from coop_envs.user_code.variables import Reach
 
 
-def dump_attributes(owner: Any, names: list[str]) -> bytes:
-    """Returns a pickle of the named attributes, which keeps what they share, such as an optimiser's parameters."""
-    keys = {id(value): key for key, value in _known_by_name(owner).items()}
+def dump_attributes(owner: Any, names: list[str], live: dict[str, Any]) -> bytes:
+    """Returns a pickle of the named attributes, which keeps what they share, such as an optimiser's parameters.
+
+    Of the `live` objects, which others save and restore, it holds only the keys.
+    """
+    keys = {id(value): key for key, value in (_known_by_name(owner) | live).items()}
     torch = sys.modules.get("torch")
     parameters = {}
 
     class Pickler(cloudpickle.Pickler):
         def persistent_id(self, value: Any) -> str | None:
-            if torch and isinstance(value, torch.Tensor) and value.is_leaf and value.grad is not None:
+            is_own_tensor = torch and isinstance(value, torch.Tensor) and id(value) not in keys
+            if is_own_tensor and value.is_leaf and value.grad is not None:
                 parameters[id(value)] = value
             return keys.get(id(value))
 
@@ -39,9 +43,9 @@ def dump_attributes(owner: Any, names: list[str]) -> bytes:
     return file.getvalue()
 
 
-def load_attributes(owner: Any, content: bytes) -> dict[str, Any]:
+def load_attributes(owner: Any, content: bytes, live: dict[str, Any]) -> dict[str, Any]:
     """Returns, by name, the attributes that `dump_attributes` saved, with `owner` in the place of the old object."""
-    known = _known_by_name(owner)
+    known = _known_by_name(owner) | live
 
     class Unpickler(pickle.Unpickler):
         def persistent_load(self, key: str) -> Any:

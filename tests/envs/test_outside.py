@@ -244,3 +244,12 @@ def test_settings_suit_the_same_task_as_a_remote_runner_declares_it_anew():
     sent = cloudpickle.loads(cloudpickle.dumps(walk().settings(max_cycles=3)))
     assert coop_envs.play(walk(), ["random"], 1, game=sent).lengths == [3]
     assert not isinstance(sent, from_pettingzoo(lambda: Walk(), name="other").settings)
+
+
+def test_a_setting_that_lengthens_the_episodes_is_not_cut_short_in_silence():
+    task = from_pettingzoo(Walk, name="longer-walk")
+    with pytest.raises(InputError, match="episodes of 9 steps"):
+        coop_envs.play(task, ["random"], 2, game=task.settings(limit=9))
+    assert coop_envs.play(
+        task, ["random"], 2, game=task.settings(limit=9, max_cycles=9)
+    ).lengths.tolist() == [9, 9]

@@ -8,6 +8,7 @@ import pytest
 from scipy import stats
 
 import coop_studies
+from coop_envs import InputError
 from coop_envs.agents.policies import make_player
 from coop_envs.tasks.registry import find_task
 from coop_studies.cli.options import given_methods
@@ -16,6 +17,7 @@ from coop_studies.measuring.comparison import Comparison, Entrant, score
 from coop_studies.measuring.comparison_statistics import difference, independent
 from coop_studies.reporting.comparison_report import write_comparison
 from tests.helpers import TINY_DILEMMA, assert_refused, coop, sets, snapshot
+from tests.own_tasks import with_rules
 
 MATRIX = find_task("matrix-game")
 BROKEN = "def reward(rewards):\n    raise ValueError('no good')\n"
@@ -169,3 +171,9 @@ def test_evaluate_groups_a_sweep_by_its_settings(tmp_path, ray_started, undrawn)
     result = coop_studies.evaluate(tmp_path / "s", tmp_path / "e", episodes=4)
     assert result.table["method"].tolist() == ["temptation=0.0", "temptation=0.5"]
     assert any("trained with temptation=0.5" in note for note in result.notes)
+
+
+def test_an_event_may_not_take_the_name_of_a_column(tmp_path):
+    task = with_rules(event_names=("status",))
+    with pytest.raises(InputError, match="has a column status"):
+        coop_studies.compare(task, tmp_path, methods={"plain": {}})

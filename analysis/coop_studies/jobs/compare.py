@@ -14,7 +14,14 @@ from coop_envs.tasks.registry import TaskLike, find_task
 from coop_envs.tasks.task import Task
 from coop_studies.jobs import arguments
 from coop_studies.jobs.boundary import as_job
-from coop_studies.jobs.entrants import NOT_TRAINED_HERE, compared, definition, entrant_of, playable
+from coop_studies.jobs.entrants import (
+    NOT_TRAINED_HERE,
+    check_columns,
+    compared,
+    definition,
+    entrant_of,
+    playable,
+)
 from coop_studies.jobs.result import Result
 from coop_studies.papers.hooks import add_to_report
 from coop_studies.store import folders
@@ -88,6 +95,7 @@ def compare(
         >>> compare("coin-game", out="runs/c", methods=methods, seeds=5)  # doctest: +SKIP
     """
     task = find_task(task)
+    check_columns(task)
     out = Path(out)
     arguments.check_callbacks(callbacks)
     where = arguments.where_to_run(workers, address)

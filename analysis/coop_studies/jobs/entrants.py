@@ -66,6 +66,14 @@ def definition(task: Task, recipe: str, settings: Mapping[str, Any]) -> str:
     return ", ".join([f"recipe {recipe}", *(f"{name}={as_typed(settings[name])[:200]}" for name in changed)])
 
 
+def check_columns(task: Task) -> None:
+    """Refuses a task with an event or a metric that would overwrite a column of a comparison's tables."""
+    if clashes := {"method", "status"} & {metric.name for metric in task.all_metrics}:
+        raise InputError(
+            f"a comparison has a column {min(clashes)}, so rename that event or metric of {task.name}"
+        )
+
+
 def compared(work: Path, comparison: "Comparison", notes: Sequence[str] = ()) -> Result:
     """Scores the entrants and writes the report to `work`, which is the output folder or its extension."""
     from coop_studies.reporting.comparison_report import mean_table, write_comparison
@@ -100,6 +108,7 @@ def _scored(comparison: "Comparison", show: Callable[[float], None]) -> tuple["C
 def _notes(comparison: "Comparison") -> list[str]:
     """Returns the notes on the games, partners and seats in which the entrants trained and are scored."""
     task, game = comparison.task, comparison.game
+    check_columns(task)
     examples = {entrant.method: entrant for entrant in comparison.entrants if entrant.players}
     notes = other_games(game, {method: entrant.players[0] for method, entrant in examples.items()})
     notes += edited_task_notes((entrant.folder for entrant in examples.values()), task)

@@ -19,6 +19,8 @@ def test_a_population_eats_what_the_manual_says(name, least, most):
 
 
 def test_they_take_at_most_three_megabytes():
-    files = [path for name in ("harvest", "cleanup") for path in TASKS[name].pretrained.rglob("*.safetensors")]
+    files = [
+        path for name in ("harvest", "cleanup") for path in TASKS[name].pretrained.rglob("*.safetensors")
+    ]
     assert len(files) == 8
     assert sum(path.stat().st_size for path in files) < 3e6

@@ -1,5 +1,7 @@
 """A user's Method in PPO: what it sees, what it changes, and how it resumes."""
 
+import threading
+
 import numpy as np
 import pytest
 import torch
@@ -7,6 +9,7 @@ import torch
 from coop_envs import InputError, Method, Task
 from coop_envs.running.recipes import opened
 from coop_training import task_config
+from coop_training.ppo.learning.learner import TaskPPOLearner
 from tests.own_tasks import COUNTDOWN, SMALL, Aim, Rounds
 from tests.training.ppo.test_algorithm import trained, weights
 from tests.training.ppo.test_methods import TINY, learned
@@ -222,3 +225,34 @@ def test_a_game_keeps_names_that_ppo_s_later_settings_have_too():
     assert values.items() <= dict(algorithm.plan.game).items()
     assert values.items() <= opened(task, values).items()
     np.testing.assert_equal(weights(algorithm), weights(run(Rounds)[1]))
+
+
+class Watcher(Method):
+    def loss(self, minibatch):
+        if not hasattr(self, "network"):
+            self.network, self.weight = minibatch.module, minibatch.module.policy.weight
+        return 0
+
+    def learn(self, batch):
+        self.log("size", self.network.value.weight.norm() + self.weight.norm())
+
+
+def test_a_method_that_keeps_a_network_has_the_live_one_after_resuming():
+    config = task_config("matrix-game", **MATRIX, method=Watcher)
+    unbroken, resumed = config.build_algo(), config.build_algo()
+    first = unbroken.train()["size"]
+    resumed.set_state(unbroken.get_state())
+    assert resumed.train()["size"] == unbroken.train()["size"] != first
+
+
+def test_a_user_s_learner_is_never_called_from_two_threads():
+    threads = set()
+
+    class Counting(TaskPPOLearner):
+        def compute_loss_for_module(self, **arguments):
+            threads.add(threading.get_ident())
+            return super().compute_loss_for_module(**arguments)
+
+    config = task_config("matrix-game", **MATRIX).learners(learner_class=Counting)
+    config.resources(num_cpus_for_main_process=2).build_algo().train()
+    assert len(threads) == 1

@@ -85,6 +85,11 @@ class PPOAlgorithm(TaskAlgorithm, PPO):
         if self.founders:
             self._start_from_founders()
         self._mark_seats()
+        if self.methods.change_loss:  # the only hook that is shown the networks
+            (networks,) = self.learner_group.foreach_learner(lambda learner: learner.module).ignore_errors()
+            for module_id, module in networks.get().items():
+                parts = (*module.named_modules(prefix=module_id), *module.named_parameters(module_id))
+                self.methods.live |= {f"<{name}>": part for name, part in parts}
 
     def get_module(self, *args: Any, **kwargs: Any) -> Any:
         self._mark_seats()  # on the stock runner, they follow from the episodes so far

@@ -146,7 +146,8 @@ class TaskPPOLearner(TaskLearner, PPOTorchLearner):
         self.central_critics = torch.nn.ModuleDict()
         self._tape_cache = TapeCache()
         super().build()
-        self._threads = Threads(self.config.num_cpus_for_main_process)
+        # A user's learner serves all networks, so they take turns, or its state would depend on chance.
+        self._threads = Threads(self.config.num_cpus_for_main_process if type(self) is TaskPPOLearner else 1)
 
     def _make_module(self) -> Any:
         """Builds the modules, each with first weights from a random stream of its own."""

@@ -65,9 +65,8 @@ def update_modules(
                 learners.append(critic.update)
                 epochs.append(critic.deal_epochs(len(epochs[-1].minibatches) // update.config.num_epochs))
     tapes = list(map(find_tape, learners, epochs))
-    if (
-        inputs.loss_hook
-    ):  # One method serves all networks, so they take turns, or its state would depend on chance.
+    if inputs.loss_hook:
+        # One method serves all networks, so they take turns, or its state would depend on chance.
         threads.map(list, [map(learn, learners, epochs, tapes)])
     else:
         threads.map(learn, learners, epochs, tapes)
