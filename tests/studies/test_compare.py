@@ -61,6 +61,8 @@ def test_scripted_players_get_their_known_scores(tmp_path):
         "outcomes",
         "scenarios",
         "differences",
+        "selection",
+        "simplex",
     }
 
 
@@ -68,6 +70,13 @@ def test_a_method_s_own_cell_of_the_league_is_with_other_seeds(tmp_path, undrawn
     tables, _ = scripted(tmp_path, mixed=["cooperator", "defector"])
     assert tables.results["return_per_step"].tolist() == [-1, -2]
     assert tables.results["with_strangers_per_step"].tolist() == [-3, 0]
+
+
+def test_a_missing_run_leaves_the_league_s_dilemma_undecided(tmp_path, undrawn):
+    failed = Entrant("kind", 5, status="failed (ValueError: no good)")
+    for missing, verdict in ([], "yes, by fear and greed"), ([failed], "undecided"):
+        scripted(tmp_path, missing=missing, kind=["cooperator"] * 5, mean=["defector"] * 5)
+        assert f">{verdict}<" in (tmp_path / "report.html").read_text()
 
 
 def test_too_few_seeds_or_a_missing_run_give_no_verdict(tmp_path, undrawn):

@@ -119,6 +119,8 @@ def from_league(comparison: Comparison, tables: Tables) -> Payoffs | None:
     has_enough_seeds = all(
         samples[row][column].replicates >= LEAST_SEEDS_AS_PARTNERS for row, column in cells
     )
+    # As in the comparison's own verdicts, the seeds that failed may be the very ones that would have scored low.
+    has_enough_seeds &= all(entrant.players for entrant in comparison.entrants if entrant.method in names)
     rng = np.random.default_rng(comparison.seed)
     run_index = {(entrant.method, entrant.seed): index for index, entrant in enumerate(comparison.entrants)}
     run_weights = rng.exponential(size=(RESAMPLES, len(run_index)))
