@@ -69,7 +69,9 @@ def add_league_evolution(report: Report, comparison: Comparison, tables: Tables)
         return
     text = "The next parts take the league as a game between the methods, and resample its seeds. "
     if len(payoffs.table) == 1:
-        text += f"With fewer than {LEAST_SEEDS_AS_PARTNERS} seeds of a method, or a missing run, every verdict is undecided."
+        text += (
+            f"With fewer than {LEAST_SEEDS_AS_PARTNERS} seeds, or a missing run, every verdict is undecided."
+        )
     else:
         text += VERDICTS
     if absent := [method for method in comparison.methods if method not in payoffs.names]:
