@@ -68,6 +68,11 @@ class Settings(BaseModel):
         return cls.model_fields[name].default is not None
 
     @classmethod
+    def further_names(cls, values: Mapping[str, Any], unknown_names: list[str]) -> list[str]:
+        """Returns those of the names that are no fields, but settings of the code that `values` name."""
+        return []
+
+    @classmethod
     def replaced_by(cls, values: Mapping[str, Any]) -> set[str]:
         """Returns the names of the settings whose place these values take."""
         return {old for new, olds in cls.replaces.items() if _is_given(values, new) for old in olds}

@@ -32,16 +32,29 @@ def address(array: Array) -> int:
     return int(array.ctypes.data)
 
 
-def entry_point(function: Callable[..., Any], signature: Any, label: str | None = None) -> Any:
+def entry_point(
+    function: Callable[..., Any],
+    signature: Any,
+    label: str | None = None,
+    check: Callable[[Any], None] | None = None,
+) -> Any:
     """Compiles a function with a numba signature, so that `call` reaches it by its `.address`.
 
     No exception can leave it. It is cached between processes if it has a `label` that stands for all that it reads.
+    `check` may refuse newly compiled code, which then never reaches the cache.
     """
     types = (signature.args, signature.return_type)
     compiled = cached_by_label(
         function, label, lambda plain: CFunc(plain, types, {}, {"error_model": "numpy"})
     )
+    save = compiled._cache.save_overload
+    unsaved = []
+    compiled._cache.save_overload = lambda *result: unsaved.append(result)
     compiled.compile()
+    for result in unsaved:
+        if check:
+            check(compiled)
+        save(*result)
     return compiled
 
 

@@ -13,14 +13,23 @@ from coop_envs.lattice_pd import passes
 from coop_envs.lattice_pd.players import FAULT_KINDS, MIXINGS, NO_TURN
 from coop_envs.lattice_pd.rules import Board
 from coop_envs.lattice_pd.settings import Players
-from coop_envs.lattice_pd.update_rules import Rule
+from coop_envs.lattice_pd.update_rules import RULES, Rule
 from coop_envs.lattice_pd.view import GRAIN, Slot, World
-from coop_envs.user_code.inspection import where_defined
+from coop_envs.user_code.inspection import names_in, where_defined
 from coop_envs.user_code.plugins import names_of
 
 OBSERVATIONS = -1
 """As a layout's number of rows, this means that the table has a row for each observation."""
-STATE_ARRAYS = ("modes", "switching", "observations", "last_observations", "payoffs", "paid", "last_turns")
+STATE_ARRAYS = (
+    "modes",
+    "switching",
+    "actions",
+    "observations",
+    "last_observations",
+    "payoffs",
+    "paid",
+    "last_turns",
+)
 
 
 def layout_of(rule: Rule) -> tuple[int, int]:
@@ -86,6 +95,7 @@ class PlayerArrays:
         self.modes = self._first_modes(settings, count, rng).astype(np.uint8)
         self.rules = [RuleArrays(layout, board.degrees, rng) for layout in layouts]
         self.switching = np.zeros(count, np.uint8)  # in adaptive mixing, who changes rule at the next update
+        self.actions = np.zeros(count if len(board.table) else 0, np.uint8)  # with more than two strategies
         self.observations = np.zeros(count, np.uint32)
         self.last_observations = np.zeros(count, np.uint32)
         self.payoffs = np.zeros(count)
@@ -118,16 +128,21 @@ class Link:
         self._rules = rules
         self._names = names_of(settings.rules)
         self._kept_alive: list[Array] = []
+        self._settings = settings
+        self._many = len(board.table) > 0
         keep = self._keep
+        if "death_birth" in settings.rules:
+            _refuse_negative_fitness(board, settings)
         count = len(arrays.modes)
         slots = [
             self._pack_slot(number, rule_arrays, arrays.holders(settings, number))
             for number, rule_arrays in enumerate(arrays.rules)
         ]
-        keys = [arrays.key, bits(arrays.key, -2), bits(arrays.key, -3), noise_key]
-        key, order_key, extra_key, noise_key = np.array(keys, np.uint64).view(np.int64).tolist()
-        pairwise_payoffs = (board.reward, board.sucker, board.temptation, board.punishment)
-        payoff_scale = board.synergy if board.public_goods else max(map(abs, pairwise_payoffs))
+        keys = [arrays.key, bits(arrays.key, -2), bits(arrays.key, -3), noise_key, bits(arrays.key, -4)]
+        key, order_key, extra_key, noise_key, imitation_key = (
+            np.array(keys, np.uint64).view(np.int64).tolist()
+        )
+        payoff_scale = board.synergy if board.public_goods else max(map(abs, _pairwise_payoffs(board)))
         state = {name: keep(getattr(arrays, name)) for name in STATE_ARRAYS}
         learns = settings.mixing == "adaptive" or any(rule.learn for rule in rules)
         if not (learns and len(arrays.last_turns)):
@@ -137,9 +152,11 @@ class Link:
             order_key=order_key,
             extra_key=extra_key,
             noise_key=noise_key,
+            imitation_key=imitation_key,
             mixing=MIXINGS.index(settings.mixing),
             rules=len(rules),
             size=count,
+            strategies=len(board.table) or 2,
             alpha=settings.alpha,
             gamma=settings.gamma,
             epsilon=round(settings.epsilon / GRAIN) * GRAIN,
@@ -174,7 +191,15 @@ class Link:
         rule, name = self._rules[number], self._names[number]
         if layout_of(rule) != arrays.layout:
             raise InputError(f"the rule {name} has another memory or table than the stored players")
-        choose, learn = passes.addresses_of(rule, name)
+        choose, learn = passes.addresses_of(rule, name, self._many)
+        reads_neighbours = rule is not RULES.get(name) and "neighbour_recall" in names_in(
+            (rule.choose, rule.learn)
+        )
+        needs_copy = reads_neighbours and self._settings.updating == "synchronous"
+        given = self._settings.parameter_values
+        choose_values, learn_values = (
+            np.array([given.get(*pair) for pair in defaults.items()], float) for defaults in rule.parameters
+        )
         slot = Slot(
             number=number,
             choose=choose,
@@ -182,7 +207,10 @@ class Link:
             holders=self._keep(holders),
             holder_count=len(holders),
             memory=self._keep(arrays.memory),
+            shown_memory=self._keep(arrays.memory.copy() if needs_copy else arrays.memory),
             cells=len(arrays.memory),
+            choose_parameters=self._keep(choose_values),
+            learn_parameters=self._keep(learn_values),
             table=self._keep(arrays.table),
             table_starts=self._keep(arrays.table_starts),
             state_stride=arrays.state_stride,
@@ -190,3 +218,23 @@ class Link:
             equal_states=int(arrays.states[0]) if arrays.interleaved else 0,
         )
         return self._keep(pack(slot))
+
+
+def _pairwise_payoffs(board: Board) -> list[float]:
+    return [board.reward, board.sucker, board.temptation, board.punishment, *board.table.ravel().tolist()]
+
+
+def _refuse_negative_fitness(board: Board, settings: Players) -> None:
+    """Refuses a `selection` so strong that the lowest payoff on this board gives no chance in death-birth updating."""
+    selection = (RULES["death_birth"].parameters[0] | settings.parameter_values)["selection"]
+    most_neighbours = int(board.degrees.max())
+    if board.public_goods:
+        lowest, games = board.synergy / (most_neighbours + 1) - 1, most_neighbours + 1
+    else:
+        lowest, games = min(_pairwise_payoffs(board)), most_neighbours + board.self_play
+    lowest *= 1 if board.average else games
+    if 1 - selection + selection * lowest < -1e-12:
+        raise InputError(
+            f"with selection={selection:g}, a payoff of {lowest:g} would give death_birth a negative fitness. "
+            f"Keep selection below {1 / (1 - lowest):.4g}"
+        )

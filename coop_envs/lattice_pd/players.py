@@ -4,6 +4,7 @@ A player's mode is the rule whose answer it plays. `address` is that of a packed
 a player's random draw. Each kernel returns 0, or a rule's fault as `rule * FAULT_KINDS + kind`.
 """
 
+import math
 from typing import Any
 
 import numba
@@ -12,13 +13,13 @@ import numpy as np
 from coop_envs.core.arrays import Array
 from coop_envs.jit.kernels import inlined, kernel, labelled_kernel
 from coop_envs.jit.native import at, call, unpack
-from coop_envs.jit.streams import bits
+from coop_envs.jit.streams import bits, uniform
 from coop_envs.lattice_pd import rules
 from coop_envs.lattice_pd.rules import Board
 from coop_envs.lattice_pd.view import Slot, World
 
-STRUCTURAL, PROBABILISTIC, ADAPTIVE = range(3)
-MIXINGS = ("structural", "probabilistic", "adaptive")
+STRUCTURAL, PROBABILISTIC, ADAPTIVE, IMITATION = range(4)
+MIXINGS = ("structural", "probabilistic", "adaptive", "imitation")
 FAULT_KINDS = 3
 NO_TURN = -1
 _HALF = np.uint64(32)
@@ -34,6 +35,33 @@ def by_player(world: World, address: int, dtype: Any) -> Any:
 def _below(random_bits: np.uint64, count: int) -> int:
     """Returns a uniform whole number below `count`, from the upper half of 64 random bits."""
     return np.int64(((random_bits >> _HALF) * np.uint64(count)) >> _HALF)  # type: ignore[return-value]
+
+
+@kernel
+def _imitate_rules(address: int, first: int, last: int, offset: int) -> None:
+    """Lets each of these players take a random neighbour's rule with Fermi's chance, all at the same moment."""
+    world = unpack(address, World)
+    modes = at(world.modes, np.uint8)
+    payoffs = at(world.payoffs, np.float64)
+    next_modes = at(world.chosen, np.uint8)  # it is free until the players choose
+    for player in range(first, last):
+        place = _below(bits(np.uint64(world.key), offset + player), at(world.degrees, np.uint32)[player])
+        other = at(world.neighbours, np.uint32)[at(world.first_edges, np.uint32)[player] + place]
+        next_modes[player] = modes[player]
+        if modes[other] != modes[player]:
+            lead = (payoffs[player] - payoffs[other]) / world.temperature
+            if uniform(np.uint64(world.imitation_key), offset + player) * (1 + math.exp(lead)) < 1:
+                next_modes[player] = modes[other]
+    for player in range(first, last):
+        modes[player] = next_modes[player]
+
+
+@inlined
+def _show_memory(world: World, slot: Slot) -> None:
+    """Copies a rule's memory for neighbours to read, so that the order of players who act at once does not matter."""
+    if slot.shown_memory != slot.memory:
+        for place in range(slot.cells * world.size):
+            at(slot.shown_memory, np.float64)[place] = at(slot.memory, np.float64)[place]
 
 
 @inlined
@@ -103,11 +131,15 @@ def _choose(address: int, round_: int, just_learned: int) -> int:
     world = unpack(address, World)
     offset = round_ * world.size
     _draw(world, 0, world.size, offset)
+    if world.mixing == IMITATION:
+        _imitate_rules(address, min(world.size, 0), world.size, offset)  # a literal 0 would compile it twice
     chosen = at(world.chosen, np.uint8)
     for player in range(world.size):
         chosen[player] = 0
     for rule in range(world.rules):
-        if unpack(at(world.slots, np.int64)[rule], Slot).holder_count:
+        slot = unpack(at(world.slots, np.int64)[rule], Slot)
+        if slot.holder_count:
+            _show_memory(world, slot)
             fault = _ask(address, world, rule, 0, world.size, offset, just_learned)
             if fault:
                 return fault
@@ -126,6 +158,7 @@ def _learn(address: int, round_: int) -> int:
     world = unpack(address, World)
     for rule in range(world.rules):
         slot = unpack(at(world.slots, np.int64)[rule], Slot)
+        _show_memory(world, slot)
         fault = _teach(address, world, rule, 0, slot.holder_count, round_ * world.size, slot.holders)
         if fault:
             return fault
@@ -150,13 +183,18 @@ def advance(board: Board, address: int, first_round: int, cooperation: Array, ro
         if fault:
             return fault
         _keep_observations(world)
-        rules.play(board, np.uint64(world.noise_key), round_, actions, observations, payoffs)
+        if world.strategies > 2:
+            rules.play_many(board, np.uint64(world.noise_key), round_, actions, observations, payoffs)
+            for player in range(world.size):
+                at(world.actions, np.uint8)[player] = actions[player]
+        else:
+            rules.play(board, np.uint64(world.noise_key), round_, actions, observations, payoffs)
         fault = _learn(address, round_)
         if fault:
             return fault
         cooperators = np.uint32(0)
         for player in range(world.size):
-            cooperators = np.uint32(cooperators + actions[player])
+            cooperators = np.uint32(cooperators + (actions[player] == np.uint8(1)))
         cooperation[index] = cooperators / world.size
     return 0
 
@@ -169,8 +207,11 @@ def _draw_ahead(world: World, first: int, order: Array, chances: Array) -> None:
         chances[turn] = bits(np.uint64(world.key), first + turn)
 
 
-def one_by_one(ask: Any, teach: Any) -> Any:
-    """Returns the asynchronous loop, to be compiled. `ask` lets one player choose, and `teach` lets it learn."""
+def one_by_one(ask: Any, teach: Any, many: bool = False) -> Any:
+    """Returns the asynchronous loop, to be compiled. `ask` lets one player choose, and `teach` lets it learn.
+
+    `many` says that there are more than two strategies.
+    """
 
     @inlined
     def learn(address: int, world: World, slot: Slot, player: int, counter: int) -> int:
@@ -214,16 +255,24 @@ def one_by_one(ask: Any, teach: Any) -> Any:
                     at(world.draws, np.uint32)[player] = chances[turn]
                 else:
                     _draw(world, player, 1, offset)
+                    if world.mixing == IMITATION:
+                        _imitate_rules(address, player, player + 1, offset)
                 chosen[player] = 0
                 fault = ask(address, world, slot, player, offset)
                 if fault:
                     return int(fault)
-                if board.action_noise:
-                    chosen[player] ^= rules.slips(board, np.uint64(world.noise_key), counter)
                 seen = at(world.observations, np.uint32)[player]
                 at(world.last_observations, np.uint32)[player] = seen
-                if chosen[player] != seen & 1:
-                    rules.flip(board, observations, payoffs, order[turn])
+                if many:
+                    action = rules.with_noise(board, np.uint64(world.noise_key), counter, chosen[player])
+                    actions = by_player(world, world.actions, np.uint8)
+                    if action != actions[player]:
+                        rules.switch(board, actions, observations, payoffs, order[turn], action)
+                else:
+                    if board.action_noise:
+                        chosen[player] ^= rules.slips(board, np.uint64(world.noise_key), counter)
+                    if chosen[player] != seen & 1:
+                        rules.flip(board, observations, payoffs, order[turn])
                 fault = 0 if world.last_turns else learn(address, world, slot, player, counter)
                 if fault:
                     return int(fault)
@@ -262,6 +311,7 @@ def _teach_rules_of(address: int, world: World, first_slot: Slot, player: int, o
 
 
 advance_one_by_one = labelled_kernel(one_by_one(_ask_rules_of, _teach_rules_of), "mixture_one_by_one")
+advance_many_one_by_one = labelled_kernel(one_by_one(_ask_rules_of, _teach_rules_of, True), "many_one_by_one")
 
 
 @kernel

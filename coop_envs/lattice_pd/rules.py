@@ -1,6 +1,7 @@
 """The rules of the lattice dilemma, compiled. Each pass is a plain loop that the compiler can vectorise.
 
-An observation is `2 * cooperating neighbours + own last action`.
+An observation is `2 * cooperating neighbours + own last action`. With more than two strategies, all but
+strategy 1 count there as not cooperating, and the players' actions are kept beside the observations.
 """
 
 from typing import Any, NamedTuple
@@ -8,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from coop_envs.core.arrays import Array
+from coop_envs.core.payoff_tables import parse_table
 from coop_envs.jit.kernels import inlined, kernel
 from coop_envs.jit.native import at
 from coop_envs.jit.streams import draw_keys, uniform
@@ -34,6 +36,7 @@ class Board(NamedTuple):
     self_play: bool
     average: bool
     action_noise: float
+    table: Array  # the payoffs of more than two strategies, indexed [own, other's]; with two, it is empty
 
 
 def make_board(game: Game, edges: Edges | None) -> Board:
@@ -57,6 +60,7 @@ def make_board(game: Game, edges: Edges | None) -> Board:
         self_play=game.self_play,
         average=game.average_payoffs,
         action_noise=game.action_noise,
+        table=parse_table(game.table) if game.strategies > 2 else np.zeros((0, 0)),
     )
 
 
@@ -75,9 +79,11 @@ def first_actions(game: Game, rng: np.random.Generator, episodes: int) -> Array:
     """Returns the actions that the setting `start` places before the first round, indexed [episode, player]."""
     shape = (episodes, game.players)
     if game.start == 0.5:
-        return rng.integers(2, size=shape, dtype=np.uint8)
+        return rng.integers(game.strategies, size=shape, dtype=np.uint8)
     if isinstance(game.start, float):
         return (rng.random(shape) < game.start).astype(np.uint8)
+    if shares := game.start_shares:
+        return rng.choice(len(shares), shape, p=np.divide(shares, sum(shares))).astype(np.uint8)
     if isinstance(game.start, tuple):
         return np.tile(np.array(game.start, np.uint8), (episodes, 1))
     actions = np.full(shape, game.start == "single_defector", np.uint8)
@@ -243,10 +249,69 @@ def play(
     pay(board, observations, payoffs)
 
 
+@inlined
+def with_noise(board: Board, key: np.uint64, counter: int, action: int) -> int:
+    """Returns the action that is played among more than two strategies. Noise gives each other one the same chance."""
+    draw = uniform(key, counter)
+    if draw >= board.action_noise:
+        return action + 0
+    others = len(board.table) - 1
+    return (action + 1 + min(int(draw / board.action_noise * others), others - 1)) % len(board.table)
+
+
+@inlined
+def _table_payoff(board: Board, actions: Array, player: int) -> float:
+    action = actions[player]
+    total = board.table[action, action] if board.self_play else 0.0
+    for edge in _edges(board, player):
+        total += board.table[action, actions[board.neighbours[edge]]]
+    return float(total / (np.int64(board.degrees[player]) + board.self_play) if board.average else total)
+
+
+@kernel
+def settle(board: Board, actions: Array, observations: Array, payoffs: Array) -> None:
+    """Writes the observations and payoffs that follow from actions among more than two strategies."""
+    for player in range(len(actions)):
+        seen = int(actions[player] == COOPERATE)
+        for edge in _edges(board, player):
+            seen += 2 * (actions[board.neighbours[edge]] == COOPERATE)
+        observations[player] = seen
+        payoffs[player] = _table_payoff(board, actions, player)
+
+
+@inlined
+def switch(
+    board: Board, actions: Array, observations: Array, payoffs: Array, player: int, action: int
+) -> None:
+    """Does what `flip` does, among more than two strategies."""
+    change = int(action == COOPERATE) - int(actions[player] == COOPERATE)
+    actions[player] = action
+    observations[player] += change
+    payoffs[player] = _table_payoff(board, actions, player)
+    for edge in _edges(board, player):
+        other = board.neighbours[edge]
+        observations[other] += 2 * change
+        payoffs[other] = _table_payoff(board, actions, other)
+
+
+@kernel
+def play_many(
+    board: Board, key: np.uint64, round_: int, actions: Array, observations: Array, payoffs: Array
+) -> None:
+    """Does what `play` does, among more than two strategies."""
+    if board.action_noise:
+        for player in range(len(actions)):
+            actions[player] = with_noise(board, key, round_ * len(actions) + player, actions[player])
+    settle(board, actions, observations, payoffs)
+
+
 @kernel
 def play_episodes(
     board: Board, keys: Array, round_: int, actions: Array, observations: Array, payoffs: Array
 ) -> None:
     """Plays one round of each episode. The arrays are indexed [episode, player]."""
     for episode in range(len(actions)):
-        play(board, keys[episode], round_, actions[episode], observations[episode], payoffs[episode])
+        if len(board.table):
+            play_many(board, keys[episode], round_, actions[episode], observations[episode], payoffs[episode])
+        else:
+            play(board, keys[episode], round_, actions[episode], observations[episode], payoffs[episode])

@@ -22,6 +22,9 @@ class TitForTat(Player):
 
     def act(self, seats: Seats, memory: None, rng: np.random.Generator) -> tuple[Array, None]:
         neighbours = seats.batch.degrees[seats.seat]
+        if seats.batch.game.strategies > 2:
+            up_to_each = seats.observations[:, 1:].cumsum(axis=1)
+            return (up_to_each <= rng.integers(neighbours)[:, None]).sum(axis=1), None
         cooperators = seats.batch.game.as_numbers(seats.observations) // 2
         return rng.integers(neighbours) < cooperators, None
 
@@ -46,10 +49,10 @@ class Neighbours(Players, Background):
         return super().changed({"tft_share": None, **values} if "rules" in values else values)
 
     def players(self, game: Game) -> list[Player]:
-        Training.check_players(game, self)
-        check_rule_names(self.rules)
         if self.defectors:
             return [PLAYERS["defector"]]
+        Training.check_players(game, self)
+        check_rule_names(self.rules)
         Training.check_environment(game, self, "a scenario")
         return [PopulationPlayer(Lattice, self, self.warm_up)]
 

@@ -1,21 +1,25 @@
 """The lattice dilemma's settings."""
 
+from collections.abc import Iterable, Mapping
 from typing import Annotated, Any, ClassVar, Literal, Self
 
 import numpy as np
 from pydantic import BeforeValidator, Field, PlainSerializer, ValidationInfo, model_validator
 
+from coop_envs import user_code
 from coop_envs.core.arrays import Array
 from coop_envs.core.errors import InputError
+from coop_envs.core.payoff_tables import Table, parse_table
 from coop_envs.core.resources import check_memory
 from coop_envs.core.settings import MAX_SEED, Added, GameSettings, Settings, is_default
 from coop_envs.lattice_pd import starts
 from coop_envs.lattice_pd.graphs import Edges, as_graph
 from coop_envs.lattice_pd.update_rules import READERS, RULES, Rule
 from coop_envs.population.settings import SMALL_PPO, PopulationTraining
-from coop_envs.user_code.plugins import Plugins, as_stored
+from coop_envs.user_code.plugins import Plugins, as_stored, name_of
 
 Payoff = Annotated[float, Field(ge=-1e6, le=1e6)]
+PAIRWISE_PAYOFFS = ("b", "reward", "sucker", "temptation", "punishment")
 BYTES_PER_PLAYER = 300
 MAX_RANDOM_EDGES = 10**7
 PAPERS_RULES = ("q_learning", "tit_for_tat")
@@ -36,6 +40,22 @@ def _checked_rule(value: Any) -> Any:
 
 
 RULE_PLUGINS = Plugins("rules", "rule", RULES, _checked_rule)
+
+
+def load_rule(rule: Any) -> Rule:
+    return RULES[rule] if is_built_in(rule) else as_rule(RULE_PLUGINS.load(rule))
+
+
+def _can_run(rule: Any) -> bool:
+    """Whether a rule may be loaded now. A stored result's code may not."""
+    return (
+        is_built_in(rule) or not isinstance(rule, str) or (user_code.can_load(rule) and user_code.may_run())
+    )
+
+
+def _defaults_of(rules: Iterable[Any]) -> list[tuple[str, float]]:
+    """Returns the name and the default of each of these rules' named parameters."""
+    return [pair for rule in rules for defaults in load_rule(rule).parameters for pair in defaults.items()]
 
 
 def _as_graph(value: Any, info: ValidationInfo) -> Any:
@@ -91,6 +111,9 @@ class Game(GameSettings):
         None, description="Payoff T, for defecting on a cooperator; none is 1 + b"
     )
     punishment: Payoff = Field(0.0, description="Payoff P, for defecting on a defector")
+    table: Table = Field(
+        None, description="Payoffs of any number of strategies, with a row for each, as in 0 1.1/-0.1 1"
+    )
     synergy: Annotated[float, Added(before=4.0)] = Field(
         4.0, ge=0, le=1e6, description="Factor by which the pot is multiplied, with game=public_goods"
     )
@@ -101,11 +124,11 @@ class Game(GameSettings):
         False, description="Whether a payoff is the mean over a player's games, and not their sum"
     )
     action_noise: Annotated[float, Added(before=0.0)] = Field(
-        0.0, ge=0, le=1, description="Chance that a chosen action is replaced by the other one"
+        0.0, ge=0, le=1, description="Chance that a chosen action is replaced by another one"
     )
     start: Annotated[Any, BeforeValidator(starts.as_start), Added(before=0.5)] = Field(
         0.5,
-        description="First actions: a chance to cooperate, single_defector, single_cooperator or an array",
+        description="First actions: a chance to cooperate, shares, single_defector, single_cooperator or an array",
     )
     start_node: Annotated[int | None, Added(before=0)] = Field(
         None, ge=0, description="Graph node of the single cooperator or defector; none draws one"
@@ -120,8 +143,10 @@ class Game(GameSettings):
     def _all_have_an_effect(self) -> Self:
         if None not in (self.sucker, self.temptation):
             _refuse_unused(self, ("b",), "when both sucker and temptation are given")
+        if self.table:
+            _refuse_unused(self, PAIRWISE_PAYOFFS, "when table is given")
         if self.game == "public_goods":
-            pairwise = ("b", "reward", "sucker", "temptation", "punishment", "self_play")
+            pairwise = (*PAIRWISE_PAYOFFS, "table", "self_play")
             _refuse_unused(self, pairwise, "with game=public_goods")
         else:
             _refuse_unused(self, ("synergy",), "without game=public_goods")
@@ -139,9 +164,26 @@ class Game(GameSettings):
         return self
 
     @model_validator(mode="after")
+    def _suits_the_strategies(self) -> Self:
+        count = self.strategies
+        if self.table and parse_table(self.table).shape != (count, count):
+            raise ValueError("table must be square, with a row and a column for each strategy")
+        if count > 2 and self.one_hot:
+            raise ValueError("one_hot needs two strategies. With more, an observation is a vector already")
+        if count > 2 and isinstance(self.start, float) and not is_default(self, "start"):
+            raise ValueError(f"start must give each of the {count} strategies its share")
+        if isinstance(self.start, tuple) and not self.start_shares:
+            if isinstance(self.start[0], float):
+                raise ValueError(f"start has {len(self.start)} shares for {count} strategies")
+            if max(self.start) >= count:
+                actions = "0 and 1" if count == 2 else f"0 to {count - 1}"
+                raise ValueError(f"start must be an array of {actions}, and holds {max(self.start)}")
+            if len(self.start) != self.players:
+                raise ValueError(f"start has {len(self.start)} actions for {self.players} players")
+        return self
+
+    @model_validator(mode="after")
     def _can_be_set_up(self) -> Self:
-        if isinstance(self.start, tuple) and len(self.start) != self.players:
-            raise ValueError(f"start has {len(self.start)} actions for {self.players} players")
         if (self.start_node or 0) >= self.players:
             raise ValueError(f"start_node={self.start_node} must be below the {self.players} players")
         if not isinstance(self.graph, str):
@@ -165,23 +207,42 @@ class Game(GameSettings):
         return self.nodes if isinstance(self.graph, str) else int(self.graph.nodes)
 
     @property
+    def strategies(self) -> int:
+        """The number of actions."""
+        return self.table.count("/") + 1 if self.table else 2
+
+    @property
+    def start_shares(self) -> tuple[float, ...]:
+        """Each strategy's chance at the start, if `start` lists those, and not the players' actions."""
+        if not (isinstance(self.start, tuple) and len(self.start) == self.strategies):
+            return ()
+        are_actions = isinstance(self.start[0], int) and len(self.start) == self.players
+        return self.start if starts.are_shares(self.start) and not are_actions else ()
+
+    @property
     def graph_varies(self) -> bool:
         """Whether each seed draws a graph of its own."""
         return isinstance(self.graph, str) and self.graph_seed is None
 
     @property
     def symmetric(self) -> bool:
-        return self.graph is None and isinstance(self.start, float)
+        return self.graph is None and (isinstance(self.start, float) or bool(self.start_shares))
 
     @property
     def payoffs(self) -> tuple[float, float, float, float]:
         """The payoffs R, S, T and P of a two-player game."""
+        if self.table:
+            (punishment, temptation), (sucker, reward) = parse_table(self.table)[:2, :2].tolist()
+            return reward, sucker, temptation, punishment
         sucker = -self.b if self.sucker is None else self.sucker
         temptation = 1 + self.b if self.temptation is None else self.temptation
         return self.reward, sucker, temptation, self.punishment
 
     def as_numbers(self, observations: Array) -> Array:
         """Returns each of this game's observations as the number `2 * cooperating neighbours + own last action`."""
+        if self.strategies > 2:
+            vectors = np.asarray(observations).astype(np.int64)
+            return np.asarray(2 * vectors[..., 2] + (vectors[..., 0] == 1))
         return np.asarray(np.argmax(observations, axis=-1)) if self.one_hot else observations
 
 
@@ -200,12 +261,16 @@ class Players(Settings):
         PlainSerializer(as_stored, when_used="json-unless-none"),
         Added(before=PAPERS_RULES),
     ] = Field(PAPERS_RULES, description="Players' update rules: built-in names, functions, or FILE.py:NAME")
-    mixing: Literal["structural", "probabilistic", "adaptive"] = Field(
+    parameters: Annotated[str | None, BeforeValidator(starts.parameters_text), Added(before=None)] = Field(
+        None,
+        description="Values of the rules' named parameters, as in greed:0.5. Each is also a setting by its name",
+    )
+    mixing: Literal["structural", "probabilistic", "adaptive", "imitation"] = Field(
         "structural",
-        description="Whether a player's rule is fixed, always redrawn, or changed when it earns less",
+        description="Whether a player's rule is fixed, always redrawn, changed when it earns less, or imitated",
     )
     shares: Annotated[Any, BeforeValidator(starts.as_shares), Added(before=None)] = Field(
-        None, description="Each rule's share of players (in adaptive mixing, at first); none makes them equal"
+        None, description="Each rule's share of players (where rules change, at first); none makes them equal"
     )
     tft_share: float | None = Field(
         None, ge=0, le=1, description="Tit-for-Tat's share of players. Other rules split the rest equally"
@@ -231,6 +296,63 @@ class Players(Settings):
         None, description="Initial Q values: a number, or an array that fits [player, state, action]"
     )
 
+    def __init__(self, /, **values: Any) -> None:
+        """Checks the values, among which the rules' parameters may stand by their own names."""
+        unknown_names = [name for name in values if name not in type(self).model_fields]
+        if named := {name: values.pop(name) for name in self.further_names(values, unknown_names)}:
+            try:
+                values["parameters"] = starts.as_parameters(values.get("parameters")) | starts.as_parameters(
+                    named
+                )
+            except ValueError as error:
+                raise InputError(str(error)) from None
+        super().__init__(**values)
+
+    @classmethod
+    def further_names(cls, values: Mapping[str, Any], unknown_names: list[str]) -> list[str]:
+        if not unknown_names:
+            return []
+        try:
+            rules = RULE_PLUGINS.checked(values.get("rules", PAPERS_RULES))
+        except InputError as error:
+            raise InputError(f"rules: {error}") from None
+        if not all(map(_can_run, rules)):
+            return unknown_names
+        known = dict(_defaults_of([*rules, *RULES]))  # so that one without its rule gets a clear refusal
+        return [name for name in unknown_names if name in known]
+
+    def as_json(self) -> dict[str, Any]:
+        """Returns the settings as JSON holds them, with each parameter by its own name."""
+        return super().as_json() | {"parameters": None} | self.parameter_values
+
+    @property
+    def parameter_values(self) -> dict[str, float]:
+        """The values that were given to the rules' named parameters. The others keep their defaults."""
+        return starts.as_parameters(self.parameters)
+
+    @model_validator(mode="after")
+    def _parameters_suit_the_rules(self) -> Self:
+        values = self.parameter_values
+        if "death_birth" in self.rules:
+            if self.updating != "asynchronous":
+                raise ValueError("death_birth replaces one player at a time. Set updating=asynchronous")
+            if not 0 <= values.get("selection", 0) <= 1:
+                raise ValueError("selection must be from 0 to 1")
+        if not (values and all(map(_can_run, self.rules))):
+            return self
+        defaults = _defaults_of(self.rules)
+        for name, value in values.items():
+            if name in (*type(self).model_fields, *Game.model_fields, *Training.model_fields):
+                raise ValueError(
+                    f"{name} is a setting of the lattice. Give the rule's parameter another name"
+                )
+            if name not in dict(defaults):
+                raise ValueError(f"{name} has no effect, since none of the rules has such a parameter")
+            is_whole = value.is_integer() and abs(value) <= 2**53
+            if not is_whole and any(isinstance(default, int) for known, default in defaults if known == name):
+                raise ValueError(f"{name} must be a whole number, unless its default is a float such as 1.0")
+        return self
+
     @model_validator(mode="after")
     def _all_have_an_effect(self) -> Self:
         if self.shares is not None and len(self.shares) != len(self.rules):
@@ -245,9 +367,13 @@ class Players(Settings):
             _refuse_unused(self, ("mixing",), "with one rule")
         if all(map(is_built_in, self.rules)):  # for a user's, see check_code
             for name, reader in READERS.items():
-                if reader not in self.rules:
+                if not self.built_in_reads(name):
                     _refuse_unused(self, (name,), f"without {reader} among the rules")
         return self
+
+    def built_in_reads(self, name: str) -> bool:
+        """Whether a built-in rule or the mixing reads this one of the `READERS`' settings."""
+        return READERS[name] in self.rules or (name, self.mixing) == ("temperature", "imitation")
 
     @property
     def rule_shares(self) -> tuple[float, ...]:
@@ -278,6 +404,12 @@ class Training(PopulationTraining):
             raise InputError(f"q_learners={players.q_learners} is more than the {game.players} players")
         if players.start_rules is not None and len(players.start_rules) != game.players:
             raise InputError(f"start_rules has {len(players.start_rules)} rules for {game.players} players")
+        for rule in filter(_can_run, players.rules if game.strategies > 2 else ()):
+            if rule == "win_stay_lose_shift" or load_rule(rule).states:
+                raise InputError(
+                    f"the rule {name_of(rule)} knows two actions, and table has {game.strategies}. "
+                    "Give other rules, such as fermi, imitate_best or death_birth"
+                )
         check_memory(f"size={game.size}", BYTES_PER_PLAYER * game.players)
 
     @staticmethod

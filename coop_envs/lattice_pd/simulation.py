@@ -23,10 +23,10 @@ from coop_envs.lattice_pd.settings import (
     Game,
     Players,
     Training,
-    as_rule,
     is_built_in,
+    load_rule,
 )
-from coop_envs.lattice_pd.update_rules import MAX_CELLS, MAX_STATES, READERS, RULES, SOURCE_UPDATING, Rule
+from coop_envs.lattice_pd.update_rules import MAX_CELLS, MAX_STATES, READERS, SOURCE_UPDATING
 from coop_envs.population.population import MOVES_PER_CALL, Crowd, Flag, Population, read_only
 from coop_envs.running import simulation
 from coop_envs.running.simulation import Simulation
@@ -57,6 +57,7 @@ class Lattices(Crowd):
 
     def begin(self, observations: Array) -> None:
         for lattice, seen in zip(self.populations, observations, strict=True):
+            lattice.note_actions(seen)
             lattice.see(lattice.game.as_numbers(seen))
         self._links = []
 
@@ -66,6 +67,9 @@ class Lattices(Crowd):
         return actions
 
     def learn(self, observations: Array, rewards: Array) -> None:
+        if self.populations[0].many:
+            for lattice, seen in zip(self.populations, observations, strict=True):
+                lattice.note_actions(seen)
         self.learn_from_numbers(self.populations[0].game.as_numbers(observations), rewards)
 
     def learn_from_numbers(self, observations: Array, rewards: Array) -> None:
@@ -105,11 +109,14 @@ class Lattice(Population):
     def __init__(self, game: Game, settings: Players, seed: int) -> None:
         super().__init__(game, settings, seed)
         _refuse_unread_settings(settings)
+        self.many = game.strategies > 2
         self.rule_names = names_of(settings.rules)
         self._measure_names = measure_names(self.rule_names)
         self._user_rules = [index for index, rule in enumerate(settings.rules) if not is_built_in(rule)]
         # A rule whose code may not run gets its layout later, from `set_state`.
-        layouts = [layout_of(_load(rule)) if user_code.can_load(rule) else (0, 0) for rule in settings.rules]
+        layouts = [
+            layout_of(load_rule(rule)) if user_code.can_load(rule) else (0, 0) for rule in settings.rules
+        ]
         self._set_up(rules.edges_of(game, self._world_rng), layouts)
         self._place_start()
 
@@ -138,13 +145,16 @@ class Lattice(Population):
     def _place_start(self) -> None:
         """Gives the players their first actions, their rules' first memory, and the values of `start_q`."""
         observations = np.empty(self.size, np.uint32)
-        rules.observe(self.board, rules.first_actions(self.game, self._world_rng, 1)[0], observations)
+        (actions,) = rules.first_actions(self.game, self._world_rng, 1)
+        rules.observe(self.board, (actions == rules.COOPERATE).view(np.uint8), observations)
+        if self.many:
+            self.arrays.actions[:] = actions
         (self._noise_key,) = rules.noise_keys(self.game, self._world_rng, 1)
         self.see(observations)
         if not all(map(user_code.can_load, self.players.rules)):
             return
         for rule, rule_arrays in zip(self.players.rules, self.arrays.rules, strict=True):
-            rule_arrays.memory.T[:] = _load(rule).memory
+            rule_arrays.memory.T[:] = load_rule(rule).memory
         if self.players.start_q is not None:
             for rule_arrays in self._with_tables():
                 rule_arrays.fill_tables(self.players.start_q)
@@ -155,7 +165,9 @@ class Lattice(Population):
     @property
     def actions(self) -> Array:
         """Each player's last action. It is read-only: the setting `start` places actions."""
-        return read_only((self.arrays.observations & 1).astype(np.uint8))
+        return read_only(
+            (self.arrays.actions if self.many else self.arrays.observations & 1).astype(np.uint8)
+        )
 
     @property
     def modes(self) -> Array:
@@ -229,14 +241,27 @@ class Lattice(Population):
         return measured
 
     def begin(self, observations: Array) -> None:
-        self.see(self._checked_observations(self.game.as_numbers(observations)))
+        seen = self._checked_observations(self.game.as_numbers(observations))
+        self.note_actions(observations)
+        self.see(seen)
+
+    def note_actions(self, observations: Array) -> None:
+        """Keeps the players' actions from an environment's observations, if there are more than two strategies."""
+        if self.many:
+            actions = np.asarray(observations)[:, 0]
+            if not np.isin(actions, range(self.game.strategies)).all():
+                raise InputError(f"an observation begins with an action from 0 to {self.game.strategies - 1}")
+            self.arrays.actions[:] = actions
 
     def see(self, observations: Array) -> None:
         """Starts an episode as `begin` does, but from observations that are numbers, and need no check."""
         arrays = self.arrays
         arrays.observations[:] = observations
         arrays.last_observations[:] = observations
-        rules.pay(self.board, arrays.observations, arrays.payoffs)
+        if self.many:
+            rules.settle(self.board, arrays.actions, arrays.observations, arrays.payoffs)
+        else:
+            rules.pay(self.board, arrays.observations, arrays.payoffs)
         arrays.paid[:] = arrays.payoffs
         arrays.last_turns[:] = players.NO_TURN
 
@@ -245,10 +270,13 @@ class Lattice(Population):
 
     def learn(self, observations: Array, rewards: Array) -> None:
         seen = self._checked_observations(self.game.as_numbers(observations)).astype(np.int64)
+        self.note_actions(observations)
         Lattices([self]).learn_from_numbers(seen[None], np.array(rewards, float).reshape(1, self.size))
         self.rounds += 1
 
     def played(self, actions: Array, observations: Array) -> Array:
+        if self.many:
+            return np.asarray(observations)[..., 0].astype(np.int64)
         return np.asarray(self.game.as_numbers(observations) & 1)
 
     def frame(self) -> Array:
@@ -275,15 +303,17 @@ class Lattice(Population):
     def code_key(self) -> Hashable:
         keys = []
         for index in self._user_rules:
-            rule = _load(self.players.rules[index])
-            keys.append((passes.addresses_of(rule, self.rule_names[index]), *rule.memory, rule.states))
+            rule = load_rule(self.players.rules[index])
+            keys.append(
+                (passes.addresses_of(rule, self.rule_names[index], self.many), *rule.memory, rule.states)
+            )
         return tuple(keys)
 
     def linked(self) -> Link:
         """Returns the link through which kernels reach the players. It is made anew if a user's rule has changed."""
         code = self.code_key() if self._user_rules else None
         if self._link is None or code != self._linked_code:
-            loaded = list(map(_load, self.players.rules))
+            loaded = list(map(load_rule, self.players.rules))
             self._link = Link(self.board, self.arrays, self.players, loaded, self._noise_key)
             self._linked_code = code
         return self._link
@@ -317,9 +347,11 @@ class Lattice(Population):
         if self.players.updating == "synchronous":
             fault = players.advance(*arguments, 0)
         elif len(self.rule_names) == 1:
-            fault = passes.alone_one_by_one(_load(self.players.rules[0]), self.rule_names[0])(*arguments)
+            fault = passes.alone_one_by_one(load_rule(self.players.rules[0]), self.rule_names[0], self.many)(
+                *arguments
+            )
         else:
-            fault = players.advance_one_by_one(*arguments)
+            fault = passes.by_address(self.many)(*arguments)
         link.refuse_fault(fault)
         self.refuse_nan()
 
@@ -349,8 +381,9 @@ class Lattice(Population):
     def _check_state(self, state: Mapping[str, Array]) -> None:
         self._checked_observations(state["observations"])
         self._checked_observations(state["last_observations"])
-        for name, limit in (("modes", len(self.rule_names)), ("switching", 2)):
-            if not np.isin(state[name], range(limit)).all():
+        limits = {"modes": len(self.rule_names), "switching": 2, "actions": self.game.strategies}
+        for name, limit in limits.items():
+            if not np.isin(state.get(name, ()), range(limit)).all():
                 raise InputError(f"the population's {name} must be whole numbers from 0 to {limit - 1}")
 
     def _checked_edges(self, pairs: Any) -> Edges:
@@ -371,18 +404,14 @@ class Lattice(Population):
         return seen.astype(np.uint32)
 
 
-def _load(rule: Any) -> Rule:
-    return RULES[rule] if is_built_in(rule) else as_rule(RULE_PLUGINS.load(rule))
-
-
 def _refuse_unread_settings(settings: Players) -> None:
     """Refuses a changed `alpha`, `gamma`, `epsilon` or `temperature` that none of the rules reads."""
     if not all(map(user_code.can_load, settings.rules)):
         return
-    users_rules = [_load(rule) for rule in settings.rules if not is_built_in(rule)]
+    users_rules = [load_rule(rule) for rule in settings.rules if not is_built_in(rule)]
     read = names_in([(rule.choose, rule.learn) for rule in users_rules])
-    for name, reader in READERS.items():
-        if not is_default(settings, name) and reader not in settings.rules and name not in read:
+    for name in READERS:
+        if not is_default(settings, name) and not settings.built_in_reads(name) and name not in read:
             raise InputError(f"{name} has no effect, since none of the rules reads me.{name}")
 
 

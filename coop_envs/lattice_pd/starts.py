@@ -1,28 +1,37 @@
 """Converts the settings that say how players start, from the forms that users give to the form that is stored."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 from coop_envs.core.arrays import Array
+from coop_envs.core.payoff_tables import MAX_ACTIONS
 from coop_envs.core.settings import is_none, split_list
 from coop_envs.user_code.plugins import names_of
 
 SINGLES = ("single_defector", "single_cooperator")
 
 
-def as_start(value: Any) -> float | str | tuple[int, ...]:
-    """Returns the setting `start` as a chance of cooperating, one of `SINGLES`, or each player's action."""
+def as_start(value: Any) -> float | str | tuple[float, ...]:
+    """Returns the setting `start` as a chance of cooperating, one of `SINGLES`, or a list of actions or of shares."""
     if isinstance(value, str) and value in SINGLES:
         return value
-    wanted = f"must be a share from 0 to 1, {' or '.join(SINGLES)}, or an array of 0 and 1"
+    wanted = (
+        f"must be a share from 0 to 1, {' or '.join(SINGLES)}, strategies' shares, or an array of 0 and 1"
+    )
     numbers = _numbers(value, wanted)
     if numbers.size == 1 and 0 <= numbers.item() <= 1:
         return float(numbers.item())
-    if not np.isin(numbers, (0, 1)).all():
+    if numbers.size > 1 and np.isin(numbers, range(MAX_ACTIONS)).all():
+        return tuple(numbers.astype(int).ravel().tolist())
+    if not are_shares(numbers):
         raise ValueError(wanted)
-    return tuple(numbers.astype(int).ravel().tolist())
+    return tuple(numbers.ravel().tolist())
+
+
+def are_shares(numbers: Any) -> bool:
+    return bool(np.min(numbers) >= 0 and abs(np.sum(numbers) - 1) <= 1e-6)
 
 
 def as_shares(value: Any) -> tuple[float, ...] | None:
@@ -30,7 +39,7 @@ def as_shares(value: Any) -> tuple[float, ...] | None:
         return None
     wanted = "must list a number from 0 to 1 for each rule, and their sum must be 1"
     shares = _numbers(value, wanted).ravel()
-    if (shares < 0).any() or abs(shares.sum() - 1) > 1e-6:
+    if not are_shares(shares):
         raise ValueError(wanted)
     return tuple(shares.tolist())
 
@@ -55,6 +64,30 @@ def as_values(value: Any) -> Any:
         return None
     values = _numbers(value, "must be a number, or an array of finite numbers")
     return values.item() if values.size == 1 else _nested(values)
+
+
+def as_parameters(value: Any) -> dict[str, float]:
+    """Returns the values of rules' parameters by name, given a mapping or text such as `greed:0.5,patience:3`."""
+    if is_none(value):
+        return {}
+    if isinstance(value, str):
+        value = dict(entry.partition(":")[::2] for entry in split_list(value))
+    if not (isinstance(value, Mapping) and all(str(name).isidentifier() for name in value)):
+        raise ValueError("must give names and numbers, as in greed:0.5,patience:3")
+    parameters = {}
+    for name, given in value.items():
+        wanted = f"{name} must be one finite number, not {str(given)[:60]}"
+        number = _numbers(given, wanted)
+        if number.size > 1 or isinstance(given, bool):
+            raise ValueError(wanted)
+        parameters[name] = number.item()
+    return parameters
+
+
+def parameters_text(value: Any) -> str | None:
+    """Returns the values of rules' parameters in the one form that is stored."""
+    pairs = sorted(as_parameters(value).items())
+    return ",".join(f"{name}:{number!r}".replace("+", "") for name, number in pairs) or None
 
 
 def _nested(values: Array) -> tuple[Any, ...]:

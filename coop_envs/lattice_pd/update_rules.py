@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
 from coop_envs.core.errors import InputError
 from coop_envs.core.settings import check_count
-from coop_envs.user_code.plugins import is_function_of
+from coop_envs.user_code.plugins import is_function_of, parameters_of
 
 if TYPE_CHECKING:
     from coop_envs.lattice_pd.view import Me
@@ -22,6 +22,8 @@ MAX_STATES = 100_000
 @dataclass(frozen=True)
 class Rule:
     """How a player picks its next action. A plain function of `me` stands for `Rule(function)`.
+
+    Further arguments of its functions are named parameters if their defaults are numbers. Each is a setting.
 
     Args:
         choose: A function from `me`, the player, to its action: 0 or False defects, and 1 or True cooperates.
@@ -56,10 +58,17 @@ class Rule:
         if self.states != "observations":
             check_count("a rule's states", self.states, 0, MAX_STATES)
 
+    @property
+    def parameters(self) -> tuple[dict[str, float], dict[str, float]]:
+        """The defaults of the named parameters of `choose`, and of `learn`."""
+        return parameters_of(self.choose, 1), parameters_of(self.learn, 1) if self.learn else {}
 
-def tit_for_tat(me: Me) -> bool:
+
+def tit_for_tat(me: Me) -> int:
     """Repeats a random neighbour's last action (Sheng et al. 2024, after Axelrod and Hamilton 1981)."""
-    return me.chance * me.degree < me.cooperators
+    if me.many:
+        return me.neighbour_action(int(me.chance * me.degree))
+    return int(me.chance * me.degree < me.cooperators)
 
 
 def fermi(me: Me) -> int:
@@ -73,7 +82,7 @@ def fermi(me: Me) -> int:
     hopeless = draw * (2 + lead) >= 1  # exp(lead) is at least 1 + lead, so it need not be worked out
     if (me.neighbour_action(other) == me.action) | hopeless:
         return me.action
-    return me.action ^ (draw * (1 + math.exp(lead)) < 1)
+    return me.neighbour_action(other) if draw * (1 + math.exp(lead)) < 1 else me.action
 
 
 def imitate_best(me: Me) -> int:
@@ -85,7 +94,37 @@ def imitate_best(me: Me) -> int:
             best_alike = max(best_alike, me.neighbour_payoff(other))
         else:
             best_unlike = max(best_unlike, me.neighbour_payoff(other))
-    return me.action ^ (best_unlike > best_alike + me.tie)
+    changes = best_unlike > best_alike + me.tie
+    if me.many:
+        return _best_unlike(me, best_unlike - me.tie) if changes else me.action
+    return me.action ^ changes
+
+
+def _best_unlike(me: Me, least_payoff: float) -> int:
+    """Returns the action of a random one of the neighbours who play another action, and get at least this payoff."""
+    action, seen = me.action, 0
+    for other in range(me.degree):
+        if me.neighbour_action(other) != me.action and me.neighbour_payoff(other) >= least_payoff:
+            seen += 1
+            if me.random(other) * seen < 1:
+                action = me.neighbour_action(other)
+    return action
+
+
+def death_birth(me: Me, selection: float = 0.1) -> int:
+    """Dies, and is replaced by a neighbour's offspring, in proportion to fitness (Ohtsuki et al. 2006).
+
+    Fitness is `1 - selection + selection * payoff`. If every neighbour's is 0, each has the same chance.
+    """
+    total = 0.0
+    for other in range(me.degree):
+        total += 1 - selection + selection * me.neighbour_payoff(other)
+    left = me.chance * total
+    for other in range(me.degree):
+        left -= 1 - selection + selection * me.neighbour_payoff(other)
+        if left < 0:
+            return me.neighbour_action(other)
+    return me.neighbour_action(int(me.chance * me.degree))
 
 
 def win_stay_lose_shift(me: Me) -> int:
@@ -161,6 +200,7 @@ RULES = {
     "tit_for_tat": Rule(tit_for_tat, memory=()),
     "fermi": Rule(fermi, memory=()),
     "imitate_best": Rule(imitate_best, memory=()),
+    "death_birth": Rule(death_birth, memory=()),
     "win_stay_lose_shift": Rule(win_stay_lose_shift, memory=()),
     "cooperate": Rule(cooperate, memory=()),
     "defect": Rule(defect, memory=()),

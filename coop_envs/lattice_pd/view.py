@@ -23,9 +23,11 @@ class World(NamedTuple):
     order_key: int  # the random stream of the order of asynchronous updates
     extra_key: int  # the random stream of `me.random`
     noise_key: int  # the random stream of action noise
+    imitation_key: int  # the random stream by which players imitate rules
     mixing: int
     rules: int  # the number of rules
     size: int  # the number of players
+    strategies: int  # the number of actions
     alpha: float
     gamma: float
     epsilon: float
@@ -39,6 +41,7 @@ class World(NamedTuple):
     everyone: int  # the numbers from 0 to size - 1
     modes: int
     switching: int
+    actions: int  # only with more than two strategies; with two, an action is its observation's last bit
     observations: int
     last_observations: int
     payoffs: int
@@ -57,7 +60,10 @@ class Slot(NamedTuple):
     holders: int  # the players who learn by this rule
     holder_count: int
     memory: int  # indexed [cell, player]
+    shown_memory: int  # what neighbours read: `memory`, or a copy from before a pass in which all act at once
     cells: int
+    choose_parameters: int  # the values of the named parameters of `choose`
+    learn_parameters: int
     table: int  # player i's value for state s and action a is at table_starts[i] + state_stride * s + a
     table_starts: int
     state_stride: int
@@ -69,14 +75,14 @@ class Me(NamedTuple):
     """The argument of a rule: one player, after the last round or at the start of its turn."""
 
     action: int
-    """Its last action, as it was really played: 0 defects and 1 cooperates."""
+    """Its last action, as it was really played: 0 defects, 1 cooperates, and higher ones are further strategies."""
     payoff: float
     degree: int
     """The number of its neighbours."""
     cooperators: int
     """The number of its neighbours who cooperated."""
     state: int
-    """Its observation, which is `2 * cooperators + action`."""
+    """Its observation, which is `2 * cooperators`, plus 1 if it cooperated itself."""
     last_state: int
     """The state in which it last chose. Before its first choice, `state`."""
     chance: float
@@ -89,6 +95,11 @@ class Me(NamedTuple):
     temperature: float
     tie: float
     """Payoffs closer than this are equal but for rounding."""
+    strategies: int
+    """The number of actions."""
+    rule: int
+    """The index in the setting `rules` of the rule that it plays by."""
+    many: bool
     player: int
     counter: int
     table_start: int
@@ -98,11 +109,24 @@ class Me(NamedTuple):
 
     def neighbour_action(self, neighbour: int) -> int:
         """Returns the last action of the neighbour with this index, from 0 to `degree - 1`."""
-        return int(at(self.world.observations, np.uint32)[_neighbour(self, neighbour)] & 1)
+        return _action(self.world, _neighbour(self, neighbour), self.many)
 
     def neighbour_payoff(self, neighbour: int) -> float:
         """Returns the payoff of the neighbour with this index, from 0 to `degree - 1`."""
         return float(at(self.world.payoffs, np.float64)[_neighbour(self, neighbour)])
+
+    def neighbour_degree(self, neighbour: int) -> int:
+        """Returns how many neighbours the neighbour with this index has."""
+        return int(_whole(at(self.world.degrees, np.uint32)[_neighbour(self, neighbour)]))
+
+    def neighbour_rule(self, neighbour: int) -> int:
+        """Returns the index in the setting `rules` of the rule that the neighbour with this index plays by."""
+        return int(_whole(at(self.world.modes, np.uint8)[_neighbour(self, neighbour)]))
+
+    def neighbour_recall(self, neighbour: int, cell: int) -> float:
+        """Returns the number in this cell of a neighbour's memory for the rule, from before the present update."""
+        place = _cell(self, cell) - self.player + _neighbour(self, neighbour)
+        return float(at(self.slot.shown_memory, np.float64)[place])
 
     def random(self, which: int) -> float:
         """Returns a further uniform number in [0, 1) for this update. Each whole `which` gives an independent one."""
@@ -128,11 +152,16 @@ class Me(NamedTuple):
 
 
 @inlined
-def look(world: World, slot: Slot, player: int, offset: int, just_learned: bool, equal: bool) -> Me:
-    """Returns what a rule sees of a player. `equal` promises tables of equal size. Unread fields are compiled away."""
+def look(
+    world: World, slot: Slot, player: int, offset: int, just_learned: bool, equal: bool, many: bool
+) -> Me:
+    """Returns what a rule sees of a player. Unread fields are compiled away.
+
+    `equal` promises tables of equal size, and `many` says that there are more than two strategies.
+    """
     state = _whole(at(world.observations, np.uint32)[player])
     return Me(  # numba takes no call with so many keywords
-        state & 1,
+        _action(world, player, many),
         at(world.payoffs, np.float64)[player],
         _whole(at(world.degrees, np.uint32)[player]),
         state >> 1,
@@ -145,6 +174,9 @@ def look(world: World, slot: Slot, player: int, offset: int, just_learned: bool,
         world.epsilon,
         world.temperature,
         world.tie,
+        world.strategies if many else 2,
+        _whole(at(world.modes, np.uint8)[player]),
+        many,
         player,
         offset + player,
         2 * player if equal else _whole(at(slot.table_starts, np.uint32)[player]),
@@ -156,6 +188,13 @@ def look(world: World, slot: Slot, player: int, offset: int, just_learned: bool,
 
 _whole: Any = np.int64
 """In compiled code `int` would keep an unsigned type, whose sums with signed ones are floats."""
+
+
+@inlined
+def _action(world: World, player: int, many: bool) -> int:
+    if many:
+        return int(_whole(at(world.actions, np.uint8)[player]))
+    return int(_whole(at(world.observations, np.uint32)[player]) & 1)
 
 
 @inlined

@@ -158,6 +158,8 @@ def each_checked(task: TaskLike, values: Mapping[str, Any], recipe_name: str | N
     replaced = recipe.replaced_by(values)
     values = {**{name: value for name, value in recipe.values.items() if name not in replaced}, **values}
     unknown_names = [name for name in values if name not in recipe.names]
+    further = {recipe.players: recipe.players.further_names(values, unknown_names)}
+    unknown_names = [name for name in unknown_names if name not in further[recipe.players]]
     if unknown_names and "method" in values and recipe.takes_method:
         _refuse_for_method(values["method"], unknown_names[0])
     for name in unknown_names:
@@ -166,7 +168,8 @@ def each_checked(task: TaskLike, values: Mapping[str, Any], recipe_name: str | N
         raise unknown(f"{task.name} setting", name, recipe.names)
 
     def checked(group: type[Settings]) -> Settings:
-        return group(**{name: value for name, value in values.items() if name in group.model_fields})
+        names = {*group.model_fields, *further.get(group, ())}
+        return group(**{name: value for name, value in values.items() if name in names})
 
     return TaskSettings(*map(checked, recipe.classes))
 

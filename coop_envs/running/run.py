@@ -78,9 +78,10 @@ class Run:
         settings = user_code.as_named(completed(self.task, self.settings, self.recipe))
         replaced = find_recipe(self.task, self.recipe).replaced_by(settings)
         defaults = resolve(self.task, {}, self.recipe).flat()
-        of_method = [name for name in settings if name not in defaults and settings.get("method")]
-        for name in (name for name in (*defaults, *of_method) if name in settings and name not in replaced):
-            if name in of_method or settings[name] != defaults[name]:
+        names_code = settings.get("method") or settings.get("rules")
+        of_code = [name for name in settings if name not in defaults and names_code]
+        for name in (name for name in (*defaults, *of_code) if name in settings and name not in replaced):
+            if name in of_code or settings[name] != defaults[name]:
                 words += ["--set", f"{name}={as_typed(settings[name])}"]
         return shlex.join(words) + ("" if self.config is None else "  # with a user's RLlib config")
 

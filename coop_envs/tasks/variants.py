@@ -25,7 +25,9 @@ def variant_of(scenario: Scenario, changes: Mapping[str, Any]) -> Scenario:
     except InputError as error:
         raise InputError(f"in the scenario {scenario.name}, {error}") from None
     stored = user_code.as_named(background.as_json())
-    listed = ", ".join(f"{name}={as_typed(stored[name])[:80]}" for name in changes)
+    listed = ", ".join(
+        f"{name}={as_typed(changes[name] if stored[name] is None else stored[name])[:80]}" for name in changes
+    )
     description = f"A variant of {scenario.label}, with {listed}"
     return replace(scenario, background=background, description=description)
 
@@ -43,7 +45,7 @@ def split_variants(
     The scenarios are the `named` ones that the user chose. Without any, they are those of the task that can take
     the settings and still be what their names say.
     """
-    changes = {name: value for name, value in settings.items() if name in _background_fields(task)}
+    changes = background_values(task, named or task.scenarios, settings, _background_fields(task))
     for_game = {name: value for name, value in settings.items() if name not in changes}
     if named:
         return [variant_of(scenario, changes) for scenario in named], for_game
@@ -58,6 +60,17 @@ def split_variants(
         raise refusals[0]
     fitting = [variant for scenario, variant in variants.items() if _keeps_its_nature(scenario, variant)]
     return fitting or list(variants.values()), for_game
+
+
+def background_values(
+    task: Task, scenarios: Sequence[Scenario], settings: Mapping[str, Any], fields: Collection[str]
+) -> dict[str, Any]:
+    """Returns the settings that are among the backgrounds' `fields`, or belong to the code that those name."""
+    unknown_names = [name for name in settings if name not in (*fields, *task.settings.model_fields)]
+    names = set(fields)
+    for background in (scenario.background for scenario in scenarios):
+        names.update(background.further_names({**dict(background), **settings}, unknown_names))
+    return {name: value for name, value in settings.items() if name in names}
 
 
 def training_fields(task: Task, taken: Collection[str]) -> dict[str, Any]:

@@ -103,6 +103,20 @@ def name_of(plugin: Any) -> str:
     return str(plugin.__name__ if callable(plugin) else plugin.name or name_of(plugin.choose))
 
 
+def parameters_of(function: Any, arguments: int) -> dict[str, float]:
+    """Returns the defaults of a function's named parameters: those after `arguments` whose defaults are numbers.
+
+    A default is an int if the parameter takes whole numbers alone. What a partial has bound is no parameter.
+    """
+    parameters: dict[str, float] = {}
+    for name, parameter in list(inspect.signature(function).parameters.items())[arguments:]:
+        default = parameter.default
+        is_number = isinstance(default, float) or (type(default) is int and abs(default) <= 2**53)
+        if is_number and name not in getattr(function, "keywords", ()):
+            parameters[name] = default
+    return parameters
+
+
 def is_function_of(plugin: Any, arguments: int) -> bool:
     """Whether the entry is a plain or compiled function, or a partial of one, that takes this number of arguments."""
     function = plugin

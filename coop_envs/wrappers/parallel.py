@@ -17,6 +17,7 @@ from coop_envs.game import checks
 from coop_envs.game.spaces import as_dict, is_masked, mask_parts
 from coop_envs.tasks.registry import TaskLike, find_task
 from coop_envs.tasks.scenario import Scenario, find_scenario
+from coop_envs.tasks.variants import background_values
 from coop_envs.wrappers.substrate import Substrate, checked_render_mode
 
 ByAgent = dict[str, Any]
@@ -254,7 +255,8 @@ def make_scenario(
     task = find_task(task)
     scenario = find_scenario(task, name)
     of_background = type(scenario.background).model_fields.keys() - task.settings.model_fields.keys()
-    changes = {key: settings.pop(key) for key in list(settings) if key in of_background}
+    changes = background_values(task, [scenario], settings, of_background)
+    settings = {key: value for key, value in settings.items() if key not in changes}
     if focal is None:
         focal = scenario.focal_seats(task.rules.checked_spaces(task.settings(**settings)).seats)
     return GameEnv(Substrate(task, settings, focal, scenario.background.changed(changes), render_mode))

@@ -38,7 +38,8 @@ class LiteralLattice:
         self.chose_in = {}
 
     def state(self, player):
-        return 2 * sum(self.actions[other] for other in self.neighbours[player]) + self.actions[player]
+        cooperators = sum(self.actions[other] == 1 for other in self.neighbours[player])
+        return 2 * cooperators + (self.actions[player] == 1)
 
     def payoff(self, player):
         game, own = self.game, self.actions[player]
@@ -50,9 +51,10 @@ class LiteralLattice:
         else:
             reward, sucker, temptation, punishment = game.payoffs
             others = self.neighbours[player] + [player] * game.self_play
-            gains = [
-                [[punishment, temptation], [sucker, reward]][own][self.actions[other]] for other in others
-            ]
+            table = [[punishment, temptation], [sucker, reward]]
+            if game.table:
+                table = [list(map(float, row.split())) for row in game.table.split("/")]
+            gains = [table[own][self.actions[other]] for other in others]
         return sum(gains) / len(gains) if game.average_payoffs else sum(gains)
 
     def set_mode(self, player, chance):
@@ -68,7 +70,13 @@ class LiteralLattice:
         for_mode, for_action = divmod(splitmix(self.key, counter), 2**32)
         self.set_mode(player, for_mode / 2**32)
         action = getattr(self, self.rules[self.modes[player]])(player, for_action / 2**32, counter)
-        return 1 - action if uniform(self.noise_key, counter) < self.game.action_noise else action
+        draw, count = uniform(self.noise_key, counter), self.game.strategies
+        others = [(action + onward) % count for onward in range(1, count)]
+        return (
+            others[int(draw / self.game.action_noise * len(others))]
+            if draw < self.game.action_noise
+            else action
+        )
 
     def q_learning(self, player, chance, counter):
         if chance < self.settings.epsilon:
@@ -127,7 +135,7 @@ class LiteralLattice:
                 if self.settings.learn_at == "own_move":
                     self.learn(player, self.chose_in[player])
         self.round += 1
-        return sum(self.actions) / count
+        return self.actions.count(1) / count
 
 
 def vectorised(steps, mixing, size=100, tft_share=0.5, b=0.1, alpha=0.1, gamma=0.9, epsilon=0.01, seed=0):
