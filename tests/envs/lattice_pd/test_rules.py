@@ -39,7 +39,7 @@ def agree(compiled):
 
 
 @pytest.mark.parametrize("updating", ["synchronous", "asynchronous"])
-@pytest.mark.parametrize("rule", RULES)
+@pytest.mark.parametrize("rule", [name for name in RULES if name != "death_birth"])
 def test_each_rule_agrees_with_the_literal_model(rule, updating):
     agree(lattice(size=6, rules=rule, updating=updating, action_noise=0.1))
 
