@@ -24,6 +24,8 @@ NOWAK_AND_MAY = {"rules": "imitate_best", "neighbourhood": "moore", "self_play":
 NOWAK_AND_MAY |= {"sucker": 0, "temptation": 1.9}
 FERMI = {"rules": "fermi", "updating": "asynchronous"}
 
+ANY_UPDATING = [name for name in RULES if name != "death_birth"]
+
 
 def agree(compiled):
     if compiled.edges is None:
@@ -39,14 +41,14 @@ def agree(compiled):
 
 
 @pytest.mark.parametrize("updating", ["synchronous", "asynchronous"])
-@pytest.mark.parametrize("rule", [name for name in RULES if name != "death_birth"])
+@pytest.mark.parametrize("rule", ANY_UPDATING)
 def test_each_rule_agrees_with_the_literal_model(rule, updating):
     agree(lattice(size=6, rules=rule, updating=updating, action_noise=0.1))
 
 
 @settings(max_examples=80, deadline=None)
 @given(
-    rules=st.lists(st.sampled_from(list(RULES)), min_size=2, unique=True),
+    rules=st.lists(st.sampled_from(ANY_UPDATING), min_size=2, unique=True),
     mixing=st.sampled_from(MIXINGS),
     updating=st.sampled_from(UPDATINGS),
     place=st.sampled_from(PLACES),
