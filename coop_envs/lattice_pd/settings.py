@@ -172,9 +172,9 @@ class Game(GameSettings):
             raise ValueError("one_hot needs two strategies. With more, an observation is a vector already")
         if count > 2 and isinstance(self.start, float) and not is_default(self, "start"):
             raise ValueError(f"start must give each of the {count} strategies its share")
+        if len(self.start_shares) not in (0, count):
+            raise ValueError(f"start has {len(self.start_shares)} shares for {count} strategies")
         if isinstance(self.start, tuple) and not self.start_shares:
-            if isinstance(self.start[0], float):
-                raise ValueError(f"start has {len(self.start)} shares for {count} strategies")
             if max(self.start) >= count:
                 actions = "0 and 1" if count == 2 else f"0 to {count - 1}"
                 raise ValueError(f"start must be an array of {actions}, and holds {max(self.start)}")
@@ -214,10 +214,7 @@ class Game(GameSettings):
     @property
     def start_shares(self) -> tuple[float, ...]:
         """Each strategy's chance at the start, if `start` lists those, and not the players' actions."""
-        if not (isinstance(self.start, tuple) and len(self.start) == self.strategies):
-            return ()
-        are_actions = isinstance(self.start[0], int) and len(self.start) == self.players
-        return self.start if starts.are_shares(self.start) and not are_actions else ()
+        return self.start if isinstance(self.start, tuple) and isinstance(self.start[0], float) else ()
 
     @property
     def graph_varies(self) -> bool:

@@ -25,12 +25,12 @@ def as_start(value: Any) -> float | str | tuple[float, ...]:
         return float(numbers.item())
     if numbers.size > 1 and np.isin(numbers, range(MAX_ACTIONS)).all():
         return tuple(numbers.astype(int).ravel().tolist())
-    if not are_shares(numbers):
+    if not _are_shares(numbers):
         raise ValueError(wanted)
     return tuple(numbers.ravel().tolist())
 
 
-def are_shares(numbers: Any) -> bool:
+def _are_shares(numbers: Any) -> bool:
     return bool(np.min(numbers) >= 0 and abs(np.sum(numbers) - 1) <= 1e-6)
 
 
@@ -39,7 +39,7 @@ def as_shares(value: Any) -> tuple[float, ...] | None:
         return None
     wanted = "must list a number from 0 to 1 for each rule, and their sum must be 1"
     shares = _numbers(value, wanted).ravel()
-    if not are_shares(shares):
+    if not _are_shares(shares):
         raise ValueError(wanted)
     return tuple(shares.tolist())
 
