@@ -6,7 +6,7 @@ from coop_envs.learning.plan import Plan
 FLOORS = {"lr_floor": "lr", "entropy_floor": "entropy_coeff", "alignment_floor": "alignment_weight"}
 """Maps each floor of the decay schedule to the setting that decays to it."""
 SWITCHES = {
-    "focal": ("scenario",),
+    "focal": ("scenario", "co_players"),
     "pool_partner_share": ("pool_partners",),
     "staggered_groups": ("fragment_length",),
     "kl_target": ("kl_coeff",),

@@ -25,12 +25,16 @@ from coop_envs.tasks.variants import background_changes, variant_of
 MAX_AGENTS = 512
 MAX_EMBEDDINGS = 2**24
 """Up to this number, float32 can hold the index of an embedding."""
-ScenarioChoice = tuple[str, dict[str, Any], bool]
+ScenarioChoice = tuple[str | tuple[Any, ...], dict[str, Any], bool]
 """The arguments of `chosen_scenario`. They are plain values, which a checkpoint can hold."""
 
 
-def chosen_scenario(task: Task, name: str, changes: dict[str, Any], clone_partners: bool) -> Scenario:
-    """Returns one of the task's scenarios, with these changes to its background's settings."""
+def chosen_scenario(
+    task: Task, name: str | tuple[Any, ...], changes: dict[str, Any], clone_partners: bool
+) -> Scenario:
+    """Returns the task's scenario of this name with these changes to its background, or that of these co-players."""
+    if not isinstance(name, str):
+        return Scenario("co_players", seats=[((policy,), 1) for policy in name], held_out=False)
     scenario = variant_of(find_scenario(task, name), changes)
     return scenario.with_clones() if clone_partners else scenario
 
@@ -146,7 +150,7 @@ class Plan:
             return self.training.scenario, changes, self.training.clone_partners
         if changes:
             raise InputError(f"the background's {min(changes)} has no effect without a scenario")
-        return None
+        return (self.training.co_players, {}, False) if self.training.co_players else None
 
     @cached_property
     def scenario(self) -> Scenario | None:
@@ -170,7 +174,7 @@ class Plan:
         """Seats each pair for `episodes` episodes: by itself, or with one of the scenario's `fixed` players."""
         seats = np.arange(len(self.learning_seats)) % self.agents_per_pair
         learners = np.tile(self.agents_per_pair * np.arange(self.pairs)[:, None] + seats, (episodes, 1))
-        if self.training.scenario is None:
+        if self.scenario is None:
             return learners
         partners = len(self.agents) + balanced_draws(fixed, len(learners), rng)
         return seating_with_partners(partners, self.spaces.seats, self.learning_seats, learners)
@@ -218,6 +222,11 @@ class Plan:
             )
         if len(self.learning_seats) == self.spaces.seats:
             raise InputError("focal leaves no seat for the scenario's background: set scenario=none")
+        if co_players := self.training.co_players:
+            if self.training.scenario:
+                raise InputError("co_players takes the place of a scenario: set scenario=none")
+            if len(co_players) not in (1, left := self.spaces.seats - len(self.learning_seats)):
+                raise InputError(f"co_players takes one policy, or one for each of the {left} other seats")
 
     def _check_pool(self) -> None:
         training = self.training
@@ -252,11 +261,11 @@ class Plan:
             raise InputError(f"{also[0]} would be added to the team reward: set team_reward=false")
         if training.team_reward and has_hook(training.method_class, "rewards"):
             raise InputError("the method's rewards would be added to the team reward: set team_reward=false")
-        if training.method and training.scenario and training.runner == "stock":
+        if training.method and self.scenario and training.runner == "stock":
             raise InputError(
                 "runner=stock cannot show a method the scenario's background: set runner=batched"
             )
-        if training.scenario and (alone := [name for name in used if name in among_learners]):
+        if self.scenario and (alone := [name for name in used if name in among_learners]):
             raise InputError(f"{alone[0]} needs learners in every seat: set scenario=none")
         if training.past_self_share and training.pool_partner_share == 1 and training.pool_from:
             raise InputError("past_self_share has no effect when every episode is with pool_partners")

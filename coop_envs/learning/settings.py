@@ -79,6 +79,10 @@ class PPOTraining(TrainingSettings):
     scenario: Annotated[str | None, Added(before=None)] = Field(
         None, description="Scenario in whose focal seats the agents train; none trains in every seat"
     )
+    co_players: Annotated[tuple[Any, ...] | None, Added(before=None)] = Field(
+        None,
+        description="In place of a scenario, frozen policies for the other seats: one each, or one for all",
+    )
     focal: Annotated[tuple[int, ...] | None, BeforeValidator(_as_seats), Added(before=(0,))] = Field(
         None, description="The learners' seats in the scenario; none takes the scenario's own focal seats"
     )
@@ -260,12 +264,12 @@ class PPOTraining(TrainingSettings):
         0.0, ge=0, le=1, description="GPUs for the learner; 0 learns on the CPU"
     )
 
-    @field_validator("pool_from", "pool_partners", mode="before")
+    @field_validator("co_players", "pool_from", "pool_partners", mode="before")
     @classmethod
     def _one_entry_for_each_player(cls, value: Any) -> Any:
         return None if is_none(value) else expand_policies(cls.task, value)
 
-    @field_serializer("pool_from", "pool_partners", when_used="json-unless-none")
+    @field_serializer("co_players", "pool_from", "pool_partners", when_used="json-unless-none")
     def _by_name(self, policies: tuple[Any, ...]) -> list[str]:
         return [
             policy if isinstance(policy, str) else user_code.UNSTORED + make_player(self.task, policy).label

@@ -18,7 +18,7 @@ Payoff = Annotated[float, Field(ge=-MAX_PAYOFF, le=MAX_PAYOFF)]
 def _parsed(table: Any) -> Array:
     """Returns a payoff table that is given as a list of rows, or as text such as `3 0/5 1`."""
     if isinstance(table, str):
-        table = [row.replace(",", " ").split() for row in table.split("/")]
+        table = [re.sub(r",|(?<![eE])\+", " ", row).split() for row in re.split("[/;]", table)]
     try:
         payoffs = np.array(table, float)
     except (TypeError, ValueError):

@@ -17,6 +17,9 @@ EXAMPLES = sorted((ROOT / "docs/examples").glob("*.py"))
 def shortened(words):
     if words[0] == "tune":
         return ["tune", *shortened(["compare", *words[1:]])[1:], "--trials", "1", "--tuning-seeds", "1"]
+    if words[0] == "exploit":
+        kept = [re.sub(r"^iterations=.*", "iterations=1", word) for word in words]
+        return [*kept, "--seeds", "1", "--episodes", "4", "--set", "iterations=1"]
     if words[0] == "compare":
         return [*words, "--seeds", "1", "--episodes", "4", "--set", "iterations=1"]
     if words[0] in ("train", "sweep") and words[1] != "nose-poke" and "--resume" not in words:
@@ -50,7 +53,10 @@ def test_a_page_s_code_runs(page, tmp_path, monkeypatch, request, undrawn):
     monkeypatch.setattr("coop_studies.animals.examples.cohort.UNTRAINED_PAIRS", 1)
     names = {"__name__": "manual"}
     for language, file, code in BLOCK.findall(page.read_text()):
-        if any(word in code for word in ("coop train", "start_ray", "studies.train", "coop compare")):
+        if any(
+            word in code
+            for word in ("coop train", "start_ray", "studies.train", "coop compare", "coop exploit")
+        ):
             request.getfixturevalue("ray_started")
         if file:
             Path(file).write_text(code)

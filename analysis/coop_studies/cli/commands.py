@@ -267,6 +267,35 @@ def tournament(
 
 
 @app.command()
+def exploit(
+    team: Annotated[
+        list[str],
+        _argument("RUN...", "A run or a pretrained team; or one policy for all seats, or one for each."),
+    ],
+    out: Out,
+    task: TaskOption = None,
+    pair: Annotated[int, _option("N", "The pair to exploit, if a run has several.")] = 0,
+    seed: Seed = None,
+    seeds: Annotated[int | None, _option("K", "Searches in each seat; 1 if not given.")] = None,
+    recipe: Recipe = None,
+    sets: Sets = None,
+    config: Config = None,
+    episodes: Annotated[
+        int | None, _option("N", "Episodes for each gain; 2,000 if not given, or fewer of large ones.")
+    ] = None,
+    workers: Workers = None,
+    resume: Resume = False,
+    address: Address = None,
+) -> None:
+    """Train a best response in each seat against the frozen team, and measure its gain."""
+    from coop_studies.cli.options import given_settings
+
+    options: dict[str, Any] = {"recipe": recipe, "seed": seed, "seeds": seeds, "resume": resume}
+    options |= {"task": task, "pair": pair, "episodes": episodes, "workers": workers, "address": address}
+    print(coop_studies.exploit(team, out, **options, **given_settings(sets, config)))
+
+
+@app.command()
 def analyze(
     source: Annotated[
         str,

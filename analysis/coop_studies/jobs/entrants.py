@@ -153,6 +153,7 @@ def scenario_notes(
 ) -> list[str]:
     """Returns a note on each scenario that is a variant, or whose background has no agent for one of its seats."""
     notes = [f"{scenario.description}." for scenario in scenarios if is_variant(task, scenario)]
+    notes += game.warnings()
     seats = range(task.rules.checked_spaces(game).seats)
     if too_large := [scenario.name for scenario in task.scenarios if scenario.fewest_seats > len(seats)]:
         notes.append(f"The game has too few seats for these scenarios: {', '.join(too_large)}.")
@@ -183,7 +184,7 @@ def _training_notes(comparison: "Comparison", entrant: "Entrant") -> Iterator[st
             f"The seats differ, and {method} has agents for these alone: {_listed(comparison.seats_of(entrant))}. "
             "So it has no own play, and is not in the league."
         )
-    if partners := settings.get("pool_partners"):
+    if partners := settings.get("pool_partners") or settings.get("co_players"):
         yield f"{method} trained beside {as_typed(partners)}, so these are no strangers to it."
     if settings.get("held_out_pairs"):
         yield f"{method} is scored without the pairs that it held out of its pool."

@@ -33,8 +33,10 @@ def write_analysis(out: Path, subject: Subject, analysis: AgentAnalysis) -> dict
         report.text(f"{episodes} episodes of up to {steps} steps of {task.name}.")
         report.warnings(subject.notes)
         if plan:
+            scenario = plan.training.scenario
+            others = f"the background of the scenario {scenario}" if scenario else "their co_players"
             report.text(
-                f"As in training, the agents play among the background of the scenario {plan.training.scenario}. "
+                f"As in training, the agents play among {others}. "
                 f"All that follows is of their own seats: {', '.join(f'agent_{seat}' for seat in seats)}."
             )
         shown = {name: "undefined" if np.isnan(mean) else mean for name, mean in scores.items()}

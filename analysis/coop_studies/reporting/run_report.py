@@ -42,6 +42,7 @@ def write_report(run: Run, scores: RunScores, add_to_report: AddToReport) -> dic
     with Report(run.folder, f"{task.name}: recipe {run.recipe}, seed {run.seed}") as report:
         scenario = plan.training.scenario
         where = f" in the focal seats of the scenario {scenario}" if scenario else ""
+        where += " beside the frozen co_players" if plan.training.co_players else ""
         report.text(
             f"The agents trained for {int(metrics['env_steps'].iloc[-1]):,} steps. The table gives means per agent "
             f"over {episodes} fresh episodes of up to {plan.game.max_cycles} steps{where}, played with sampled actions "

@@ -30,7 +30,7 @@ RETIRED_KEYS = ("began_with", "added_settings")
 
 def up_to_date(stored: dict[str, Any], task_key: str) -> dict[str, Any]:
     """Returns a manifest of this task in which each setting that was added since has its old behaviour."""
-    if stored["command"] == "train":
+    if stored["command"] in ("train", "exploit"):
         return stored | {"settings": completed(task_key, with_digests(stored["settings"]), stored["recipe"])}
     if stored["command"] == "sweep":
         return stored | {"settings": _shared_settings(find_task(task_key), stored)}

@@ -54,13 +54,13 @@ def _notes(algorithm: Any, stage: str, game: Any) -> dict[str, str]:
     notes |= {name: str(getattr(game, name)) for name in game.layout}
     if plan.networks.share_parameters:
         notes["shared"] = "true"
-        if plan.training.scenario:
+        if plan.scenario:
             notes["seats"] = ",".join(map(str, plan.learning_seats))
     if plan.networks.critic == "central":
         notes["critic"] = "central"
     if algorithm.reward_scale != 1:
         notes["reward_scale"] = repr(algorithm.reward_scale)
-    if stage == POOL or plan.training.scenario:
+    if stage == POOL or plan.scenario:
         others = (*algorithm.fixed_players, *algorithm.founders)
         seats = range(plan.spaces.seats)
         if met := sorted({identity for player in others for identity in player.identities(seats)}):
