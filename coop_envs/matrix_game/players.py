@@ -46,7 +46,7 @@ class Always(Player):
         _numbers(game, self.action)
 
     def act(self, seats: Seats, memory: None, rng: np.random.Generator) -> tuple[Array, None]:
-        return np.full(len(seats), *_numbers(seats.batch.game, self.action)), None
+        return np.full(len(seats), _numbers(seats.batch.game, self.action)[0]), None
 
 
 @dataclass(frozen=True, kw_only=True)
