@@ -7,34 +7,11 @@ import numpy as np
 from pydantic import BeforeValidator, Field, model_validator
 
 from coop_envs.core.arrays import Array
+from coop_envs.core.payoff_tables import MAX_PAYOFF, Table, parse_table
 from coop_envs.core.settings import Added, GameSettings, is_default, is_none, split_list
 
 DEFECT, COOPERATE = "defect", "cooperate"
-MAX_ACTIONS = 32
-MAX_PAYOFF = 1e6
 Payoff = Annotated[float, Field(ge=-MAX_PAYOFF, le=MAX_PAYOFF)]
-
-
-def _parsed(table: Any) -> Array:
-    """Returns a payoff table that is given as a list of rows, or as text such as `3 0/5 1`."""
-    if isinstance(table, str):
-        table = [re.sub(r",|(?<![eE])\+", " ", row).split() for row in re.split("[/;]", table)]
-    try:
-        payoffs = np.array(table, float)
-    except (TypeError, ValueError):
-        payoffs = np.empty(0)
-    if payoffs.ndim != 2 or not 2 <= min(payoffs.shape) <= max(payoffs.shape) <= MAX_ACTIONS:
-        raise ValueError(f"should have 2 to {MAX_ACTIONS} rows and columns of numbers, as in '3 0/5 1'")
-    if not (np.abs(payoffs) <= MAX_PAYOFF).all():
-        raise ValueError(f"should hold payoffs between -{MAX_PAYOFF:,.0f} and {MAX_PAYOFF:,.0f}")
-    return payoffs
-
-
-def _table_text(table: Any) -> str | None:
-    """Returns a checked table in the one form that is stored, which `--set` and `--grid` take too."""
-    if is_none(table):
-        return None
-    return "/".join(" ".join(repr(x).removesuffix(".0") for x in row) for row in _parsed(table).tolist())
 
 
 def _names_text(names: Any) -> str | None:
@@ -45,9 +22,6 @@ def _names_text(names: Any) -> str | None:
     if len(set(listed)) < len(listed) or not all(re.fullmatch(r"[a-z0-9_]{1,12}", name) for name in listed):
         raise ValueError("should be different names of up to 12 lower-case letters, as in cooperate+defect")
     return "+".join(listed)
-
-
-Table = Annotated[str | None, BeforeValidator(_table_text), Added(before=None)]
 
 
 class Payoffs(NamedTuple):
@@ -103,10 +77,10 @@ class Game(GameSettings):
             return self
         if unused := [name for name in ("game", *Payoffs._fields) if not is_default(self, name)]:
             raise ValueError(f"{unused[0]} has no effect when table is given")
-        rows, columns = _parsed(self.table).shape
+        rows, columns = parse_table(self.table).shape
         if self.column_table is None and rows != columns:
             raise ValueError("a table that is not square needs agent_1's payoffs in column_table")
-        if self.column_table and _parsed(self.column_table).shape != (rows, columns):
+        if self.column_table and parse_table(self.column_table).shape != (rows, columns):
             raise ValueError(f"column_table must have table's {rows} rows and {columns} columns")
         if len(self.action_names) != max(rows, columns):
             raise ValueError(f"actions must name each of the table's {max(rows, columns)} actions")
@@ -121,7 +95,7 @@ class Game(GameSettings):
     def matrix(self) -> list[list[float]]:
         """The payoffs of agent_0, indexed [its action][the other's action]."""
         if self.table:
-            return list(_parsed(self.table).tolist())
+            return list(parse_table(self.table).tolist())
         payoffs = self.payoffs
         return [[payoffs.punishment, payoffs.temptation], [payoffs.sucker, payoffs.reward]]
 
@@ -129,11 +103,11 @@ class Game(GameSettings):
     def bimatrix(self) -> Array:
         """Both seats' payoffs, indexed [agent_0's action, agent_1's action, seat]."""
         first = np.array(self.matrix, float)
-        return np.stack([first, _parsed(self.column_table) if self.column_table else first.T], axis=-1)
+        return np.stack([first, parse_table(self.column_table) if self.column_table else first.T], axis=-1)
 
     @property
     def symmetric(self) -> bool:
-        return self.column_table is None or np.array_equal(self.matrix, _parsed(self.column_table).T)
+        return self.column_table is None or np.array_equal(self.matrix, parse_table(self.column_table).T)
 
     @property
     def action_names(self) -> tuple[str, ...]:
