@@ -10,6 +10,8 @@ from pydantic import BeforeValidator, Field, PydanticUserError, create_model
 from coop_envs.core.errors import InputError
 from coop_envs.core.settings import Settings, split_list
 
+_BASE = ("coop_envs.learning.method", "Method")
+
 
 def settings_class(kind: type) -> type[Settings]:
     """Returns the class of a method's settings, which has a field for each public attribute with an annotation."""
@@ -25,7 +27,7 @@ def setting_types(kind: type) -> dict[str, Any]:
         except NameError as error:
             raise InputError(f"an annotation in {kind.__name__} cannot be read: {error}") from None
         # The base class annotates what the run gives to every method, and those are no settings.
-        subclasses = [parent for parent in kind.__mro__ if parent.__module__ != "coop_envs.learning.method"]
+        subclasses = [parent for parent in kind.__mro__ if (parent.__module__, parent.__name__) != _BASE]
         declared = {name for parent in subclasses for name in inspect.get_annotations(parent)}
         # They stay in the class, because a worker lacks the script in which annotations are looked up.
         kind.__setting_types__ = {  # type: ignore[attr-defined]

@@ -5,6 +5,7 @@ import pytest
 import torch
 from ray.rllib.algorithms.ppo.ppo_catalog import PPOCatalog
 from ray.rllib.algorithms.ppo.torch.default_ppo_torch_rl_module import DefaultPPOTorchRLModule
+from ray.rllib.core.distribution.torch.torch_distribution import TorchDiagGaussian
 from ray.rllib.core.rl_module.rl_module import RLModuleSpec
 
 import coop_envs
@@ -35,10 +36,10 @@ def test_no_value_follows_a_terminal_step_but_one_follows_a_truncated_one():
 def test_the_gaussian_is_rllib_s():
     first, second = torch.randn(2, 5, 4)
     actions = torch.randn(5, 2)
-    ours, theirs = Gaussian(first), Gaussian.rllib_class.from_logits(first)
+    ours, theirs = Gaussian(first), TorchDiagGaussian.from_logits(first)
     torch.testing.assert_close(ours.log_prob(actions), theirs.logp(actions))
     torch.testing.assert_close(ours.entropy(), theirs.entropy())
-    torch.testing.assert_close(ours.kl(Gaussian(second)), theirs.kl(Gaussian.rllib_class.from_logits(second)))
+    torch.testing.assert_close(ours.kl(Gaussian(second)), theirs.kl(TorchDiagGaussian.from_logits(second)))
 
 
 @pytest.mark.parametrize(
