@@ -43,6 +43,13 @@ class _Seen:
     identity: int
 
 
+@dataclass(frozen=True)
+class _Recursion:
+    """Stands for a function or module that leads back to itself."""
+
+    depth: int
+
+
 def content_of(value: Any, names: tuple[str, ...] = (), within: tuple[Any, ...] = ()) -> Hashable:
     """Returns a key that is equal for two functions only if they compute the same. It holds in this process alone.
 
@@ -59,7 +66,7 @@ def content_of(value: Any, names: tuple[str, ...] = (), within: tuple[Any, ...] 
         return repr(value)
     for depth, outer in enumerate(within):
         if value is outer:
-            return "recursion", depth
+            return _Recursion(depth)
     if _is_users_module(value):
         return content_of(tuple(_read_from(vars(value), names).items()), names, (*within, value))
     if not _is_users_function(value):
@@ -80,7 +87,8 @@ def content_of(value: Any, names: tuple[str, ...] = (), within: tuple[Any, ...] 
 def lasting_digest(value: Any) -> str | None:
     """Returns a digest of `content_of(value)` that holds in every process.
 
-    It is None if the code reads anything whose content is not known in full, such as a class or an object.
+    It is None if the code reads anything whose content is not known in full, such as a class or an object. It is
+    also None for recursion, whose calls numba does not link again when it loads cached code.
     """
     words = list(_words(content_of(value)))
     if None in words:

@@ -107,6 +107,7 @@ def parameters_of(function: Any, arguments: int) -> dict[str, float]:
     """Returns the defaults of a function's named parameters: those after `arguments` whose defaults are numbers.
 
     A default is an int if the parameter takes whole numbers alone. What a partial has bound is no parameter.
+    `compile_afresh` reads their values in this order.
     """
     parameters: dict[str, float] = {}
     for name, parameter in list(inspect.signature(function).parameters.items())[arguments:]:

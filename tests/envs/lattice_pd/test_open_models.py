@@ -115,6 +115,13 @@ def test_the_manual_s_rules_follow_their_literal_models(manual, updating):
     assert_literal(rules=rules, standard=0.6, mixing="imitation", temperature=3, updating=updating)
 
 
+def test_hubs_keep_cooperation_alive(manual):
+    """Santos and Pacheco (2005): cooperators dominate a scale-free graph, and all but vanish from a regular one."""
+    settings = {"rules": manual["proportional"], "sucker": 0, "temptation": 1.4, "spread": 1.4}
+    assert simulate(5000, graph="barabasi_albert", **settings).final_cooperation > 0.9
+    assert simulate(5000, graph="random_regular", **settings).final_cooperation < 0.1
+
+
 @pytest.mark.parametrize("table", ["0 5/-1 4", LONERS])
 def test_death_birth_follows_the_literal_model(table):
     assert_literal(table=table, rules="death_birth", selection=0.05, updating="asynchronous")
@@ -232,11 +239,13 @@ def test_what_cannot_be_played_is_refused(settings, cause):
 
 SOURCE = """
 import math
+import numba
 import numpy as np
 LIMIT = 2
 WEIGHTS = np.array([1.0, 2.0])
+@numba.njit
 def helper(x, power=1):
-    return 0 if x < 1 else helper(x - 1, 1) + math.floor(WEIGHTS[0]) ** power
+    return 0 if x < 1 else x * math.floor(WEIGHTS[0]) ** power
 def rule(me):
     me.remember(0, helper(LIMIT, 1))
     return 1
@@ -261,6 +270,7 @@ def test_a_digest_follows_all_that_a_rule_reads():
     assert lasting_digest(defined(SOURCE)) == lasting_digest(defined("\n\n" + SOURCE))
     assert len(digests - {None, lasting_digest(defined(SOURCE))}) == len(edits)
     assert lasting_digest(defined(SOURCE + "class LIMIT: pass")) is None
+    assert lasting_digest(defined(SOURCE.replace("x * math", "helper(x - 1) + math"))) is None
 
 
 def test_a_rule_comes_from_the_disk_unless_it_was_edited(monkeypatch):
@@ -269,7 +279,7 @@ def test_a_rule_comes_from_the_disk_unless_it_was_edited(monkeypatch):
     for _ in range(2):
         kept.append(dict(passes._COMPILED))
         passes._COMPILED.clear()
-        for source, expected in ((SOURCE, 2), (SOURCE.replace("+ math", "+ 2 * math"), 4)):
+        for source, expected in ((SOURCE, 2), (SOURCE.replace("x * math", "2 * x * math"), 4)):
             assert simulate(1, size=3, rules=defined(source)).population.memory("rule")[0, 0] == expected
     assert [entry.cache_hits for entry in passes._COMPILED.values()] == [1, 1]
 
