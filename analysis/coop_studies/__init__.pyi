@@ -3,6 +3,7 @@ from .jobs.analyze import analyze as analyze
 from .jobs.compare import compare as compare
 from .jobs.evaluate import evaluate as evaluate
 from .jobs.exploit import exploit as exploit
+from .jobs.fixation import fixation as fixation
 from .jobs.render import render as render
 from .jobs.reproduce import reproduce as reproduce
 from .jobs.result import Result as Result

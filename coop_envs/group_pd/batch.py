@@ -19,6 +19,7 @@ class GroupBatch(BatchedGame[Game]):
     """Many episodes of the group dilemma at once. Its arguments are those of `BatchedGame`."""
 
     checked = False
+    event_names = ("cooperated",)
     frames_per_second = 10
 
     @staticmethod
@@ -45,7 +46,7 @@ class GroupBatch(BatchedGame[Game]):
         self._last_levels = levels = actions.reshape(self._seats.shape)
         payoffs = np.empty(self._seats.shape)
         rules.play_episodes(self._groups, self._keys, self._seats, self.cycle, levels, self._seen, payoffs)
-        return Step(payoffs)
+        return Step(payoffs, {"cooperated": levels})
 
     def observe(self) -> Array:
         return self._seen.copy()

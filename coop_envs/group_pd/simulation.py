@@ -75,6 +75,7 @@ class Society(Population):
     late_share = 0.1
     most_steps_per_iteration = 100
     crowd = Societies
+    _has_payoffs = False
 
     def __init__(self, game: Game, settings: Players, seed: int) -> None:
         super().__init__(game, settings, seed)
@@ -115,9 +116,31 @@ class Society(Population):
         return read_only((tied + rng.random(tied.shape)).argmax(axis=1))
 
     def measures(self) -> dict[str, float]:
-        """Returns the share of agents whose favourite is each strategy, under the name `prefer_STRATEGY`."""
+        """Returns the share of agents whose favourite is each strategy, and what each strategy last paid.
+
+        `prefer_STRATEGY` is that share. `payoff_STRATEGY` is the mean payoff for each game of the last time step,
+        among the agents who played the strategy in it. It is left out if none did.
+        """
         shares = np.bincount(self.favourites(), minlength=len(self.strategy_names)) / self.size
-        return {f"prefer_{name}": float(shares[index]) for index, name in enumerate(self.strategy_names)}
+        measures = {f"prefer_{name}": float(shares[index]) for index, name in enumerate(self.strategy_names)}
+        if self._has_payoffs and not self._games_played:
+            counts = np.bincount(self.arrays.active)
+            totals = np.bincount(self.arrays.active, self.arrays.earned)
+            for index in np.flatnonzero(counts):
+                mean = totals[index] / (counts[index] * self.game.games)
+                measures[f"payoff_{self.strategy_names[index]}"] = float(mean)
+        return measures
+
+    def get_state(self) -> dict[str, Array]:
+        last_step = {"active": self.arrays.active.copy(), "earned": self.arrays.earned.copy()}
+        return super().get_state() | (last_step if self._has_payoffs else {})
+
+    def set_state(self, state: Mapping[str, Array]) -> None:
+        super().set_state(state)
+        self._has_payoffs = "earned" in state  # earlier releases did not store them
+        if self._has_payoffs:
+            self.arrays.active[:] = state["active"]
+            self.arrays.earned[:] = state["earned"]
 
     def begin(self, observations: Array) -> None:
         self._observe(observations)
@@ -131,6 +154,7 @@ class Society(Population):
         self._observe(observations)
         self._games_played = (self._games_played + 1) % self.game.games
         players.learn(self.arrays, payoffs, self.game.games, self._games_played == 0)
+        self._has_payoffs = True
         self.rounds += 1
 
     def levels(self, arrays: players.PlayerArrays, round_: int, games_played: int) -> Array:
@@ -156,6 +180,7 @@ class Society(Population):
 
     def _advance(self, cooperation: Array) -> None:
         self._refuse_fault(players.advance(self.groups, self._linked_arrays(), self.steps, cooperation))
+        self._has_payoffs = True
 
     def _arrays(self) -> dict[str, Array]:
         names = ["preferences", "observations", *(["log_preferences"] if self.arrays.product else [])]
@@ -164,6 +189,11 @@ class Society(Population):
     def _check_state(self, state: Mapping[str, Array]) -> None:
         if (state["preferences"] < 0).any():
             raise InputError("the society's preferences must not be negative")
+        if "earned" in state:
+            active, earned = np.asarray(state.get("active")), np.asarray(state["earned"])
+            known = np.isin(active, range(len(self.strategy_names))).all()
+            if not (active.shape == earned.shape == (self.size,) and known and np.isfinite(earned).all()):
+                raise InputError("the society's active and earned must give each agent's strategy and payoff")
 
     def _observe(self, observations: Array) -> None:
         if np.shape(observations) != self.arrays.observations.shape:

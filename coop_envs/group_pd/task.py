@@ -4,7 +4,7 @@ from coop_envs.group_pd.batch import GroupBatch
 from coop_envs.group_pd.scenarios import PLAYERS, SCENARIOS
 from coop_envs.group_pd.settings import PPO_RECIPES, Game
 from coop_envs.group_pd.simulation import Society
-from coop_envs.tasks.task import Task
+from coop_envs.tasks.task import COOPERATION_PER_STEP, Task
 
 TASK = Task(
     name=Society.task,
@@ -14,6 +14,7 @@ TASK = Task(
     rules=GroupBatch,
     players=PLAYERS,
     scenarios=SCENARIOS,
+    metrics=(COOPERATION_PER_STEP,),
     recipes=PPO_RECIPES,
     population=Society,
 )

@@ -3,6 +3,8 @@ from .settings import Game as Game
 from .simulation import Lattice as Lattice
 from .simulation import load as load
 from .simulation import simulate as simulate
+from .trials import Fixation as Fixation
+from .trials import fixation as fixation
 from .update_rules import RULES as RULES
 from .update_rules import Rule as Rule
 from .update_rules import q_learning_on as q_learning_on

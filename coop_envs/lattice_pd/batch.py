@@ -15,6 +15,7 @@ class LatticeBatch(BatchedGame[Game]):
     """Many episodes of the lattice dilemma at once. Its arguments are those of `BatchedGame`."""
 
     checked = False
+    event_names = ("cooperated",)
     frames_per_second = 10
 
     @staticmethod
@@ -54,7 +55,7 @@ class LatticeBatch(BatchedGame[Game]):
         payoffs = np.empty(self._seen.shape)
         self._played = actions.astype(np.uint8, order="C")
         rules.play_episodes(self._board, self._noise_keys, self.cycle, self._played, self._seen, payoffs)
-        return Step(payoffs)
+        return Step(payoffs, {"cooperated": self._played == rules.COOPERATE})
 
     def observe(self) -> Array:
         if self.game.strategies > 2:

@@ -7,12 +7,10 @@ from typing import Any
 import numba
 import numpy as np
 
-from coop_envs.core.arrays import Array
 from coop_envs.core.errors import InputError
 from coop_envs.jit.kernels import inlined, labelled_kernel
 from coop_envs.jit.native import COMPILE_ERRORS, at, entry_point, first_cause, unpack
 from coop_envs.lattice_pd import players
-from coop_envs.lattice_pd.rules import Board
 from coop_envs.lattice_pd.update_rules import RULES, Rule
 from coop_envs.lattice_pd.view import Slot, World, look
 from coop_envs.user_code.compiling import compile_afresh, content_of, lasting_digest
@@ -103,31 +101,22 @@ def by_address(many: bool) -> Any:
     return players.advance_many_one_by_one if many else players.advance_one_by_one
 
 
-def alone_one_by_one(rule: Rule, name: str, many: bool = False) -> Any:
-    """Returns the asynchronous loop for a single rule.
+def alone_one_by_one(rule: Rule, name: str, many: bool, updates: int) -> Any:
+    """Returns the asynchronous loop for a single rule, which is about to make up to this many updates.
 
     A call by address costs more than an update, so the rule is inlined into a loop of its own. That takes seconds to
     compile, and so a user's rule gets one only after many updates. Both loops give the same numbers.
     """
     key = addresses_of(rule, name, many)
-
-    def advance(board: Board, address: int, first_round: int, cooperation: Array) -> int:
-        _UPDATES[key] += len(cooperation) * len(board.degrees)
-        if rule is not RULES.get(name) and _UPDATES[key] <= UPDATES_BEFORE_INLINING:
-            return int(by_address(many)(board, address, first_round, cooperation))
-        if key not in _COMPILED:
-            ask, teach, label = inlined_rule(rule, name, many)
-            _COMPILED[key] = labelled_kernel(
-                players.one_by_one(ask, teach, many), label and f"{label}_one_by_one"
-            )
-        try:
-            return int(_COMPILED[key](board, address, first_round, cooperation))
-        except COMPILE_ERRORS:
-            raise
-        except Exception:  # the user's own code may raise anything
-            return RAISED
-
-    return advance
+    _UPDATES[key] += updates
+    if rule is not RULES.get(name) and _UPDATES[key] <= UPDATES_BEFORE_INLINING:
+        return by_address(many)
+    if key not in _COMPILED:
+        ask, teach, label = inlined_rule(rule, name, many)
+        _COMPILED[key] = labelled_kernel(
+            players.one_by_one(ask, teach, many), label and f"{label}_one_by_one"
+        )
+    return _COMPILED[key]
 
 
 def _asking(choose: Any, many: bool) -> Any:

@@ -200,9 +200,9 @@ def advance(board: Board, address: int, first_round: int, cooperation: Array, ro
 
 
 @inlined
-def _draw_ahead(world: World, first: int, order: Array, chances: Array) -> None:
-    """Draws the player and the `me.chance` of each update from number `first` on, in one vectorised loop."""
-    for turn in range(len(order)):
+def _draw_ahead(world: World, first: int, count: int, order: Array, chances: Array) -> None:
+    """Draws the player and the `me.chance` of `count` updates from number `first` on, in one vectorised loop."""
+    for turn in range(count):
         order[turn] = _below(bits(np.uint64(world.order_key), first + turn), world.size)
         chances[turn] = bits(np.uint64(world.key), first + turn)
 
@@ -243,9 +243,9 @@ def one_by_one(ask: Any, teach: Any, many: bool = False) -> Any:
         for index in range(len(cooperation)):
             first = (first_round + index) * world.size
             for counter in range(first, first + world.size):
-                turn = counter & 255
-                if turn == 0 or counter == first:
-                    _draw_ahead(world, counter - turn, order, chances)
+                turn = (counter - first) & 255
+                if turn == 0:
+                    _draw_ahead(world, counter, min(256, first + world.size - counter), order, chances)
                 player = order[turn] + 0
                 offset = counter - player
                 fault = learn_from_last_turn(address, world, slot, player, counter) if world.last_turns else 0

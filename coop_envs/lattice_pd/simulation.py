@@ -12,8 +12,10 @@ from coop_envs import migrations, user_code
 from coop_envs.core.arrays import Array
 from coop_envs.core.errors import InputError, unknown
 from coop_envs.core.settings import is_default
-from coop_envs.lattice_pd import passes, players, render, rules
+from coop_envs.jit.native import COMPILE_ERRORS
+from coop_envs.lattice_pd import absorption, passes, players, render, rules
 from coop_envs.lattice_pd.arrays import OBSERVATIONS, STATE_ARRAYS, Link, PlayerArrays, RuleArrays, layout_of
+from coop_envs.lattice_pd.crowd import Lattices
 from coop_envs.lattice_pd.graphs import Edges, as_edges
 from coop_envs.lattice_pd.measures import advance_measuring, check_rule_names, measure, measure_names
 from coop_envs.lattice_pd.settings import (
@@ -26,15 +28,14 @@ from coop_envs.lattice_pd.settings import (
     is_built_in,
     load_rule,
 )
-from coop_envs.lattice_pd.update_rules import MAX_CELLS, MAX_STATES, READERS, SOURCE_UPDATING
-from coop_envs.population.population import MOVES_PER_CALL, Crowd, Flag, Population, read_only
+from coop_envs.lattice_pd.update_rules import MAX_CELLS, MAX_STATES, READERS, SOURCE_UPDATING, Rule
+from coop_envs.population.population import MOVES_PER_CALL, Flag, Layer, Population, read_only
 from coop_envs.running import simulation
 from coop_envs.running.simulation import Simulation
 from coop_envs.user_code.inspection import names_in
 from coop_envs.user_code.plugins import names_of
 
 LOG = logging.getLogger(__name__)
-ROUNDS_BETWEEN_CHECKS = 50
 CHEQUERBOARD = Flag(
     name="a chequerboard",
     measure="unlike_neighbours",
@@ -42,50 +43,6 @@ CHEQUERBOARD = Flag(
     explanation="over 75% of neighbours did the opposite of each other (last_unlike_neighbours). "
     "Cooperation then measures that pattern, and is no mixed population's level.",
 )
-
-
-class Lattices(Crowd):
-    """Lattices that play side by side, each in its own episode. Users' rules are read when an episode begins."""
-
-    def __init__(self, populations: Sequence["Lattice"]) -> None:
-        super().__init__(populations)
-        self._links: list[Link] = []
-        self._rounds = populations[0].rounds
-
-    def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"_links": []}
-
-    def begin(self, observations: Array) -> None:
-        for lattice, seen in zip(self.populations, observations, strict=True):
-            lattice.note_actions(seen)
-            lattice.see(lattice.game.as_numbers(seen))
-        self._links = []
-
-    def act(self) -> Array:
-        actions = np.empty((len(self.populations), self.populations[0].size), np.int64)
-        self._run(players.act, actions)
-        return actions
-
-    def learn(self, observations: Array, rewards: Array) -> None:
-        if self.populations[0].many:
-            for lattice, seen in zip(self.populations, observations, strict=True):
-                lattice.note_actions(seen)
-        self.learn_from_numbers(self.populations[0].game.as_numbers(observations), rewards)
-
-    def learn_from_numbers(self, observations: Array, rewards: Array) -> None:
-        """Learns from observations that are numbers, even in a game that gives one-hot vectors."""
-        self._run(players.learn, observations, rewards)
-        self._rounds += 1
-        if self._rounds % ROUNDS_BETWEEN_CHECKS == 0:
-            for lattice in self.populations:
-                lattice.refuse_nan()
-
-    def _run(self, kernel: Any, *arrays: Array) -> None:
-        """Calls a kernel on all the lattices at once, and raises an error if a rule was at fault."""
-        if not self._links:
-            self._links = [lattice.linked() for lattice in self.populations]
-            self._addresses = np.array([link.address for link in self._links])
-        self._links[0].refuse_fault(kernel(self._addresses, self._rounds, *arrays))
 
 
 class Lattice(Population):
@@ -111,7 +68,7 @@ class Lattice(Population):
         _refuse_unread_settings(settings)
         self.many = game.strategies > 2
         self.rule_names = names_of(settings.rules)
-        self._measure_names = measure_names(self.rule_names)
+        self._measure_names = measure_names(self.rule_names, game.strategies)
         self._user_rules = [index for index, rule in enumerate(settings.rules) if not is_built_in(rule)]
         # A rule whose code may not run gets its layout later, from `set_state`.
         layouts = [
@@ -209,9 +166,18 @@ class Lattice(Population):
         return (observations >> 1).astype(int)
 
     def measures(self) -> dict[str, float]:
-        """Returns each rule's share, the cooperation by rule and by type of pair, and `unlike_neighbours`."""
+        """Returns each rule's share, cooperation and payoff, and the other measures that the manual lists."""
         row = np.empty(len(self._measure_names))
-        measure(self.board, self.arrays.modes, self.arrays.observations, len(self.rule_names), row)
+        arrays = self.arrays
+        measure(
+            self.board,
+            arrays.modes,
+            arrays.observations,
+            arrays.payoffs,
+            arrays.actions,
+            len(self.rule_names),
+            row,
+        )
         return self._named(row.tolist())
 
     def learned_values(self) -> float:
@@ -225,7 +191,7 @@ class Lattice(Population):
 
     def advance_measuring(self, cooperation: Array, every: int) -> list[dict[str, float]]:
         at_once = MOVES_PER_CALL // (self.size * every) * every
-        if self.players.updating == "asynchronous" or not at_once:
+        if self.players.updating == "asynchronous" or not at_once or self._watch():
             return super().advance_measuring(cooperation, every)
         link = self.linked()
         measured = []
@@ -264,6 +230,7 @@ class Lattice(Population):
             rules.pay(self.board, arrays.observations, arrays.payoffs)
         arrays.paid[:] = arrays.payoffs
         arrays.last_turns[:] = players.NO_TURN
+        self.absorbed_at = None
 
     def act(self) -> Array:
         return np.asarray(Lattices([self]).act()[0])
@@ -273,6 +240,7 @@ class Lattice(Population):
         self.note_actions(observations)
         Lattices([self]).learn_from_numbers(seen[None], np.array(rewards, float).reshape(1, self.size))
         self.rounds += 1
+        self.absorbed_at = None
 
     def played(self, actions: Array, observations: Array) -> Array:
         if self.many:
@@ -281,6 +249,9 @@ class Lattice(Population):
 
     def frame(self) -> Array:
         return render.frame(self.edges, self.actions, self.rounds, self.arrays.modes > 0)
+
+    def snapshot(self) -> list[Layer]:
+        return render.snapshot(self.edges, self.actions, self.game.strategies, self.modes, self.rule_names)
 
     def frames(self, steps: int, count: int) -> list[Array]:
         """Plays on for `steps` steps, and returns `count` evenly spaced pictures of the players as they learn."""
@@ -309,12 +280,15 @@ class Lattice(Population):
             )
         return tuple(keys)
 
+    def loaded_rules(self) -> list[Rule]:
+        """Returns the rules in the order of `rule_names`. It loads the user's files that they name."""
+        return list(map(load_rule, self.players.rules))
+
     def linked(self) -> Link:
         """Returns the link through which kernels reach the players. It is made anew if a user's rule has changed."""
         code = self.code_key() if self._user_rules else None
         if self._link is None or code != self._linked_code:
-            loaded = list(map(load_rule, self.players.rules))
-            self._link = Link(self.board, self.arrays, self.players, loaded, self._noise_key)
+            self._link = Link(self.board, self.arrays, self.players, self.loaded_rules(), self._noise_key)
             self._linked_code = code
         return self._link
 
@@ -323,6 +297,8 @@ class Lattice(Population):
         if self.edges and isinstance(self.game.graph, str):
             # Another version of networkx may draw another graph from the same seed.
             state["edges"] = self.edges.array.copy()
+        if self.absorbed_at is not None:
+            state["absorbed_at"] = np.array(self.absorbed_at)
         return state
 
     def set_state(self, state: Mapping[str, Array]) -> None:
@@ -338,22 +314,55 @@ class Lattice(Population):
             self.arrays.key = key
         modes = self.arrays.modes.copy()
         super().set_state(state)
+        self.absorbed_at = int(state["absorbed_at"]) if "absorbed_at" in state else None
         if self.players.mixing == "structural" and (modes != self.arrays.modes).any():
             self._link = None  # it lists each rule's players
 
     def _advance(self, cooperation: Array) -> None:
+        if not (watch := self._watch()):
+            self.drive(None, len(cooperation), cooperation)
+            return
+        played = 0
+        if self.absorbed_at is None:
+            played, absorbed = self.drive(absorption.until_absorbed, len(cooperation), watch, cooperation)
+            if absorbed and (
+                played or not self.rounds
+            ):  # or else it was absorbed earlier, at an unknown step
+                self.absorbed_at = self.rounds + played
+        cooperation[played:] = np.count_nonzero(self.arrays.observations & 1) / self.size
+
+    def _watch(self) -> absorption.Watch | None:
+        """Returns the test of whether the run is absorbed, or None if something can always change."""
+        if self.game.action_noise:
+            return None
+        return absorption.watch_of_run(self.loaded_rules(), self.arrays.modes, self.players.mixing)
+
+    def drive(self, driver: Any, steps: int, *arguments: Any) -> list[Any]:
+        """Plays up to `steps` steps by the main loop, and raises an error if a rule was at fault.
+
+        `driver` is a kernel of `absorption` that calls the loop, or None. Returns what it gives besides the fault.
+        """
         link = self.linked()
-        arguments = self.board, link.address, self.rounds, cooperation
         if self.players.updating == "synchronous":
-            fault = players.advance(*arguments, 0)
+            loop = absorption.all_at_once
         elif len(self.rule_names) == 1:
-            fault = passes.alone_one_by_one(load_rule(self.players.rules[0]), self.rule_names[0], self.many)(
-                *arguments
+            loop = passes.alone_one_by_one(
+                self.loaded_rules()[0], self.rule_names[0], self.many, steps * self.size
             )
         else:
-            fault = passes.by_address(self.many)(*arguments)
+            loop = passes.by_address(self.many)
+        arguments = (self.board, link.address, self.rounds, *arguments)
+        try:
+            fault, *results = absorption.run(driver, loop, *arguments) if driver else (loop(*arguments),)
+        except COMPILE_ERRORS:
+            raise
+        except Exception:  # a user's rule that is inlined into its loop may raise anything
+            if len(self.rule_names) > 1 or not self._user_rules:
+                raise
+            fault, results = passes.RAISED, []
         link.refuse_fault(fault)
         self.refuse_nan()
+        return results
 
     def refuse_nan(self) -> None:
         """Refuses a user's rule that has stored NaN. To check each write instead would slow Q-learning by a fifth."""
@@ -424,6 +433,11 @@ def _checked_layouts(layouts: Any, count: int) -> list[tuple[int, int]]:
     return [(cells, rows) for cells, rows in table.tolist()]
 
 
+def refuse_one_hot(settings: Mapping[str, Any]) -> None:
+    if settings.get("one_hot"):
+        raise InputError(f"one_hot has no effect {ONE_HOT_UNUSED}")
+
+
 def simulate(
     steps: int = 100_000, seed: int = 0, *, record_every: int | None = None, **settings: Any
 ) -> Simulation[Lattice]:
@@ -436,14 +450,13 @@ def simulate(
         settings: Any settings of the game or the players, such as `rules` or `size`, which is 100 by default.
 
     Returns:
-        The share of cooperators in each step, the population at the end, and the measures.
+        The share of cooperators in each step, the population at the end, the measures, and any `absorbed_at`.
 
     Example:
         >>> simulate(100, size=10, mixing="adaptive").cooperation.shape
         (100,)
     """
-    if settings.get("one_hot"):
-        raise InputError(f"one_hot has no effect {ONE_HOT_UNUSED}")
+    refuse_one_hot(settings)
     return simulation.simulate(Lattice, seed, record_every, {"steps": steps, **settings})
 
 

@@ -4,7 +4,7 @@ from coop_envs.lattice_pd.batch import LatticeBatch
 from coop_envs.lattice_pd.scenarios import PLAYERS, SCENARIOS
 from coop_envs.lattice_pd.settings import PPO_RECIPES, Game
 from coop_envs.lattice_pd.simulation import Lattice
-from coop_envs.tasks.task import Task
+from coop_envs.tasks.task import COOPERATION_PER_STEP, Task
 
 TASK = Task(
     name=Lattice.task,
@@ -14,6 +14,7 @@ TASK = Task(
     rules=LatticeBatch,
     players=PLAYERS,
     scenarios=SCENARIOS,
+    metrics=(COOPERATION_PER_STEP,),
     recipes=PPO_RECIPES,
     population=Lattice,
 )

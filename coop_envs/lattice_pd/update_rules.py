@@ -33,6 +33,8 @@ class Rule:
         states: The rows of the table that `me.value` and `me.set_value` reach, whose entries start uniform on
             [0, 1). With "observations", there is one for each value of `me.state`.
         name: The rule's name in measures and messages. By default, it is that of `choose`.
+        imitates: A promise that `choose` returns the player's own or a neighbour's last action. A run can then
+            stop once all neighbours agree, and the rule can play in fixation trials.
     """
 
     holds_users_code: ClassVar[bool] = True
@@ -44,6 +46,7 @@ class Rule:
     memory: tuple[float, ...] = (0.0, 0.0, 0.0, 0.0)
     states: int | Literal["observations"] = 0
     name: str | None = None
+    imitates: bool = False
 
     def __post_init__(self) -> None:
         if not is_function_of(self.choose, 1) or not (self.learn is None or is_function_of(self.learn, 1)):
@@ -57,6 +60,9 @@ class Rule:
             )
         if self.states != "observations":
             check_count("a rule's states", self.states, 0, MAX_STATES)
+        if not self.imitates:
+            # The class's default serves, so the digest by which a stored sweep knows this rule stays the same.
+            object.__delattr__(self, "imitates")
 
     @property
     def parameters(self) -> tuple[dict[str, float], dict[str, float]]:
@@ -197,10 +203,10 @@ def q_learning_on(state: Callable[[Me], int], states: int, name: str | None = No
 
 RULES = {
     "q_learning": Rule(q_learning, _q_learn, memory=(0,), states="observations"),
-    "tit_for_tat": Rule(tit_for_tat, memory=()),
-    "fermi": Rule(fermi, memory=()),
-    "imitate_best": Rule(imitate_best, memory=()),
-    "death_birth": Rule(death_birth, memory=()),
+    "tit_for_tat": Rule(tit_for_tat, memory=(), imitates=True),
+    "fermi": Rule(fermi, memory=(), imitates=True),
+    "imitate_best": Rule(imitate_best, memory=(), imitates=True),
+    "death_birth": Rule(death_birth, memory=(), imitates=True),
     "win_stay_lose_shift": Rule(win_stay_lose_shift, memory=()),
     "cooperate": Rule(cooperate, memory=()),
     "defect": Rule(defect, memory=()),

@@ -27,6 +27,15 @@ class Flag(NamedTuple):
     explanation: str
 
 
+class Layer(NamedTuple):
+    """A picture of one property of all the players, such as their strategies."""
+
+    name: str
+    picture: Array
+    key: Mapping[str, Sequence[int]]
+    """The RGB colour of each value of the property."""
+
+
 class Crowd:
     """Populations of one class and settings that play side by side, each in its own episode of a batched game.
 
@@ -66,6 +75,8 @@ class Population(ABC):
     """The longest iteration under RLlib, short enough for the metrics to show how the population changes."""
     flag: ClassVar[Flag | None] = None
     crowd: ClassVar[type[Crowd]] = Crowd
+    absorbed_at: int | None = None
+    """The step after which nothing could change any more, or None if the players have not reached such a state."""
 
     def __init__(self, game: Any, players: Any, seed: int) -> None:
         self.game = game
@@ -141,6 +152,10 @@ class Population(ABC):
     def frames_of_run(self, count: int) -> list[Array]:
         """Returns up to `count` pictures of a finished run. By default they show the play that follows it."""
         return self.frames(0, count)
+
+    def snapshot(self) -> list[Layer]:
+        """Returns pictures of the players as they are now, with the keys to their colours."""
+        raise InputError(f"the players of {self.task} have no fixed places, and so no snapshots")
 
     def code_key(self) -> Hashable:
         """Returns a cache key that changes whenever a user's rule or strategy among the players does."""

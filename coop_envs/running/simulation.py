@@ -50,10 +50,16 @@ class Simulation(Generic[P]):
         late_steps = math.ceil(len(self.cooperation) * self.population.late_share)
         return float(self.cooperation[-late_steps:].mean())
 
+    @property
+    def absorbed_at(self) -> int | None:
+        """The step after which nothing could change any more, or None if the run was not absorbed."""
+        return self.population.absorbed_at
+
     def summary(self) -> dict[str, float]:
-        """Returns the late cooperation, and as `last_NAME` each of the population's measures after the last step."""
+        """Returns the late cooperation, any `absorbed_at`, and as `last_NAME` each measure after the last step."""
         measures = {f"last_{name}": value for name, value in self.population.measures().items()}
-        return {"cooperation": self.final_cooperation, **measures}
+        absorbed = {} if self.absorbed_at is None else {"absorbed_at": self.absorbed_at}
+        return {"cooperation": self.final_cooperation, **absorbed, **measures}
 
     def save(self, path: str | Path) -> None:
         """Writes the run to the safetensors file at `path`, which the task's `load` opens."""

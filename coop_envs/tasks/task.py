@@ -64,6 +64,10 @@ RETURN_PER_STEP = Metric(
 )
 """The methods of a task that lists this metric are compared per step, and otherwise per episode."""
 COOPERATION = Metric("cooperation", "Cooperation", (0.0, 1.0))
+COOPERATION_PER_STEP = dataclasses.replace(
+    COOPERATION, from_means=lambda means: means["cooperated"] / means["steps"]
+)
+"""The cooperation of policies in a game that has the event `cooperated`."""
 TAKEN_NAMES = {
     "every episode": ("return", "steps"),
     "an agent's info": ("masked_action",),

@@ -4,9 +4,10 @@ import subprocess
 import sys
 
 import gymnasium
+import networkx as nx
 import numpy as np
 
-from coop_envs.lattice_pd import RULES, Rule, simulate
+from coop_envs.lattice_pd import RULES, Rule, fixation, simulate
 from tests.benchmarks.measure import command, cpu_ratio, cpu_seconds, process, row, seconds
 from tests.envs.lattice_pd.test_own_rules import MY_Q
 from tests.helpers import python
@@ -38,6 +39,33 @@ start = time.process_time()
 egttools.numerical.NetworkEvolver.evolve(2_000_000, network)
 print(time.process_time() - start, np.mean(network.population_strategies()))
 """
+
+# A defector invades 24 cooperators who all meet, in the donation game. It prints CPU seconds and the probability.
+EGTTOOLS_FIXATION = """
+import time, numpy as np, egttools
+game = egttools.games.Matrix2PlayerGameHolder(2, np.array([[0.0, 3], [-1, 2]]))
+process = egttools.numerical.PairwiseComparisonNumerical(25, game, 100_000)
+start = time.process_time()
+probability = process.estimate_fixation_probability(0, 1, 50_000, 1_000_000, 0.5)
+print(time.process_time() - start, probability)
+"""
+
+
+def fixation_trials(scratch):
+    torus = functools.partial(fixation, 200_000, size=5, updating="asynchronous")
+    torus()
+    row("A fixation trial of a cooperator, Fermi, side 5", f"{cpu_seconds(torus) / 0.2:.2f} microseconds")
+    name = "Fixation trials of a defector, Fermi, complete graph of 25, against EGTtools"
+    if "EGTTOOLS_PYTHON" not in os.environ:
+        return row(name, "not run: set EGTTOOLS_PYTHON to the python of a virtualenv that has egttools")
+    model = {"graph": nx.complete_graph(25), "table": "0 3/-1 2", "average_payoffs": True, "temperature": 2}
+    ours = functools.partial(fixation, 50_000, mutant="defect", updating="asynchronous", **model)
+    probability = ours().probability
+    command_line = [os.environ["EGTTOOLS_PYTHON"], "-c", EGTTOOLS_FIXATION]
+    printed = subprocess.check_output(command_line, text=True, env=os.environ | {"OMP_NUM_THREADS": "1"})
+    their_time, their_probability = map(float, printed.split())
+    times = f"{cpu_seconds(ours) / 0.05:.1f} and {their_time / 0.05:.1f} microseconds a trial"
+    return row(name, f"{times}; probability {probability:.3f} and {their_probability:.3f}")
 
 
 def against_egttools(scratch):
@@ -136,6 +164,7 @@ def scaling(scratch):
 
 BENCHMARKS = [
     against_egttools,
+    fixation_trials,
     own_rules,
     recording,
     vector_environments,

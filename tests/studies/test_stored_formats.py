@@ -121,7 +121,10 @@ def test_a_saved_population_plays_on_as_an_unbroken_run(task, name):
     stored = task.load(STORED / f"{name}.safetensors")
     population = stored.population
     if task is lattice_pd:
-        assert stored.measures[-1] == pytest.approx({"step": population.steps, **population.measures()})
+        measured_then = {
+            name: value for name, value in population.measures().items() if "payoff_" not in name
+        }
+        assert stored.measures[-1] == pytest.approx({"step": population.steps, **measured_then})
     fresh = type(population)(population.game, population.players, population.seed)
     assert fresh.advance(population.steps + 20) == pytest.approx(
         [*stored.cooperation, *population.advance(20)]

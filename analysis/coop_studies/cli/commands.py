@@ -361,9 +361,31 @@ def reproduce(
 
 
 @app.command()
+def fixation(
+    out: Out,
+    trials: Annotated[int, _option("N", "The number of trials.")] = 10_000,
+    mutant: Annotated[
+        str | None, _option("NAME", "The mutant's strategy, or with mixing=imitation its rule.")
+    ] = None,
+    resident: Annotated[str | None, _option("NAME", "That of all other players.")] = None,
+    seed: OneSeed = 0,
+    sets: Sets = None,
+    config: Config = None,
+) -> None:
+    """Estimate how often, and how soon, a mutant takes over the lattice."""
+    from coop_studies.cli.options import given_settings
+
+    options: dict[str, Any] = {"trials": trials, "mutant": mutant, "resident": resident, "seed": seed}
+    print(coop_studies.fixation(out, **options, **given_settings(sets, config, options)))
+
+
+@app.command()
 def render(
     source: Annotated[str, _argument("INPUT", "A run, a task, or policies with commas between them.")],
-    out: Annotated[Path, _option("FILE", "A new .gif, or a .png of the last step.")],
+    out: Annotated[Path, _option("FILE", "A new .gif, a .png of the last step, or a .pdf of snapshots.")],
+    snapshots: Annotated[
+        str | None, _option("STEPS", "A lattice's steps to draw as a strip, as 0,10,100.")
+    ] = None,
     task: TaskOption = None,
     seed: OneSeed = 0,
     sets: Sets = None,
@@ -371,7 +393,8 @@ def render(
     """Draw an episode."""
     from coop_studies.cli.options import given_settings
 
-    print(coop_studies.render(source, out, task=task, seed=seed, **given_settings(sets, None)))
+    settings = given_settings(sets, None, options=["snapshots"])
+    print(coop_studies.render(source, out, task=task, seed=seed, snapshots=snapshots, **settings))
 
 
 def main() -> None:

@@ -35,6 +35,13 @@ def find_analysis(task: Task) -> Callable[..., Any] | None:
     return analysis
 
 
+def fixation_trials(trials: int, seed: int, **settings: Any) -> Any:
+    """Runs fixation trials, which of all tasks the lattice alone has."""
+    from coop_envs.lattice_pd import fixation
+
+    return fixation(trials, seed, **settings)
+
+
 def has_study(task: Task) -> bool:
     return bool(task.study) or task.name in TASKS_WITH_PAPERS
 

@@ -43,6 +43,8 @@ def _course(simulation: Simulation[Any]) -> str:
     fraction = late_part(type(simulation.population))
     length = math.ceil(len(series) * simulation.population.late_share)
     text = f"Cooperation over the last {fraction} of the run: {simulation.final_cooperation:.3f}."
+    if simulation.absorbed_at is not None:
+        return f"{text} It was absorbed at step {simulation.absorbed_at:,}, after which nothing could change."
     if len(series) < 3 * length:
         return text
     before, first = series[-2 * length : -length].mean(), series[:length].mean()

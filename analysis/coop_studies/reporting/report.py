@@ -129,6 +129,12 @@ def warm_up() -> None:
             _saved(figure, file_format)
 
 
+def figure_file(draw: Callable[[], Figure], file_format: str) -> bytes:
+    """Draws a figure in the reports' style, and returns the content of its png or pdf file."""
+    with _DRAWING, matplotlib.rc_context(STYLE):
+        return _saved(draw(), file_format)
+
+
 def _saved(figure: Figure, file_format: str) -> bytes:
     """Returns the content of the figure's file."""
     buffer = io.BytesIO()

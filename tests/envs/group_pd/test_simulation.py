@@ -218,7 +218,7 @@ def snob(level, mean, payoff, progress, chance):
 def test_a_user_s_function_plays_as_its_built_in_twin():
     own, built_in = (simulate(200, strategies=["FTM", strategy, "NA"]) for strategy in (snob, "OC-JS"))
     assert np.array_equal(own.cooperation, built_in.cooperation)
-    assert list(own.population.measures()) == ["prefer_FTM", "prefer_snob", "prefer_NA"]
+    assert list(own.population.measures())[:3] == ["prefer_FTM", "prefer_snob", "prefer_NA"]
 
 
 def test_a_user_s_function_sees_its_level_and_progress_and_is_clipped():

@@ -127,7 +127,9 @@ def test_pair_measures_worked_by_hand():
     chain.begin([2, 3, 5, 3])
     names = ("tft_share", *(f"cooperation_{kind}" for kind in ("q", "tft", "q_q", "q_tft", "tft_tft")))
     assert chain.measures() == dict(zip(names, [0.5, 0.5, 1, 0.5, 1, 1], strict=True)) | {
-        "unlike_neighbours": 1 / 3
+        "payoff_q": pytest.approx((1.1 + 0.9) / 2),
+        "payoff_tft": pytest.approx((2 + 1) / 2),
+        "unlike_neighbours": 1 / 3,
     }
 
 

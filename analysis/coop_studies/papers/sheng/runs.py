@@ -9,10 +9,10 @@ from coop_envs.lattice_pd import RULES
 from coop_envs.lattice_pd.measures import measure_names
 from coop_envs.running.run import Run
 from coop_studies.papers.sheng.figures import GAP, state_bars
-from coop_studies.reporting.animation import png
 from coop_studies.reporting.plots import literal, panels
 from coop_studies.reporting.population_report import bin_means
 from coop_studies.reporting.report import Report
+from coop_studies.reporting.snapshots import strip
 
 MOST_RULES = 4
 WITHOUT_TABLES = [name for name, rule in RULES.items() if not rule.states]
@@ -48,9 +48,8 @@ def add_to_report(report: Report, run: Run, simulation: Any) -> None:
         axes[2].set_ylabel(GAP)
         caption += " (c) What the learners prefer at the end: above 0, to cooperate."
     report.figure("learning_curves", figure, caption)
-    key = f"Blue cooperates and orange defects. Dark players follow {lattice.rule_names[0]}"
-    key += ", and pale ones another rule." if len(lattice.rule_names) > 1 else "."
-    report.image("players.png", png(lattice.frame()), f"The last step. {key}")
+    caption = "The last step. For a strip of earlier steps, use coop render with a .pdf or with --snapshots."
+    report.figure("players", strip({lattice.steps: lattice.snapshot()}), caption, vector=True, zoom=1.5)
 
 
 def _labels(rule_names: list[str]) -> dict[str, str]:

@@ -1,0 +1,57 @@
+import numpy as np
+import pytest
+
+import coop_studies
+from coop_envs import group_pd, lattice_pd
+from coop_envs.core.errors import InputError
+from coop_envs.scoring.rollout import play
+from coop_envs.tasks.registry import find_task
+
+
+def test_the_fixation_job_stores_what_the_function_returns(tmp_path):
+    settings = {"size": 5, "updating": "asynchronous", "mutant": "defect"}
+    result = coop_studies.fixation(tmp_path / "trials", trials=200, **settings)
+    found = lattice_pd.fixation(200, **settings)
+    assert result.table["fixed"].item() == result.summary["fixed"] == found.fixed
+    assert result.summary["probability_high"] == found.interval[1]
+
+
+def test_snapshots_are_a_strip(tmp_path):
+    result = coop_studies.render("lattice-pd", tmp_path / "strip.pdf", size=5, steps=10, snapshots="0,3,10")
+    assert result.summary["frames"] == 3
+    assert result.report.read_bytes().startswith(b"%PDF")
+    with pytest.raises(InputError, match="from 0 to 10"):
+        coop_studies.render("lattice-pd", tmp_path / "late.png", size=5, steps=10, snapshots=[11])
+    with pytest.raises(InputError, match="no snapshots"):
+        coop_studies.render("group-pd", tmp_path / "groups.pdf")
+
+
+def test_a_snapshots_key_names_its_colours():
+    lattice = lattice_pd.simulate(
+        1, size=4, rules="fermi,defect,cooperate", table="0 1 2/3 1 0/1 2 1"
+    ).population
+    for layer, values in zip(lattice.snapshot(), (lattice.actions, lattice.modes), strict=True):
+        colours = np.array(list(layer.key.values()))
+        assert len(np.unique(colours, axis=0)) == 3
+        assert np.array_equal(layer.picture[::80, ::80].reshape(16, 3), colours[values])
+
+
+def test_a_society_reports_and_stores_payoffs_by_strategy(tmp_path):
+    result = group_pd.simulate(1, strategies=["NA", "AWD"])
+    measures = result.population.measures()
+    game = result.population.game
+    givers = np.mean(result.population.arrays.active == 1)
+    mean_payoff = givers * measures["payoff_AWD"] + (1 - givers) * measures["payoff_NA"]
+    assert mean_payoff == pytest.approx((game.gain - game.cost) * result.cooperation[0])
+    assert measures["payoff_NA"] > measures["payoff_AWD"]
+    result.save(tmp_path / "society")
+    assert group_pd.load(tmp_path / "society").population.measures() == measures
+
+
+@pytest.mark.parametrize("name", ["lattice-pd", "group-pd"])
+def test_policies_among_a_population_have_a_cooperation(name):
+    task = find_task(name)
+    game = task.settings(max_cycles=4)
+    rollout = play(task, ["random"] * game.players, 1, game=game, seed=0)
+    means = {key: values.mean() for key, values in rollout.sums().items()}
+    assert task.scores(means)["cooperation"] == pytest.approx(rollout.actions.mean())
