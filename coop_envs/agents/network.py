@@ -180,7 +180,8 @@ class Network(Player):
     def check_fits(self, game: GameSettings, observation_space: Any, action_space: Any) -> None:
         """Refuses a game in which its inputs or outputs would mean something else."""
         known = {name: getattr(self.game, name) for name in game.layout if hasattr(self.game, name)}
-        noted = {name: value for name, value in (known | dict(self.notes)).items() if name in game.layout}
+        known |= self.notes
+        noted = {name: known[name] for name in game.layout if name in known}
         trained = ", ".join(f"{name}={value!s}" for name, value in noted.items())
         played = ", ".join(f"{name}={getattr(game, name)!s}" for name in noted)
         if trained != played:
