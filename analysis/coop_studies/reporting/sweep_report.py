@@ -96,7 +96,11 @@ def _idle_settings(grid: Grid, population: type[Population]) -> list[str]:
 
 def _idle_axes(grid: Grid, results: pd.DataFrame) -> list[str]:
     """Returns a warning for each axis whose values all gave the very same results, which is no finding."""
-    numbers = results.drop(columns=[*grid.axes, "seed"]).select_dtypes(float).fillna(np.inf).to_numpy()
+    # A population's payoffs follow the game's settings even if no player responds to them.
+    payoffs = results.filter(regex="^(last_)?payoff_").columns if _population(grid) else []
+    numbers = (
+        results.drop(columns=[*grid.axes, "seed", *payoffs]).select_dtypes(float).fillna(np.inf).to_numpy()
+    )
     numbers = numbers.reshape(*map(len, grid.axes.values()), -1)
     return [
         f"With each seed, all values of {key} gave the very same results. Either these players do not respond "
