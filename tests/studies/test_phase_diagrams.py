@@ -128,7 +128,7 @@ def test_an_axis_that_changes_nothing_gets_a_note(tmp_path):
     result = sweep("lattice-pd", tmp_path, grid=grid, **SMALL)
     assert ["values of b gave" in note for note in result.notes if "very same" in note] == [True]
     assert "values of b gave" in result.report.read_text()
-    assert result.table.columns.str.startswith("last_").tolist() == [False] * 13 + [True] * 5
+    assert result.table.columns.str.startswith("last_").tolist() == [False] * 16 + [True] * 7
 
 
 def test_a_rule_is_checked_before_the_first_run(tmp_path, monkeypatch):
