@@ -35,10 +35,10 @@ class Scaled(Method):
     factor: float = Field(2, gt=0)
     shape: Literal["flat", "steep"] = "flat"
     seats: tuple[int, ...] = (0,)
-    table: ClassVar[list] = []
+    ledger: ClassVar[list] = []
 
     def rewards(self, batch):
-        self.table.append(1)
+        self.ledger.append(1)
         return self.doubled(batch.rewards)
 
     def doubled(self, values):
@@ -57,14 +57,14 @@ def started(kind):
 def test_a_method_s_settings_are_flat_and_typed():
     flat = resolve("matrix-game", {"method": Scaled, "factor": "3", "seats": "0,1"}).flat()
     assert (flat["factor"], flat["shape"], flat["seats"]) == (3.0, "flat", [0, 1])
-    assert "table" not in flat
+    assert "ledger" not in flat
 
 
 def test_a_list_in_the_class_starts_empty_in_each_instance():
     for _ in range(2):
         method = Scaled(factor=3)
         assert method.rewards(Batch.of(np.ones((1, 1, 2)))).tolist() == [[[3, 3]]]
-        assert method.table == [1]
+        assert method.ledger == [1]
 
 
 @pytest.mark.parametrize(

@@ -146,7 +146,7 @@ def test_five_seeds_widen_the_intervals_by_their_spread(tmp_path, no_figures):
     as_given, note = width([0.1, 0.3, 0.7, 0.9])
     resampled, no_note = width([0.1, 0.3, 0.5, 0.7, 0.9])
     assert "these very agents" in note
-    assert not no_note
+    assert "seeds" not in no_note
     # Student's interval over the five seeds is 1.57 wide.
     assert as_given < 0.2
     assert resampled == pytest.approx(1.57, rel=0.2)
@@ -190,3 +190,14 @@ def test_a_comparison_in_many_seats_claims_no_fixation(tmp_path, no_figures):
 def test_what_cannot_be_played_is_refused_before_any_work(tmp_path, words, cause):
     assert_refused(coop("tournament", *words.split(), "--out", tmp_path / "out"), cause)
     assert not (tmp_path / "out").exists()
+
+
+def test_a_verdict_on_exact_payoffs_does_not_depend_on_their_origin(tmp_path, no_figures):
+    game = {"table": "0.03 0/0.05 0.01", "actions": "cooperate+defect", "end_chance": 0.2, "max_cycles": 1}
+    result = coop_studies.tournament(
+        "matrix-game", ["cooperator", "defector"], out=tmp_path, episodes=20, **game
+    )
+    assert (result.table["payoff_low"] == result.table["payoff_high"]).all()
+    assert "fear and greed" in (tmp_path / "summary.json").read_text()
+    assert any("under 15.0% of episodes" in note for note in result.notes)
+    assert any("max_cycles" in note for note in result.notes)

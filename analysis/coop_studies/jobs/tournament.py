@@ -5,6 +5,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from coop_envs.core.errors import InputError
 from coop_envs.core.resources import check_memory
 from coop_envs.core.settings import check_count, check_seed
@@ -108,6 +110,11 @@ def tournament(
     }
     with folders.claim(out, manifest, resume), display.current().progress("Playing") as show:
         payoffs = games.play(comparison, lambda done: show(PLAY_SHARE * done))
+        if not np.ptp(payoffs.intervals, axis=-1).all():
+            notes.append(
+                f"Some payoffs were the same in all {episodes} episodes, and count as exact. Where chance plays "
+                f"a part, they may miss an outcome that comes in under {min(3 / episodes, 1):.1%} of episodes."
+            )
         table, lines = write_tournament(
             out, comparison, payoffs, select(payoffs, population, selection), notes
         )
@@ -153,6 +160,7 @@ def _notes(comparison: "Comparison") -> Iterator[str]:
     entrants = comparison.entrants
     yield from other_games(comparison.game, {entrant.method: entrant.players[0] for entrant in entrants})
     yield from edited_task_notes((entrant.folder for entrant in entrants), comparison.task)
+    yield from comparison.game.warnings()
     if not comparison.game.symmetric:
         yield "The seats differ, so a payoff is the mean over all seats, each played by the policy's agent for it."
     seeds = Counter(entrant.method for entrant in entrants)

@@ -93,7 +93,8 @@ def play(comparison: Comparison, show: Callable[[float], None]) -> Payoffs:
                 lengths = steps[index] if comparison.per_step else np.ones_like(steps[index])
                 scores = _round_scores(returns[index], lengths, policy_at == policy, len(side_runs))
                 means = weights @ scores
-                interval = episode_interval(scores)
+                # A payoff that never varies is no count of successes, even if it happens to be 0 or 1.
+                interval = episode_interval(scores) if np.ptp(scores) else (scores[0], scores[0])
                 if seeds := min(resampled_seeds, default=0):
                     variance = (
                         means.var() * (seeds + 1) / (seeds - 1)
