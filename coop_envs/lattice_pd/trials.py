@@ -1,5 +1,6 @@
 """Fixation trials: how often, and how soon, a mutant takes over a lattice."""
 
+import itertools
 import logging
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -169,7 +170,8 @@ def fixation(
     check_seed(seed)
     refuse_one_hot(settings)
     by_rule = settings.get("mixing") == "imitation"
-    placed = ("start_rules" if by_rule else "start") in settings
+    placing = "start_rules" if by_rule else "start"
+    placed = placing in settings
     defaults = {"rules": "fermi"} | ({} if by_rule else {"start": "single_cooperator"})
     game, players, training = resolve_simulated(Lattice.task, defaults | settings)
     if trials * game.players > MOST_PLACED:
@@ -183,6 +185,12 @@ def fixation(
         raise InputError(
             "trials of imitated rules start from one mutant or from start_rules, and take no shares"
         )
+    only_constant = all(rule in ("cooperate", "defect") for rule in players.rules)
+    if by_rule and "start" in settings and (isinstance(game.start, str) or only_constant):
+        raise InputError(
+            "with mixing=imitation the mutant is a rule, which start cannot place. "
+            "Leave start out for one mutant at a random place, or give start_rules"
+        )
     Lattice.check_code(players)
     lattice = Lattice(game, players, seed)
     watch = Watch(np.full(len(players.rules), IMITATING), MODES) if by_rule else _watch_of_actions(lattice)
@@ -193,7 +201,14 @@ def fixation(
     if mutant == resident:
         raise InputError(f"the mutant and the resident are both {names[mutant]}")
     starts = _starts(lattice, trials, by_rule, None if placed else (mutant, resident))
-    if by_rule and "start" not in settings:
+    first_actions, first_modes = first_batch = next(starts)
+    has_zealots = not by_rule and names[mutant] in players.rules
+    if not (has_zealots or mutant in (first_modes if by_rule else first_actions)):
+        raise InputError(
+            f"{placing} gives no player the mutant, {names[mutant]}. Leave {placing} out, or name another mutant"
+        )
+    starts = itertools.chain([first_batch], starts)
+    if by_rule:
         starts = (_true_to_rules(players.rules, *start) for start in starts)
     outcomes, times = _play(lattice, watch, starts, trials, training.steps)
     notes = tuple(_notes(lattice, outcomes, training.steps))

@@ -81,6 +81,10 @@ def test_trials_do_not_depend_on_how_often_compiled_code_returns(monkeypatch):
         ({"mutant": "defect", "resident": 0}, "both defect"),
         ({"mutant": "loner"}, "loner"),
         ({"start": 0.3, "resident": 0}, "no effect"),
+        ({"rules": "defect,fermi", "mixing": "imitation", "start": "single_cooperator"}, "cannot place"),
+        ({"rules": "defect,cooperate", "mixing": "imitation", "start": 0.3}, "cannot place"),
+        ({"table": "0 0 0/0 1 0/2 2 2", "mutant": 2, "start": "single_cooperator"}, "gives no player"),
+        ({"rules": "defect,cooperate", "mixing": "imitation", "start_rules": [0] * 25}, "gives no player"),
     ],
 )
 def test_trials_that_cannot_be_played_are_refused(settings, cause):
