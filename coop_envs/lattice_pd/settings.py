@@ -73,6 +73,15 @@ def _refuse_unused(settings: Settings, names: tuple[str, ...], when: str) -> Non
             raise ValueError(f"{name} has no effect {when}")
 
 
+def _with_equal_shares(values: dict[str, Any]) -> dict[str, Any]:
+    """Gives more than two strategies equal shares, unless `start` is given."""
+    try:
+        count = len(parse_table(values.get("table")))
+    except ValueError:  # there is no table, or its own check will name the fault
+        return values
+    return {"start": (1 / count,) * count} | values if count > 2 else values
+
+
 class Game(GameSettings):
     """The lattice dilemma's settings. Each is a keyword argument, which its field's description explains."""
 
@@ -139,6 +148,11 @@ class Game(GameSettings):
     )
     max_cycles: int = Field(200, ge=1, le=10**9, description="Rounds in an environment's episode")
 
+    @model_validator(mode="before")
+    @classmethod
+    def _start_with_equal_shares(cls, values: dict[str, Any]) -> dict[str, Any]:
+        return _with_equal_shares(values)
+
     @model_validator(mode="after")
     def _all_have_an_effect(self) -> Self:
         if None not in (self.sucker, self.temptation):
@@ -170,7 +184,7 @@ class Game(GameSettings):
             raise ValueError("table must be square, with a row and a column for each strategy")
         if count > 2 and self.one_hot:
             raise ValueError("one_hot needs two strategies. With more, an observation is a vector already")
-        if count > 2 and isinstance(self.start, float) and not is_default(self, "start"):
+        if count > 2 and isinstance(self.start, float):
             raise ValueError(f"start must give each of the {count} strategies its share")
         if len(self.start_shares) not in (0, count):
             raise ValueError(f"start has {len(self.start_shares)} shares for {count} strategies")
@@ -199,6 +213,12 @@ class Game(GameSettings):
         if self.nodes * self.degree > 2 * MAX_RANDOM_EDGES:
             raise ValueError(f"a random graph may have {MAX_RANDOM_EDGES:,} edges. Lower nodes or degree")
         return self
+
+    def changed(self, values: Mapping[str, Any]) -> Self:
+        """Returns a checked copy. A new table with more strategies turns the default start into equal shares."""
+        if "table" in values and is_default(self, "start"):
+            values = _with_equal_shares(dict(values))
+        return super().changed(values)
 
     @property
     def players(self) -> int:
@@ -234,6 +254,24 @@ class Game(GameSettings):
         sucker = -self.b if self.sucker is None else self.sucker
         temptation = 1 + self.b if self.temptation is None else self.temptation
         return self.reward, sucker, temptation, self.punishment
+
+    @property
+    def table_reading(self) -> list[str]:
+        """A sentence on how a table of two strategies was read, if one was given."""
+        if not self.table or self.strategies > 2:
+            return []
+        payoffs = "R={:g}, S={:g}, T={:g} and P={:g}".format(*self.payoffs)
+        return [f"The table {self.table} has defection first, and so gives {payoffs}."]
+
+    def warnings(self) -> list[str]:
+        reward, sucker, temptation, punishment = self.payoffs
+        is_reversed_dilemma = punishment > reward and (sucker > punishment or reward > temptation)
+        if not (self.table_reading and is_reversed_dilemma):
+            return []
+        return [
+            f"{self.table_reading[0]} It is a dilemma only if read with cooperation first. "
+            f'If you meant that, give table="{reward:g} {sucker:g}/{temptation:g} {punishment:g}".'
+        ]
 
     def as_numbers(self, observations: Array) -> Array:
         """Returns each of this game's observations as the number `2 * cooperating neighbours + own last action`."""
@@ -406,6 +444,14 @@ class Training(PopulationTraining):
                 raise InputError(
                     f"the rule {name_of(rule)} knows two actions, and table has {game.strategies}. "
                     "Give other rules, such as fermi, imitate_best or death_birth"
+                )
+        for name, default in _defaults_of(filter(_can_run, players.rules)):
+            settings = game if name in Game.model_fields else players
+            is_changed = name in type(settings).model_fields and not is_default(settings, name)
+            if is_changed and getattr(settings, name) not in (default, None):
+                raise InputError(
+                    f"{name} is a setting of the lattice, and does not reach the rule's parameter of that name. "
+                    "Give the parameter another name"
                 )
         check_memory(f"size={game.size}", BYTES_PER_PLAYER * game.players)
 

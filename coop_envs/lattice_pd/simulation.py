@@ -83,13 +83,13 @@ class Lattice(Population):
         _refuse_unread_settings(players)
 
     @classmethod
-    def how_played(cls, players: Players) -> list[str]:
+    def how_played(cls, game: Game, players: Players) -> list[str]:
         how = "all at once" if players.updating == "synchronous" else "one at a time, in random order"
         sentences = [f"With updating={players.updating}, the players updated {how}."]
         for rule, updating in SOURCE_UPDATING.items():
             if rule in players.rules and updating != players.updating:
                 sentences.append(f"The published results of {rule} are for updating={updating}, and differ.")
-        return sentences
+        return [*sentences, *game.table_reading]
 
     def _set_up(self, edges: Edges | None, layouts: list[tuple[int, int]]) -> None:
         """Builds the board and new arrays for the players. `layouts` has each rule's cells of memory and table rows."""
@@ -457,7 +457,10 @@ def simulate(
         (100,)
     """
     refuse_one_hot(settings)
-    return simulation.simulate(Lattice, seed, record_every, {"steps": steps, **settings})
+    finished = simulation.simulate(Lattice, seed, record_every, {"steps": steps, **settings})
+    for warning in finished.population.game.warnings():
+        LOG.warning(warning)
+    return finished
 
 
 def load(path: str | Path, rules: str | Sequence[str] | None = None) -> Simulation[Lattice]:

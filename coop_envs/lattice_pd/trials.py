@@ -215,7 +215,7 @@ def fixation(
     for note in notes:
         LOG.warning(note)
     began = "as the settings place them" if placed else f"as {names[resident]}, but for one {names[mutant]}"
-    method = (f"The {game.players:,} players began {began}.", *Lattice.how_played(players))
+    method = (f"The {game.players:,} players began {began}.", *Lattice.how_played(game, players))
     stored = user_code.as_named(without_rllib(game.as_json() | players.as_json() | training.as_json()))
     return Fixation(names[mutant], outcomes, times, names, notes, method, stored)
 
@@ -301,6 +301,7 @@ def _play(
 
 def _notes(lattice: Lattice, outcomes: Array, most_steps: int) -> Iterator[str]:
     """Yields what a reader must know about these trials."""
+    yield from lattice.game.warnings()
     if unabsorbed := np.count_nonzero(outcomes == UNABSORBED):
         yield (
             f"{unabsorbed:,} of {len(outcomes):,} trials were not absorbed within steps={most_steps}. The probability "

@@ -106,7 +106,7 @@ class Population(ABC):
         return []
 
     @classmethod
-    def how_played(cls, players: Any) -> list[str]:
+    def how_played(cls, game: Any, players: Any) -> list[str]:
         """Returns sentences for a report on the choices of method that matter when results are compared."""
         return []
 

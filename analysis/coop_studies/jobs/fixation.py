@@ -58,4 +58,4 @@ def fixation(
             report.text(" ".join(found.method))
             report.warnings(found.notes)
             report.settings(found.settings)
-    return result_in(out, "fixation.csv", lines)
+    return result_in(out, "fixation.csv", [*lines, *found.method])

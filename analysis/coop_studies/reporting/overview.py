@@ -49,7 +49,7 @@ def write_overview(out: Path, runs: Sequence[Run], summaries: Sequence[dict[str,
     means = {name: defined_mean(results[name].to_numpy()) for name in headline}
     game, players, _ = runs[0].resolved()
     population = task.population if runs[0].online else None
-    played = population.how_played(players) if population else []
+    played = population.how_played(game, players) if population else []
     absorbed = absorbed_notes(results["cooperation"]) if population else []
     with Report(out, f"{task.name}: {len(runs)} seeds") as report:
         report.text(" ".join([measured_how(task, runs[0].recipe), *played, METHOD]))

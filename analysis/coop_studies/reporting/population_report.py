@@ -22,7 +22,7 @@ def write_report(run: Run, add_to_report: AddToReport) -> dict[str, Any]:
     summary = simulation.summary()
     with Report(run.folder, f"{run.task.name}: recipe {run.recipe}, seed {run.seed}") as report:
         report.text(f"{population.size:,} players, {population.steps:,} steps. {_course(simulation)}")
-        if played := population.how_played(population.players):
+        if played := population.how_played(population.game, population.players):
             report.text(" ".join(played))
         idle = population.idle_settings(population.players)
         report.warnings([*population.game.warnings(), *idle, *flag_notes(run.task, [summary])])

@@ -39,7 +39,11 @@ def write_sweep_report(out: Path, grid: Grid, results: pd.DataFrame) -> None:
         counts = f"Settings: {len(grid.points)}. Seeds for each: {seeds}."
         sentences = [counts, measured_how(task, grid.recipe)]
         if population:
-            played = (text for point in grid.points for text in population.how_played(point.resolved.players))
+            played = (
+                text
+                for point in grid.points
+                for text in population.how_played(point.resolved.game, point.resolved.players)
+            )
             sentences += dict.fromkeys(played)
         report.text(" ".join([*sentences, METHOD] if seeds > 1 else sentences))
         report.warnings(sweep_notes(grid, results))

@@ -133,3 +133,30 @@ def test_measures_have_payoffs_by_rule_and_shares_by_strategy():
     grid = lattice.actions.reshape(20, 20)
     unlike = np.mean([grid != np.roll(grid, 1, axis) for axis in (0, 1)])
     assert measures["unlike_neighbours"] == pytest.approx(unlike)
+
+
+@pytest.mark.parametrize(
+    ("table", "reading", "warned"),
+    [("1 5/0 3", "R=3, S=0, T=5 and P=1", False), ("3 0/5 1", "R=1, S=5, T=0 and P=3", True)],
+)
+def test_a_table_is_echoed_and_a_reversed_dilemma_is_warned_of(table, reading, warned):
+    found = fixation(5, size=3, table=table, **ASYNC)
+    assert reading in found.method[-1]
+    assert any('table="1 5/0 3"' in note for note in found.notes) == warned
+
+
+def warm(me, temperature=0.0, b=0.0):
+    return temperature > b
+
+
+@pytest.mark.parametrize(
+    ("settings", "cause"),
+    [
+        ({"rules": "fermi", "table": "0 0 0/0 1 0/2 2 2", "start": 0.5}, "each of the 3 strategies"),
+        ({"rules": [warm, "fermi"], "temperature": 1}, "another name"),
+        ({"rules": [warm], "b": 0.3}, "another name"),
+    ],
+)
+def test_a_setting_that_would_be_misread_is_refused(settings, cause):
+    with pytest.raises(InputError, match=cause):
+        simulate(1, size=3, **settings)
