@@ -115,13 +115,17 @@ class Society(Population):
         tied = self.preferences == self.preferences.max(axis=1, keepdims=True)
         return read_only((tied + rng.random(tied.shape)).argmax(axis=1))
 
+    def favourite_shares(self) -> Array:
+        """Returns, for each strategy, the share of agents whose favourite it is."""
+        return np.bincount(self.favourites(), minlength=len(self.strategy_names)) / self.size
+
     def measures(self) -> dict[str, float]:
         """Returns the share of agents whose favourite is each strategy, and what each strategy last paid.
 
         `prefer_STRATEGY` is that share. `payoff_STRATEGY` is the mean payoff for each game of the last time step,
         among the agents who played the strategy in it. It is left out if none did.
         """
-        shares = np.bincount(self.favourites(), minlength=len(self.strategy_names)) / self.size
+        shares = self.favourite_shares()
         measures = {f"prefer_{name}": float(shares[index]) for index, name in enumerate(self.strategy_names)}
         if self._has_payoffs and not self._games_played:
             counts = np.bincount(self.arrays.active)

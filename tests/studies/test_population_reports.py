@@ -53,7 +53,8 @@ def test_a_user_s_rule_named_q_learning_is_not_drawn_as_the_built_in_one(tmp_pat
     own = q_learning_on(lambda me: me.action, 2, "q_learning")
     for rules in ([own, "fermi"], ["fermi", "q_learning"]):
         report_of(tmp_path, "lattice-pd", size=4, steps=50, rules=rules)
-    assert [len(figure.axes) for figure in figures] == [2, 3]
+    curves = figures[::2]  # each report also has a snapshot
+    assert [len(figure.axes) for figure in curves] == [2, 3]
 
 
 def test_a_sweep_s_table_and_figure_mark_a_chequerboard(tmp_path, figures):

@@ -111,7 +111,7 @@ def test_the_product_reading_agrees_with_a_literal_model_that_never_renormalises
 def test_the_product_reading_gives_an_independent_implementation_s_values():
     runs = [simulate(seed=seed, **PRODUCT) for seed in range(12)]
     assert np.mean([run.final_cooperation for run in runs]) == pytest.approx(0.75, abs=0.06)
-    favourites = np.mean([list(run.population.measures().values()) for run in runs], axis=0)
+    favourites = np.mean([run.population.favourite_shares() for run in runs], axis=0)
     assert [favourites[:3].sum(), favourites[STRATEGIES.index("NA")]] == pytest.approx([0.56, 0.1], abs=0.06)
 
 

@@ -75,10 +75,10 @@ def watch(seed: int, settings: dict[str, Any]) -> Result:
     """Plays one run. Returns its cooperation at each step, and samples of the share that prefers each strategy."""
     game, players, training = resolve(TASK, settings)
     society, levels = Society(game, players, seed), []
-    favourites = [list(society.measures().values())]
+    favourites = [society.favourite_shares()]
     for _ in range(SAMPLES):
         levels.append(society.advance(training.steps // SAMPLES))
-        favourites.append(list(society.measures().values()))
+        favourites.append(society.favourite_shares())
     cooperation = np.concatenate(levels).astype(np.float32)
     return {"cooperation": cooperation, "favourites": np.array(favourites, np.float32)}
 
