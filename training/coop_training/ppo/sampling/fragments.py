@@ -112,9 +112,8 @@ class Group:
         request = self.request._replace(first_episode=first_episode)
         sample, actions = batched_runner.sample_table(self._config, request, self.table)
         progress.memories = {index: sitter.memory.state for index, sitter in learning.items()}
-        progress.actions.append(
-            actions.astype(np.min_scalar_type(actions.max())) if actions.dtype == int else actions
-        )
+        smallest = np.min_scalar_type(actions.max()) if actions.dtype == int else actions.dtype
+        progress.actions.append(actions.astype(smallest))
         progress.sums = {name: progress.sums.get(name, 0) + sums for name, sums in sample.totals.items()}
         if self.table.batch.over:
             progress.finished = (request.seating, self._config.task.with_episode_metrics(progress.sums))
@@ -133,12 +132,12 @@ class Fragments:
     def sample(self, runner: Any, iteration: int, afresh: bool, with_places: bool) -> Sample:
         """Plays a fragment of every group. With `afresh`, new episodes first take the place of the present ones."""
         learners = batched_runner.learning_players(runner)
-        # Code that we do not know may keep a state outside its arguments, which threads would change in any order.
         plan = self._plan
-        known = all(map(is_built_in, runner.module.values())) and not (
-            plan.scenario or plan.training.pool_partners
-        )
-        side_by_side: Any = self._threads.map if known and not plan.task.rules.checked else map
+        # Code that we do not know may keep a state outside its arguments, which threads would change in any order.
+        has_fixed_players = plan.scenario or plan.training.pool_partners
+        has_other_modules = not all(map(is_built_in, runner.module.values()))
+        in_turn = has_fixed_players or has_other_modules or plan.task.rules.checked
+        side_by_side: Any = map if in_turn else self._threads.map
         with batched_runner.on_one_core(stream(runner.config.seed, Purpose.SAMPLING, iteration)):
             if afresh or not self._groups:
                 stagger = partial(self._staggered, learners, iteration)
@@ -168,9 +167,8 @@ class Fragments:
 
     def finished(self) -> Scored:
         """Returns the last episodes that each group has played to their end."""
-        seatings, totals = zip(
-            *filter(None, (group.progress.finished for group in self._groups)), strict=True
-        )
+        finished = [group.progress.finished for group in self._groups if group.progress.finished]
+        seatings, totals = zip(*finished, strict=True)
         joined = {name: np.concatenate([each[name] for each in totals]) for name in totals[0]}
         return Scored(np.concatenate(seatings), joined)
 
