@@ -31,6 +31,6 @@ bench: .venv/installed
 
 .venv/installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[train,pose,dev]'
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[train,pose,docs,dev]'
 	$(COMPILE)
 	touch $@ .venv/installed-train
