@@ -17,7 +17,7 @@ class FreeRider(Player):
 
 
 class Cleaner(Player):
-    """Cleans if its beam holds dirt, or else turns if that brings dirt into it, or else walks to the nearest dirt."""
+    """Cleans if its beam covers dirt. Otherwise it turns towards dirt within reach, or walks to the nearest dirt."""
 
     def act(self, seats: Seats, memory: None, rng: np.random.Generator) -> tuple[Array, None]:
         return clean(seats, rng), None

@@ -31,18 +31,18 @@ BBBBBBBBBBBBBBBBBBBBBBBBBBBB
 
 
 class Game(OrchardGame):
-    """Cleanup's settings. Each is a keyword argument, which its field's description explains."""
+    """The settings of Cleanup, each given as a keyword argument."""
 
     map_symbols: ClassVar[str] = ".ABPQHFS"
 
     map: str = Field("/".join(MAP.split()), description=MAP_HELP)
     growth: Chance = Field(
-        0.05, description="Chance that an apple grows on a cell in a step, if the river is clean"
+        0.05, description="Probability per step that an orchard cell grows an apple when the river is clean"
     )
-    dirt_limit: float = Field(0.4, gt=0, le=1, description="Dirty share of the water at which growth stops")
-    dirt_chance: Chance = Field(
-        0.5, description="Chance that one clean cell of the river gets dirty in a step"
+    dirt_limit: float = Field(
+        0.4, gt=0, le=1, description="Fraction of the water that is dirty when apples stop growing"
     )
+    dirt_chance: Chance = Field(0.5, description="Probability per step that one more river cell gets dirty")
     dirt_delay: int = Field(50, ge=0, le=100_000, description="Steps before new dirt begins to appear")
 
     @model_validator(mode="after")

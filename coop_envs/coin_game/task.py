@@ -27,13 +27,15 @@ TASK = Task(
     players={"cooperator": Cooperator(), "defector": Defector(), "reciprocator": Reciprocator()},
     defector="defector",
     scenarios=(
-        Scenario("reciprocator", "Takes the other's coins only to get even", partners="reciprocator"),
-        Scenario("cooperator", "Takes its own coins, and keeps away from the other's", partners="cooperator"),
+        Scenario("reciprocator", "Takes its partner's coins only to get even", partners="reciprocator"),
+        Scenario("cooperator", "Takes its own coins, and avoids its partner's", partners="cooperator"),
         Scenario("defector", "Takes every coin that it can", partners="defector"),
         Scenario("random", "Moves at random", partners="random"),
         Scenario("selfish", "Pretrained selfish learners", partners="coin_selfish_20,coin_selfish_21"),
         Scenario("team", "Pretrained learners who shared rewards", partners="coin_team_20,coin_team_21"),
-        Scenario("aligned", "Pretrained aligned learners", partners="coin_aligned_20,coin_aligned_21"),
+        Scenario(
+            "aligned", "Pretrained with Advantage Alignment", partners="coin_aligned_20,coin_aligned_21"
+        ),
     ),
     metrics=(
         RETURN_PER_STEP,

@@ -35,14 +35,14 @@ def _four_chances(given: Any) -> Any:
 
 
 class Game(OrchardGame):
-    """Harvest's settings. Each is a keyword argument, which its field's description explains."""
+    """The settings of Harvest, each given as a keyword argument."""
 
     map_symbols: ClassVar[str] = ".ABPQ"
 
     map: str = Field("/".join(MAP.split()), description=MAP_HELP)
     regrowth: Annotated[tuple[Chance, Chance, Chance, Chance], BeforeValidator(_four_chances)] = Field(
         (0.0, 0.001, 0.005, 0.025),
-        description="Chances that an apple regrows in a step, with 0, 1, 2, and 3 or more apples within two cells",
+        description="Probabilities of regrowth per step, with 0, 1, 2, and 3 or more apples within two cells",
     )
 
     @property

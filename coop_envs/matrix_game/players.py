@@ -51,14 +51,14 @@ class Always(Player):
 
 @dataclass(frozen=True, kw_only=True)
 class MemoryOne(_Reciprocal):
-    """Cooperates with a chance that depends on the last round alone.
+    """A memory-one strategy, whose probability of cooperating depends on the last round alone.
 
     Args:
-        first: The chance of cooperating in the first round.
-        cc: The chance after both cooperated.
-        cd: The chance after it cooperated and the other defected.
-        dc: The chance after it defected and the other cooperated.
-        dd: The chance after both defected.
+        first: The probability of cooperating in the first round.
+        cc: The probability after both cooperated.
+        cd: The probability after it cooperated and the other defected.
+        dc: The probability after it defected and the other cooperated.
+        dd: The probability after both defected.
     """
 
     first: float
@@ -80,7 +80,7 @@ class MemoryOne(_Reciprocal):
 
 
 class Grim(_Reciprocal):
-    """Cooperates until the other has defected once, and never again (Friedman, 1971)."""
+    """Cooperates until its partner has defected once, and then always defects (Friedman, 1971)."""
 
     def start(self, seats: Seats, rng: np.random.Generator) -> Array:
         super().start(seats, rng)

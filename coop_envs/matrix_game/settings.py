@@ -39,32 +39,33 @@ GAMES = {
 
 
 class Game(GameSettings):
-    """The matrix game's settings. Each is a keyword argument, which its field's description explains."""
+    """The settings of the matrix game, each given as a keyword argument."""
 
     layout: ClassVar[tuple[str, ...]] = ("action_names",)
 
     max_cycles: int = Field(16, ge=1, le=100_000, description="Rounds in an episode")
     game: Literal["prisoners_dilemma", "stag_hunt", "chicken"] = Field(
-        "prisoners_dilemma", description="The game that supplies each of the four payoffs that is not set"
+        "prisoners_dilemma",
+        description="Named game that supplies the payoffs R, S, T and P unless you set them",
     )
-    reward: Payoff | None = Field(None, description="R, for cooperating with a cooperator")
-    sucker: Payoff | None = Field(None, description="S, for cooperating with a defector")
-    temptation: Payoff | None = Field(None, description="T, for defecting on a cooperator")
-    punishment: Payoff | None = Field(None, description="P, for defecting on a defector")
+    reward: Payoff | None = Field(None, description="Payoff R, when both cooperate")
+    sucker: Payoff | None = Field(None, description="Payoff S, for cooperating with a defector")
+    temptation: Payoff | None = Field(None, description="Payoff T, for defecting against a cooperator")
+    punishment: Payoff | None = Field(None, description="Payoff P, when both defect")
     table: Table = Field(
-        None, description="Any payoff table for agent_0, with a row for each of its actions, as in 3 0/5 1"
+        None, description="Payoff matrix of agent_0, with a row for each of its actions, as in 3 0/5 1"
     )
     column_table: Table = Field(
-        None, description="agent_1's payoffs in the same rows and columns; none makes the game symmetric"
+        None, description="Payoff matrix of agent_1, laid out like table. Without it, the game is symmetric."
     )
     actions: Annotated[str | None, BeforeValidator(_names_text), Added(before=None)] = Field(
         None, description="Names of the table's actions in their order, as in cooperate+defect"
     )
     noise: Annotated[float, Added(before=0.0)] = Field(
-        0.0, ge=0, le=1, description="Chance that an agent's action is replaced by one of its others"
+        0.0, ge=0, le=1, description="Probability that an agent's action is replaced by another at random"
     )
     end_chance: Annotated[float, Added(before=0.0)] = Field(
-        0.0, ge=0, le=1, description="Chance that an episode ends after each round"
+        0.0, ge=0, le=1, description="Probability that the episode ends after each round"
     )
 
     @model_validator(mode="after")

@@ -10,16 +10,20 @@ from coop_envs.tasks.task import RETURN_PER_STEP, Metric, Task
 
 TASK = Task(
     name="matrix-game",
-    summary="The iterated prisoner's dilemma, stag hunt and chicken",
+    summary="The iterated prisoner's dilemma, stag hunt, chicken, or any payoff matrix",
     settings=Game,
     rules=MatrixBatch,
     players=PLAYERS,
     defector="defector",
     scenarios=(
-        Scenario("tit_for_tat", "Cooperates first, and then copies the last action", partners="tit_for_tat"),
+        Scenario(
+            "tit_for_tat",
+            "Cooperates first, and then copies its partner's last action",
+            partners="tit_for_tat",
+        ),
         Scenario("cooperator", "Always cooperates", partners="cooperator"),
         Scenario("defector", "Always defects", partners="defector"),
-        Scenario("grim", "Cooperates until the first defection, and never again", partners="grim"),
+        Scenario("grim", "Cooperates until its partner defects, and then always defects", partners="grim"),
         Scenario(
             "win_stay_lose_shift",
             "Cooperates first, and after each round in which both acted alike",
@@ -33,7 +37,9 @@ TASK = Task(
         ),
         Scenario("selfish", "Pretrained selfish learners", partners="matrix_selfish_10,matrix_selfish_11"),
         Scenario("team", "Pretrained learners who shared rewards", partners="matrix_team_10,matrix_team_11"),
-        Scenario("aligned", "Pretrained aligned learners", partners="matrix_aligned_10,matrix_aligned_11"),
+        Scenario(
+            "aligned", "Pretrained with Advantage Alignment", partners="matrix_aligned_10,matrix_aligned_11"
+        ),
     ),
     metrics=(
         RETURN_PER_STEP,
