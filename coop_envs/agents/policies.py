@@ -5,7 +5,7 @@ import importlib.metadata
 import itertools
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, cast
 
@@ -165,9 +165,19 @@ def _expanded(task: Task, entry: Policy) -> list[Policy]:
 
 def trained_game(task: Task, players: Sequence[Player], max_cycles: int | None = None) -> GameSettings:
     """Returns the settings that these players trained in, or else the task's defaults, with `max_cycles` if given."""
-    games = [game for player in players if (game := player.training_game())] or [task.settings()]
-    games = [game.changed({"max_cycles": max_cycles} if max_cycles else {}) for game in games]
+    return agreed_game(players, task.settings(), {"max_cycles": max_cycles} if max_cycles else {}, "game=")
+
+
+def agreed_game(
+    players: Sequence[Player], standard: GameSettings, changes: Mapping[str, Any], option: str
+) -> GameSettings:
+    """Returns the one game that these players trained in, or `standard` if none was trained, with the `changes`.
+
+    Games that still differ after the changes are refused, with the `option` by which the user can choose.
+    """
+    games = [game for player in players if (game := player.training_game())] or [standard]
+    games = [game.changed(changes) for game in games]
     if differing := [name for name, value in games[0] if any(getattr(game, name) != value for game in games)]:
         names = ", ".join(differing)
-        raise InputError(f"these agents trained with different values of {names}. Choose with game=")
+        raise InputError(f"these agents trained with different values of {names}. Choose with {option}")
     return games[0]
