@@ -111,6 +111,7 @@ def tournament(
     with folders.claim(out, manifest, resume), display.current().progress("Playing") as show:
         payoffs = games.play(comparison, lambda done: show(PLAY_SHARE * done))
         if not np.ptp(payoffs.intervals, axis=-1).all():
+            episodes = comparison.episodes_in(seats)
             notes.append(
                 f"Some payoffs were the same in all {episodes} episodes, and count as exact. Where chance plays "
                 f"a part, they may miss an outcome that comes in under {min(3 / episodes, 1):.1%} of episodes."

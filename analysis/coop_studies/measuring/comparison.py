@@ -85,6 +85,15 @@ class Comparison:
     def seats(self) -> int:
         return int(self.task.rules.checked_spaces(self.game).seats)
 
+    def episodes_in(self, seats: int) -> int:
+        """Returns how many episodes a meeting has, in which a visitor takes each of so many seats equally often."""
+        return league.in_whole_rounds(self.episodes, 1 if self.game.symmetric else seats)
+
+    @property
+    def own_episodes(self) -> int:
+        """The number of episodes of own play. With as many as the league has, they are the very same ones."""
+        return self.episodes_in(self.seats) if self.same_luck else self.episodes
+
     def seats_of(self, entrant: Entrant) -> set[int]:
         """Returns the seats for which a run has an agent."""
         teams = league.teams(entrant.players, self.seats, self.game.symmetric)
@@ -283,10 +292,7 @@ def _task_scores(comparison: Comparison, by_episode: Mapping[str, Array]) -> Sco
 
 def _own_play(comparison: Comparison, entrant: Entrant) -> Scores:
     """Returns the scores of a run's agents when they play with each other."""
-    task, episodes = comparison.task, comparison.episodes
-    # With as many episodes as the league has, they are the very same ones.
-    if comparison.same_luck and not comparison.game.symmetric:
-        episodes = league.in_whole_rounds(episodes, comparison.seats)
+    task, episodes = comparison.task, comparison.own_episodes
     rng = comparison.generator(entrant)
     totals = league.play_within_teams(task, comparison.game, entrant.players, episodes, rng)
     scores = _task_scores(comparison, seat_means(totals))

@@ -156,7 +156,7 @@ class _Lineups:
         self.rng = rng
         self.seats = comparison.seats
         self.per_round = 1 if comparison.game.symmetric else self.seats
-        self.episodes = league.in_whole_rounds(comparison.episodes, self.per_round)
+        self.episodes = comparison.episodes_in(self.seats)
         self.players: list[Player] = []
         self.teams: list[Array] = []
         for entrant in comparison.entrants:

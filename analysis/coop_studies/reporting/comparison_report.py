@@ -53,7 +53,7 @@ def write_comparison(out: Path, comparison: Comparison, tables: Tables, notes: l
     with Report(out, f"Comparison of methods: {comparison.task.name}") as report:
         report.text(
             f"Every run is scored in one game, of up to {comparison.game.max_cycles} steps, with "
-            f"{comparison.episodes} episodes for each meeting. {luck} Returns are the game's own, per agent and "
+            f"{_episodes_text(comparison)}. {luck} Returns are the game's own, per agent and "
             f"{'step' if comparison.per_step else 'episode'}. The 95% intervals cover the spread of the seeds and "
             "the luck of the episodes, and are cut off at a measure's bounds. A mean has none if its seeds are too "
             "few, or all scored alike."
@@ -78,6 +78,19 @@ def write_comparison(out: Path, comparison: Comparison, tables: Tables, notes: l
     }
     write_json(out / "summary.json", summary)
     return notes
+
+
+def _episodes_text(comparison: Comparison) -> str:
+    """Returns the numbers of episodes that were played, which are rounded up where the seats differ."""
+    counts = {"in own play": comparison.own_episodes, "in each scenario": comparison.episodes}
+    if comparison.has_partners:
+        counts["in each meeting with another run"] = comparison.episodes_in(comparison.seats)
+    if comparison.has_defector and comparison.common_seats:
+        counts["among defectors"] = comparison.episodes_in(len(comparison.common_seats))
+    if set(counts.values()) == {comparison.episodes}:
+        return f"{comparison.episodes} episodes for each meeting"
+    played = ", ".join(f"{count} episodes {where}" for where, count in counts.items())
+    return f"{played}, so that a newcomer takes each seat equally often"
 
 
 def mean_table(comparison: Comparison, results: pd.DataFrame) -> str:

@@ -35,7 +35,7 @@ def write_tournament(
     write_csv(out / "payoffs.csv", table)
     with Report(out, f"Tournament: {comparison.task.name}") as report:
         report.text(
-            f"Each group plays at least {comparison.episodes} episodes of up to {comparison.game.max_cycles} steps, "
+            f"Each group plays {comparison.episodes_in(seats)} episodes of up to {comparison.game.max_cycles} steps, "
             f"with the seats shuffled. Payoffs are each player's {payoffs.unit}, with 95% intervals. Every "
             f"conclusion is drawn again from {RESAMPLES} resamples of the episodes, and of a policy's seeds if it "
             f"has {LEAST_SEEDS_AS_PARTNERS} or more. {VERDICTS}"
