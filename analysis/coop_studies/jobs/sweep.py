@@ -7,7 +7,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from coop_envs.core.errors import InputError
+from coop_envs.core.errors import InputError, RunFailed
 from coop_envs.core.files import read_json
 from coop_envs.running.run import Run, python_code
 from coop_envs.tasks.registry import TaskLike, find_task
@@ -26,6 +26,7 @@ from coop_studies.work.training import complete_runs, ready_to_train
 from coop_studies.work.workers import Job, JobStore, Workers
 
 GROWABLE = ("seeds", "points")
+MOST_PRINTED_FAILURES = 5
 
 
 @as_job
@@ -60,6 +61,9 @@ def sweep(
 
     Returns:
         A result whose table has a row for each run.
+
+    Raises:
+        RunFailed: If some runs failed. The other runs are first finished, and written to the tables and the report.
 
     Example:
         >>> len(sweep("lattice-pd", "runs/b", grid={"b": [0.1, 0.2]}, size=4, steps=50, workers=1).table)
@@ -113,16 +117,28 @@ def sweep(
             _simulate(task, jobs, out, table, where)
         else:
             _train(training_runs, out, table, where, callbacks)
+        if len(table.failures) == len(runs):
+            raise table.failures[0]
 
         from coop_studies.reporting.sweep_report import sweep_notes, write_sweep_report
 
         results = table.frame()
         if online:
             table.write_series()
-        write_sweep_report(work, points, results)
+        failures = table.failure_notes()
+        notes = sweep_notes(points, len(seed_numbers), results)
+        if failures:
+            counted = f"{len(table.failures)} of {len(runs)} runs failed"
+            notes = [f"{counted}, and the tables and figures leave them out.", *failures, *notes]
+        write_sweep_report(work, points, len(seed_numbers), results, notes)
+        if failures:  # inside the claim, so that a larger grid with gaps does not replace a whole result
+            named = "\n".join(failures[:MOST_PRINTED_FAILURES])
+            raise RunFailed(
+                f"{counted}. {work / 'report.html'} shows the rest, and names each failure.\n{named}"
+            )
     lines = [f"Runs: {len(runs)} ({len(seed_numbers)} for each setting). Table: {out / 'results.csv'}"]
     summary = {"runs": len(runs), "seeds": len(seed_numbers), "grid": points.axes}
-    return result_in(out, results, lines, sweep_notes(points, results), summary)
+    return result_in(out, results, lines, notes, summary)
 
 
 def _check_code(grid: Grid, stored: dict[str, Any]) -> None:
@@ -145,10 +161,13 @@ def _simulate(task: Task, jobs: list[Job], out: Path, table: SweepTables, worker
         for index in indices[job.name]:
             table.add_outcome(index, store[job])
 
+    def fail(job: Job, error: Exception) -> None:
+        table.failures |= dict.fromkeys(indices[job.name], error)
+
     for job in filter(store.__contains__, jobs):
         add(job)
     try:
-        store.complete(jobs, workers, f"Sweeping {task.name}", add)
+        store.complete(jobs, workers, f"Sweeping {task.name}", add, fail)
     finally:
         table.write()
 
@@ -161,12 +180,16 @@ def _train(runs: list[Run], out: Path, table: SweepTables, where: Workers, callb
         table.add(indices[run.folder], summary)
         table.write()
 
+    def fail(run: Run, error: Exception) -> None:
+        table.failures[indices[run.folder]] = error
+
     complete_runs(
         runs,
         out,
         where.address,
         workers=where.count,
         on_summary=add,
+        on_failure=fail,
         add_to_report=add_to_report,
         callbacks=callbacks,
     )

@@ -25,10 +25,10 @@ from coop_studies.store.grids import Grid
 MOST_ROWS = 2000
 
 
-def write_sweep_report(out: Path, grid: Grid, results: pd.DataFrame) -> None:
-    """Writes a sweep's report. `results` has a row for each run, in the grid's order with the seeds innermost."""
+def write_sweep_report(out: Path, grid: Grid, seeds: int, finished: pd.DataFrame, notes: list[str]) -> None:
+    """Writes a sweep's report. A finished run's row is labelled by its place in the grid, with the seeds innermost."""
     task, population = grid.task, _population(grid)
-    seeds = len(results) // len(grid.points)
+    results = _with_gaps(grid, seeds, finished)
     shape = (*map(len, grid.axes.values()), seeds)
     flag = flags.flag_of(task) if task.learns_online(grid.recipe) else None
     flag_column = results.reindex(columns=[flags.column(flag) if flag else ""])  # NaN where it is missing
@@ -46,8 +46,8 @@ def write_sweep_report(out: Path, grid: Grid, results: pd.DataFrame) -> None:
             )
             sentences += dict.fromkeys(played)
         report.text(" ".join([*sentences, METHOD] if seeds > 1 else sentences))
-        report.warnings(sweep_notes(grid, results))
-        if flag and (unmeasured := np.isnan(flag_measures).sum()):
+        report.warnings(notes)
+        if flag and (unmeasured := np.isnan(flag_measures.ravel()[finished.index]).sum()):
             report.text(f"{unmeasured} runs come from a release that did not look for {flag.name}.")
         rows = [_exact_labels(point.labels) for point in grid.points[:MOST_ROWS]]
         key = flags.key(flag) if flag else ""
@@ -60,8 +60,9 @@ def write_sweep_report(out: Path, grid: Grid, results: pd.DataFrame) -> None:
         if population and any(absorbed_counts(results["cooperation"])):
             for row, values in zip(rows, results["cooperation"].to_numpy().reshape(-1, seeds), strict=False):
                 extinct, fixed = absorbed_counts(values)
-                row["Share of seeds absorbed at 0"] = extinct / seeds
-                row["Share of seeds absorbed at 1"] = fixed / seeds
+                if count := np.isfinite(values).sum():
+                    row["Share of seeds absorbed at 0"] = extinct / count
+                    row["Share of seeds absorbed at 1"] = fixed / count
         if flag and flagged.any():
             for row, count in zip(rows, flagged.ravel(), strict=False):
                 row[f"Seeds that ended as {flag.name}"] = count
@@ -74,18 +75,23 @@ def write_sweep_report(out: Path, grid: Grid, results: pd.DataFrame) -> None:
         report.settings(grid.fixed)
 
 
+def _with_gaps(grid: Grid, seeds: int, finished: pd.DataFrame) -> pd.DataFrame:
+    """Returns a row for every run of the grid. That of a run which failed is empty."""
+    return finished.reindex(range(len(grid.points) * seeds))
+
+
 def _exact_labels(labels: dict[str, Any]) -> dict[str, Any]:
     """Returns a point's settings with their numbers as text, since a table would round them to three digits."""
     return {key: f"{label:.12g}" if isinstance(label, float) else label for key, label in labels.items()}
 
 
-def sweep_notes(grid: Grid, results: pd.DataFrame) -> list[str]:
-    """Returns the warnings that a reader of the sweep's results needs."""
+def sweep_notes(grid: Grid, seeds: int, results: pd.DataFrame) -> list[str]:
+    """Returns the warnings that a reader of the finished runs' `results` needs."""
     population = _population(grid)
     return [
         *dict.fromkeys(warning for point in grid.points for warning in point.resolved.game.warnings()),
         *(_idle_settings(grid, population) if population else []),
-        *_idle_axes(grid, results),
+        *_idle_axes(grid, _with_gaps(grid, seeds, results)),
         *undefined_notes(grid.task, results),
         *flags.flag_notes(grid.task, results.to_dict("records")),
         *([*_unsettled_notes(results), *absorbed_notes(results["cooperation"])] if population else []),

@@ -1,5 +1,6 @@
 """A sweep's tables, which are written as its runs end. pandas loads late, so that refusals come at once."""
 
+import re
 import time
 from pathlib import Path
 from typing import Any
@@ -20,6 +21,8 @@ class SweepTables:
         self.runs = runs
         self._rows: dict[int, dict[str, Any]] = {}
         self._series: dict[int, Any] = {}
+        self.failures: dict[int, Exception] = {}
+        """The error of each run that failed, by its index in `runs`."""
         self._next_write = time.monotonic() + 1
 
     def add(self, index: int, summary: dict[str, Any]) -> None:
@@ -40,15 +43,28 @@ class SweepTables:
         self.add(index, {name: float(value) for name, value in outcome.items() if not value.ndim})
 
     def frame(self) -> Any:
-        """Returns a DataFrame with a row for each run that has ended."""
+        """Returns a DataFrame with a row for each run that has finished, labelled by the run's index in `runs`."""
         import pandas as pd
 
-        table = pd.DataFrame([self._rows[index] for index in sorted(self._rows)])
+        table = pd.DataFrame([self._rows[index] for index in sorted(self._rows)], sorted(self._rows))
         if self.grid.task.learns_online(self.grid.recipe):
             first = [name for name in (*self.grid.axes, "seed", *FIRST_COLUMNS) if name in table]
             rest = sorted(set(table) - {*first}, key=lambda name: (name.startswith("last_"), name))
             table = table[first + rest]
         return table.astype({"settled": "boolean"}) if "settled" in table else table
+
+    def failure_notes(self) -> list[str]:
+        """Returns a sentence for each point and cause of failure, with the seeds that it struck."""
+        seeds: dict[tuple[str, str], list[str]] = {}
+        for index, error in sorted(self.failures.items()):
+            point, seed = self.runs[index]
+            where = ", ".join(f"{name}={label}" for name, label in point.labels.items())
+            cause = re.sub(r"^training failed in .*?seed_\d+: ", "", str(error))
+            seeds.setdefault((where, cause), []).append(str(seed))
+        return [
+            f"{where} failed with seed{'s' * (len(struck) > 1)} {', '.join(struck)}: {cause}"
+            for (where, cause), struck in seeds.items()
+        ]
 
     def write_series(self) -> None:
         """Writes `series.csv`, which has the cooperation of each run in each stretch of steps."""
@@ -59,7 +75,7 @@ class SweepTables:
         indices = sorted(self._series)
         steps, cooperation = zip(*map(self._series.get, indices), strict=True)
         rows = np.repeat(indices, list(map(len, steps)))
-        table = self.frame()[[*self.runs[0][0].labels, "seed"]].iloc[rows]
+        table = self.frame()[[*self.runs[0][0].labels, "seed"]].loc[rows]
         table = table.assign(step=np.concatenate(steps), cooperation=np.concatenate(cooperation))
         write_csv(self.out / "series.csv", table)
 

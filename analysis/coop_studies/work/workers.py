@@ -26,6 +26,7 @@ from coop_studies.work import display, signals
 from coop_studies.work.ray_session import ray_session
 
 Result = dict[str, NDArray[Any]]
+Outcomes = Generator[tuple["Job", Any], None, None]
 MOST_RAY_TASKS = 10_000
 SAFE_PATH = {"PYTHONSAFEPATH": "1"}
 """Without it, a new Python searches the working folder first, where a file such as `signal.py` shadows a library."""
@@ -81,36 +82,58 @@ class JobStore:
         workers: Workers,
         description: str,
         on_result: Callable[[Job], None] | None = None,
+        on_failure: Callable[[Job, Exception], None] | None = None,
     ) -> None:
-        """Runs the jobs that have no result yet, the longest first."""
+        """Runs the jobs that have no result yet, the longest first.
+
+        A job that fails stops all, unless `on_failure` takes its error. A worker that dies always does.
+        """
         unfinished = {job.name: job for job in jobs if job not in self}
         waiting = sorted(unfinished.values(), key=lambda job: -job.cost)
         if not waiting:
             return
+        run = _attempt if on_failure else _run
         total, done = sum(job.cost for job in waiting), 0.0
         with contextlib.ExitStack() as stack:
             show = stack.enter_context(display.current().progress(description))
             if workers.address:
                 stack.enter_context(ray_session(self.out / "ray.log", workers.address))
-                results = _on_ray(waiting, workers.count)
+                results = _on_ray(waiting, workers.count, run)
             else:
-                results = run_here(waiting, workers.processes)
+                results = run_here(waiting, workers.processes, run)
             for job, result in stack.enter_context(contextlib.closing(results)):
-                write_tensors(self._path(job), result, {"job": job.function.__name__})
+                if on_failure and isinstance(result, Exception):
+                    on_failure(job, result)
+                else:
+                    write_tensors(self._path(job), result, {"job": job.function.__name__})
+                    if on_result:
+                        on_result(job)
                 done += job.cost
                 show(done / total)
-                if on_result:
-                    on_result(job)
 
     def _path(self, job: Job) -> Path:
         return job_path(self.out, job.name)
 
 
-def run_here(jobs: Sequence[Job], processes: int) -> Generator[tuple[Job, Result], None, None]:
+def _run(job: Job) -> Result:
+    """Returns the job's result. A failure in the user's code is reported with its file and line."""
+    with naming_user_code():
+        return job.function(**job.arguments | job.objects)
+
+
+def _attempt(job: Job) -> Result | Exception:
+    """Returns the job's result, or the error that explains why it has none."""
+    try:
+        return _run(job)
+    except (InputError, RunFailed) as error:
+        return error
+
+
+def run_here(jobs: Sequence[Job], processes: int, run: Callable[[Job], Any] = _run) -> Outcomes:
     """Runs jobs on this machine, and yields each with its result as it finishes. Nothing is stored."""
     processes = min(processes, len(jobs))
     if processes == 1 and not any(job.isolated for job in jobs):
-        yield from ((job, _run(job)) for job in jobs)
+        yield from ((job, run(job)) for job in jobs)
         return
     # Unlike the standard library's, loky's workers do not run the user's script again, and take a notebook's functions.
     import loky
@@ -121,7 +144,7 @@ def run_here(jobs: Sequence[Job], processes: int) -> Generator[tuple[Job, Result
         )
     try:
         with _starting_processes():
-            futures = {pool.submit(_run, job): job for job in jobs}
+            futures = {pool.submit(run, job): job for job in jobs}
         for future in as_completed(futures):
             yield futures.pop(future), future.result()
     except loky.BrokenProcessPool:
@@ -139,12 +162,6 @@ def _starting_processes() -> Iterator[None]:
         yield
 
 
-def _run(job: Job) -> Result:
-    """Returns the job's result. A failure in the user's code is reported with its file and line."""
-    with naming_user_code():
-        return job.function(**job.arguments | job.objects)
-
-
 def _follow(owner: int) -> None:
     """Makes a worker ignore Ctrl-C, and end when the process with the id `owner` ends, however that happens."""
 
@@ -159,7 +176,7 @@ def _follow(owner: int) -> None:
     threading.Thread(target=wait, daemon=True).start()
 
 
-def _on_ray(jobs: Sequence[Job], at_once: int | None) -> Generator[tuple[Job, Result], None, None]:
+def _on_ray(jobs: Sequence[Job], at_once: int | None, run: Callable[[Job], Any]) -> Outcomes:
     """Runs jobs as Ray tasks, at most `at_once` at a time, and yields each with its result as it finishes."""
     import ray
 
@@ -167,7 +184,7 @@ def _on_ray(jobs: Sequence[Job], at_once: int | None) -> Generator[tuple[Job, Re
 
     needs = scheduling.Needs()
     scheduling.most_cpus(needs)  # which refuses a cluster without any
-    remote, waiting = ray.remote(_run), list(reversed(jobs))
+    remote, waiting = ray.remote(run), list(reversed(jobs))
     running: dict[Any, Job] = {}
     while waiting or running:
         while waiting and len(running) < (at_once or MOST_RAY_TASKS):
