@@ -3,7 +3,7 @@ BIN := .venv/bin
 # pip writes no bytecode for an editable install, and Python may be told to write none.
 COMPILE := $(BIN)/python -m compileall -q coop_envs training analysis
 
-.PHONY: demo quick test bench
+.PHONY: demo quick test docs bench
 
 demo: .venv/installed-train
 	$(BIN)/coop train nose-poke --out runs/demo-$$(date +%Y%m%d-%H%M%S)
@@ -12,12 +12,17 @@ demo: .venv/installed-train
 quick: .venv/installed
 	$(BIN)/pytest --numprocesses 2 --dist worksteal -m 'not slow' tests/envs tests/analysis
 
-test: .venv/installed
+test: .venv/installed docs
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 	$(BIN)/pytest --numprocesses 2 --dist worksteal
+
+# The manual as a site. Only a full build repeats the warnings, which are errors here.
+docs: .venv/installed
+	$(BIN)/sphinx-build --fail-on-warning --fresh-env --quiet --jobs 2 --doctree-dir docs/_build/doctrees docs docs/_build/html
+	@echo "Open docs/_build/html/index.html"
 
 # ONLY picks benchmarks by name, as in: make bench ONLY=nose_poke
 bench: .venv/installed

@@ -30,18 +30,23 @@ def _argument(placeholder: str, meaning: str) -> Any:
 Task = Annotated[str, _argument("TASK", "A task that `coop list` names, or FILE.py:NAME.")]
 TaskOption = Annotated[
     str | None,
-    typer.Option("--task", metavar="TASK", help="A task's name or FILE.py:NAME; the agents' if not given."),
+    typer.Option(
+        "--task", metavar="TASK", help="A task's name or FILE.py:NAME; the agents' own task if not given."
+    ),
 ]
 Out = Annotated[Path, _option("DIR", "A new folder for the results.")]
 Seed = Annotated[int | None, _option("N", "The first seed; 0 if not given.")]
 OneSeed = Annotated[int, _option("N", "The seed of all random draws.")]
 Seeds = Annotated[int | None, _option("K", "How many seeds to run; 1 if not given.")]
-Recipe = Annotated[str | None, _option("NAME", "The named settings to start from.")]
+Recipe = Annotated[
+    str | None, _option("NAME", "The named set of settings to start from; the task's default if not given.")
+]
 Sets = Annotated[list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Change a setting.")]
-Config = Annotated[Path | None, _option("FILE", "A TOML file of settings; --set wins.")]
-Resume = Annotated[bool, typer.Option("--resume", help="Go on with the work in --out.")]
+Config = Annotated[Path | None, _option("FILE", "A TOML file of settings, which --set overrides.")]
+Resume = Annotated[bool, typer.Option("--resume", help="Continue or extend the work in --out.")]
 Workers = Annotated[
-    int | None, _option("N", "How many to run at a time; one per core if not given.", min=1, max=1024)
+    int | None,
+    _option("N", "How many processes work in parallel; one per core if not given.", min=1, max=1024),
 ]
 Scenarios = Annotated[
     list[str] | None,
@@ -68,7 +73,11 @@ def _options(
 
 
 @app.command("list")
-def list_(task: Annotated[str | None, typer.Argument(metavar="[TASK]")] = None) -> None:
+def list_(
+    task: Annotated[
+        str | None, _argument("[TASK]", "A task's name or FILE.py:NAME; all tasks if not given.")
+    ] = None,
+) -> None:
     """Show the tasks, their settings with defaults, their scenarios and the pretrained agents."""
     from coop_studies.cli.listing import show
 
@@ -142,7 +151,7 @@ def compare(
     scenario: Scenarios = None,
     episodes: Annotated[
         int | None,
-        _option("N", "Episodes for each scenario and meeting; 200 if not given, or fewer of large ones."),
+        _option("N", "Episodes for each score; 200 if not given, or fewer in a large game."),
     ] = None,
     workers: Workers = None,
     resume: Resume = False,
@@ -172,7 +181,7 @@ def tune(
     trials: Annotated[int | None, _option("N", "Trials for each method; 10 if not given.")] = None,
     tuning_seeds: Annotated[int | None, _option("K", "Seeds for each trial; 2 if not given.")] = None,
     metric: Annotated[
-        str | None, _option("NAME", "The measure to maximise; the return in own play if not given.")
+        str | None, _option("NAME", "The measure to maximise; the trained team's own return if not given.")
     ] = None,
     seed: Seed = None,
     seeds: Annotated[int | None, _option("K", "Fresh seeds for the comparison; 1 if not given.")] = None,
@@ -180,7 +189,7 @@ def tune(
     sets: Sets = None,
     config: Config = None,
     scenario: Scenarios = None,
-    episodes: Annotated[int | None, _option("N", "Episodes for each meeting, as in compare.")] = None,
+    episodes: Annotated[int | None, _option("N", "Episodes for each score, as in compare.")] = None,
     workers: Workers = None,
     resume: Resume = False,
     address: Address = None,
@@ -216,7 +225,7 @@ def evaluate(
     ] = None,
     episodes: Annotated[
         int | None,
-        _option("N", "Episodes for each scenario and pairing; 100 if not given, or fewer of large ones."),
+        _option("N", "Episodes for each score; 100 if not given, or fewer in a large game."),
     ] = None,
     seed: OneSeed = 0,
     resume: Resume = False,
@@ -249,7 +258,8 @@ def tournament(
     ],
     out: Out,
     episodes: Annotated[
-        int | None, _option("N", "Episodes for each group; 100 if not given, or fewer of large ones.")
+        int | None,
+        _option("N", "Episodes for each mix of policies; 100 if not given, or fewer in a large game."),
     ] = None,
     population: Annotated[int, _option("N", "The number of players in the evolving population.")] = 100,
     selection: Annotated[float, _option("BETA", "The strength of selection, per unit of payoff.")] = 0.1,
@@ -274,14 +284,17 @@ def exploit(
     ],
     out: Out,
     task: TaskOption = None,
-    pair: Annotated[int, _option("N", "The pair to exploit, if a run has several.")] = 0,
+    pair: Annotated[int, _option("N", "Which team to exploit, if the run trained several.")] = 0,
     seed: Seed = None,
-    seeds: Annotated[int | None, _option("K", "Searches in each seat; 1 if not given.")] = None,
+    seeds: Annotated[
+        int | None, _option("K", "Best responses to train in each seat; 1 if not given.")
+    ] = None,
     recipe: Recipe = None,
     sets: Sets = None,
     config: Config = None,
     episodes: Annotated[
-        int | None, _option("N", "Episodes for each gain; 2,000 if not given, or fewer of large ones.")
+        int | None,
+        _option("N", "Episodes that measure each gain; 2,000 if not given, or fewer in a large game."),
     ] = None,
     workers: Workers = None,
     resume: Resume = False,
@@ -317,7 +330,7 @@ def analyze(
     agents: Annotated[str | None, _option("RUN", "Agents to show beside the animals.")] = None,
     sets: Sets = None,
     task: TaskOption = None,
-    pair: Annotated[int, _option("N", "The pair to analyse, if a run has several.")] = 0,
+    pair: Annotated[int, _option("N", "Which team to analyse, if the run trained several.")] = 0,
     seed: OneSeed = 0,
     workers: Workers = None,
     resume: Resume = False,
@@ -346,7 +359,7 @@ def example(
 
 @app.command()
 def reproduce(
-    task: Annotated[str, typer.Argument(metavar="TASK|all")],
+    task: Annotated[str, _argument("TASK", "The paper's task: nose-poke, lattice-pd or group-pd; or all.")],
     out: Out,
     full: Annotated[bool, typer.Option("--full", help="Use the paper's scale.")] = False,
     seed: Seed = None,
@@ -367,7 +380,7 @@ def fixation(
     mutant: Annotated[
         str | None, _option("NAME", "The mutant's strategy, or with mixing=imitation its rule.")
     ] = None,
-    resident: Annotated[str | None, _option("NAME", "That of all other players.")] = None,
+    resident: Annotated[str | None, _option("NAME", "The strategy or rule of all the other players.")] = None,
     seed: OneSeed = 0,
     sets: Sets = None,
     config: Config = None,

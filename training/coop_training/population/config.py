@@ -20,6 +20,8 @@ def population_module(*_: Any, **__: Any) -> str:
 
 
 class PopulationConfig(TaskConfig):
+    """The RLlib config of a population that learns as it plays. `task_config` makes one for such a recipe."""
+
     learner_name = "a population, which learns online"
     policies: dict[str, Any]
     env_runner_cls: type | None
@@ -65,8 +67,9 @@ class PopulationConfig(TaskConfig):
         return {"task": self.task, "seed": self.seed, "settings": without_rllib(dict(self.game()) | players)}
 
 
+# It shares this file with its config, because RLlib has each of the two name the other.
 class OnlineAlgorithm(PopulationAlgorithm):
-    """The algorithm that a `PopulationConfig` builds. It lies here because RLlib has each of the two name the other."""
+    """The RLlib algorithm that a `PopulationConfig` builds."""
 
     @classmethod
     def get_default_config(cls) -> Any:

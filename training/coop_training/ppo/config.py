@@ -125,8 +125,9 @@ class TaskPPOConfig(TaskConfig, PPOConfig):
         }
 
 
+# It shares this file with its config, because RLlib has each of the two name the other.
 class TaskPPO(PPOAlgorithm):
-    """The algorithm that a `TaskPPOConfig` builds. It lies here because RLlib has each of the two name the other."""
+    """The RLlib algorithm that a `TaskPPOConfig` builds: PPO on any task."""
 
     @classmethod
     def get_default_config(cls) -> Any:

@@ -131,6 +131,8 @@ class RecurrentAgent(NetworkModule):
 
 
 class GRUAgent(NetworkModule):
+    """The RLModule of `network=gru`: one GRU layer, under linear policy and value heads."""
+
     kind = "gru"
 
     def run(self, inputs: Tensor, state: State) -> tuple[Tensor, State]:
@@ -141,6 +143,8 @@ class GRUAgent(NetworkModule):
 
 
 class LSTMAgent(NetworkModule):
+    """The RLModule of `network=lstm`: one LSTM layer, under linear policy and value heads."""
+
     kind = "lstm"
     traceable = False  # torch's LSTM is one fused operator
 
@@ -158,6 +162,8 @@ class LSTMAgent(NetworkModule):
 
 
 class MLPAgent(NetworkModule):
+    """The RLModule of `network=mlp`: two tanh layers without memory, under linear policy and value heads."""
+
     kind = "mlp"
 
     def run(self, inputs: Tensor, state: State) -> tuple[Tensor, State]:
