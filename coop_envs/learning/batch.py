@@ -70,7 +70,7 @@ class Batch:
     iteration: int = 0
     """The number of iterations before this one, in all stages."""
     decayed: float = 0
-    """The share of the learning rate's decay that has passed."""
+    """The progress of the learning rate's decay: 0 before it starts, and 1 once it has ended."""
     play: JointPlay | None = None
 
     @classmethod

@@ -46,7 +46,7 @@ class Method:
     lowest_reward: float = 0.0
     """The lowest reward in a few episodes of random play."""
     rng: np.random.Generator
-    """A generator that follows from the run's seed."""
+    """A NumPy random generator, seeded from the run's seed."""
 
     def __init__(self, **settings: Any) -> None:
         kind = type(self)
@@ -64,11 +64,11 @@ class Method:
         """Makes the method's state, such as arrays, torch modules and optimisers, before the first iteration."""
 
     def rewards(self, batch: Batch) -> Array:
-        """Returns the rewards to learn from, in the shape of the game's."""
+        """Returns the rewards to learn from, in the shape of `batch.rewards`."""
         return batch.rewards
 
     def advantages(self, batch: Batch, advantages: Array) -> Array:
-        """Returns the advantages for PPO to follow, in the shape of its own."""
+        """Returns the advantages for PPO to learn from, in the shape of `advantages`."""
         return advantages
 
     def loss(self, minibatch: Minibatch) -> Any:
