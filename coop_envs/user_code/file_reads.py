@@ -83,7 +83,10 @@ def _on_event(event: str, arguments: tuple[Any, ...]) -> None:
     file, _, flags = arguments
     path = os.path.abspath(os.fsdecode(file))  # noqa: PTH100
     if path.endswith(".pyc") and "__pycache__" in path:
-        path = importlib.util.source_from_cache(path)
+        try:
+            path = importlib.util.source_from_cache(path)
+        except ValueError:  # another tool's cache, such as pytest's
+            return
     if path.endswith(_NUMBA_CACHES) or not is_users_file(path):
         return
     for reads in _UNDER_WAY:

@@ -108,8 +108,10 @@ def test_the_digests_of_a_file_are_part_of_the_stored_format(tmp_path):
         "open(__file__ + '.log', 'a').write('x')\nopen(__file__ + '.log').read()\ndef f(): return 1",
         "import os\nif not os.path.exists(__file__ + '.cache'): open(__file__ + '.cache', 'w').write('1')\n"
         "else: open(__file__ + '.cache').read()\ndef f(): return 1",
+        "import pathlib\nfile = pathlib.Path(__file__).with_name('__pycache__') / 'a.cpython-311-pytest-9.2.0.pyc'\n"
+        "try: file.read_bytes()\nexcept FileNotFoundError: pass\ndef f(): return 1",
     ],
-    ids=["a start time", "a log", "a cache"],
+    ids=["a start time", "a log", "a cache", "pytest's bytecode"],
 )
 def test_what_changes_no_result_is_no_input(tmp_path, text):
     pinned = user_code.pin(write(tmp_path, {"mine.py": text}))
