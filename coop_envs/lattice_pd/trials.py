@@ -217,6 +217,8 @@ def fixation(
     began = "as the settings place them" if placed else f"as {names[resident]}, but for one {names[mutant]}"
     method = (f"The {game.players:,} players began {began}.", *Lattice.how_played(game, players))
     stored = user_code.as_named(without_rllib(game.as_json() | players.as_json() | training.as_json()))
+    if not placed:
+        del stored[placing]  # the single mutant took its place
     return Fixation(names[mutant], outcomes, times, names, notes, method, stored)
 
 

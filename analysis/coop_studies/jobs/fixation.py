@@ -49,9 +49,8 @@ def fixation(
         row = found.summary()
         lines = repr(found).splitlines()
         write_csv(work / "fixation.csv", pd.DataFrame([row]))
-        write_json(
-            work / "summary.json", row | {"seed": seed, "settings": found.settings, "notes": found.notes}
-        )
+        how = {"seed": seed, "method": found.method, "settings": found.settings, "notes": found.notes}
+        write_json(work / "summary.json", row | how)
         with Report(work, f"Fixation of {found.mutant}, seed {seed}") as report:
             for line in lines:
                 report.text(line)
