@@ -44,5 +44,9 @@ def _scenario(name: str, description: str, **settings: object) -> Scenario:
 SCENARIOS = (
     _scenario("snobs", "Everyone plays justified snobism", strategies=["JS"]),
     _scenario("free_riders", "No one ever gives anything", strategies=["NA"]),
-    _scenario("learning_society", "Birk's learners with the plain wheel, after 200 time steps", warm_up=200),
+    _scenario(
+        "learning_society",
+        "Birk's learners with the paper's roulette wheel, after 200 time steps",
+        warm_up=200,
+    ),
 )

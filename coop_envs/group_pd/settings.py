@@ -29,10 +29,16 @@ class Game(GameSettings):
     agents: int = Field(100, ge=1, le=1_000_000, description="Number of agents in the society")
     group_size: int = Field(10, ge=1, le=1_000_000, description="Number of agents in a group")
     games: int = Field(50, ge=1, le=1_000_000, description="Games that a group plays in one time step")
-    gain: Amount = Field(100.0, description="What each member gets per unit of the group's mean level")
-    cost: Amount = Field(75.0, description="What a member pays per unit of its own level")
-    start_level: Level = Field(0.0, description="Level and mean observed before a group's first game")
-    carry_over: bool = Field(False, description="Whether a new group observes the old one's last game")
+    gain: Amount = Field(
+        100.0, description="Benefit to each member per unit of the group's mean cooperation level"
+    )
+    cost: Amount = Field(75.0, description="Cost to a member per unit of its own cooperation level")
+    start_level: Level = Field(
+        0.0, description="Own level and group mean that an agent observes before a group's first game"
+    )
+    carry_over: bool = Field(
+        False, description="Whether an agent in a new group first observes its old group's last game"
+    )
     max_cycles: int = Field(500, ge=1, le=10**9, description="Games in an environment's episode")
 
     @model_validator(mode="after")
@@ -73,7 +79,7 @@ class Players(Settings):
         1.0,
         ge=0,
         allow_inf_nan=True,
-        description="A strategy's chance is in proportion to preference ** sharpness, which may be inf",
+        description="Exponent of the preferences in the choice of a strategy; inf always picks the favourite",
     )
     reading: Annotated[Literal["average", "product"], Added(before="average")] = Field(
         "average", description="Whether the paper's update of preferences is read as an average or a product"
@@ -86,11 +92,12 @@ class Players(Settings):
     snob_step: Level = Field(0.1, description="What justified snobism (JS) adds to the group's mean")
     hide_step: Level = Field(0.1, description="What the strategy HIM subtracts from the group's mean")
     short_change: Level = Field(0.1, description="How far below JS's level OSC-JS occasionally plays")
-    short_change_rate: Level = Field(0.01, description="Chance per game that OSC-JS plays below JS")
-    cheat_rate: Level = Field(0.01, description="Chance per game that the strategy OC-JS gives nothing")
+    short_change_rate: Level = Field(0.01, description="Probability per game that OSC-JS plays below JS")
+    cheat_rate: Level = Field(0.01, description="Probability per game that the strategy OC-JS gives nothing")
     challenge_level: Level = Field(0.5, description="Level that the strategy CTM plays when it cooperates")
     challenge_rule: Literal["formula", "prose"] = Field(
-        "formula", description="Whether the strategy CTM follows the paper's formula or its opposite prose"
+        "formula",
+        description="Whether the strategy CTM follows the paper's formula or its text, which disagree",
     )
     fixed_level: Level = Field(0.5, description="Level that the strategy AWD always plays")
     decay_all: bool = Field(False, description="Whether preferences that are not raised decay by a factor q")

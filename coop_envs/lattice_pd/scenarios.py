@@ -68,11 +68,14 @@ SCENARIOS = (
     _scenario("structural", "Half are Q-learners and half TFT, after 100,000 steps", warm_up=100_000),
     _scenario(
         "probabilistic",
-        "Everyone draws a mode each step, after 10,000",
+        "Q-learning and TFT in probabilistic mixing, after 10,000 steps",
         mixing="probabilistic",
         warm_up=10_000,
     ),
     _scenario(
-        "adaptive", "Everyone changes mode when worse off, after 10,000", mixing="adaptive", warm_up=10_000
+        "adaptive",
+        "Q-learning and TFT in adaptive mixing, after 10,000 steps",
+        mixing="adaptive",
+        warm_up=10_000,
     ),
 )

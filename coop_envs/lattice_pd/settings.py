@@ -95,17 +95,18 @@ class Game(GameSettings):
         "von_neumann", description="Whether a player on the torus has four neighbours or eight"
     )
     prune_graph: Annotated[bool, Added(before=False)] = Field(
-        False, description="Whether a graph's self-loops and isolated nodes are dropped, and not refused"
+        False,
+        description="Whether to drop a graph's self-loops and isolated nodes, which are otherwise refused",
     )
     graph: Annotated[Any, BeforeValidator(_as_graph)] = Field(
         None, description="A graph in place of the torus: a random graph's name, a networkx graph or a file"
     )
     nodes: Annotated[int, Added(before=1000)] = Field(
-        1000, ge=3, le=10**6, description="Players in a random graph"
+        1000, ge=3, le=10**6, description="Number of players in a random graph"
     )
     degree: Annotated[int, Added(before=4)] = Field(4, ge=1, description="Mean degree of a random graph")
     rewiring: Annotated[float, Added(before=0.1)] = Field(
-        0.1, ge=0, le=1, description="Chance that an edge is moved, with graph=watts_strogatz"
+        0.1, ge=0, le=1, description="Probability that an edge is rewired, with graph=watts_strogatz"
     )
     graph_seed: Annotated[int | None, Added(before=None)] = Field(
         None, ge=0, le=MAX_SEED, description="Seed of the random graph; none draws one for each run"
@@ -121,26 +122,26 @@ class Game(GameSettings):
     )
     punishment: Payoff = Field(0.0, description="Payoff P, for defecting on a defector")
     table: Table = Field(
-        None, description="Payoffs of any number of strategies, with a row for each, as in 0 1.1/-0.1 1"
+        None, description="Payoff matrix with a row for each strategy, defection first, as in 0 1.1/-0.1 1"
     )
     synergy: Annotated[float, Added(before=4.0)] = Field(
-        4.0, ge=0, le=1e6, description="Factor by which the pot is multiplied, with game=public_goods"
+        4.0, ge=0, le=1e6, description="Multiplication factor of the contributions, with game=public_goods"
     )
     self_play: Annotated[bool, Added(before=False)] = Field(
         False, description="Whether each player also plays against itself"
     )
     average_payoffs: Annotated[bool, Added(before=False)] = Field(
-        False, description="Whether a payoff is the mean over a player's games, and not their sum"
+        False, description="Whether a player's payoff is the mean over its games instead of the sum"
     )
     action_noise: Annotated[float, Added(before=0.0)] = Field(
-        0.0, ge=0, le=1, description="Chance that a chosen action is replaced by another one"
+        0.0, ge=0, le=1, description="Probability that a chosen action is replaced by another one"
     )
     start: Annotated[Any, BeforeValidator(starts.as_start), Added(before=0.5)] = Field(
         0.5,
-        description="First actions: a chance to cooperate, shares, single_defector, single_cooperator or an array",
+        description="Initial actions: cooperators' share, all shares, single_defector, single_cooperator or an array",
     )
     start_node: Annotated[int | None, Added(before=0)] = Field(
-        None, ge=0, description="Graph node of the single cooperator or defector; none draws one"
+        None, ge=0, description="Graph node of the single cooperator or defector; none picks a random node"
     )
     one_hot: Annotated[bool, Added(before=False)] = Field(
         False,
@@ -298,14 +299,14 @@ class Players(Settings):
     ] = Field(PAPERS_RULES, description="Players' update rules: built-in names, functions, or FILE.py:NAME")
     parameters: Annotated[str | None, BeforeValidator(starts.parameters_text), Added(before=None)] = Field(
         None,
-        description="Values of the rules' named parameters, as in greed:0.5. Each is also a setting by its name",
+        description="Values of the rules' named parameters, as in greed:0.5. Each can also be set by its own name",
     )
     mixing: Literal["structural", "probabilistic", "adaptive", "imitation"] = Field(
         "structural",
-        description="Whether a player's rule is fixed, always redrawn, changed when it earns less, or imitated",
+        description="Whether a player keeps its rule, redraws it, switches when its payoff drops, or imitates a rule",
     )
     shares: Annotated[Any, BeforeValidator(starts.as_shares), Added(before=None)] = Field(
-        None, description="Each rule's share of players (where rules change, at first); none makes them equal"
+        None, description="Share of players who start with each rule; none gives equal shares"
     )
     tft_share: float | None = Field(
         None, ge=0, le=1, description="Tit-for-Tat's share of players. Other rules split the rest equally"
@@ -314,21 +315,25 @@ class Players(Settings):
         None, ge=0, description="Exact number of Q-learners in structural mixing, in place of a share"
     )
     start_rules: Annotated[Any, BeforeValidator(_as_modes), Added(before=None)] = Field(
-        None, description="Array of each player's first rule, by name or index in rules, in place of shares"
+        None, description="Each player's initial rule, by name or by index in rules, in place of shares"
     )
     updating: Annotated[Literal["synchronous", "asynchronous"], Added(before="synchronous")] = Field(
-        "synchronous", description="Whether all players update at once, or random ones one after another"
+        "synchronous", description="Whether players update all at once, or randomly drawn ones one at a time"
     )
     learn_at: Annotated[Literal["next_turn", "own_move"], Added(before="own_move")] = Field(
         "next_turn",
-        description="In asynchronous updating, whether a player learns at its next turn or at once",
+        description="In asynchronous updating, whether a player learns at its next turn or right after its move",
     )
-    temperature: Annotated[float, Added(before=0.1)] = Field(0.1, gt=0, description="Noise of the Fermi rule")
+    temperature: Annotated[float, Added(before=0.1)] = Field(
+        0.1, gt=0, description="Noise K of the Fermi rule, which is the inverse of the selection strength"
+    )
     alpha: float = Field(0.1, ge=0, le=1, description="Learning rate of Q-learning")
     gamma: float = Field(0.9, ge=0, lt=1, description="Discount factor of Q-learning")
-    epsilon: float = Field(0.01, ge=0, le=1, description="Chance that a Q-learner acts at random")
+    epsilon: float = Field(
+        0.01, ge=0, le=1, description="Exploration rate: the probability that a Q-learner acts at random"
+    )
     start_q: Annotated[Any, BeforeValidator(starts.as_values), Added(before=None)] = Field(
-        None, description="Initial Q values: a number, or an array that fits [player, state, action]"
+        None, description="Initial Q values: a number, or an array that broadcasts to [player, state, action]"
     )
 
     def __init__(self, /, **values: Any) -> None:

@@ -22,7 +22,7 @@ class PopulationTraining(TrainingSettings):
         None,
         ge=1,
         le=MAX_STEPS,
-        description="Steps per iteration, which is one row of metrics.csv. With none, it suits the population's size.",
+        description="Steps for each row of metrics.csv; none picks a number from the population's size",
     )
     runner: Literal["batched", "stock"] = Field(
         "batched",
