@@ -66,8 +66,8 @@ class Networks(Settings):
     )
     critic: Annotated[Literal["local", "central"], Added(before="local")] = Field(
         "local",
-        description="The local critic sees an agent's own observations (IPPO). The central one also sees "
-        "the game's global state (MAPPO)",
+        description="A local critic, as in IPPO, sees an agent's own observations. A centralised critic, as in "
+        "MAPPO, also sees the global state",
     )
 
 
