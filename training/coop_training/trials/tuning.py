@@ -119,6 +119,7 @@ def train_runs(
             callbacks=[relay, watcher] if callbacks else [watcher],
             checkpoint_config=tune.CheckpointConfig(checkpoint_at_end=False),
             verbose=0,
+            progress_reporter=tune.CLIReporter(),  # the one for notebooks would erase what the cell has shown
         ),
     )
     try:
