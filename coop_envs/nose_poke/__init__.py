@@ -1,4 +1,4 @@
-"""The nose-poke task of Jiang et al. (Science, 2025, doi:10.1126/science.adw8151)."""
+"""The nose-poke task of Jiang et al. (Science, 2026, doi:10.1126/science.adw8151)."""
 
 import lazy_loader
 
