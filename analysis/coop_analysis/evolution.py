@@ -15,8 +15,14 @@ from coop_analysis.errors import DataError
 
 Process = Literal["fermi", "moran"]
 MAX_POPULATION = 1_000_000
-MAX_TERMS = 50_000_000
-"""The limit on the population times the number of payoffs that are needed of each of its states."""
+MAX_TERMS = 2_000_000_000
+"""The limit on the population times the square of the number of strategies, which sets the time."""
+MAX_CHANCES = 50_000_000
+"""The limit on the population times the size of a group, which sets the memory."""
+TERMS_AT_ONCE = 50_000
+"""Pairs of strategies are taken in blocks of about this many states, which fit the processor's cache."""
+NEGLIGIBLE = -100
+"""A term with a lower logarithm adds nothing to 1, and is rounded up to this because underflow is slow."""
 MAX_SPAN = 100_000
 """The limit on the replicator's time, in units of one over the range of the payoffs."""
 
@@ -132,30 +138,60 @@ def log_fixation(
     """
     strategies, _, seats = table.shape
     population = _whole("population", population, seats, MAX_POPULATION)
-    if population * max(strategies**2, seats) > MAX_TERMS:
-        most = MAX_TERMS // max(strategies**2, seats)
+    most = min(MAX_TERMS // strategies**2, MAX_CHANCES // seats)
+    if population > most:
         raise DataError(
             f"with {strategies} strategies in {seats} seats, the population may be at most {most:,}"
         )
-    strengths = _numbers("selection", selections)[:, None, None, None]
+    strengths = _numbers("selection", selections)
     if strengths.min() < 0:
         raise DataError("selection must not be negative")
-    # The last axis runs from one mutant to all but one.
-    mutants = table @ _group_chances(population, seats)
-    residents = mutants.swapaxes(0, 1)[..., ::-1]
-    if process == "fermi":
-        log_odds = strengths * np.cumsum(residents - mutants, axis=-1)
-    elif process == "moran":
-        fitness = 1 - strengths + strengths * np.array([residents, mutants])[:, None]
-        if fitness.min() <= 0:
-            raise DataError(
-                "the Moran process needs 1 - selection + selection * payoff to be positive. "
-                'Lower the selection, or use process="fermi"'
-            )
-        log_odds = np.cumsum(np.log(fitness[0] / fitness[1]), axis=-1)
-    else:
+    if process not in ("fermi", "moran"):
         raise DataError(f'process must be "fermi" or "moran", not {process!r}')
-    return np.asarray(-np.logaddexp(0, special.logsumexp(log_odds, axis=-1)))
+    fixation = np.full((len(strengths), strategies, strategies), -np.log(population))
+    chances = _group_chances(population, seats)
+    pairs = np.array(np.triu_indices(strategies, 1))
+    at_once = max(TERMS_AT_ONCE // population, 1)
+    for start in range(0, pairs.shape[1], at_once):
+        first, second = pairs[:, start : start + at_once]
+        # The last axis runs from one player of the first strategy to all but one.
+        mutants, residents = table[first, second] @ chances, (table[second, first] @ chances)[:, ::-1]
+        if process == "fermi":
+            both_ways = _log_absorption(residents - mutants, strengths)
+        else:
+            ratios = (_moran_log_ratios(mutants, residents, strength) for strength in strengths)
+            both_ways = np.concatenate([_log_absorption(each, np.ones(1)) for each in ratios], axis=1)
+        fixation[:, first, second], fixation[:, second, first] = both_ways
+    return fixation
+
+
+def _moran_log_ratios(mutants: np.ndarray, residents: np.ndarray, strength: float) -> np.ndarray:
+    """Returns the logarithm of the residents' fitness over the mutants', given their payoffs."""
+    fitness = 1 - strength + strength * np.array([residents, mutants])
+    if fitness.min() <= 0:
+        raise DataError(
+            "the Moran process needs 1 - selection + selection * payoff to be positive. "
+            'Lower the selection, or use process="fermi"'
+        )
+    return np.asarray(np.log(fitness[0] / fitness[1]))
+
+
+def _log_absorption(log_ratios: np.ndarray, scales: np.ndarray) -> np.ndarray:
+    """Returns the logarithms of the chances that birth-death chains cross from one end to the other.
+
+    `scale * log_ratios[chain, state]` is the logarithm of a step down's chance over a step up's. The result is
+    indexed [(from the bottom, from the top), scale, chain]. Both ways have the same sum, up to its last term.
+    """
+    heights = np.zeros((len(log_ratios), log_ratios.shape[1] + 1))
+    np.cumsum(log_ratios, axis=1, out=heights[:, 1:])
+    peaks = heights.max(axis=1)
+    heights -= peaks[:, None]
+    terms = np.empty_like(heights)
+    sums = np.empty((len(scales), len(heights)))
+    for index, scale in enumerate(scales):
+        np.maximum(np.multiply(heights, scale, out=terms), NEGLIGIBLE, out=terms)
+        sums[index] = np.exp(terms, out=terms).sum(axis=1)
+    return np.asarray(scales[:, None] * heights.T[[0, -1], None] - np.log(sums))
 
 
 def log_stationary(fixation: np.ndarray) -> np.ndarray:
@@ -163,16 +199,23 @@ def log_stationary(fixation: np.ndarray) -> np.ndarray:
 
     Grassmann, Taksar and Heyman's elimination never subtracts, so it stays exact where an eigenvector does not.
     """
-    rates = fixation.swapaxes(-1, -2).copy()  # from a resident to a mutant
-    count = rates.shape[-1]
+    rates = np.moveaxis(fixation, (-1, -2), (0, 1)).copy()  # by [resident, mutant, ...], for long inner loops
+    count = len(rates)
     for last in range(count - 1, 0, -1):
-        rates[..., :last, last] -= special.logsumexp(rates[..., last, :last], axis=-1, keepdims=True)
-        detours = rates[..., :last, last, None] + rates[..., last, None, :last]
-        rates[..., :last, :last] = np.logaddexp(rates[..., :last, :last], detours)
-    shares = np.zeros(rates.shape[:-1])
+        rates[:last, last] -= special.logsumexp(rates[last, :last], axis=0)
+        for resident in range(last):
+            _add_logs(rates[resident, :last], rates[resident, last] + rates[last, :last])
+    shares = np.zeros(rates.shape[1:])
     for last in range(1, count):
-        shares[..., last] = special.logsumexp(shares[..., :last] + rates[..., :last, last], axis=-1)
-    return np.asarray(special.log_softmax(shares, axis=-1))
+        shares[last] = special.logsumexp(shares[:last] + rates[:last, last], axis=0)
+    return np.asarray(special.log_softmax(np.moveaxis(shares, 0, -1), axis=-1))
+
+
+def _add_logs(total: np.ndarray, more: np.ndarray) -> None:
+    """Does `np.logaddexp(total, more, out=total)`, but with those of NumPy's loops that are vectorised."""
+    gaps = np.maximum(-np.abs(total - more), NEGLIGIBLE)
+    np.maximum(total, more, out=total)
+    total += np.log(1 + np.exp(gaps))
 
 
 @functools.lru_cache(1)

@@ -56,6 +56,17 @@ def test_groups_agree_with_a_chain_that_lists_every_group():
     assert fixation_probability(table, 0, 1, population, selection) == pytest.approx(absorbed)
 
 
+@pytest.mark.parametrize("process", ["fermi", "moran"])
+def test_the_stationary_shares_balance_the_fixations_of_every_pair_in_a_large_population(process):
+    table = np.random.default_rng(1).random((6, 6, 3))
+    options = {"population": 20_000, "selection": 0.001, "process": process}  # several blocks of pairs
+    rates = np.zeros((6, 6))
+    for resident, mutant in itertools.permutations(range(6), 2):
+        rates[resident, mutant] = fixation_probability(table, mutant, resident, **options)
+    shares = stationary_distribution(table, **options)
+    assert shares @ rates == pytest.approx(shares * rates.sum(axis=1), rel=1e-8, abs=0)
+
+
 def test_the_replicator_circles_its_centre_whatever_is_added_to_the_payoffs():
     centre, times = np.array([1, 10, 5]) / 16, np.linspace(0, 100, 50)
     assert replicator(CYCLE, centre, times) == pytest.approx(np.tile(centre, (50, 1)))
@@ -77,7 +88,7 @@ def test_a_strategy_that_is_absent_stays_so_while_the_others_follow_the_logistic
         (lambda: stationary_distribution([[1, 2, 3], [4, 5, 6]]), "shape"),
         (lambda: stationary_distribution([[1, np.nan], [0, 1]]), "finite"),
         (lambda: stationary_distribution(DONATION, population=10**9), "population"),
-        (lambda: stationary_distribution(np.eye(100), population=10**5), "at most 5,000"),
+        (lambda: stationary_distribution(np.eye(100), population=10**6), "at most 200,000"),
         (lambda: stationary_distribution(DONATION, selection=-1), "negative"),
         (lambda: stationary_distribution(DONATION, selection=1, process="moran"), "positive"),
         (lambda: stationary_distribution(DONATION, process="wright"), "process"),
