@@ -129,6 +129,11 @@ def orbits(
     return np.asarray(special.softmax(log_start + solution.y.T.reshape(-1, *start.shape), axis=-1))
 
 
+def largest_population(strategies: int, seats: int) -> int:
+    """Returns the largest population for which fixation probabilities are computed."""
+    return min(MAX_POPULATION, MAX_TERMS // strategies**2, MAX_CHANCES // seats)
+
+
 def log_fixation(
     table: np.ndarray, population: int, selections: ArrayLike, process: Process = "fermi"
 ) -> np.ndarray:
@@ -138,8 +143,7 @@ def log_fixation(
     """
     strategies, _, seats = table.shape
     population = _whole("population", population, seats, MAX_POPULATION)
-    most = min(MAX_TERMS // strategies**2, MAX_CHANCES // seats)
-    if population > most:
+    if population > (most := largest_population(strategies, seats)):
         raise DataError(
             f"with {strategies} strategies in {seats} seats, the population may be at most {most:,}"
         )

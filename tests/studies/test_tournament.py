@@ -117,6 +117,20 @@ def test_each_agent_keeps_its_seat_and_unequal_seats_add_no_luck(tmp_path, no_fi
         coop_studies.tournament(TRADES, {"loner": worker(0), "idler": "idler"}, tmp_path / "other")
 
 
+def test_among_many_policies_the_figure_names_those_that_do_best(tmp_path, undrawn, monkeypatch):
+    figures = []
+    monkeypatch.setattr(
+        "coop_studies.reporting.report.Report.figure", lambda *given, **_: figures.append(given[2])
+    )
+    policies = {f"p{index}": always(1 - index / 25) for index in range(26)}
+    result = coop_studies.tournament("matrix-game", policies, tmp_path, episodes=50, population=10)
+    named = [text.get_text() for text in figures[0].legends[0].get_texts()]
+    assert len(result.summary["ranking"]) == 26
+    assert "p25" in named
+    assert "p0" not in named
+    assert named[-1] == "The other 19"
+
+
 def test_luck_that_hides_the_payoffs_leaves_every_conclusion_undecided(tmp_path, no_figures):
     summary = coop_studies.tournament(
         VILLAGE, ["giver", "keeper"], tmp_path, weather=1000, villagers=4
@@ -181,7 +195,7 @@ def test_a_comparison_in_many_seats_claims_no_fixation(tmp_path, no_figures):
     ("words", "cause"),
     [
         ("matrix-game grim", "two or more"),
-        ("matrix-game grim defector --population 1000000", "--population"),
+        ("matrix-game grim defector --population 2000000", "--population"),
         ("matrix-game grim defector --selection nan", "--selection"),
         ("matrix-game grim defector --episodes 10000 --set max_cycles=100000", "moves"),
         ("group-pd snob free_rider --set agents=1000", "2 to 100 seats"),

@@ -222,7 +222,7 @@ def _players(task: Task, game: Any, sources: Labelled) -> tuple[dict[str, Player
 
 
 def entrants_from(
-    task: Task, game: Any, sources: Labelled
+    task: Task, game: Any, sources: Labelled, most_methods: int = MAX_METHODS
 ) -> tuple[list["Entrant"], dict[str, str], list[str]]:
     """Returns the entrants of a comparison, the texts that identify their players in `run.json`, and notes.
 
@@ -234,9 +234,14 @@ def entrants_from(
     methods: dict[str, list[Entrant]] = {}
     contents = {}
     notes = []
+
+    def new_method(label: str) -> str:
+        check_count("the number of methods", len(methods) + 1, 1, most_methods)
+        return _free_label(label, methods)
+
     for user_label, source in sources:
         if _is_list(source):
-            label = _new_method(user_label or (source if isinstance(source, str) else "policies"), methods)
+            label = new_method(user_label or (source if isinstance(source, str) else "policies"))
             ready = ready_method(task, game, label, source)
             methods[label] = ready.entrants
             notes += ready.notes
@@ -248,12 +253,12 @@ def entrants_from(
         groups = groups_in(task, source)
         for name, runs in groups.items():
             label = name if user_label is None else user_label if len(groups) == 1 else f"{user_label}/{name}"
-            label = _new_method(label, methods)
+            label = new_method(label)
             methods[label] = [entrant_of(task, label, seed, folder) for seed, folder in runs.items()]
         if not groups:
             players = players_of(task, source)
             label = user_label or (str(source) if isinstance(source, str | Path) else next(iter(players)))
-            label = _new_method(label, methods)
+            label = new_method(label)
             if run := run_folder(task, source):
                 methods[label] = [entrant_of(task, label, read_json(run / "run.json")["seed"], run)]
             else:
@@ -266,12 +271,6 @@ def entrants_from(
             check_fits(task, game, player)
             contents[f"{entrant.method}/seed_{entrant.seed}/{index}"] = described(None, player)
     return entrants, contents, notes
-
-
-def _new_method(label: str, methods: Collection[str]) -> str:
-    """Returns a free label for one more method. Refuses too many methods."""
-    check_count("the number of methods", len(methods) + 1, 1, MAX_METHODS)
-    return _free_label(label, methods)
 
 
 def _free_label(label: str, taken: Collection[str]) -> str:

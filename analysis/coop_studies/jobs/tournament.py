@@ -23,11 +23,12 @@ from coop_studies.work import display
 if TYPE_CHECKING:
     from coop_studies.measuring.comparison import Comparison
 
+MAX_POLICIES = 64
 MAX_SEATS = 100
 MAX_EPISODES = 10_000
 MAX_MOVES = 2_000_000_000
 MAX_SELECTION = 1e6
-MAX_STATES = 1_000_000
+MAX_STATES = 10_000_000
 """The limit on the population times the square of the number of policies."""
 PLAY_SHARE = 0.9
 
@@ -82,7 +83,7 @@ def tournament(
     if not (isinstance(selection, int | float) and 0 <= selection <= MAX_SELECTION):
         raise InputError(f"--selection must be a number from 0 to {MAX_SELECTION:,.0f}, not {selection!r}")
     sources = labelled(policies)
-    entrants, contents, notes = entrants_from(task, game, sources) if sources else ([], {}, [])
+    entrants, contents, notes = entrants_from(task, game, sources, MAX_POLICIES) if sources else ([], {}, [])
 
     from coop_studies.jobs.ready_policies import UNKNOWN_TRAINING
     from coop_studies.measuring import tournament as games
@@ -125,6 +126,7 @@ def tournament(
 
 def _checked_population(comparison: "Comparison", population: int) -> int:
     """Returns the population. Refuses too few policies, and a tournament that is too large to play or to analyse."""
+    from coop_analysis.evolution import largest_population
     from coop_studies.measuring.tournament import RESAMPLES, groups_to_play
 
     policies, seats = len(comparison.methods), comparison.seats
@@ -138,9 +140,8 @@ def _checked_population(comparison: "Comparison", population: int) -> int:
             f"this tournament has {moves:,} moves, and the limit is {MAX_MOVES:,}. Give fewer policies or --episodes"
         )
     check_memory(f"a tournament of {policies} policies in {seats} seats", 8 * RESAMPLES * policies**2 * seats)
-    return check_count(
-        f"--population, for {policies} policies,", population, seats, MAX_STATES // policies**2
-    )
+    most = min(MAX_STATES // policies**2, largest_population(policies, seats))
+    return check_count(f"--population, for {policies} policies,", population, seats, most)
 
 
 def _check_teams(comparison: "Comparison") -> None:

@@ -19,17 +19,29 @@ MOST_DIAGRAMS = 15
 def dynamics(payoffs: Payoffs, selected: selection.Selected) -> Figure:
     """Draws the stationary distribution over strengths of selection, and the replicator's orbit from equal shares."""
     count = len(payoffs.names)
-    figure, axes = panels(1, 1 + selection.has_orbits(payoffs), width=4, height=3 + 0.06 * count)
-    _shares(axes[0], payoffs, selected.strengths, selected.swept_shares)
+    curves = [(selected.strengths, selected.swept_shares)]
+    if selection.has_orbits(payoffs):
+        times, shares = selection.orbits(payoffs, np.full((1, count), 1 / count), slice(None))
+        curves.append((times, shares.swapaxes(0, 1)))
+    named = _leaders(np.concatenate([shares[0] for _, shares in curves]))
+    figure, axes = panels(1, len(curves), width=4, height=3 + 0.06 * len(named))
+    for ax, (x, shares) in zip(axes, curves, strict=True):
+        _shares(ax, payoffs, named, x, shares)
     if selected.strengths[0] <= selected.selection <= selected.strengths[-1]:
         axes[0].axvline(selected.selection, color=GREY, linewidth=0.7, linestyle=":")
     axes[0].set(xscale="log", xlabel="Strength of selection", ylabel="Stationary share")
-    figure.legend(loc="outside lower center", ncols=min(count, 2 * len(axes)))
-    if selection.has_orbits(payoffs):
-        times, shares = selection.orbits(payoffs, np.full((1, count), 1 / count), slice(None))
-        _shares(axes[1], payoffs, times, shares.swapaxes(0, 1))
-        axes[1].set(xlabel="Time under the replicator equation", ylabel="Share of the population")
+    for ax in axes[1:]:
+        ax.set(xlabel="Time under the replicator equation", ylabel="Share of the population")
+    handles, labels = axes[0].get_legend_handles_labels()
+    figure.legend(handles, labels, loc="outside lower center", ncols=min(count, 2 * len(axes)))
     return figure
+
+
+def _leaders(shares: Array) -> list[int]:
+    """Returns all policies if each can have a colour, and else those that reach the highest `shares[x, policy]`."""
+    if shares.shape[1] <= len(COLOURS):
+        return list(range(shares.shape[1]))
+    return list(np.argsort(-shares.max(axis=0), kind="stable")[: len(COLOURS) - 1])  # grey is for the rest
 
 
 def simplex(payoffs: Payoffs) -> Figure:
@@ -49,6 +61,7 @@ def simplex(payoffs: Payoffs) -> Figure:
     for axis, name in zip((ax.taxis, ax.laxis, ax.raxis), payoffs.names, strict=True):
         axis.set_label_text(literal(name))
         axis.set_label_rotation_mode("horizontal")
+        axis.set_ticks([])  # a corner has both a 0 and a 1, which says less than its name
     return figure
 
 
@@ -63,7 +76,7 @@ def schelling(payoffs: Payoffs) -> Figure:
                 payoffs.table[0, policy, other, alike],
                 payoffs.intervals[policy, other, alike],
             )
-            _band(ax, payoffs, policy, others, returns, interval.T, marker="o")
+            _band(ax, payoffs.names[policy], policy, others, returns, interval.T, marker="o")
         ax.set(
             xlabel=f"Others who play {literal(payoffs.names[cooperator])}", ylabel=payoffs.unit.capitalize()
         )
@@ -72,17 +85,20 @@ def schelling(payoffs: Payoffs) -> Figure:
     return figure
 
 
-def _shares(ax: Axes, payoffs: Payoffs, x: Array, shares: Array) -> None:
-    """Draws `shares[draw, x, policy]`."""
-    intervals = selection.bounds(shares)
-    for policy in range(len(payoffs.names)):
-        _band(ax, payoffs, policy, x, shares[0, :, policy], intervals[..., policy])
+def _shares(ax: Axes, payoffs: Payoffs, named: list[int], x: Array, shares: Array) -> None:
+    """Draws `shares[draw, x, policy]`: the `named` policies in colour and with bands, and the rest in thin grey."""
+    for place, policy in enumerate(named):
+        draws = shares[..., policy]
+        _band(ax, payoffs.names[policy], place, x, draws[0], selection.bounds(draws))
+    if (rest := np.delete(shares[0], named, axis=1)).size:
+        first, *_ = ax.plot(x, rest, color=GREY, linewidth=0.4, zorder=1)
+        first.set_label(f"The other {rest.shape[1]}")
     ax.set_ylim(-0.02, 1.02)
 
 
-def _band(ax: Axes, payoffs: Payoffs, policy: int, x: Array, y: Array, interval: Array, **style: Any) -> None:
-    """Draws a policy's line in its interval, with the colour and dashes that it has in every figure."""
-    dashes, colour = divmod(policy, len(COLOURS))
+def _band(ax: Axes, name: str, number: int, x: Array, y: Array, interval: Array, **style: Any) -> None:
+    """Draws a policy's line in its interval, with the colour and dashes of this number."""
+    dashes, colour = divmod(number, len(COLOURS))
     style |= {"color": COLOURS[colour], "linestyle": ("-", "--", ":", "-.")[dashes % 4]}
-    ax.plot(x, y, label=literal(payoffs.names[policy]), **style)
+    ax.plot(x, y, label=literal(name), **style)
     ax.fill_between(x, *interval, color=COLOURS[colour], alpha=0.18, linewidth=0)
