@@ -132,10 +132,15 @@ def write_tuning_report(
         rows = (
             {"Method": trial["method"], "Trial": trial["trial"]}
             | {"Settings": values_text(searches[trial["method"]].trials[trial["trial"]])}
-            | {"Score": trial["score"], "Status": "best" if trial["best"] else trial["status"]}
+            | {"Score": _score_text(trial["score"]), "Status": "best" if trial["best"] else trial["status"]}
             for trial in trials
         )
         report.table(rows, latex="trials")
+
+
+def _score_text(score: float | None) -> str:
+    """Returns a score with more digits than a table's usual three, since trials are often close."""
+    return "" if score is None else f"{score:.5g}"
 
 
 def _seeds_text(first: int, count: int) -> str:
