@@ -11,6 +11,7 @@ import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, ValidationInfo, field_validator
 
 from coop_envs.core.errors import InputError, unknown
+from coop_envs.core.number_rows import NumberRows
 
 MAX_SEED = 2**32 - 1
 MAX_STEPS = 10**9
@@ -89,7 +90,9 @@ class Settings(BaseModel):
         return type(self)(**{**kept, **values})
 
     def as_json(self) -> dict[str, Any]:
-        return dict(json.loads(self.model_dump_json()))
+        tables = {name: value.listed for name, value in self if isinstance(value, NumberRows)}
+        rest = self.model_copy(update=dict.fromkeys(tables)) if tables else self
+        return dict(json.loads(rest.model_dump_json())) | tables
 
     @field_validator("*", mode="before")
     @classmethod

@@ -7,12 +7,13 @@ from typing import Any
 import numpy as np
 
 from coop_envs.core.arrays import Array
+from coop_envs.core.number_rows import NumberRows
 
 RANDOM_GRAPHS = ("barabasi_albert", "watts_strogatz", "random_regular", "erdos_renyi")
 PRUNE = "prune_graph=true drops loops and lone nodes"
 
 
-class Edges(tuple[tuple[int, int], ...]):
+class Edges(NumberRows):
     """A graph's edges, as sorted pairs of player numbers that `as_edges` has checked."""
 
     @functools.cached_property
@@ -70,7 +71,14 @@ def as_edges(pairs: Any, prune: bool = False) -> Edges:
         lone = np.flatnonzero(nodes != np.arange(len(nodes)))[0]
         raise ValueError(f"node {lone} is isolated: it has no one to play with. {PRUNE}")
     codes = np.unique(renumbered.reshape(-1, 2) @ [len(nodes), 1])
-    return Edges(zip((codes // len(nodes)).tolist(), (codes % len(nodes)).tolist(), strict=True))
+    return _shared_edges(codes.astype(np.int64).tobytes(), len(nodes))
+
+
+@functools.lru_cache(maxsize=4)
+def _shared_edges(codes: bytes, nodes: int) -> Edges:
+    """Returns the edges with the codes `first * nodes + second`. All points of a sweep get the same object."""
+    firsts, seconds = np.divmod(np.frombuffer(codes, np.int64), nodes)
+    return Edges(zip(firsts.tolist(), seconds.tolist(), strict=True))
 
 
 def _numbered(graph: Any, prune: bool) -> list[tuple[int, int]]:

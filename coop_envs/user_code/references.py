@@ -20,6 +20,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from coop_envs.core.errors import InputError
+from coop_envs.core.number_rows import ListedRows
 from coop_envs.user_code import file_reads, loader
 from coop_envs.user_code.loader import Inputs, changed, digest_of, import_file
 
@@ -211,13 +212,13 @@ def _map(value: Any, change: Callable[[str], str]) -> Any:
     """Applies `change` to every text in nested dicts and lists."""
     if isinstance(value, dict):
         return {key: _map(part, change) for key, part in value.items()}
-    if isinstance(value, list):
+    if isinstance(value, list) and not isinstance(value, ListedRows):
         return [_map(part, change) for part in value]
     return change(value) if isinstance(value, str) else value
 
 
 def _texts(value: Any) -> list[str]:
-    if isinstance(value, dict | list):
+    if isinstance(value, dict | list) and not isinstance(value, ListedRows):
         parts = value.values() if isinstance(value, dict) else value
         return [text for part in parts for text in _texts(part)]
     return [value] if isinstance(value, str) else []

@@ -1,8 +1,12 @@
 """A graph file is read right or refused."""
 
+import json
+import pickle
+
 import pytest
 
 from coop_envs import InputError
+from coop_envs.lattice_pd.settings import Game
 from tests.envs.lattice_pd.test_graphs import RING, edges
 
 FIVE = "*Vertices 5\n" + "".join(f'{number} "n{number}"\n' for number in range(1, 6))
@@ -62,3 +66,12 @@ def test_a_file_that_could_be_misread_is_refused(tmp_path, name, text, cause):
     (tmp_path / name).write_text(text)
     with pytest.raises(InputError, match=cause):
         edges(tmp_path / name)
+
+
+def test_games_on_one_graph_share_its_edges_and_store_them_as_plain_lists():
+    first, second = (Game(graph=[list(edge) for edge in RING], b=b) for b in (0.1, 0.2))
+    stored = first.as_json()
+    assert stored["graph"] is second.as_json()["graph"]
+    assert json.dumps(stored) == json.dumps(json.loads(first.model_dump_json()))
+    assert type(pickle.loads(pickle.dumps(stored))["graph"]) is list
+    assert pickle.loads(pickle.dumps(first)) == first
