@@ -19,6 +19,7 @@ for name in (
     "neural",
     "events",
     "interfaces",
+    "jobs",
 ):
     if not chosen or name in {choice.split(".")[0] for choice in chosen}:
         for benchmark in importlib.import_module(f"tests.benchmarks.{name}").BENCHMARKS:
