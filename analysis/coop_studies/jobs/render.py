@@ -1,6 +1,7 @@
 """`render`: an episode as an animation or a picture."""
 
-from collections.abc import Sequence
+import itertools
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -77,15 +78,17 @@ def render(
         write_atomically(out, figure_file(lambda: strip(by_step), file_format))
     else:
         drawn, frames = _frames(source, task, settings, check_seed(seed), animated)
-        count = len(frames)
-        write_atomically(out, gif(frames, drawn.rules.frames_per_second) if animated else png(frames[-1]))
+        counter = itertools.count()
+        frames = (frame for frame, _ in zip(frames, counter, strict=False))  # they are large, so none is kept
+        write_atomically(out, gif(frames, drawn.rules.frames_per_second) if animated else png([*frames][-1]))
+        count = next(counter)
     table = pd.DataFrame({"setting": list(settings), "value": list(settings.values())})
     return Result(out.resolve().parent, table, {"frames": count, "seed": seed}, Shown(out.resolve()))
 
 
 def _frames(
     source: Any, task: TaskLike | None, settings: dict[str, Any], seed: int, animated: bool
-) -> tuple[Task, list[Array]]:
+) -> tuple[Task, Iterable[Array]]:
     """Returns the task and the images of an episode, whether `source` is a run, a task or some policies."""
     # This comes first, since a run's task loads only if it is named.
     named_task = None if task is None else find_task(task)
@@ -93,7 +96,7 @@ def _frames(
         if run.online:
             population = _stored_population(run, settings, seed)
             return run.task, population.frames_of_run(POPULATION_FRAMES if animated else 1)
-        return run.task, run_frames(run, settings, seed)
+        return run.task, run_frames(run, settings, seed, animated)
     if isinstance(source, str) and is_code(source) and isinstance(user_code.load(source), Task):
         source = find_task(source)
     if _is_task(source):
@@ -104,10 +107,10 @@ def _frames(
             return drawn_task, population.frames(steps, POPULATION_FRAMES)
         scripted = scripted_names(drawn_task, drawn_task.settings(**settings))
         player = make_player(drawn_task, next(iter(scripted), "random"))
-        return drawn_task, _policy_frames(drawn_task, [player], settings, seed)
+        return drawn_task, _policy_frames(drawn_task, [player], settings, seed, animated)
     sources = (source,) if isinstance(source, str) and Path(source).exists() else as_list(source)
     drawn_task = task_of(sources, named_task)
-    return drawn_task, _policy_frames(drawn_task, sources, settings, seed)
+    return drawn_task, _policy_frames(drawn_task, sources, settings, seed, animated)
 
 
 def _snapshots(
@@ -180,13 +183,15 @@ def _check_same(task: Task, named: Task | None) -> None:
         raise InputError(f"this is from the task {task.key}, and not from {named.key}")
 
 
-def _policy_frames(task: Task, sources: Sequence[Policy], settings: dict[str, Any], seed: int) -> list[Array]:
+def _policy_frames(
+    task: Task, sources: Sequence[Policy], settings: dict[str, Any], seed: int, animated: bool
+) -> Iterable[Array]:
     """Returns the images of an episode of these policies, in their training game with `settings` changed."""
     players = [player for source in sources for player in players_of(task, source).values()]
     seats = task.rules.spaces(trained_game(task, players[:1]).changed(settings)).seats
     players = players[:seats] if len(sources) == 1 else players  # of a folder with several pairs, the first
     game = trained_game(task, players[:1]).changed(settings)
-    return episode_frames(task, game, players, seat_as_listed(task, game, players, 1), seed)
+    return episode_frames(task, game, players, seat_as_listed(task, game, players, 1), seed, animated)
 
 
 def _stored_population(run: Run, settings: dict[str, Any], seed: int) -> Population:

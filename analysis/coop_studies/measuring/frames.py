@@ -1,6 +1,6 @@
-"""Plays one episode, and keeps a picture of each step."""
+"""Plays one episode, and draws a picture of each step."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -18,19 +18,27 @@ MAX_FRAMES = 1000
 
 
 def episode_frames(
-    task: Task, game: Any, players: Sequence[Player], seating: Array, seed: int, most: int = MAX_FRAMES
-) -> list[Array]:
-    """Plays the first row of `seating`, and returns a picture of the start and of each of up to `most` steps."""
+    task: Task,
+    game: Any,
+    players: Sequence[Player],
+    seating: Array,
+    seed: int,
+    animated: bool,
+    most: int = MAX_FRAMES,
+) -> Iterator[Array]:
+    """Plays up to `most` steps of the first row of `seating`, and yields each state's picture, or only the last."""
     rng = np.random.default_rng(seed)
     table = Table(task.rules(game, 1, rng), players, seating[:1], rng.spawn(len(players)))
-    frames = [table.batch.frame(0)]
     while not table.batch.over and table.batch.cycle < most:
+        if animated:
+            yield table.batch.frame(0)
         table.batch.step_unchecked(table.actions())
-        frames.append(table.batch.frame(0))
-    return frames
+    yield table.batch.frame(0)
 
 
-def run_frames(run: Run, changes: Mapping[str, Any], seed: int, most: int = MAX_FRAMES) -> list[Array]:
+def run_frames(
+    run: Run, changes: Mapping[str, Any], seed: int, animated: bool, most: int = MAX_FRAMES
+) -> Iterator[Array]:
     """Returns the pictures of an episode of a PPO run's first pair, in its last game with these `changes`."""
     plan = Plan(*run.resolved())
     plan = Plan(plan.last_game.changed(changes), plan.networks, plan.training)
@@ -39,4 +47,4 @@ def run_frames(run: Run, changes: Mapping[str, Any], seed: int, most: int = MAX_
     if len(players) != len(plan.agents) + len(background):
         raise InputError("these settings change the number of seats, and the run has one agent for each")
     seating = plan.pair_seating(1, len(background), np.random.default_rng(seed))
-    return episode_frames(run.task, plan.game, players, seating, seed, most)
+    return episode_frames(run.task, plan.game, players, seating, seed, animated, most)

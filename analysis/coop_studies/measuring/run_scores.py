@@ -81,7 +81,7 @@ def score_run(run: Run) -> RunScores:
     matrix = None
     if plan.pairs > 1:
         matrix = cross_play_matrix(task, dict(zip(plan.agents, agents, strict=True)), seed, plan.last_game)
-    frames = run_frames(run, {}, seed, MOST_FRAMES)
+    frames = list(run_frames(run, {}, seed, animated=True, most=MOST_FRAMES))
     return RunScores(plan, agents, trained, references, held_out, matrix, frames)
 
 

@@ -1,13 +1,13 @@
 """Encodes the pictures of an episode, which are RGB arrays indexed [row, column, colour], as GIF and PNG."""
 
 import io
-from collections.abc import Sequence
+from collections.abc import Iterable
 from typing import Any
 
 from PIL import Image
 
 
-def gif(frames: Sequence[Any], frames_per_second: float) -> bytes:
+def gif(frames: Iterable[Any], frames_per_second: float) -> bytes:
     images = [Image.fromarray(frame).quantize(64, Image.Quantize.FASTOCTREE) for frame in frames]
     buffer = io.BytesIO()
     timing = {"duration": 1000 / frames_per_second, "loop": 0}
