@@ -33,3 +33,11 @@ def ray_started():
 def undrawn(monkeypatch):
     """Figures are built but not rendered, which halves a command's time. Each study has a test that renders."""
     monkeypatch.setattr("coop_studies.reporting.report._saved", lambda *_: b"")
+
+
+@pytest.fixture
+def trained_here(monkeypatch, ray_started):
+    """Jobs train in this process. It is for tests of what they write, and not of workers, failures or signals."""
+    from tests.in_process import train_runs
+
+    monkeypatch.setattr("coop_training.trials.tuning.train_runs", train_runs)

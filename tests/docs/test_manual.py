@@ -12,6 +12,8 @@ from tests.helpers import coop, sets
 
 BLOCK = re.compile(r"^```(\w+) ?(\S*)\n(.*?)^```$", re.DOTALL | re.MULTILINE)
 EXAMPLES = sorted((ROOT / "docs/examples").glob("*.py"))
+ON_WORKERS = ("clusters", "python", "your-own-game")
+"""The pages that train through Tune, on Ray's workers. The others train in the test's process, which is faster."""
 
 
 def shortened(words):
@@ -57,7 +59,7 @@ def test_a_page_s_code_runs(page, tmp_path, monkeypatch, request, undrawn):
             word in code
             for word in ("coop train", "start_ray", "studies.train", "coop compare", "coop exploit")
         ):
-            request.getfixturevalue("ray_started")
+            request.getfixturevalue("ray_started" if page.stem in ON_WORKERS else "trained_here")
         if file:
             Path(file).write_text(code)
         elif language == "python":

@@ -70,7 +70,7 @@ def test_a_sweep_that_kept_no_digests_still_refuses_an_edited_file(tmp_path, cas
     assert len(list((out / "jobs").iterdir())) == 2
 
 
-def test_a_pool_s_agent_files_are_known_by_their_content(tmp_path, ray_started):
+def test_a_pool_s_agent_files_are_known_by_their_content(tmp_path, trained_here):
     file, out = tmp_path / "partner.safetensors", tmp_path / "out"
     save_agent(random_network(0), file)
     moved = shutil.copy(file, tmp_path / "moved.safetensors")

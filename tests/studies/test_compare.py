@@ -175,7 +175,7 @@ def test_a_comparison_shows_a_failure_grows_and_is_evaluated_again(tmp_path, ray
     ]
 
 
-def test_evaluate_groups_a_sweep_by_its_settings(tmp_path, ray_started, undrawn):
+def test_evaluate_groups_a_sweep_by_its_settings(tmp_path, trained_here, undrawn):
     coop_studies.sweep("matrix-game", tmp_path / "s", grid={"temptation": [0, 0.5]}, **TINY_DILEMMA)
     result = coop_studies.evaluate(tmp_path / "s", tmp_path / "e", episodes=4)
     assert result.table["method"].tolist() == ["temptation=0.0", "temptation=0.5"]

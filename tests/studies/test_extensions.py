@@ -67,7 +67,7 @@ def test_a_run_outlives_a_failed_extension_and_goes_back_or_to_another_length(tm
     assert_whole(out, 2 * steps)
 
 
-def test_no_seed_is_replaced_until_all_are_whole(tmp_path, ray_started, monkeypatch):
+def test_no_seed_is_replaced_until_all_are_whole(tmp_path, trained_here, monkeypatch):
     one_worker = functools.partial(train.complete_runs, workers=1)  # each takes seconds to start
     monkeypatch.setattr(train, "complete_runs", one_worker)
     assert coop(*TRAIN, tmp_path, *sets(TINY["lattice-pd"]), "--seeds", 2).returncode == 0

@@ -76,7 +76,7 @@ def test_a_script_without_a_main_guard_can_sweep(tmp_path):
     assert python("import runpy; runpy.run_path('script.py', run_name='__main__')", cwd=tmp_path) == "2\n"
 
 
-def test_a_file_s_task_runs_only_when_it_is_named_and_unchanged(tmp_path, ray_started, undrawn):
+def test_a_file_s_task_runs_only_when_it_is_named_and_unchanged(tmp_path, trained_here, undrawn):
     file = tmp_path / "fishery.py"
     file.write_text(f"open({str(tmp_path / 'ran')!r}, 'w').close()\n{FISHERY}")
     train = ("train", f"{file}:TASK", "--set", "iterations=1", "--resume", "--out", tmp_path / "run")
@@ -126,7 +126,7 @@ def test_a_notebook_trains_its_own_game_and_shows_the_report(tmp_path):
     assert "fishery: recipe fast" in shown["text/html"]
 
 
-def test_a_metric_that_is_not_finite_is_named_and_the_agents_are_kept(ray_started, tmp_path):
+def test_a_metric_that_is_not_finite_is_named_and_the_agents_are_kept(trained_here, tmp_path):
     odd = coop_envs.Metric("odd", "Odd", from_means=lambda means: float("nan"))
     task = dataclasses.replace(COUNTDOWN, name="odd-metric", metrics=(odd,))
     with pytest.raises(coop_envs.InputError, match="the metric odd is nan for the trained agents"):

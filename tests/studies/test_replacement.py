@@ -77,7 +77,7 @@ def test_a_stop_while_the_files_change_places_waits_for_them(tmp_path):
 
 
 @pytest.mark.slow
-def test_methods_with_the_names_of_a_run_s_own_files_keep_all_their_runs(tmp_path, ray_started):
+def test_methods_with_the_names_of_a_run_s_own_files_keep_all_their_runs(tmp_path, trained_here):
     names = ("checkpoint", "events.out.tfevents.1")
     methods = ("--method", names[0], "--method", f"{names[1]}:lr=0.01")
     command = ("compare", "matrix-game", *sets(TINY["matrix-game"]), "--episodes", 2, "--workers", 1)

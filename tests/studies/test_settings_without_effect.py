@@ -35,7 +35,7 @@ def test_a_shared_setting_need_not_affect_the_baseline(tmp_path):
     assert len(make_methods(task, {"plain": {}, "svo": {"svo_weight": 1}}, shared, "fast", {}, tmp_path)) == 2
 
 
-@pytest.mark.usefixtures("ray_started", "undrawn")
+@pytest.mark.usefixtures("trained_here", "undrawn")
 def test_a_stored_run_goes_on_whatever_its_settings_affect(tmp_path):
     out = shutil.copytree(DATA / "format_1/nose-poke", tmp_path / "run")
     manifest = json.loads((out / "run.json").read_text())

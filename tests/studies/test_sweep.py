@@ -115,7 +115,7 @@ def test_resuming_with_other_versions_says_so_and_records_them(tmp_path, monkeyp
     assert json.loads((tmp_path / "run.json").read_text())["resumed_with"][0]["python"] == "3.99"
 
 
-def test_a_nose_poke_sweep_trains_each_run_into_its_own_folder(tmp_path, ray_started):
+def test_a_nose_poke_sweep_trains_each_run_into_its_own_folder(tmp_path, trained_here):
     done = coop(
         "sweep",
         "nose-poke",

@@ -69,7 +69,7 @@ def test_the_shipped_agents_judge_no_reading_that_was_found_on_them(tmp_path, mo
     assert "found on these very pairs" in (tmp_path / "report.html").read_text()
 
 
-def test_a_full_study_trains_its_pairs_controls_and_pool(tmp_path, monkeypatch, ray_started, undrawn):
+def test_a_full_study_trains_its_pairs_controls_and_pool(tmp_path, monkeypatch, trained_here, undrawn):
     small = {"PAIRS": 3, "HELD_OUT": 1, "TRAINING": TINY["nose-poke"] | {"max_cycles": 50}}
     for name, value in {**small, "POOL": {"pool_iterations": 1}}.items():
         monkeypatch.setattr(experiments, name, value)
