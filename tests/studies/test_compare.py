@@ -126,7 +126,7 @@ def test_a_mistake_is_refused_before_anything_trains(tmp_path, arguments, cause)
     assert not (tmp_path / "c").exists()
 
 
-def test_a_comparison_shows_a_failure_grows_and_is_evaluated_again(tmp_path, ray_started, undrawn):
+def test_a_comparison_shows_a_failure_grows_and_is_evaluated_again(tmp_path, request, ray_started, undrawn):
     out, code = tmp_path / "c", tmp_path / "mine.py"
     code.write_text(BROKEN)
     mine = ("--method", f"mine:reward_fn={code}:reward")
@@ -137,6 +137,7 @@ def test_a_comparison_shows_a_failure_grows_and_is_evaluated_again(tmp_path, ray
     assert "ValueError: no good" in done.stdout
     first = snapshot(out / "selfish")
 
+    request.getfixturevalue("trained_here")  # only the failure needed a worker
     code.write_text("def reward(rewards):\n    return -rewards\n")
     done = coop("compare", "matrix-game", *mine, "--out", out, "--resume")
     assert done.returncode == 0, done.stderr

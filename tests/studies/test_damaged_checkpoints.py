@@ -47,7 +47,7 @@ def test_damage_to_a_checkpoint_of_the_first_release_is_named(tmp_path, task):
 
 
 def test_a_damaged_checkpoint_is_named_and_the_way_on_ends_with_the_same_numbers(
-    tmp_path, ray_started, undrawn
+    tmp_path, trained_here, undrawn
 ):
     arguments = ("train", "nose-poke", *sets(TINY["nose-poke"]), "--out", tmp_path, "--resume")
     assert coop(*arguments).returncode == 0

@@ -39,7 +39,7 @@ def assert_whole(folder, steps):
     assert len(list(folder.glob("checkpoint/iteration_*"))) == len(list(folder.glob("events.out.*"))) == 1
 
 
-def test_a_run_outlives_a_failed_extension_and_goes_back_or_to_another_length(tmp_path, ray_started):
+def test_a_run_outlives_a_failed_extension_and_goes_back_or_to_another_length(tmp_path, trained_here):
     out = shutil.copytree(DATA / "format_1/lattice-pd", tmp_path / "run")
     before, steps = results(out), Run.load(out).settings["steps"]
     with mock.patch.object(population_report, "write_report", side_effect=OSError("the disk is full")):

@@ -22,8 +22,13 @@ def losses(run):
     return pd.read_csv(run / "metrics.csv")["agent_0/vf_loss"].tolist()
 
 
-@pytest.mark.parametrize("helper", [COUNTER, GENERATOR], ids=["counter", "generator"])
-def test_a_method_that_keeps_state_is_the_same_in_a_comparison_and_after_resuming(tmp_path, helper):
+@pytest.mark.parametrize(
+    ("helper", "where"), [(COUNTER, "ray_started"), (GENERATOR, "trained_here")], ids=["counter", "generator"]
+)
+def test_a_method_that_keeps_state_is_the_same_in_a_comparison_and_after_resuming(
+    tmp_path, request, helper, where
+):
+    request.getfixturevalue(where)
     (tmp_path / "mine.py").write_text(FADING)
     (tmp_path / "helper.py").write_text(helper)
     method = {"reward_fn": f"{tmp_path}/mine.py:fading"}
@@ -52,7 +57,9 @@ def test_an_imported_function_that_keeps_state_is_the_same_in_every_run(tmp_path
     assert losses(tmp_path / "all/setting_0/seed_1") == losses(tmp_path / "alone")
 
 
-def test_a_game_s_helper_and_the_data_that_it_reads_in_play_may_not_change(tmp_path, monkeypatch):
+def test_a_game_s_helper_and_the_data_that_it_reads_in_play_may_not_change(
+    tmp_path, monkeypatch, trained_here
+):
     monkeypatch.chdir(tmp_path)
     game = FISHERY.replace("100 * catch", "helper.PRICE * float(open('tax.txt').read()) * catch")
     files = {"fishery.py": f"import helper\n{game}", "helper.py": "PRICE = 100", "tax.txt": "1"}
@@ -93,7 +100,7 @@ def test_a_python_function_is_known_by_what_it_reads_from_a_module(tmp_path, mon
         coop_studies.sweep("group-pd", tmp_path / "out", seeds=2, **settings)
 
 
-def test_a_change_that_python_s_open_does_not_see_is_noticed_too(tmp_path, monkeypatch):
+def test_a_change_that_python_s_open_does_not_see_is_noticed_too(tmp_path, monkeypatch, trained_here):
     monkeypatch.chdir(tmp_path)
     (tmp_path / "mine.py").write_text(
         "import os\ndef f(r): return r * (2 if os.path.exists('double') else 1)"

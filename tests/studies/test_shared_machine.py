@@ -124,7 +124,7 @@ def test_the_version_is_shown():
     assert (done.returncode, done.stdout) == (0, f"coop-envs {version}\n")
 
 
-@pytest.mark.parametrize(("target", "extras"), [("demo", "'.[train]'"), ("test", "'.[train,pose,dev]'")])
+@pytest.mark.parametrize(("target", "extras"), [("demo", "'.[train]'"), ("test", "'.[train,pose,docs,dev]'")])
 def test_make_installs_what_the_target_needs(target, extras):
     plan = subprocess.check_output(["make", "--dry-run", "--always-make", target], cwd=ROOT, text=True)
     assert [line.split()[-1] for line in plan.splitlines() if "pip install" in line] == [extras]

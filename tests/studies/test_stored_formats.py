@@ -90,7 +90,7 @@ def test_a_checkpoint_restores_and_trains_on(ray_started, task):
         seed=run.seed, **run.settings
     ).build_algo()
     algorithm.restore_from_path(next(run.folder.glob("checkpoint/iteration_*")))
-    rows = pd.read_csv(run.folder / "metrics.csv", float_precision="round_trip").to_dict("records")
+    rows = pd.read_csv(run.folder / "metrics.csv").to_dict("records")
     assert json.dumps(algorithm.history[0]) == json.dumps(rows[0])
     assert algorithm.train()["iteration"] == len(rows) + 1
 

@@ -14,7 +14,7 @@ SWEEP = ("sweep", "lattice-pd", *sets(TINY["lattice-pd"]))
 
 
 def results(out):
-    return pd.read_csv(out / "results.csv", float_precision="round_trip")
+    return pd.read_csv(out / "results.csv")
 
 
 def test_results_are_those_of_simulate_with_any_workers_in_any_order(tmp_path):

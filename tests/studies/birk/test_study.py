@@ -41,7 +41,7 @@ def test_a_sweep_s_report_names_a_game_that_is_no_dilemma(tmp_path):
 
 
 def test_coop_train_runs_a_user_s_strategy_and_says_that_the_game_is_no_dilemma(
-    tmp_path, monkeypatch, ray_started
+    tmp_path, monkeypatch, trained_here
 ):
     monkeypatch.chdir(tmp_path)
     (tmp_path / "mine.py").write_text(

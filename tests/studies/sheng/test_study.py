@@ -38,7 +38,7 @@ def test_the_estimate_is_from_processor_time_and_not_from_a_busy_machine_s_clock
     assert capsys.readouterr().out == "Estimated time for lattice-pd: 10 min on 2 free cores.\n"
 
 
-def test_coop_train_gives_the_numbers_of_simulate(tmp_path, ray_started):
+def test_coop_train_gives_the_numbers_of_simulate(tmp_path, trained_here):
     (tmp_path / "a.toml").write_text('size = 6\nmixing = "adaptive"\nsteps = 1e3\n')
     done = coop(
         "train", "lattice-pd", "--seed", 2, "--config", tmp_path / "a.toml", "--out", tmp_path / "run"
