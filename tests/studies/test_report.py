@@ -8,6 +8,13 @@ from coop_studies.reporting.report import Report
 from coop_studies.reporting.tables import write_csv
 
 
+def test_a_latex_table_ends_with_the_report_s_units(tmp_path):
+    with Report(tmp_path, "Title", units="Returns are per step.") as report:
+        report.table([{"Method": "team", "Return": 1}], latex="means")
+    lines = (tmp_path / "means.tex").read_text().splitlines()
+    assert lines[-3:] == [r"\bottomrule", r"\multicolumn{2}{l}{Returns are per step.} \\", r"\end{tabular}"]
+
+
 def test_users_text_stays_text_in_a_page(tmp_path):
     with Report(tmp_path, "<b>x</b>") as report:
         report.table([{"<b>": '"><b>'}])

@@ -1,3 +1,4 @@
+import math
 import shutil
 
 import pytest
@@ -44,6 +45,12 @@ def test_methods_try_the_same_values_of_a_shared_setting():
     assert {trial["num_epochs"] for trial in team} == {1, 2, 3}
     assert "gamma" not in selfish[0]
     assert all(0.5 <= trial["gamma"] <= 0.9 for trial in team)
+
+
+def test_even_a_few_trials_cover_the_range():
+    trials = searches({"lr": "1e-4:1e-1:log", "num_epochs": "1,2,3"}, count=3)["selfish"].trials
+    assert sorted(math.floor(math.log10(trial["lr"])) for trial in trials) == [-4, -3, -2]
+    assert sorted(trial["num_epochs"] for trial in trials) == [1, 2, 3]
 
 
 def test_unequal_budgets_and_edges_are_warned_of():

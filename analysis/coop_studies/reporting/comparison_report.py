@@ -50,7 +50,8 @@ def write_comparison(out: Path, comparison: Comparison, tables: Tables, notes: l
     by_scenario = {f"scenario {name}": samples for name, samples in tables.scenario_samples.items()}
     write_csv(out / "estimates.csv", estimates(tables.outcome_samples | by_scenario))
     luck = "All runs have the same luck in them." if comparison.same_luck else OWN_LUCK
-    with Report(out, f"Comparison of methods: {comparison.task.name}") as report:
+    units = f"Returns are per {'step' if comparison.per_step else 'episode'}."
+    with Report(out, f"Comparison of methods: {comparison.task.name}", units) as report:
         report.text(
             f"Every run is scored in one game, of up to {comparison.game.max_cycles} steps, with "
             f"{_episodes_text(comparison)}. {luck} Returns are the game's own, per agent and "
@@ -245,7 +246,7 @@ def _add_scenarios(report: Report, comparison: Comparison, tables: Tables) -> No
     )
     # The descriptions are too wide for a printed page.
     printed = [_row({"Scenario": each.label}, samples[each.name]) for each in played]
-    write_latex(report.folder / "scenarios.tex", list(printed[0]), printed)
+    write_latex(report.folder / "scenarios.tex", list(printed[0]), printed, report.units)
     if tables.scenario_measure_samples:
         rows = (
             _row({"Scenario": name, "Measure": metric.label}, by_method)

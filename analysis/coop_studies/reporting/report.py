@@ -25,11 +25,12 @@ _DRAWING = threading.RLock()
 class Report:
     """The page `report.html` in a folder. A task's `report` function gets one, and adds to it from top to bottom.
 
-    Draw inside `with Report(folder, title) as report`. The page is written only if the block ends well.
+    Draw inside `with Report(folder, title) as report`. The page is written only if the block ends well. The
+    sentence `units` stands beneath each LaTeX table, since those are read without the page.
     """
 
-    def __init__(self, folder: Path, title: str) -> None:
-        self.folder, self.title = folder, title
+    def __init__(self, folder: Path, title: str, units: str = "") -> None:
+        self.folder, self.title, self.units = folder, title, units
         self._blocks: list[dict[str, Any]] = []
         self._style = contextlib.ExitStack()
 
@@ -67,7 +68,7 @@ class Report:
         columns = list({name: None for row in texts for name in row})
         self._blocks.append({"kind": "table", "columns": columns, "rows": texts, "folded": folded})
         if latex:
-            write_latex(self.folder / f"{latex}.tex", columns, texts)
+            write_latex(self.folder / f"{latex}.tex", columns, texts, self.units)
 
     def settings(self, values: Mapping[str, Any]) -> None:
         """Adds a folded table of settings."""

@@ -20,15 +20,18 @@ _LATEX = str.maketrans(
 _NEGATIVE = re.compile(r"(?<![^ (=])-(?=\d)")
 
 
-def write_latex(path: Path, columns: Sequence[str], rows: Sequence[Mapping[str, str]]) -> None:
-    """Writes rows of text as a `tabular` for LaTeX's package booktabs."""
+def write_latex(
+    path: Path, columns: Sequence[str], rows: Sequence[Mapping[str, str]], note: str = ""
+) -> None:
+    """Writes rows of text as a `tabular` for LaTeX's package booktabs, with any `note` beneath them."""
 
     def line(cells: Sequence[str]) -> str:
         return " & ".join(_NEGATIVE.sub("$-$", cell.translate(_LATEX)) for cell in cells) + r" \\"
 
     body = [line([row.get(column, "") for column in columns]) for row in rows]
     head = [r"\begin{tabular}{" + "l" * len(columns) + "}", r"\toprule", line(columns), r"\midrule"]
-    write_atomically(path, "\n".join([*head, *body, r"\bottomrule", r"\end{tabular}", ""]))
+    foot = [rf"\multicolumn{{{len(columns)}}}{{l}}{{{note.translate(_LATEX)}}} \\"] if note else []
+    write_atomically(path, "\n".join([*head, *body, r"\bottomrule", *foot, r"\end{tabular}", ""]))
 
 
 def write_csv(path: Path, table: "pd.DataFrame") -> None:

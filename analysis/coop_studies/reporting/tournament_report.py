@@ -33,7 +33,7 @@ def write_tournament(
         {"policy": names[i], "partner": names[j]} | _cell(payoffs, i, j, 0) for i in indices for j in indices
     )
     write_csv(out / "payoffs.csv", table)
-    with Report(out, f"Tournament: {comparison.task.name}") as report:
+    with Report(out, f"Tournament: {comparison.task.name}", f"A payoff is the {payoffs.unit}.") as report:
         report.text(
             f"Each group plays {comparison.episodes_in(seats)} episodes of up to {comparison.game.max_cycles} steps, "
             f"with the seats shuffled. Payoffs are each player's {payoffs.unit}, with 95% intervals. Every "

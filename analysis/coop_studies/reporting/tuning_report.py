@@ -87,11 +87,16 @@ def write_tuning_report(
     metric, best = manifest["metric"], best_values(searches, trials)
     with Report(out, f"Tuning of methods: {next(iter(searches.values())).task.name}") as report:
         report.text(
-            f"Each method could have {manifest['trials']} trials, drawn at random from its space without repeats. "
+            f"Each method could have {manifest['trials']} trials, spread at random over its space without repeats. "
             f"Every trial trained with {_seeds_text(manifest['first_tuning_seed'], manifest['tuning_seeds'])}. The "
             f"one with the highest mean {metric} in the comparison's game was chosen. The methods then trained anew "
             f"with {_seeds_text(manifest['seed'], manifest['seeds'])}, and were scored in other episodes."
         )
+        if metric in ("return", "return_per_step"):
+            report.text(
+                "In a dilemma, the return in own play favours the settings with which a selfish method has not yet "
+                "learned to defect. Check in the comparison that each method's learning curve has levelled off."
+            )
         report.warnings(notes)
         report.heading("Budget and choice")
         rows: Any = (

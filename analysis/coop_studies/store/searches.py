@@ -44,7 +44,7 @@ class Search:
             key: dimension(key, given, lambda value, key=key: self.resolved({key: value}).flat()[key])  # type: ignore[misc]
             for key, given in space.items()
         }
-        draws = zip(*(each.draws(key, seed) for key, each in dimensions.items()), strict=True)
+        draws = zip(*(each.draws(key, seed, count) for key, each in dimensions.items()), strict=True)
         seen = set()
         for draw in itertools.islice(draws, DRAWS_PER_TRIAL * count):
             if len(self.trials) == count:

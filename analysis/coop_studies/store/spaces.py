@@ -14,6 +14,7 @@ from coop_studies.store.axes import as_axes
 
 EDGE = 0.1
 """A value lies at the edge of a range if it is within this share of the range's length from an end."""
+SAMPLES_PER_PART = 100
 _NUMBER = r"\s*([+-]?(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?)\s*"
 _RANGE = re.compile(rf"{_NUMBER}:{_NUMBER}(:\s*log)?")
 
@@ -25,12 +26,21 @@ class Dimension:
     domain: Any
     """The distribution, as one of Ray Tune's domains."""
 
-    def draws(self, setting: str, seed: int) -> Iterator[Any]:
-        """Yields values from a stream of the setting's own, so that methods which share it try the same values."""
+    def draws(self, setting: str, seed: int, count: int) -> Iterator[Any]:
+        """Yields values, of which each `count` in a row come from `count` equally likely parts of the distribution.
+
+        The parts come in random order, so several settings form a Latin hypercube. Each setting has its own random
+        stream, so that methods which share it try the same values.
+        """
         rng = np.random.default_rng([seed, zlib.crc32(setting.encode())])
         while True:
-            value = np.asarray(self.domain.sample(random_state=rng), object).item()
-            yield float(f"{value:g}") if isinstance(value, float) and not self.choices else value
+            # Tune's domains have no quantile function, so a sorted sample stands for one.
+            sample = self.domain.sample(size=count * SAMPLES_PER_PART, random_state=rng)
+            ordered = sorted(sample, key=self.choices.index if self.choices else None)
+            for part in rng.permutation(count):
+                drawn = ordered[part * SAMPLES_PER_PART + rng.integers(SAMPLES_PER_PART)]
+                value = np.asarray(drawn, object).item()
+                yield float(f"{value:g}") if isinstance(value, float) and not self.choices else value
 
     @property
     def choices(self) -> list[Any]:
