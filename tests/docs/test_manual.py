@@ -55,10 +55,7 @@ def test_a_page_s_code_runs(page, tmp_path, monkeypatch, request, undrawn):
     monkeypatch.setattr("coop_studies.animals.examples.cohort.UNTRAINED_PAIRS", 1)
     names = {"__name__": "manual"}
     for language, file, code in BLOCK.findall(page.read_text()):
-        if any(
-            word in code
-            for word in ("coop train", "start_ray", "studies.train", "coop compare", "coop exploit")
-        ):
+        if re.search(r"start_ray|(coop |studies\.)(train|compare|exploit|tune|sweep)", code):
             request.getfixturevalue("ray_started" if page.stem in ON_WORKERS else "trained_here")
         if file:
             Path(file).write_text(code)
