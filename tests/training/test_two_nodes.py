@@ -20,26 +20,16 @@ for arguments in %r:
 SWEEP = ["sweep", "lattice-pd", "--grid", "b=0,0.2", "--seeds", "3", *sets(TINY["lattice-pd"])]
 
 
-def test_remote_runners_train_and_a_sweep_runs_on_two_nodes(tmp_path):
+def test_remote_runners_a_pool_and_a_sweep_each_fit_two_nodes(tmp_path):
     # The learner and its two runners need three CPUs, which neither node has alone.
     train = ["train", "nose-poke", *sets({**TINY["nose-poke"], "num_env_runners": 2}), "--out", "run"]
-    python(CLUSTER % [train, [*SWEEP, "--out", "there"]], cwd=tmp_path)
+    # The pool's four networks could use all three CPUs, but must ask for no more than one node has.
+    pool = ["train", "coin-game", *sets({**TINY["coin-game"], "pairs": 2, "pool_iterations": 1})]
+    python(CLUSTER % [train, [*pool, "--out", "pool"], [*SWEEP, "--out", "there"]], cwd=tmp_path)
+    assert len(pd.read_csv(tmp_path / "pool/metrics.csv")) == 3
     assert pd.read_csv(tmp_path / "run/metrics.csv")["env_steps"].tolist() == [100, 200, 300, 400]
     assert coop(*SWEEP, "--workers", 1, "--out", tmp_path / "here").returncode == 0
     assert (tmp_path / "there/results.csv").read_text() == (tmp_path / "here/results.csv").read_text()
-
-
-def test_a_run_asks_for_no_more_cpus_than_one_node_has(tmp_path):
-    # Its four networks could use four cores, and each node has two.
-    train = [
-        "train",
-        "coin-game",
-        *sets({**TINY["coin-game"], "pairs": 2, "pool_iterations": 1}),
-        "--out",
-        "run",
-    ]
-    python(CLUSTER.replace("[1, 2]", "[2, 2]") % [train], cwd=tmp_path)
-    assert len(pd.read_csv(tmp_path / "run/metrics.csv")) == 3
 
 
 def nodes(*resources, dead=()):

@@ -4,7 +4,7 @@ import pytest
 
 from coop_envs.group_pd import Game, load, simulate
 from coop_studies.papers.birk import experiments
-from tests.helpers import assert_refused, coop, coop_process
+from tests.helpers import assert_refused, coop
 
 
 def test_a_small_study_judges_the_variants_side_by_side(tmp_path, monkeypatch):
@@ -69,10 +69,13 @@ def test_coop_train_runs_a_user_s_strategy_and_says_that_the_game_is_no_dilemma(
 
 
 @pytest.mark.parametrize("command", [("train",), ("sweep", "--grid", "q=0.1,0.2")])
-def test_a_strategy_that_returns_nan_is_refused_and_leaves_no_folder(tmp_path, command):
+def test_a_strategy_that_returns_nan_is_refused_and_leaves_no_folder(
+    tmp_path, monkeypatch, ray_started, command
+):
+    monkeypatch.chdir(tmp_path)
     (tmp_path / "mine.py").write_text(
         "def bad(level, mean, payoff, progress, chance):\n    return mean / level\n"
     )
-    done = coop_process(*command, "group-pd", "--set", "strategies=mine.py:bad", "--out", "run", cwd=tmp_path)
+    done = coop(*command, "group-pd", "--set", "strategies=mine.py:bad", "--out", "run")
     assert_refused(done, "bad returned NaN")
     assert not (tmp_path / "run").exists()
