@@ -46,7 +46,7 @@ def test_signals_load_from_every_format(tmp_path):
         ("a,b\n1,2\n3\n", "row 3: 1 fields"),
         ("a,b\n1,2\ninf,4", "not finite at sample 1"),
         ("a,b\n1,2\n,\n3,4", "row 3 is empty"),
-        ("Time(s),b\n1,2\n3,4", "is no cell"),
+        ("Time(s),b\n1,2\n3,4", r'Add times = "Time\(s\)" to the settings of this signal$'),
         ("3,7,12\n.5,1,2\n1,2,3\n1,2,3", "cells' names"),
         ("Unnamed: 0,a,b\n0,.1,.2\n1,.3,.1\n2,.5,.7", "'Unnamed: 0' is no cell"),
         (",0,1\n0,.1,.2\n1,.3,.1\n2,.5,.7", "'' is no cell"),

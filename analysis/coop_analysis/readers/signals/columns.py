@@ -32,6 +32,7 @@ def read_traces(
     where: Where,
     cells_in_rows: bool | None,
     empty_rows_are_frames: bool | None,
+    fps: float | None,
 ) -> Traces:
     """Reads a table with a column for each cell. The options are those of `read_signal`."""
     table = _with_numbered_header(read_table(path))
@@ -58,7 +59,7 @@ def read_traces(
     columns = free
     if cells and header and not cells_in_rows:
         columns = [free[index] for index in choose_cells(path, [header[c] for c in free], cells)]
-    _check_names(path, header, free, clock is not None, bool(cells))
+    _check_names(path, header, free, clock is not None, bool(cells), fps)
     if header and not cells:
         _check_no_text(table, columns)
     values = table.numbers(columns)
@@ -119,11 +120,16 @@ def _check_one_row_a_frame(table: Table, clock: int | None) -> None:
             )
 
 
-def _check_names(path: Path, header: list[str], free: list[int], timed: bool, chosen: bool) -> None:
+def _check_names(
+    path: Path, header: list[str], free: list[int], timed: bool, chosen: bool, fps: float | None
+) -> None:
     """Refuses `free` columns that are named as clocks or counters, unless the user has named the clock and cells."""
     for name in (header[column] for column in free if header):
         if is_clock(name) and not timed:
-            raise DataError(f"{path}: the column {name!r} is no cell. Name it with times, and leave out fps")
+            advice = f'Add times = "{name}" to the settings of this signal' + (
+                ", and remove fps" if fps else ""
+            )
+            raise DataError(f"{path}: the column {name!r} seems to hold times. {advice}")
         if not chosen and (is_clock(name) or _BOOKKEEPING.fullmatch(name_key(name))):
             raise _no_cell(path, repr(name), "is no cell")
 

@@ -79,7 +79,7 @@ def read_signal(
             traces = nwb.read_traces(path, variable, fps)
         else:
             traces = columns.read_traces(
-                path, times, time_unit, cells, where or {}, cells_in_rows, empty_rows_are_frames
+                path, times, time_unit, cells, where or {}, cells_in_rows, empty_rows_are_frames, fps
             )
             where = None
     if time_unit and traces.times is None:

@@ -1,6 +1,7 @@
 """What is wrong with a cohort's sessions, gathered so that it can be put right in one go."""
 
 from collections import defaultdict
+from collections.abc import Iterable
 from pathlib import Path
 
 from coop_envs.core.errors import InputError
@@ -12,10 +13,17 @@ class Faults:
     def __init__(self, source: Path) -> None:
         self.source = source
         self._sessions: dict[str, list[str]] = defaultdict(list)
+        self._first: dict[str, str] = {}
 
-    def add(self, session: str, cause: object) -> None:
-        """Records a fault of a session, or of the whole cohort if `session` is empty."""
-        self._sessions[str(cause)].append(session)
+    def add(self, session: str, cause: object, files: Iterable[str] = ()) -> None:
+        """Records a fault of a session, or of the whole cohort if `session` is empty.
+
+        Causes that differ only in the names of their sessions' `files` are one, and the first stands for all.
+        """
+        general = str(cause)
+        for file in files:
+            general = general.replace(str(Path(file)), "")
+        self._sessions[self._first.setdefault(general, str(cause))].append(session)
 
     def refuse(self) -> None:
         """Raises the error that lists them, if there are any. A cause that sessions share stands once."""

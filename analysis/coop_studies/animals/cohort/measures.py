@@ -30,11 +30,8 @@ def measure(experiment: Experiment, decoding_bouts: int | None, seed: int) -> di
             row: Row = {"epoch": epoch, "animal": name, "pokes": pokes, "correct_pokes": correct}
             row[POKE_RATIO] = _share(correct, pokes)
             animals.append(row | (_poses(experiment, results.pose, epoch, animal) if results.pose else {}))
-    # Drinks and marks of stimulation are used here, so the notes that call them unscored are dropped.
-    used = ["drink", *experiment.description.event_types.values()]
-    unscored = tuple(f"type {event!r} are not scored.".casefold() for event in used)
     return {
-        "notes": [note for note in experiment.notes if not note.casefold().endswith(unscored)],
+        "notes": experiment.notes,
         **measure_events(experiment, seed),
         "by_animal": animals,
         "signals": {name: measure_signal(signal, decoding_bouts) for name, signal in results.signals.items()},

@@ -72,7 +72,7 @@ class Sessions:
         loaded = []
         for entry, job in self.jobs:
             if "fault" in outlines[job.name]:
-                faults.add(str(entry.labels), outlines[job.name]["fault"])
+                faults.add(str(entry.labels), outlines[job.name]["fault"], job.arguments["digests"])
             else:
                 loaded.append((entry, outlines[job.name]))
         consistency.check_copies([(entry, job.arguments["digests"]) for entry, job in self.jobs], faults)

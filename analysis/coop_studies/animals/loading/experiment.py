@@ -27,7 +27,11 @@ class Experiment:
         self.description = description
         events = description.events
         options = events.model_dump(exclude={"file", "drink"})
-        self.sessions, self.notes = read_events(folder / events.file, window=description.window, **options)
+        self.sessions, notes = read_events(folder / events.file, window=description.window, **options)
+        # The reader does not know that drinks and marks of stimulation have a use.
+        used = ({"drink": "drink"} | description.event_types).values()
+        unscored = tuple(f"type {folded(event)!r} are not scored." for event in used)
+        self.notes = [note for note in notes if not folded(note).endswith(unscored)]
         if len(self.sessions) > 1 and (description.pose or description.signals or description.epochs):
             count = len(self.sessions)
             raise DataError(f"poses, signals and epochs belong to one session, but {events.file} has {count}")
