@@ -7,6 +7,9 @@ from typing import Any
 class ListedRows(list[list[int]]):
     """Such a table as JSON holds it. It has no text, and many settings share it, so it must not be changed."""
 
+    rows: "NumberRows | None" = None
+    """The checked table that this lists, which may know more, such as the file that it came from."""
+
     def __reduce__(self) -> tuple[Any, ...]:
         return list, (list(self),)  # so that no checkpoint names this class
 
@@ -16,7 +19,9 @@ class NumberRows(tuple[tuple[int, ...], ...]):
 
     @functools.cached_property
     def listed(self) -> ListedRows:
-        return ListedRows(map(list, self))
+        listed = ListedRows(map(list, self))
+        listed.rows = self
+        return listed
 
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), (tuple(self),)  # without what is cached

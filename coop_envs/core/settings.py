@@ -150,6 +150,10 @@ class GameSettings(Settings):
         """The network inputs that these settings keep at zero."""
         return range(0)
 
+    def inputs_read(self) -> list[str]:
+        """Returns sentences on what was read from the user's data, such as a graph, so that the user can check it."""
+        return []
+
     def warnings(self) -> list[str]:
         """Returns the sentences that a report must say of a game with these settings."""
         return []

@@ -34,11 +34,19 @@ class _Line(NamedTuple):
         return ValueError(f"line {self.number} {cause}: {self.text[:40]!r}")
 
 
-def read_edge_list(text: str) -> Any:
-    """Returns a networkx graph, with numbered nodes in rising order and named ones as they first come."""
+def read_edge_list(text: str) -> tuple[Any, tuple[int, int]]:
+    """Returns a networkx graph, and the indices of the two columns that held its nodes.
+
+    Numbered nodes are in rising order, and named ones as they first come.
+    """
     texts = re.split(r"\r\n?|\n", unicodedata.normalize("NFC", text).replace("\N{NO-BREAK SPACE}", " "))
     if re.match(r"%\s*bip\b", text):  # KONECT's mark
         raise ValueError("is bipartite, and numbers each side from 1. Give the two sides different numbers")
+    if text.lower().startswith("%%matrixmarket"):
+        raise ValueError(
+            "is a Matrix Market file. In Python, convert it with "
+            "networkx.write_graphml(networkx.Graph(scipy.io.mmread(FILE)), 'graph.graphml'), which numbers nodes from 0"
+        )
     all_lines = _split(["" if _MARKED.match(line) else line for line in texts])
     lines, columns = _below_header(all_lines)
     if not lines:
@@ -62,7 +70,7 @@ def read_edge_list(text: str) -> Any:
         graph.add_nodes_from(sorted({node for edge in edges for node in edge}))
     has_data = any(len(line.fields) > max(columns) + 1 for line in lines)
     graph.add_edges_from(edges, **({"weight": None} if has_data else {}))
-    return graph
+    return graph, columns
 
 
 def _split(texts: list[str]) -> list[_Line]:

@@ -16,23 +16,38 @@ MOST_PAJEK_VERTICES = 10**7
 _CONVERT = "Save it as GraphML, or as a CSV file of edges under the header source,target"
 
 
-def read(name: str, content: bytes) -> Any:
-    """Returns the networkx graph in a file, whose name gives its format. A pair that is listed twice has one edge."""
+def read(name: str, content: bytes) -> tuple[Any, str]:
+    """Returns the networkx graph in a file, whose name gives its format, and sentences on what was used of it.
+
+    A pair that is listed twice has one edge.
+    """
     suffix = PurePath(name).suffix.lower()
+    reading = []
     try:
         if suffix in (".graphml", ".gexf", ".gml"):
             graph = _through_networkx(suffix, content)
         elif suffix in (".net", ".paj"):
             graph = _pajek(content.decode("utf-8-sig"))
         else:
-            graph = read_edge_list(content.decode("utf-8-sig"))
+            graph, (first, second) = read_edge_list(content.decode("utf-8-sig"))
+            reading.append(f"Its nodes were read from columns {first + 1} and {second + 1}.")
     except UnicodeError:
         raise ValueError("is not UTF-8 text. Unpack it, or save it as CSV in UTF-8") from None
     if any(set(data) - {"id"} for *_, data in graph.edges(data=True)):
-        unused = "weights and other data of edges are not used"
-        LOG.warning("%s: %s. Each listed pair plays one game.", name, unused)
+        reading.append("Further columns, weights and other data of edges were ignored.")
+        LOG.warning("%s: %s Each listed pair plays one game.", name, " ".join(reading))
     _warn_of_spellings(name, graph)
-    return networkx.Graph(graph) if graph.is_multigraph() and not graph.is_directed() else graph
+    if suffix in (".gml", ".net", ".paj"):
+        graph = _by_labels(graph)
+    if graph.is_multigraph() and not graph.is_directed():
+        graph = networkx.Graph(graph)
+    return graph, " ".join(reading)
+
+
+def _by_labels(graph: Any) -> Any:
+    """Names the nodes by their labels in place of the file's serial numbers, if each has a label of its own."""
+    labels = {node: str(label) for node, label in graph.nodes(data="label") if label is not None}
+    return networkx.relabel_nodes(graph, labels) if len(set(labels.values())) == len(graph) else graph
 
 
 def _warn_of_spellings(name: str, graph: Any) -> None:
@@ -90,4 +105,6 @@ def _pajek(text: str) -> Any:
             )
         elif section != "*vertices" or not words[0].isdecimal():
             raise ValueError(f"{where} is not part of Pajek's *Vertices, *Edges or *Edgeslist. {_CONVERT}")
+        elif int(words[0]) in graph and (label := re.match(r'\s*\d+\s+(?:"([^"]*)"|(\S+))', line)):
+            graph.nodes[int(words[0])]["label"] = label[1] or label[2]
     return graph

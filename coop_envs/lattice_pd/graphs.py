@@ -1,13 +1,15 @@
 """Graphs as users give or name them, turned into edges between players 0, 1, 2 and so on."""
 
 import functools
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from coop_envs.core.arrays import Array
-from coop_envs.core.number_rows import NumberRows
+from coop_envs.core.number_rows import ListedRows, NumberRows
+from coop_envs.lattice_pd.nodes import label_text
 
 RANDOM_GRAPHS = ("barabasi_albert", "watts_strogatz", "random_regular", "erdos_renyi")
 PRUNE = "prune_graph=true drops loops and lone nodes"
@@ -16,6 +18,12 @@ PRUNE = "prune_graph=true drops loops and lone nodes"
 class Edges(NumberRows):
     """A graph's edges, as sorted pairs of player numbers that `as_edges` has checked."""
 
+    labels: tuple[str, ...] | None = None
+    """Each player's label in the user's graph. Like `file` and `reading`, they are not stored with the edges."""
+    file: str | None = None
+    reading: str = ""
+    """Sentences on which parts of the file were used."""
+
     @functools.cached_property
     def array(self) -> Array:
         return np.array(self)
@@ -23,6 +31,25 @@ class Edges(NumberRows):
     @functools.cached_property
     def nodes(self) -> int:
         return int(self.array.max()) + 1
+
+    @functools.cached_property
+    def component_sizes(self) -> Array:
+        """The number of nodes in each connected component."""
+        from scipy.sparse import coo_array, csgraph
+
+        matrix = coo_array((np.ones(len(self), bool), tuple(self.array.T)), (self.nodes, self.nodes))
+        return np.bincount(csgraph.connected_components(matrix, directed=False)[1])
+
+    @functools.cached_property
+    def description(self) -> str:
+        """Sentences by which users can check that this is the graph that they meant."""
+        degrees, components = np.bincount(self.array.ravel()), len(self.component_sizes)
+        name = f"The graph {self.file}" if self.file else "The graph"
+        return (
+            f"{name} has {self.nodes:,} nodes, {len(self):,} edges and {components:,} connected "
+            f"component{'s' * (components > 1)}. Its degrees are {degrees.min():,} to {degrees.max():,}, "
+            f"with a mean of {degrees.mean():.3g}. {self.reading}"
+        ).strip()
 
 
 def as_graph(value: Any, prune: bool = False) -> Edges | str | None:
@@ -33,13 +60,17 @@ def as_graph(value: Any, prune: bool = False) -> Edges | str | None:
             return None if name == "none" else name
     if value is None or isinstance(value, Edges):
         return value
+    if isinstance(value, ListedRows) and isinstance(value.rows, Edges):
+        return value.rows
     if isinstance(value, str | Path):
         try:
             return _from_file(Path(value).name, Path(value).read_bytes(), prune)
         except OSError as error:
             names = ", ".join(RANDOM_GRAPHS)
             raise ValueError(f"cannot be read: {error.strerror}. Give a file, or one of {names}") from None
-    return as_edges(_numbered(value, prune) if hasattr(value, "is_directed") else value, prune)
+    if hasattr(value, "is_directed"):
+        return as_edges(_numbered(value, prune), prune, list(value))
+    return as_edges(value, prune)
 
 
 @functools.lru_cache(maxsize=8)
@@ -47,11 +78,17 @@ def _from_file(name: str, content: bytes, prune: bool) -> Edges:
     """Returns the edges in a file's content. They are cached, because a sweep asks for them at every point."""
     from coop_envs.lattice_pd import graph_files  # it imports networkx, which is slow
 
-    return as_edges(_numbered(graph_files.read(name, content), prune), prune)
+    graph, reading = graph_files.read(name, content)
+    return as_edges(_numbered(graph, prune), prune, list(graph), name, reading)
 
 
-def as_edges(pairs: Any, prune: bool = False) -> Edges:
-    """Checks pairs of player numbers, and sorts them without repeats. `prune` drops loops and isolated nodes."""
+def as_edges(
+    pairs: Any, prune: bool = False, labels: Sequence[Any] = (), file: str | None = None, reading: str = ""
+) -> Edges:
+    """Checks pairs of player numbers, and sorts them without repeats. `prune` drops loops and isolated nodes.
+
+    `labels` has the user's name for each number in the pairs. The other arguments become attributes of the edges.
+    """
     try:
         ends = np.array(pairs if isinstance(pairs, np.ndarray) else list(pairs))
     except (TypeError, ValueError):
@@ -71,14 +108,21 @@ def as_edges(pairs: Any, prune: bool = False) -> Edges:
         lone = np.flatnonzero(nodes != np.arange(len(nodes)))[0]
         raise ValueError(f"node {lone} is isolated: it has no one to play with. {PRUNE}")
     codes = np.unique(renumbered.reshape(-1, 2) @ [len(nodes), 1])
-    return _shared_edges(codes.astype(np.int64).tobytes(), len(nodes))
+    kept = None
+    if labels or nodes[-1] >= len(nodes):
+        kept = tuple(label_text(labels[node] if labels else node) for node in nodes.tolist())
+    return _shared_edges(codes.astype(np.int64).tobytes(), len(nodes), kept, file, reading)
 
 
 @functools.lru_cache(maxsize=4)
-def _shared_edges(codes: bytes, nodes: int) -> Edges:
+def _shared_edges(
+    codes: bytes, nodes: int, labels: tuple[str, ...] | None, file: str | None, reading: str
+) -> Edges:
     """Returns the edges with the codes `first * nodes + second`. All points of a sweep get the same object."""
     firsts, seconds = np.divmod(np.frombuffer(codes, np.int64), nodes)
-    return Edges(zip(firsts.tolist(), seconds.tolist(), strict=True))
+    edges = Edges(zip(firsts.tolist(), seconds.tolist(), strict=True))
+    edges.labels, edges.file, edges.reading = labels, file, reading
+    return edges
 
 
 def _numbered(graph: Any, prune: bool) -> list[tuple[int, int]]:

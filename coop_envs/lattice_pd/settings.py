@@ -11,9 +11,10 @@ from coop_envs.core.arrays import Array
 from coop_envs.core.errors import InputError
 from coop_envs.core.payoff_tables import Table, parse_table
 from coop_envs.core.resources import check_memory
-from coop_envs.core.settings import MAX_SEED, Added, GameSettings, Settings, is_default
+from coop_envs.core.settings import MAX_SEED, Added, GameSettings, Settings, is_default, is_none
 from coop_envs.lattice_pd import starts
 from coop_envs.lattice_pd.graphs import Edges, as_graph
+from coop_envs.lattice_pd.nodes import Node, find_node, stored_form
 from coop_envs.lattice_pd.update_rules import READERS, RULES, Rule
 from coop_envs.population.settings import SMALL_PPO, PopulationTraining
 from coop_envs.user_code.plugins import Plugins, as_stored, name_of
@@ -60,6 +61,15 @@ def _defaults_of(rules: Iterable[Any]) -> list[tuple[str, float]]:
 
 def _as_graph(value: Any, info: ValidationInfo) -> Any:
     return as_graph(value, info.data.get("prune_graph", False))
+
+
+def _as_node(value: Any, info: ValidationInfo) -> Node | None:
+    if is_none(value):
+        return None
+    graph = info.data.get("graph")
+    if isinstance(graph, str):
+        return find_node(value, list(map(str, range(info.data.get("nodes", 0)))))
+    return find_node(value, graph.labels if graph else None)
 
 
 def _as_modes(value: Any, info: ValidationInfo) -> Any:
@@ -140,8 +150,11 @@ class Game(GameSettings):
         0.5,
         description="Initial actions: cooperators' share, all shares, single_defector, single_cooperator or an array",
     )
-    start_node: Annotated[int | None, Added(before=0)] = Field(
-        None, ge=0, description="Graph node of the single cooperator or defector; none picks a random node"
+    start_node: Annotated[
+        Any, BeforeValidator(_as_node), PlainSerializer(stored_form), Added(before="agent_0")
+    ] = Field(
+        None,
+        description="Label of the graph node of the single cooperator or defector; none picks a random node",
     )
     one_hot: Annotated[bool, Added(before=False)] = Field(
         False,
@@ -173,7 +186,7 @@ class Game(GameSettings):
             _refuse_unused(self, ("nodes", "degree", "graph_seed"), "unless graph names a random graph")
         if self.graph != "watts_strogatz":
             _refuse_unused(self, ("rewiring",), "without graph=watts_strogatz")
-        # Node 0 passes, because every folder from before this setting holds it.
+        # The first player passes, because every folder from before this setting holds it.
         if self.start_node and (self.graph is None or not isinstance(self.start, str)):
             raise ValueError("start_node has no effect without a single cooperator or defector on a graph")
         return self
@@ -200,7 +213,9 @@ class Game(GameSettings):
     @model_validator(mode="after")
     def _can_be_set_up(self) -> Self:
         if (self.start_node or 0) >= self.players:
-            raise ValueError(f"start_node={self.start_node} must be below the {self.players} players")
+            raise ValueError(
+                f"start_node={stored_form(self.start_node)} must be below the {self.players} players"
+            )
         if not isinstance(self.graph, str):
             return self
         if self.degree >= self.nodes:
@@ -264,7 +279,21 @@ class Game(GameSettings):
         payoffs = "R={:g}, S={:g}, T={:g} and P={:g}".format(*self.payoffs)
         return [f"The table {self.table} has defection first, and so gives {payoffs}."]
 
+    def inputs_read(self) -> list[str]:
+        return [self.graph.description] if isinstance(self.graph, Edges) else []
+
     def warnings(self) -> list[str]:
+        return [*self._graph_warnings(), *self._table_warnings()]
+
+    def _graph_warnings(self) -> list[str]:
+        if not isinstance(self.graph, Edges) or len(sizes := self.graph.component_sizes) == 1:
+            return []
+        return [
+            f"{self.graph.file or 'The graph'} is not connected: it has {len(sizes):,} components, of which the "
+            f"largest has {sizes.max():,} of the {self.players:,} nodes. No strategy can spread between components."
+        ]
+
+    def _table_warnings(self) -> list[str]:
         reward, sucker, temptation, punishment = self.payoffs
         is_reversed_dilemma = punishment > reward and (sucker > punishment or reward > temptation)
         if not (self.table_reading and is_reversed_dilemma):

@@ -89,7 +89,7 @@ class Lattice(Population):
         for rule, updating in SOURCE_UPDATING.items():
             if rule in players.rules and updating != players.updating:
                 sentences.append(f"The published results of {rule} are for updating={updating}, and differ.")
-        return [*sentences, *game.table_reading]
+        return [*sentences, *game.inputs_read(), *game.table_reading]
 
     def _set_up(self, edges: Edges | None, layouts: list[tuple[int, int]]) -> None:
         """Builds the board and new arrays for the players. `layouts` has each rule's cells of memory and table rows."""

@@ -17,6 +17,7 @@ from coop_envs.jit.native import address
 from coop_envs.lattice_pd import absorption, rules
 from coop_envs.lattice_pd.absorption import ACTIONS, IMITATING, MIXED, MODES, OPEN, UNABSORBED, Trials, Watch
 from coop_envs.lattice_pd.render import strategy_names
+from coop_envs.lattice_pd.settings import is_built_in
 from coop_envs.lattice_pd.simulation import Lattice, refuse_one_hot
 from coop_envs.population.population import MOVES_PER_CALL
 from coop_envs.population.settings import without_rllib
@@ -211,10 +212,13 @@ def fixation(
     if by_rule:
         starts = (_true_to_rules(players.rules, *start) for start in starts)
     outcomes, times = _play(lattice, watch, starts, trials, training.steps)
-    notes = tuple(_notes(lattice, outcomes, training.steps))
+    is_single = not placed or (not by_rule and isinstance(game.start, str) and mutant == usual_mutant)
+    notes = tuple(_notes(lattice, outcomes, training.steps, is_single and not has_zealots))
     for note in notes:
         LOG.warning(note)
     began = "as the settings place them" if placed else f"as {names[resident]}, but for one {names[mutant]}"
+    if game.start_node is not None and not placed:
+        began += f" at node {game.start_node.stored}"
     method = (f"The {game.players:,} players began {began}.", *Lattice.how_played(game, players))
     stored = user_code.as_named(without_rllib(game.as_json() | players.as_json() | training.as_json()))
     if not placed:
@@ -301,14 +305,25 @@ def _play(
     return outcomes, times
 
 
-def _notes(lattice: Lattice, outcomes: Array, most_steps: int) -> Iterator[str]:
-    """Yields what a reader must know about these trials."""
+def _notes(lattice: Lattice, outcomes: Array, most_steps: int, one_mutant: bool) -> Iterator[str]:
+    """Yields what a reader must know about these trials. With `one_mutant`, it has to spread from a single player."""
     yield from lattice.game.warnings()
+    if one_mutant and lattice.edges and len(lattice.edges.component_sizes) > 1:
+        yield (
+            "A single mutant cannot take over a graph that is not connected, so the probability is 0 whatever the "
+            "payoffs. Give one connected component as the graph."
+        )
     if unabsorbed := np.count_nonzero(outcomes == UNABSORBED):
+        advice = "Use more steps."
+        if not all(map(is_built_in, lattice.players.rules)):
+            advice = (
+                "More steps help only if the players were still changing. Under a rule of your own, a frozen pattern "
+                "such as stable domains is not detected, and counts here however long the trial."
+            )
         yield (
             f"{unabsorbed:,} of {len(outcomes):,} trials were not absorbed within steps={most_steps}. The probability "
             "counts them as failures, and the upper end of its interval as fixations. The times leave them out, "
-            "and so are too short. Use more steps."
+            f"and so may be too short. {advice}"
         )
     if lattice.game.graph_varies:
         yield "All trials were on the one random graph that this seed draws. Other seeds draw other graphs."

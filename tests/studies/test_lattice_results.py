@@ -55,3 +55,19 @@ def test_policies_among_a_population_have_a_cooperation(name):
     rollout = play(task, ["random"] * game.players, 1, game=game, seed=0)
     means = {key: values.mean() for key, values in rollout.sums().items()}
     assert task.scores(means)["cooperation"] == pytest.approx(rollout.actions.mean())
+
+
+@pytest.mark.parametrize("axes", [["start_node"], ["graph"], ["graph", "start_node"]])
+def test_a_sweep_resumes_at_the_nodes_that_it_named(tmp_path, undrawn, axes):
+    (tmp_path / "first.txt").write_text("hub a\nhub b\nhub c\n")
+    (tmp_path / "second.txt").write_text("a hub\nb hub\nc hub\n")
+    values = {"graph": [tmp_path / "second.txt", tmp_path / "first.txt"], "start_node": ["hub", "a"]}
+    model = {"rules": "tit_for_tat", "start": "single_cooperator", "steps": 1}
+    model |= {name: listed[0] for name, listed in values.items() if name not in axes}
+    grid = {name: values[name] for name in axes}
+    begun = coop_studies.sweep("lattice-pd", tmp_path / "out", grid=grid, workers=1, **model)
+    assert "The graph second.txt has 4 nodes, 3 edges" in begun.lines[0]
+    assert begun.lines[0] in begun.report.read_text()
+    table = coop_studies.sweep("lattice-pd", tmp_path / "out", resume=True, seeds=2, workers=1).table
+    at_hub = table[table["start_node"].str.startswith("hub")] if "start_node" in axes else table
+    assert set(at_hub["cooperation"]) == {0.75}  # all leaves copy the hub, which copies a leaf

@@ -136,7 +136,8 @@ def sweep(
             raise RunFailed(
                 f"{counted}. {work / 'report.html'} shows the rest, and names each failure.\n{named}"
             )
-    lines = [f"Runs: {len(runs)} ({len(seed_numbers)} for each setting). Table: {out / 'results.csv'}"]
+    lines = list(dict.fromkeys(text for point in points.points for text in point.resolved.game.inputs_read()))
+    lines.append(f"Runs: {len(runs)} ({len(seed_numbers)} for each setting). Table: {out / 'results.csv'}")
     summary = {"runs": len(runs), "seeds": len(seed_numbers), "grid": points.axes}
     return result_in(out, results, lines, notes, summary)
 

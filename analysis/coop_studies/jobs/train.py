@@ -90,7 +90,7 @@ def train(
 
             write_overview(work, runs, summaries)
         extensions.keep_only(out, [run.folder.name for run in runs])
-    lines = [_headline(run, summary) for run, summary in zip(runs, summaries, strict=True)]
+    lines = [*resolved.game.inputs_read(), *map(_headline, runs, summaries)]
     notes = [*resolved.game.warnings(), *flag_notes(task, summaries), *summaries[0].get("notes", ())]
     return result_in(out, "results.csv" if several else "metrics.csv", lines, notes)
 

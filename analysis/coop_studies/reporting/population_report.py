@@ -19,13 +19,14 @@ def write_report(run: Run, add_to_report: AddToReport) -> dict[str, Any]:
     assert run.task.population
     simulation = Simulation.load(run.task.population, run.folder)
     population = simulation.population
+    game = run.resolved().game  # unlike the stored population's, it may know the file of its graph
     summary = simulation.summary()
     with Report(run.folder, f"{run.task.name}: recipe {run.recipe}, seed {run.seed}") as report:
         report.text(f"{population.size:,} players, {population.steps:,} steps. {_course(simulation)}")
-        if played := population.how_played(population.game, population.players):
+        if played := population.how_played(game, population.players):
             report.text(" ".join(played))
         idle = population.idle_settings(population.players)
-        report.warnings([*population.game.warnings(), *idle, *flag_notes(run.task, [summary])])
+        report.warnings([*game.warnings(), *idle, *flag_notes(run.task, [summary])])
         summary |= add_to_report(report, run, simulation) or {}
         report.table(({"Measure": name, "Value": value} for name, value in summary.items()), folded="Summary")
         report.settings(run.settings)

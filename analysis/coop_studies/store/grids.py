@@ -176,13 +176,17 @@ def point_numbers(shapes: list[list[int]]) -> dict[tuple[int, ...], int]:
 def _points(task: Task, axis_labels: Axes, values: Axes, shared: dict[str, Any], recipe: str) -> list[Point]:
     """Returns a point for each combination of the axes' `values`. `axis_labels` has those as the user typed them."""
     points: list[Point] = []
+    # A value keeps its first label, though its checked form may depend on another axis, as a node's does on the graph.
+    known: dict[tuple[str, str], Any] = {}
     all_texts = itertools.product(*axis_labels.values())
     for texts, combination in zip(all_texts, itertools.product(*values.values()), strict=True):
         chosen = shared | dict(zip(values, combination, strict=True))
         resolved = (resolve_simulated if task.learns_online(recipe) else resolve)(task, chosen, recipe)
         settings = resolved.flat()
         labels = {
-            key: text if isinstance(settings[key], list | None) else settings[key]
+            key: known.setdefault(
+                (key, repr(text)), text if isinstance(settings[key], list | None) else settings[key]
+            )
             for key, text in zip(axis_labels, texts, strict=True)
         }
         points.append(Point(len(points), labels, resolved))

@@ -1,3 +1,4 @@
+import json
 import math
 
 import networkx as nx
@@ -62,6 +63,11 @@ def test_unabsorbed_and_frozen_trials_are_counted():
     frozen = fixation(500, graph=apart, mutant="defect", **ASYNC)
     assert (frozen.fixed, frozen.unabsorbed, frozen.time) == (0, 0, None)
     assert frozen.mixed > 100
+    assert "2 components, of which the largest has 4 of the 8 nodes" in frozen.notes[0]
+    assert "cannot take over" in frozen.notes[1]
+    from_half = fixation(50, graph=apart, mutant="defect", start=0.5, **ASYNC)
+    assert from_half.fixed > 0
+    assert len(from_half.notes) == 1
 
 
 def test_trials_do_not_depend_on_how_often_compiled_code_returns(monkeypatch):
@@ -160,3 +166,27 @@ def warm(me, temperature=0.0, b=0.0):
 def test_a_setting_that_would_be_misread_is_refused(settings, cause):
     with pytest.raises(InputError, match=cause):
         simulate(1, size=3, **settings)
+
+
+@pytest.mark.parametrize("hub", [1, 3, "hub"])
+def test_start_node_is_the_label_in_the_users_graph(hub, tmp_path):
+    star = nx.Graph((leaf, hub) for leaf in ("abcde" if hub == "hub" else {*range(1, 7)} - {hub}))
+    nx.write_edgelist(star, tmp_path / "star.txt")
+    for graph, typed in ((star, hub), (tmp_path / "star.txt", str(hub))):
+        found = fixation(4000, graph=graph, start_node=typed, rules="death_birth", selection=0, **ASYNC)
+        assert_near(found, 1 / 2)
+        assert np.array_equal(fixation(4000, **json.loads(json.dumps(found.settings))).times, found.times)
+    with pytest.raises(InputError, match="start_node=0: the graph has no such node"):
+        fixation(graph=star, start_node=0)
+
+
+def majority(me):
+    return me.action if 2 * me.cooperators == me.degree else int(2 * me.cooperators > me.degree)
+
+
+def test_a_users_rule_that_freezes_is_not_told_to_use_more_steps():
+    domains = {"graph": nx.cycle_graph(4), "start": [0, 0, 1, 1], "rules": [Rule(majority, imitates=True)]}
+    found = fixation(5, steps=20, **domains)
+    assert found.unabsorbed == 5
+    assert "frozen pattern" in found.notes[0]
+    assert "Use more steps" not in found.notes[0]

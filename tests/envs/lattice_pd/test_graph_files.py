@@ -3,7 +3,9 @@
 import json
 import pickle
 
+import networkx as nx
 import pytest
+import scipy.io
 
 from coop_envs import InputError
 from coop_envs.lattice_pd.settings import Game
@@ -75,3 +77,35 @@ def test_games_on_one_graph_share_its_edges_and_store_them_as_plain_lists():
     assert json.dumps(stored) == json.dumps(json.loads(first.model_dump_json()))
     assert type(pickle.loads(pickle.dumps(stored))["graph"]) is list
     assert pickle.loads(pickle.dumps(first)) == first
+
+
+@pytest.mark.parametrize("kind", ["gml", "pajek", "gexf", "graphml"])
+def test_a_node_keeps_its_label_through_a_file_and_through_pruning(tmp_path, kind):
+    graph = nx.Graph({9: [], 2: [1], 1: [3]})
+    path = tmp_path / f"a.{kind.replace('pajek', 'net')}"
+    getattr(nx, f"write_{kind}")(graph, path)
+    game = Game(graph=path, prune_graph=True, start="single_defector", start_node=2)
+    assert (game.graph.labels, game.start_node) == (("2", "1", "3"), 0)
+    assert game.changed({"b": 1}).start_node == pickle.loads(pickle.dumps(game)).changed({}).start_node == 0
+
+
+def test_an_older_folder_starts_at_the_first_player_whatever_the_labels():
+    older = Game.added() | {"start": "single_defector"}
+    game = Game(**older, graph=nx.Graph([(5, 0), (0, 7)]))
+    assert (game.start_node, game.as_json()["start_node"]) == (0, older["start_node"])
+
+
+def test_a_graph_says_what_was_read(tmp_path):
+    (tmp_path / "tij.dat").write_text("20 1 2\n20 2 3\n40 4 5\n")
+    assert Game(graph=tmp_path / "tij.dat").inputs_read() == [
+        "The graph tij.dat has 5 nodes, 3 edges and 2 connected components. Its degrees are 1 to 2, with a mean of "
+        "1.2. Its nodes were read from columns 1 and 2. Further columns, weights and other data of edges were ignored."
+    ]
+
+
+def test_matrix_market_is_refused_with_a_conversion_that_works(tmp_path):
+    scipy.io.mmwrite(tmp_path / "a.mtx", nx.to_scipy_sparse_array(nx.cycle_graph(5)))
+    with pytest.raises(InputError, match=r"write_graphml\(networkx.Graph\(scipy.io.mmread"):
+        edges(tmp_path / "a.mtx")
+    nx.write_graphml(nx.Graph(scipy.io.mmread(tmp_path / "a.mtx")), tmp_path / "a.graphml")
+    assert edges(tmp_path / "a.graphml") == RING
