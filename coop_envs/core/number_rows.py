@@ -17,6 +17,9 @@ class ListedRows(list[list[int]]):
 class NumberRows(tuple[tuple[int, ...], ...]):
     """Such a table as checked settings hold it."""
 
+    file: str | None = None
+    """The name of the file that held the table. It is not stored with the rows."""
+
     @functools.cached_property
     def listed(self) -> ListedRows:
         listed = ListedRows(map(list, self))

@@ -20,7 +20,6 @@ class Edges(NumberRows):
 
     labels: tuple[str, ...] | None = None
     """Each player's label in the user's graph. Like `file` and `reading`, they are not stored with the edges."""
-    file: str | None = None
     reading: str = ""
     """Sentences on which parts of the file were used."""
 

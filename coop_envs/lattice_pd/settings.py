@@ -1,6 +1,6 @@
 """The lattice dilemma's settings."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Annotated, Any, ClassVar, Literal, Self
 
 import numpy as np
@@ -169,23 +169,8 @@ class Game(GameSettings):
 
     @model_validator(mode="after")
     def _all_have_an_effect(self) -> Self:
-        if None not in (self.sucker, self.temptation):
-            _refuse_unused(self, ("b",), "when both sucker and temptation are given")
-        if self.table:
-            _refuse_unused(self, PAIRWISE_PAYOFFS, "when table is given")
-        if self.game == "public_goods":
-            pairwise = (*PAIRWISE_PAYOFFS, "table", "self_play")
-            _refuse_unused(self, pairwise, "with game=public_goods")
-        else:
-            _refuse_unused(self, ("synergy",), "without game=public_goods")
-        if self.graph is not None:
-            _refuse_unused(self, ("neighbourhood",), "on a graph")
-        if not isinstance(self.graph, Edges):
-            _refuse_unused(self, ("prune_graph",), "without a graph of your own")
-        if not isinstance(self.graph, str):
-            _refuse_unused(self, ("nodes", "degree", "graph_seed"), "unless graph names a random graph")
-        if self.graph != "watts_strogatz":
-            _refuse_unused(self, ("rewiring",), "without graph=watts_strogatz")
+        for names, when in self.unused():
+            _refuse_unused(self, names, when)
         # The first player passes, because every folder from before this setting holds it.
         if self.start_node and (self.graph is None or not isinstance(self.start, str)):
             raise ValueError("start_node has no effect without a single cooperator or defector on a graph")
@@ -229,6 +214,25 @@ class Game(GameSettings):
         if self.nodes * self.degree > 2 * MAX_RANDOM_EDGES:
             raise ValueError(f"a random graph may have {MAX_RANDOM_EDGES:,} edges. Lower nodes or degree")
         return self
+
+    def unused(self) -> Iterator[tuple[tuple[str, ...], str]]:
+        """Yields the settings that this game does not use, with the words that complete "NAME has no effect ..."."""
+        if None not in (self.sucker, self.temptation):
+            yield ("b",), "when both sucker and temptation are given"
+        if self.table:
+            yield PAIRWISE_PAYOFFS, "when table is given"
+        if self.game == "public_goods":
+            yield (*PAIRWISE_PAYOFFS, "table", "self_play"), "with game=public_goods"
+        else:
+            yield ("synergy",), "without game=public_goods"
+        if self.graph is not None:
+            yield ("neighbourhood",), "on a graph"
+        if not isinstance(self.graph, Edges):
+            yield ("prune_graph",), "without a graph of your own"
+        if not isinstance(self.graph, str):
+            yield ("nodes", "degree", "graph_seed"), "unless graph names a random graph"
+        if self.graph != "watts_strogatz":
+            yield ("rewiring",), "without graph=watts_strogatz"
 
     def changed(self, values: Mapping[str, Any]) -> Self:
         """Returns a checked copy. A new table with more strategies turns the default start into equal shares."""
@@ -398,6 +402,22 @@ class Players(Settings):
     def parameter_values(self) -> dict[str, float]:
         """The values that were given to the rules' named parameters. The others keep their defaults."""
         return starts.as_parameters(self.parameters)
+
+    @property
+    def all_parameter_values(self) -> dict[str, float]:
+        """The value of every named parameter. One whose name alone would be ambiguous is called `NAME of RULE`."""
+        rules, given = list(filter(_can_run, self.rules)), self.parameter_values
+        values = {}
+        for rule in rules:
+            for name, default in _defaults_of([rule]):
+                differs = (
+                    len({given.get(name, value) for other, value in _defaults_of(rules) if other == name}) > 1
+                )
+                is_setting = name in (*type(self).model_fields, *Game.model_fields, *Training.model_fields)
+                values[f"{name} of {name_of(rule)}" if differs or is_setting else name] = given.get(
+                    name, default
+                )
+        return values
 
     @model_validator(mode="after")
     def _parameters_suit_the_rules(self) -> Self:

@@ -83,6 +83,10 @@ class Lattice(Population):
         _refuse_unread_settings(players)
 
     @classmethod
+    def rule_parameters(cls, players: Players) -> dict[str, float]:
+        return players.all_parameter_values
+
+    @classmethod
     def how_played(cls, game: Game, players: Players) -> list[str]:
         how = "all at once" if players.updating == "synchronous" else "one at a time, in random order"
         sentences = [f"With updating={players.updating}, the players updated {how}."]
@@ -413,14 +417,18 @@ class Lattice(Population):
         return seen.astype(np.uint32)
 
 
-def _refuse_unread_settings(settings: Players) -> None:
-    """Refuses a changed `alpha`, `gamma`, `epsilon` or `temperature` that none of the rules reads."""
+def unread_settings(settings: Players) -> list[str]:
+    """Returns those of `alpha`, `gamma`, `epsilon` and `temperature` that none of the rules reads."""
     if not all(map(user_code.can_load, settings.rules)):
-        return
+        return []
     users_rules = [load_rule(rule) for rule in settings.rules if not is_built_in(rule)]
     read = names_in([(rule.choose, rule.learn) for rule in users_rules])
-    for name in READERS:
-        if not is_default(settings, name) and not settings.built_in_reads(name) and name not in read:
+    return [name for name in READERS if not settings.built_in_reads(name) and name not in read]
+
+
+def _refuse_unread_settings(settings: Players) -> None:
+    for name in unread_settings(settings):
+        if not is_default(settings, name):
             raise InputError(f"{name} has no effect, since none of the rules reads me.{name}")
 
 

@@ -18,9 +18,10 @@ from coop_envs.lattice_pd import absorption, rules
 from coop_envs.lattice_pd.absorption import ACTIONS, IMITATING, MIXED, MODES, OPEN, UNABSORBED, Trials, Watch
 from coop_envs.lattice_pd.render import strategy_names
 from coop_envs.lattice_pd.settings import is_built_in
-from coop_envs.lattice_pd.simulation import Lattice, refuse_one_hot
+from coop_envs.lattice_pd.simulation import Lattice, refuse_one_hot, unread_settings
 from coop_envs.population.population import MOVES_PER_CALL
 from coop_envs.population.settings import without_rllib
+from coop_envs.running.recipes import TaskSettings
 from coop_envs.running.simulation import resolve_simulated
 
 LOG = logging.getLogger(__name__)
@@ -44,7 +45,7 @@ class Fixation:
         names: The names of the strategies or, where players imitate rules, of the rules.
         notes: What must be known to read the numbers rightly.
         method: Sentences that say how the trials began and were played.
-        settings: All the settings, as JSON holds them.
+        settings: The settings that had an effect, and the rules' parameters, as JSON holds them.
     """
 
     mutant: str
@@ -220,10 +221,23 @@ def fixation(
     if game.start_node is not None and not placed:
         began += f" at node {game.start_node.stored}"
     method = (f"The {game.players:,} players began {began}.", *Lattice.how_played(game, players))
-    stored = user_code.as_named(without_rllib(game.as_json() | players.as_json() | training.as_json()))
+    if parameters := players.all_parameter_values:
+        listed = ", ".join(f"{name}={value:.12g}" for name, value in parameters.items())
+        method = (*method, f"The rules' parameters were {listed}.")
+    stored = _settings_in_effect(TaskSettings(game, players, training))
     if not placed:
         del stored[placing]  # the single mutant took its place
     return Fixation(names[mutant], outcomes, times, names, notes, method, stored)
+
+
+def _settings_in_effect(settings: TaskSettings) -> dict[str, Any]:
+    """Returns the settings that repeat the trials, with the rules' parameters and without those that have no effect."""
+    game, players, _ = settings
+    unused = {"one_hot", "parameters", *unread_settings(players)}
+    unused.update(name for names, _ in game.unused() for name in names)
+    parameters = {name: value for name, value in players.all_parameter_values.items() if name.isidentifier()}
+    values = user_code.as_named(without_rllib(settings.flat())) | parameters
+    return {name: value for name, value in values.items() if name not in unused}
 
 
 def _watch_of_actions(lattice: Lattice) -> Watch:

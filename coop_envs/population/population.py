@@ -106,6 +106,11 @@ class Population(ABC):
         return []
 
     @classmethod
+    def rule_parameters(cls, players: Any) -> dict[str, float]:
+        """Returns the value of each named parameter of the players' rules, whether it was given or is the default."""
+        return {}
+
+    @classmethod
     def how_played(cls, game: Any, players: Any) -> list[str]:
         """Returns sentences for a report on the choices of method that matter when results are compared."""
         return []

@@ -1,9 +1,12 @@
+import re
+
 import numpy as np
 import pytest
 
 import coop_studies
 from coop_envs import group_pd, lattice_pd
 from coop_envs.core.errors import InputError
+from coop_envs.core.files import read_json
 from coop_envs.scoring.rollout import play
 from coop_envs.tasks.registry import find_task
 
@@ -71,3 +74,23 @@ def test_a_sweep_resumes_at_the_nodes_that_it_named(tmp_path, undrawn, axes):
     table = coop_studies.sweep("lattice-pd", tmp_path / "out", resume=True, seeds=2, workers=1).table
     at_hub = table[table["start_node"].str.startswith("hub")] if "start_node" in axes else table
     assert set(at_hub["cooperation"]) == {0.75}  # all leaves copy the hub, which copies a leaf
+
+
+def test_a_sweep_draws_each_of_three_strategies_and_records_the_rules_parameters(tmp_path, undrawn):
+    model = {"table": "0 0 0/0 1 0/2 2 2", "rules": "death_birth", "updating": "asynchronous", "size": 3}
+    grid = {"start": ["1+0+0+0+0+0+0+0+0", "2+2+2+2+2+2+2+2+2"]}
+    result = coop_studies.sweep("lattice-pd", tmp_path, grid=grid, steps=5, workers=1, **model)
+    assert set(result.figures) == {"cooperation", "playing_0", "playing_2"}
+    assert result.table["playing_2"].tolist() == [0, 1]
+    assert read_json(tmp_path / "run.json")["rule_parameters"] == {"selection": 0.1}
+    assert re.search(r"selection</td>\s*<td[^>]*>0.1<", result.report.read_text())
+
+
+def test_a_run_names_its_graph_and_records_the_rules_parameters(tmp_path, undrawn, trained_here):
+    (tmp_path / "ring.txt").write_text("1 2\n2 3\n3 1\n")
+    model = {"graph": tmp_path / "ring.txt", "rules": "death_birth", "updating": "asynchronous", "steps": 5}
+    result = coop_studies.train("lattice-pd", tmp_path / "run", **model)
+    assert result.summary["rule_parameters"] == {"selection": 0.1}
+    assert result.lines[0].startswith("The graph ring.txt has 3 nodes")
+    assert result.lines[0] in result.report.read_text()
+    assert re.search(r"graph</td>\s*<td[^>]*>ring.txt<", result.report.read_text())

@@ -13,7 +13,10 @@ from coop_envs.core.errors import InputError
 from coop_envs.game.players import Constant
 from coop_envs.matrix_game.players import MemoryOne
 from coop_studies.measuring import selection
+from coop_studies.measuring.replicator import follow
 from coop_studies.measuring.tournament import Payoffs
+from coop_studies.reporting.report import Report
+from coop_studies.reporting.tournament_report import _add_dynamics
 from tests.helpers import assert_refused, coop
 from tests.many_seats import VILLAGE
 from tests.seat_games import TRADES, save_team, worker
@@ -97,11 +100,14 @@ def test_three_policies_in_larger_groups_follow_the_replicator_of_their_linear_g
     tmp_path, no_figures, monkeypatch
 ):
     played = []
-    monkeypatch.setattr("coop_studies.reporting.tournament_figures.simplex", played.append)
+    monkeypatch.setattr(
+        "coop_studies.reporting.tournament_figures.simplex", lambda payoffs, _: played.append(payoffs)
+    )
     policies = {"full": Constant(1.0), "half": Constant(0.5), "none": "free_rider"}
     coop_studies.tournament("group-pd", policies, tmp_path, episodes=2, agents=4, group_size=4, max_cycles=1)
     start = np.array([0.6, 0.3, 0.1])
-    times, shares = selection.orbits(played[0], start[None], slice(1))
+    orbit = follow(played[0], start[None])
+    times, shares = orbit.times, orbit.shares
     net_gains = (100 / 4 - 75) * np.array([1, 0.5, 0])
     assert shares[:, 0] == pytest.approx(replicator(np.tile(net_gains[:, None], 3), start, times), abs=1e-5)
 
@@ -215,3 +221,24 @@ def test_a_verdict_on_exact_payoffs_does_not_depend_on_their_origin(tmp_path, no
     assert "fear and greed" in (tmp_path / "summary.json").read_text()
     assert any("under 15.0% of episodes" in note for note in result.notes)
     assert any("max_cycles" in note for note in result.notes)
+
+
+@pytest.mark.parametrize(
+    ("matrix", "fate"),
+    [
+        # a leads at time 20. But b gains 0.05 on it, and takes over once c, on which a fed, has gone.
+        ([[3, 1, 5], [3.05, 1.05, 0], [0, 0, 2]], "it settles at 100% b."),
+        ([[0, 3, 3], [1, 2, 2], [-1, -1, -1]], "it settles at 50% a, 50% b."),
+        ([[0, -1, 2], [1, 0, -1], [-2, 1, 0]], "It is still oscillating"),
+        ([[1.0002] * 3, [1] * 3, [0] * 3], "It has not settled"),
+    ],
+)
+def test_the_replicator_is_followed_to_its_end_or_said_to_have_none(matrix, fate, tmp_path, undrawn):
+    table = np.array(matrix, float)[None, :, :, None].repeat(2, axis=-1)
+    table[0, :, :, 1] = np.diag(matrix)[:, None]
+    payoffs = Payoffs(["a", "b", "c"], "return", 2, table, np.zeros((3, 3, 2, 2)))
+    with Report(tmp_path, "Dynamics") as report:
+        _add_dynamics(report, payoffs, selection.select(payoffs, 10, 0.1))
+    page = (tmp_path / "report.html").read_text()
+    assert fate in page
+    assert ("Crosses end" in page) == fate.startswith("It")

@@ -1,4 +1,4 @@
-"""What follows from the policies' payoffs: dilemmas, invasions, a ranking and the replicator's orbits.
+"""What follows from the policies' payoffs: dilemmas, invasions and a ranking.
 
 Each conclusion is drawn anew from every resample of the payoffs, and is undecided unless 95% of them bear it out.
 """
@@ -20,8 +20,6 @@ SELECTION = 0.1
 UNDECIDED = "undecided"
 TIE = 1e-9
 """Differences below this share of their scale are rounding errors."""
-HORIZON = 100
-"""The replicator runs for this long, in units of one over the range of the payoffs."""
 Row = dict[str, Any]
 
 
@@ -139,40 +137,6 @@ def dilemmas(payoffs: Payoffs) -> list[Row]:
             row |= _estimate(name, margin)
         rows.append(row)
     return rows
-
-
-def has_orbits(payoffs: Payoffs) -> bool:
-    """Whether every group that a mixed population forms has been played."""
-    return payoffs.seats == 2 or bool(payoffs.groups)
-
-
-def orbits(payoffs: Payoffs, starts: Array, draws: slice) -> tuple[Array, Array]:
-    """Returns times, and the replicator's shares by [time, orbit, policy], from starts that hold every policy.
-
-    There is an orbit for each of the `starts` under one of the `draws`, or for each draw from one start.
-    """
-    times = np.linspace(0, 1, 200) ** 2 * HORIZON / payoff_range(payoffs)
-    if payoffs.seats == 2:
-        matrices = payoffs.table[draws, :, :, 0]
-
-        def fitness(shares: Array) -> Array:
-            return np.asarray((matrices @ shares[..., None])[..., 0])
-    else:
-        earned = np.stack(list(payoffs.groups.values()), axis=1)[draws]
-        counts = np.array(list(payoffs.groups))
-        # A policy's mean payoff weights each group by its chance, and by the seats that the policy has in it.
-        ways = np.array(
-            [math.factorial(payoffs.seats) // math.prod(map(math.factorial, row)) for row in counts], float
-        )
-        weighted = earned * ways[:, None] * counts / payoffs.seats
-
-        def fitness(shares: Array) -> Array:
-            log_shares = np.log(np.maximum(shares, 1e-300))
-            log_chances = (log_shares @ counts.T)[..., None] - log_shares[:, None]
-            return np.asarray((np.exp(log_chances) * weighted).sum(axis=1))
-
-    starts = np.broadcast_to(starts, (max(len(starts), len(payoffs.table[draws])), len(payoffs.names)))
-    return times, evolution.orbits(fitness, starts, times, tolerance=1e-7)
 
 
 def _tie(payoffs: Payoffs) -> float:

@@ -69,7 +69,7 @@ def write_overview(out: Path, runs: Sequence[Run], summaries: Sequence[dict[str,
         report.figure("learning_curves", figure, "Training, with one line for each seed.")
         report.text("Each seed has its own folder, with its own report.")
         report.table(results.to_dict("records"))
-        report.settings(runs[0].settings)
+        report.settings(runs[0].settings | (population.rule_parameters(players) if population else {}))
     write_json(out / "summary.json", {name: None if np.isnan(mean) else mean for name, mean in means.items()})
 
 

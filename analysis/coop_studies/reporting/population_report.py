@@ -19,7 +19,9 @@ def write_report(run: Run, add_to_report: AddToReport) -> dict[str, Any]:
     assert run.task.population
     simulation = Simulation.load(run.task.population, run.folder)
     population = simulation.population
-    game = run.resolved().game  # unlike the stored population's, it may know the file of its graph
+    game, players, _ = (
+        run.resolved()
+    )  # unlike the stored population's, these may load rules and name a graph's file
     summary = simulation.summary()
     with Report(run.folder, f"{run.task.name}: recipe {run.recipe}, seed {run.seed}") as report:
         report.text(f"{population.size:,} players, {population.steps:,} steps. {_course(simulation)}")
@@ -29,8 +31,11 @@ def write_report(run: Run, add_to_report: AddToReport) -> dict[str, Any]:
         report.warnings([*game.warnings(), *idle, *flag_notes(run.task, [summary])])
         summary |= add_to_report(report, run, simulation) or {}
         report.table(({"Measure": name, "Value": value} for name, value in summary.items()), folded="Summary")
-        report.settings(run.settings)
-    return {**summary, "notes": idle} if idle else summary
+        parameters = population.rule_parameters(players)
+        report.settings(run.settings | parameters)
+    return summary | {
+        key: value for key, value in {"rule_parameters": parameters, "notes": idle}.items() if value
+    }
 
 
 def late_part(population: type[Population]) -> str:

@@ -14,6 +14,7 @@ import matplotlib
 from matplotlib.figure import Figure
 
 from coop_envs.core.files import write_atomically
+from coop_envs.core.number_rows import ListedRows
 from coop_studies.reporting.plots import STYLE, code_points
 from coop_studies.reporting.tables import write_latex
 
@@ -72,7 +73,7 @@ class Report:
 
     def settings(self, values: Mapping[str, Any]) -> None:
         """Adds a folded table of settings."""
-        rows = ({"Setting": name, "Value": str(value)[:200]} for name, value in values.items())
+        rows = ({"Setting": name, "Value": _setting_text(value)} for name, value in values.items())
         self.table(rows, folded="All settings")
 
     def figure(self, name: str, figure: Figure, caption: str, vector: bool = False, zoom: float = 1) -> None:
@@ -97,6 +98,12 @@ class Report:
 
 AddToReport = Callable[[Report, Any, Any], dict[str, Any] | None]
 """Takes a report, its run and what was trained. It adds a task's parts, and may return more of the summary."""
+
+
+def _setting_text(value: Any) -> str:
+    """Returns a setting's value for a table. Rows of numbers that came from a file go by the file's name."""
+    file = value.rows.file if isinstance(value, ListedRows) and value.rows else None
+    return file or str(value)[:200]
 
 
 def titled(row: Mapping[str, Any]) -> dict[str, Any]:

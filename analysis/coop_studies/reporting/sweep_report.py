@@ -9,6 +9,7 @@ import pandas as pd
 
 from coop_envs.population.population import Population
 from coop_envs.scoring.means import defined_mean
+from coop_envs.tasks.task import Metric
 from coop_studies.measuring.seed_intervals import absorbed_counts
 from coop_studies.reporting import flags
 from coop_studies.reporting.overview import (
@@ -51,7 +52,7 @@ def write_sweep_report(out: Path, grid: Grid, seeds: int, finished: pd.DataFrame
             report.text(f"{unmeasured} runs come from a release that did not look for {flag.name}.")
         rows = [_exact_labels(point.labels) for point in grid.points[:MOST_ROWS]]
         key = flags.key(flag) if flag else ""
-        for metric in task.headline(grid.recipe):
+        for metric in (*task.headline(grid.recipe), *(_strategy_shares(results) if population else ())):
             measured = results[grid.column(metric.name)].to_numpy().reshape(shape)
             add_figures(report, metric, grid.axes, measured, (flagged > 0, unsettled > 0), key)
             for row, values in zip(rows, measured.reshape(-1, seeds), strict=False):
@@ -72,7 +73,17 @@ def write_sweep_report(out: Path, grid: Grid, seeds: int, finished: pd.DataFrame
         report.table(
             rows, folded=f"Means over seeds, for {len(rows)} of {len(grid.points)} settings", latex="results"
         )
-        report.settings(grid.fixed)
+        report.settings(grid.fixed | grid.rule_parameters)
+
+
+def _strategy_shares(results: pd.DataFrame) -> list[Metric]:
+    """Returns a metric for the share of each of more than two strategies, but for 1, whose share is the cooperation."""
+    numbers = sorted(int(name.removeprefix("playing_")) for name in results.filter(regex=r"^playing_\d+$"))
+    return [
+        Metric(f"playing_{number}", f"Share of {f'strategy {number}' if number else 'defectors'}", (0, 1))
+        for number in numbers
+        if number != 1
+    ]
 
 
 def _with_gaps(grid: Grid, seeds: int, finished: pd.DataFrame) -> pd.DataFrame:

@@ -9,20 +9,22 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from coop_envs.core.arrays import Array
-from coop_studies.measuring import selection
+from coop_studies.measuring import replicator, selection
 from coop_studies.measuring.tournament import Payoffs
 from coop_studies.reporting.plots import BLACK, BLUE, COLOURS, GREY, literal, panel_grid, panels
 
 MOST_DIAGRAMS = 15
+SIMPLEX_STARTS = (
+    np.array([(low, high - low, 8 - high) for low, high in itertools.combinations(range(1, 8), 2)]) / 8
+)
 
 
-def dynamics(payoffs: Payoffs, selected: selection.Selected) -> Figure:
-    """Draws the stationary distribution over strengths of selection, and the replicator's orbit from equal shares."""
+def dynamics(payoffs: Payoffs, selected: selection.Selected, orbit: replicator.Orbits | None) -> Figure:
+    """Draws the stationary distribution over strengths of selection, and the replicator's `orbit` if there is one."""
     count = len(payoffs.names)
     curves = [(selected.strengths, selected.swept_shares)]
-    if selection.has_orbits(payoffs):
-        times, shares = selection.orbits(payoffs, np.full((1, count), 1 / count), slice(None))
-        curves.append((times, shares.swapaxes(0, 1)))
+    if orbit:
+        curves.append((orbit.times[1:], replicator.resampled(payoffs, orbit)[:, 1:]))
     named = _leaders(np.concatenate([shares[0] for _, shares in curves]))
     figure, axes = panels(1, len(curves), width=4, height=3 + 0.06 * len(named))
     for ax, (x, shares) in zip(axes, curves, strict=True):
@@ -31,7 +33,7 @@ def dynamics(payoffs: Payoffs, selected: selection.Selected) -> Figure:
         axes[0].axvline(selected.selection, color=GREY, linewidth=0.7, linestyle=":")
     axes[0].set(xscale="log", xlabel="Strength of selection", ylabel="Stationary share")
     for ax in axes[1:]:
-        ax.set(xlabel="Time under the replicator equation", ylabel="Share of the population")
+        ax.set(xscale="log", xlabel="Time under the replicator equation", ylabel="Share of the population")
     handles, labels = axes[0].get_legend_handles_labels()
     figure.legend(handles, labels, loc="outside lower center", ncols=min(count, 2 * len(axes)))
     return figure
@@ -44,20 +46,19 @@ def _leaders(shares: Array) -> list[int]:
     return list(np.argsort(-shares.max(axis=0), kind="stable")[: len(COLOURS) - 1])  # grey is for the rest
 
 
-def simplex(payoffs: Payoffs) -> Figure:
-    """Draws the replicator's orbits for three policies, from a grid of starts."""
+def simplex(payoffs: Payoffs, orbits: replicator.Orbits) -> Figure:
+    """Draws the replicator's orbits for three policies. Those that have not settled end in a cross."""
     import mpltern  # noqa: F401  (it registers the projection)
 
     figure = Figure((5, 4.4), layout="constrained")
     ax: Any = figure.add_subplot(projection="ternary")
-    starts = (
-        np.array([(low, high - low, 8 - high) for low, high in itertools.combinations(range(1, 8), 2)]) / 8
-    )
-    _, shares = selection.orbits(payoffs, starts, slice(1))
+    shares = orbits.shares
     for orbit in shares.swapaxes(0, 1):
         ax.plot(*orbit.T, color=BLUE, linewidth=0.7, alpha=0.7)
     ax.plot(*shares[0].T, "o", color=BLUE, markerfacecolor="white")
-    ax.plot(*shares[-1].T, "o", color=BLACK, markersize=5, clip_on=False)
+    for ends, mark in ((shares[-1, orbits.settled], "o"), (shares[-1, ~orbits.settled], "x")):
+        if len(ends):
+            ax.plot(*ends.T, mark, color=BLACK, markersize=5, clip_on=False)
     for axis, name in zip((ax.taxis, ax.laxis, ax.raxis), payoffs.names, strict=True):
         axis.set_label_text(literal(name))
         axis.set_label_rotation_mode("horizontal")

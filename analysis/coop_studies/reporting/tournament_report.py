@@ -5,10 +5,11 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from coop_envs.core.files import write_json
-from coop_studies.measuring import selection
+from coop_studies.measuring import replicator, selection
 from coop_studies.measuring.comparison import Comparison, Tables
 from coop_studies.measuring.comparison_statistics import LEAST_SEEDS_AS_PARTNERS
 from coop_studies.measuring.selection import Row, Selected
@@ -124,21 +125,44 @@ def _add_conclusions(report: Report, payoffs: Payoffs, selected: Selected | None
         f"plays {_company(payoffs.seats)} each policy, itself included."
     )
     report.table(map(_texts, conclusions["ranking"]), latex="ranking")
+    _add_dynamics(report, payoffs, selected)
+    return conclusions
+
+
+def _add_dynamics(report: Report, payoffs: Payoffs, selected: Selected) -> None:
+    """Adds the figures of the stationary distribution and of the replicator equation."""
+    count, orbit = len(payoffs.names), None
     caption = "The stationary distribution, with 95% bands. A dotted line marks the strength of the ranking."
-    if selection.has_orbits(payoffs):
-        caption = f"a: {caption} b: An infinite population that starts from equal shares."
+    if replicator.has_orbits(payoffs):
+        orbit = replicator.follow(payoffs, np.full((1, count), 1 / count))
+        caption = (
+            f"a: {caption} b: An infinite population that starts from equal shares. {_fate(payoffs, orbit)}"
+        )
     else:
         caption += (
             " The replicator equation needs every mixture of the policies, which is played for two of them, or for "
             f"three in up to {MOST_SEATS_FOR_THREE} seats."
         )
-    report.figure("selection", figures.dynamics(payoffs, selected), caption, vector=True)
-    if selection.has_orbits(payoffs) and len(payoffs.names) == 3:
-        caption = (
-            "The replicator's orbits under the estimated payoffs, from the open marks to the filled ones."
-        )
-        report.figure("simplex", figures.simplex(payoffs), caption, vector=True)
-    return conclusions
+    report.figure("selection", figures.dynamics(payoffs, selected, orbit), caption, vector=True)
+    if orbit and count == 3:
+        orbits = replicator.follow(payoffs, figures.SIMPLEX_STARTS)
+        caption = "The replicator's orbits under the estimated payoffs. They settle at the filled marks."
+        if unsettled := np.count_nonzero(~orbits.settled):
+            caption += (
+                f" Crosses end the {unsettled} that had not settled by time {number_text(orbits.times[-1])}, "
+                f"of which {orbits.oscillating.sum()} were oscillating."
+            )
+        report.figure("simplex", figures.simplex(payoffs, orbits), caption, vector=True)
+
+
+def _fate(payoffs: Payoffs, orbit: replicator.Orbits) -> str:
+    """Returns a sentence on where a single orbit settles, or that it does not."""
+    if orbit.settled.item():
+        ends = zip(payoffs.names, orbit.shares[-1, 0], strict=True)
+        held = ", ".join(f"{share:.0%} {name}" for name, share in ends if share > 0.005)
+        return f"Under the estimated payoffs, it settles at {held}."
+    state = "is still oscillating" if orbit.oscillating.item() else "has not settled"
+    return f"It {state} at time {number_text(orbit.times[-1])}, so its last shares are not its outcome."
 
 
 def _add_rows(report: Report, rows: list[Row]) -> None:

@@ -27,7 +27,16 @@ from coop_studies.store import extensions, migrations
 LOG = logging.getLogger(__name__)
 BOOKKEEPING = ("run.json", "ray.log", ".lock", "events.out.tfevents")
 PACKAGES = ("numpy", "numba", "pettingzoo", "gymnasium", "torch", "ray")
-NOT_COMPARED = ("settings", "versions", "resumed_with", "grid", "grid_files", "earlier_shapes", "recipes")
+NOT_COMPARED = (
+    "settings",
+    "versions",
+    "resumed_with",
+    "grid",
+    "grid_files",
+    "earlier_shapes",
+    "recipes",
+    "rule_parameters",
+)
 """The entries of a manifest that are history, or that are compared on their own."""
 REVISABLE = ("methods", "game", "scenarios", "episodes")
 """The entries of a comparison's manifest whose change gives a new report. Its methods are checked on their own."""

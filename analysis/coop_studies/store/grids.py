@@ -54,9 +54,26 @@ class Grid:
 
     def manifest(self) -> dict[str, Any]:
         """Returns the grid's entries in `run.json`."""
-        optional = {"grid_files": self.files, "earlier_shapes": self.earlier_shapes}
+        optional = {
+            "grid_files": self.files,
+            "earlier_shapes": self.earlier_shapes,
+            "rule_parameters": self.rule_parameters,
+        }
         filled = {key: value for key, value in optional.items() if value}
         return {"grid": self.axes, "settings": self.fixed} | filled
+
+    @cached_property
+    def rule_parameters(self) -> dict[str, Any]:
+        """The value of each parameter of a population's rules that is no axis, or its values if the rules differ."""
+        population = self.task.population
+        if not (population and self.task.learns_online(self.recipe)):
+            return {}
+        found: dict[str, set[float]] = {}
+        for point in self.points:
+            for name, value in population.rule_parameters(point.resolved.players).items():
+                if name not in self.axes:
+                    found.setdefault(name, set()).add(value)
+        return {name: sorted(values) if len(values) > 1 else min(values) for name, values in found.items()}
 
     def column(self, measure: str) -> str:
         """Returns a measure's column in the tables, which has a prefix if an axis has the same name."""

@@ -8,6 +8,7 @@ import pytest
 from coop_envs import lattice_pd
 from coop_envs.core.errors import InputError
 from coop_envs.lattice_pd import Lattice, Rule, fixation, simulate
+from coop_envs.lattice_pd.settings import Players
 
 ASYNC = {"updating": "asynchronous"}
 # The donation game [[2, -1], [3, 0]] among ten players who all meet, at a selection of 0.5.
@@ -178,6 +179,22 @@ def test_start_node_is_the_label_in_the_users_graph(hub, tmp_path):
         assert np.array_equal(fixation(4000, **json.loads(json.dumps(found.settings))).times, found.times)
     with pytest.raises(InputError, match="start_node=0: the graph has no such node"):
         fixation(graph=star, start_node=0)
+
+
+def greedy(me, selection=0.5, b=2):
+    return me.action
+
+
+def test_the_settings_of_trials_have_every_parameter_and_nothing_idle():
+    found = fixation(5, graph=nx.cycle_graph(4), rules="death_birth", **ASYNC)
+    assert found.settings["selection"] == 0.1
+    assert not {"nodes", "degree", "temperature", "synergy"} & found.settings.keys()
+    assert fixation(5, size=3).settings["temperature"] == 0.1
+    assert Players(rules=["death_birth", greedy], **ASYNC).all_parameter_values == {
+        "selection of death_birth": 0.1,
+        "selection of greedy": 0.5,
+        "b of greedy": 2,
+    }
 
 
 def majority(me):
