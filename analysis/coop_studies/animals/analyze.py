@@ -14,7 +14,7 @@ from coop_studies.animals.reports.events_report import event_findings, event_met
 from coop_studies.animals.reports.neural_report import report_signal, signal_findings, signal_methods
 from coop_studies.animals.reports.pose_report import report_poses
 from coop_studies.animals.reports.quality import report_quality
-from coop_studies.animals.reports.sentences import report_opening
+from coop_studies.animals.reports.sentences import report_opening, response_note
 from coop_studies.animals.results import SessionResults, analyze_session
 from coop_studies.reporting.report import Report
 from coop_studies.reporting.tables import write_csv
@@ -40,6 +40,7 @@ def analyze_animals(
     for name, signal in results.signals.items():
         findings += signal_findings(name, signal)
     if results.signals:
+        findings.append(response_note(description))
         methods.append(signal_methods(description))
     comparison = None
     if agents:

@@ -108,6 +108,7 @@ def test_animals_that_stop_early_are_asked_about_and_a_stated_length_shows_the_e
     assert test["p_corrected"] < 0.001
     assert test["other_mean"] / test["control_mean"] == pytest.approx(8 / 30, abs=0.05)
     assert "correct trials a minute is lower in drug than in control" in " ".join(summary["findings"])
+    assert "blockwise hazard ratio) in drug is not shown to differ" in " ".join(summary["findings"])
     shutil.rmtree(tmp_path / "out")
     summary = summary_of(analyze(source, "--set", "duration=events"), source)
     assert drug_test(summary, "correct_per_minute")["p"] > 0.05

@@ -163,7 +163,7 @@ def write_unequal_trials(folder, pairs=6, cells=100):
 def test_shares_of_cells_are_compared_at_matched_numbers_of_trials(tmp_path):
     cohort, tables = cohort_files.measured(write_unequal_trials(tmp_path), tmp_path / "out")
     findings = {finding.name: finding for finding in group_findings(tables, cohort.comparisons, 1)}
-    (test,) = findings["conditions_cells_saline"].rows()
+    (test,) = (row for row in findings["conditions_cells_saline"].rows() if row["family"] == "cells")
     assert abs(test["effect"]) < 0.06
     all_trials = tables.animals.groupby("condition")["activated:correct poke"].mean()
     assert all_trials["saline"] > all_trials["drug"] + 0.3

@@ -13,13 +13,12 @@ from coop_analysis.decoding import GUARD_SECONDS
 from coop_analysis.errors import Gaps
 from coop_analysis.segments import Array, bouts
 from coop_analysis.tuning import Tuning
-from coop_studies.animals.groups.names import AVERAGE_EDGES, AVERAGE_TIMES
+from coop_studies.animals.groups.names import AVERAGE_EDGES
 from coop_studies.animals.neural.alignment import Aligned
 from coop_studies.animals.neural.responses import responsive_cells
 
-POKE_RESPONSE = (-0.2, 0.2)
 SOCIAL_RESPONSE = (0, 1)
-"""The seconds from an onset, over which the response is taken."""
+"""The seconds from a behaviour's onset, over which the response is taken."""
 
 
 def event_averages(aligned: Aligned, gaps: Gaps) -> dict[str, Any]:
@@ -60,8 +59,8 @@ def _averages(
         return {}
     cells = aligned.signal.detrended[:, active]
     traces = np.column_stack([cells.mean(axis=1), cells[:, tuning.value[active].argmax()]])
-    start, end = SOCIAL_RESPONSE if name in aligned.social else POKE_RESPONSE
-    responding = (start < AVERAGE_TIMES) & (end > AVERAGE_TIMES)
+    start, end = SOCIAL_RESPONSE if name in aligned.social else aligned.settings.response_seconds
+    responding = (start < AVERAGE_EDGES[1:]) & (end > AVERAGE_EDGES[:-1])
     values = {}
     for event, moments in onsets.items():
         what = f"{name} cells at {event}"
@@ -70,5 +69,5 @@ def _averages(
             mean, example = ca.binned_responses(traces, aligned.signal.times, edges).mean(axis=0).T
             values[f"average:{what}"] = mean
             values[f"example:{what}"] = example
-            values[f"response:{what}"] = mean[responding].mean()
+            values[f"response:{what}"] = mean[responding].mean() if responding.any() else None
     return values

@@ -128,7 +128,14 @@ def strategies(condition: Condition) -> Iterator[Finding]:
 
 
 def _neural(tables: Tables) -> Families:
-    return {names.of_kind(kind, "cells"): tables.matched_measures(kind) for kind in tables.kinds}
+    families = {}
+    for kind in tables.kinds:
+        families[names.of_kind(kind, "cells")] = tables.matched_measures(kind)
+        families[names.of_kind(kind, "amplitudes")] = {
+            names.of_kind(kind, name): names.with_kind(kind, label)
+            for name, label in names.AMPLITUDES.items()
+        }
+    return families
 
 
 def _compared(

@@ -1,7 +1,7 @@
 """The group results on one kind of neural signal (Jiang et al., Figs. 2, 3L-R and 4H-U)."""
 
 import itertools
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
 import pandas as pd
@@ -13,16 +13,23 @@ from coop_studies.animals.cohort.condition import Condition
 from coop_studies.animals.cohort.tables import Tables
 from coop_studies.animals.groups import names, panels
 from coop_studies.animals.groups.panels import Contrast, Dots, Finding, Panel, Venn
+from coop_studies.animals.neural import amplitudes
 from coop_studies.animals.neural.decoders import DECISIONS
 from coop_studies.animals.neural.encoders import CONTROLLED, DISTANCE, UNCONTROLLED, WITH_PARTNER
 from coop_studies.animals.neural.positions import WHOLE
 from coop_studies.animals.neural.responses import OUTCOME
 from coop_studies.animals.reports.neural_report import signal_methods
+from coop_studies.animals.reports.sentences import effects_finding
 
 TAIL = ALPHA / 2
 """The share of cells that chance activates."""
 PARTNER_DISTANCE = "Partner's distance"
 OWN_MOVEMENT = "These are uncontrolled: the animal's own movement may explain them."
+RESPONSE_FIGURES = {
+    "conditions_cells": "Neural activity between conditions",
+    "amplitudes": "Neural activity at correct and missed pokes",
+}
+"""How the names of the figures begin whose differences the report opens with, and their paragraphs' titles."""
 
 
 def neural_methods(cohort: Cohort, tables: Tables) -> list[str]:
@@ -34,6 +41,26 @@ def neural_methods(cohort: Cohort, tables: Tables) -> list[str]:
     if paragraphs and not tables.has_older_signals:
         paragraphs[-1] += " Shares of cells were compared at equal numbers of trials, or of seconds."
     return paragraphs
+
+
+def response_findings(findings: Sequence[Finding], tables: Tables) -> list[str]:
+    """Returns paragraphs on the neural differences that are shown, and counts the tests that show none."""
+    paragraphs = []
+    for figure, title in RESPONSE_FIGURES.items():
+        said, ps = [], []
+        for finding in (finding for finding in findings if finding.name.startswith(figure)):
+            dots = (panel for panel in finding.panels if isinstance(panel, Dots))
+            subjects = {
+                one.measure: f"the {one.label[0].lower()}{one.label[1:]}".replace("\n", " ") for one in dots
+            }
+            rows = [row for row in finding.rows() if row["p_corrected"] is not None]
+            ps += [row["p_corrected"] for row in rows]
+            where = "" if finding.section == "Conditions" else finding.condition
+            said += effects_finding([row for row in rows if row["p_corrected"] <= ALPHA], where, subjects)
+        if unshown := sum(p > ALPHA for p in ps):
+            said.append(f"No difference is shown in {unshown} of {len(ps)} tests (figures {figure}).")
+        paragraphs += [f"{title}. {' '.join(said)}"] if said else []
+    return paragraphs + tables.response_notes
 
 
 def neural_sentences(findings: Iterable[Finding]) -> list[str]:
@@ -65,6 +92,7 @@ class NeuralFindings:
         self.condition = condition
         self.kind = kind
         self.comparable = tables.matched_measures(kind)
+        self.windows = " ".join(tables.response_notes)
         self.epochs = condition.epochs or [WHOLE]
         self.first, *self.later = self.epochs
         self.pokes = names.poke_classes(self.later)
@@ -72,11 +100,26 @@ class NeuralFindings:
         """The prefix of the shares of cells. Sessions that an earlier release measured have no matched ones."""
 
     def __iter__(self) -> Iterator[Finding]:
-        yield self._cells()
+        yield from (self._all_cells(), self._cells())
         yield self._averages("pokes", dict.fromkeys(self.pokes, self.pokes))
         yield self._averages("behaviours", {name: self._in_epochs(name) for name in names.SOCIAL})
         yield from (self._distances(), self._decoding())
         yield from (self._positions(), self._correlations(), self._uncontrolled())
+
+    def _all_cells(self) -> Finding:
+        """Returns the figure on the mean response of all cells, which shows responses that miss the tests' window."""
+        events = (*self.pokes, "drink")
+        curves = {
+            name: self.condition.late_curves(self._column(f"average:all cells at {name}")) for name in events
+        }
+        axes = ("Time from the event (s)", "Activity minus baseline")
+        found = panels.curves(axes, amplitudes.TIMES, curves, onset=True)
+        measures = {name: f"amplitude:{name}" for name in ("missed poke", "correct poke")}
+        found += self._compared(
+            "amplitudes", "amplitude", names.with_kind(self.kind, "Amplitude"), measures, level=0
+        )
+        caption = f"The event-triggered average of all cells, with none selected. {self.windows}"
+        return self._finding("amplitudes", caption, found)
 
     def _cells(self) -> Finding:
         """Returns the figure on the shares of cells that pokes and social behaviours activate or suppress."""
@@ -98,7 +141,7 @@ class NeuralFindings:
             "mean percentage of all cells that are activated. A cell in one circle alone may just have missed the "
             "other's test: only a preference for an outcome is a test of the difference."
         )
-        return self._finding("cells", caption, found)
+        return self._finding("cells", f"{caption} {self.windows}", found)
 
     def _venn(self, tests: list[str]) -> list[Panel]:
         """Returns a Venn diagram of the cells that the first three `tests` activate, in the sessions with all."""
@@ -176,7 +219,7 @@ class NeuralFindings:
             "Decoding against circular shifts. Across epochs, the same decoder on times without pokes shows how far "
             "the epochs alone can be told apart."
         )
-        return self._finding("decoding", f"{caption} {OWN_MOVEMENT}", found)
+        return self._finding("decoding", f"{caption} {OWN_MOVEMENT} {self.windows}", found)
 
     def _positions(self) -> Finding:
         """Returns the figure on how cells follow the partner, beyond what their animal's behaviour explains."""

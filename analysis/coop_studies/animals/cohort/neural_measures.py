@@ -12,7 +12,7 @@ from coop_analysis.segments import Array, bouts
 from coop_analysis.tuning import Tuning
 from coop_analysis.variance import unrelated_unique_variance
 from coop_studies.animals.cohort.averages import event_averages
-from coop_studies.animals.groups.names import SOCIAL, TRIAL_COUNTS, activated_in
+from coop_studies.animals.groups.names import AMPLITUDE_DIFFERENCE, SOCIAL, TRIAL_COUNTS, activated_in
 from coop_studies.animals.neural.alignment import Aligned
 from coop_studies.animals.neural.decoders import covered_events, matched_score
 from coop_studies.animals.neural.encoders import DISTANCES, UNCONTROLLED
@@ -35,6 +35,10 @@ def measure_signal(results: SignalResults, decoding_bouts: int | None) -> dict[s
     values |= {f"matched {name}": share for name, share in _shares(matched, families).items()}
     values |= _shares_by_trials(aligned)
     values |= event_averages(aligned, gaps)
+    for name, response in results.responses.items():
+        values |= {f"amplitude:{name}": response.amplitude, f"average:all cells at {name}": response.curve}
+    if results.responses.keys() >= {"correct poke", "missed poke"}:
+        values[AMPLITUDE_DIFFERENCE] = values["amplitude:correct poke"] - values["amplitude:missed poke"]
     for paths in results.paths.values():
         for a, b in itertools.combinations(paths.means, 2):
             values[f"distance between:{a} and {b}"] = paths.distances[a, b]

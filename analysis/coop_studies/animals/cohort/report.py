@@ -15,7 +15,7 @@ from coop_studies.animals.cohort.cohort_file import Cohort
 from coop_studies.animals.cohort.entries import Labels
 from coop_studies.animals.cohort.faults import few
 from coop_studies.animals.cohort.findings import group_findings
-from coop_studies.animals.cohort.neural_findings import neural_methods, neural_sentences
+from coop_studies.animals.cohort.neural_findings import neural_methods, neural_sentences, response_findings
 from coop_studies.animals.cohort.sessions import Sessions
 from coop_studies.animals.cohort.tables import Gatherer, Row, Tables
 from coop_studies.animals.groups import figures
@@ -78,7 +78,12 @@ def write_results(
         "sessions": len(cohort.entries),
         "pairs": len({entry.labels.pair for entry in cohort.entries}),
         "conditions": cohort.conditions,
-        "findings": headlines + _effect_findings(findings) + neural_sentences(findings),
+        "findings": [
+            *headlines,
+            *_effect_findings(findings),
+            *response_findings(findings, tables),
+            *neural_sentences(findings),
+        ],
         "methods": _methods(cohort, tables, findings, cued, seed),
         "classes": tables.classes,
         "tests": tests,
@@ -130,7 +135,7 @@ def _common_notes(notes: list[Row]) -> list[str]:
 
 
 def _effect_findings(findings: list[Finding]) -> list[str]:
-    """Returns a paragraph on the correct trials for each of learning, conditions, epochs and stimulation."""
+    """Returns a paragraph on trials and coordination for each of learning, conditions, epochs and stimulation."""
     paragraphs: dict[str, list[str]] = defaultdict(list)
     for finding in findings:
         if finding.name.startswith(HEADLINE_FIGURES):

@@ -12,8 +12,9 @@ from coop_analysis.cohort import LAST_FOR_CHANCE
 from coop_analysis.readers.events import Session
 from coop_studies.animals.cohort.entries import Entry
 from coop_studies.animals.cohort.migrations import UNMATCHED_MEASURES
-from coop_studies.animals.groups.names import TRIAL_COUNTS, activated_in, of_kind
+from coop_studies.animals.groups.names import TRIAL_COUNTS, activated_in, of_kind, with_kind
 from coop_studies.animals.loading.tracking import folded
+from coop_studies.animals.reports.sentences import response_note
 
 Row = dict[str, Any]
 ROWS_AT_ONCE = 200
@@ -34,6 +35,8 @@ class Tables:
     protocols: list[str] = field(default_factory=list)
     """The names of the protocols of stimulation."""
     windows: set[float] = field(default_factory=set)
+    response_notes: list[str] = field(default_factory=list)
+    """The sentences that name the windows in which the sessions' neural responses were measured."""
     classes: list[Row] = field(default_factory=list)
     """A row for each pair and condition, with its verdict and its class."""
     has_older_signals: bool = False
@@ -54,17 +57,16 @@ class Tables:
         More trials alone find more cells, so their share is taken at the most trials that three quarters of the
         sessions in each condition reach.
         """
-        suffix = f" ({kind})" if kind else ""
         if self.has_older_signals:
-            return {of_kind(kind, name): label + suffix for name, label in UNMATCHED_MEASURES.items()}
+            return {of_kind(kind, name): with_kind(kind, label) for name, label in UNMATCHED_MEASURES.items()}
         columns = {of_kind(kind, activated_in(trials)): trials for trials in TRIAL_COUNTS}
         reached = self.animals.reindex(columns=list(columns)).notna().groupby(self.animals["condition"]).sum()
         measures = {}
         for column, trials in columns.items():
             if reached[column].any() and (reached[column] >= SHARE_OF_SESSIONS * reached.max(axis=1)).all():
-                measures = {column: f"Share of cells activated\nby {trials} correct pokes{suffix}"}
+                measures = {column: with_kind(kind, f"Share of cells activated\nby {trials} correct pokes")}
         decoding = of_kind(kind, "matched decoding")
-        return measures | {decoding: f"Decoding correct against\nmissed, auROC{suffix}"}
+        return measures | {decoding: with_kind(kind, "auROC of decoding correct\nagainst missed")}
 
 
 class Gatherer:
@@ -93,6 +95,8 @@ class Gatherer:
         for row in record["periods"]:
             self._periods.add(labels | {"first_epoch": row["epoch"] == first} | self._spread(row))
 
+        if record["signals"] and (note := response_note(entry.description)) not in self.tables.response_notes:
+            self.tables.response_notes.append(note)
         neural: dict[str, Row] = defaultdict(dict)
         for name, signal in record["signals"].items():
             kind = entry.kinds[name]

@@ -15,6 +15,14 @@ AVERAGE_EDGES = np.linspace(-2, 2, 21)
 """The edges of an event-triggered average's bins, in seconds from the event."""
 AVERAGE_TIMES = (AVERAGE_EDGES[:-1] + AVERAGE_EDGES[1:]) / 2
 
+AMPLITUDE_DIFFERENCE = "amplitude:correct minus missed poke"
+AMPLITUDES = {
+    "amplitude:correct poke": "Amplitude at\ncorrect pokes",
+    "amplitude:missed poke": "Amplitude at\nmissed pokes",
+    AMPLITUDE_DIFFERENCE: "Amplitude at correct\nminus missed pokes",
+}
+"""The mean responses of all of a signal's cells, with their labels."""
+
 _BEFORE = "share of\nthe 2 s before trials"
 FAMILIES = {
     "trials": {
@@ -39,6 +47,10 @@ FAMILIES = {
 def of_kind(kind: str, column: str) -> str:
     """Returns a neural measure's column for a kind of signal, such as spikes. The kind may be empty."""
     return f"{kind}:{column}" if kind else column
+
+
+def with_kind(kind: str, label: str) -> str:
+    return f"{label} ({kind})" if kind else label
 
 
 def activated_in(trials: int) -> str:

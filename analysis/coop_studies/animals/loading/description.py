@@ -18,6 +18,11 @@ Rate = Annotated[float, Field(gt=0)]
 Shuffles = Annotated[int, Field(ge=39, le=100_000)]
 """Fewer than 39 could never reach the 2.5% tail."""
 Name = Annotated[str, BeforeValidator(str)]
+RESPONSE_SECONDS = (-0.15, 0.15)
+"""Jiang et al.'s window for a response, in seconds from a poke or a drink."""
+AMPLITUDE_SECONDS = (0, 1.5)
+"""The window for a response's amplitude, which is wide enough for slow sensors."""
+BASELINE_SECONDS = 1.5
 
 
 def _listed(value: Any) -> Any:
@@ -47,6 +52,7 @@ Where = Annotated[dict[str, _Values], BeforeValidator(_columns_and_values)]
 _FORMS = {
     "epochs": "give each as [start, end] in seconds, or as a list of those if it repeats",
     "epoch_seconds": "should be a number of seconds, shortest or whole",
+    "response_window": "should be [start, end] in seconds from the event, or start,end with --set",
 }
 
 
@@ -144,6 +150,8 @@ class Description(Settings):
     arena: ArenaPoints | None = None
     thresholds: dict[str, Annotated[float, Field(ge=0)]] = Field(default_factory=dict)
     signals: dict[str, Signal] = Field(default_factory=dict)
+    response_window: Annotated[Point, BeforeValidator(_split)] | None = None
+    """None stands for the defaults, so that the sessions in a stored cohort keep their jobs' names."""
     shuffles: Shuffles = 1000
     decoding_runs: int = Field(50, ge=1, le=100_000)
     decoding_shuffles: int = Field(500, ge=1, le=100_000)
@@ -161,6 +169,21 @@ class Description(Settings):
         return {name: sorted(_listed(spans)) for name, spans in self.epochs.items()}
 
     @property
+    def response_seconds(self) -> Point:
+        """The start and end of a cell's response, in seconds from a poke or a drink."""
+        return self.response_window or RESPONSE_SECONDS
+
+    @property
+    def amplitude_seconds(self) -> Point:
+        return self.response_window or AMPLITUDE_SECONDS
+
+    @property
+    def baseline_seconds(self) -> Point:
+        """The window that an amplitude is measured against. It ends before both the event and the response."""
+        end = min(self.amplitude_seconds[0], 0)
+        return end - BASELINE_SECONDS, end
+
+    @property
     def event_types(self) -> dict[str, str]:
         """The types of event that mark drinks and stimulation, by the keys that name them."""
         types = {"drink": self.events.drink} if self.events.drink else {}
@@ -169,7 +192,7 @@ class Description(Settings):
             types[f"stimulation.{name}.sham"] = protocol.sham
         return types
 
-    @field_validator("epochs", "epoch_seconds", mode="wrap")
+    @field_validator("epochs", "epoch_seconds", "response_window", mode="wrap")
     @classmethod
     def _name_both_forms(cls, value: Any, validate: Callable[[Any], Any], info: ValidationInfo) -> Any:
         try:
@@ -187,6 +210,8 @@ class Description(Settings):
             raise ValueError("each of the [epochs] must end after it starts, and none may overlap")
         if self.epoch_seconds and not self.epochs:
             raise ValueError("epoch_seconds needs [epochs]")
+        if self.response_seconds[0] >= self.response_seconds[1]:
+            raise ValueError("response_window must end after it starts")
         return self
 
 

@@ -16,9 +16,6 @@ from coop_studies.animals.loading.description import Description
 from coop_studies.animals.loading.epochs import Period
 from coop_studies.animals.loading.tracking import folded
 
-EVENT_SECONDS = 0.15
-"""A response is taken over this many seconds on each side of a poke or a drink."""
-
 
 @dataclass(frozen=True)
 class LoadedSignal:
@@ -28,6 +25,8 @@ class LoadedSignal:
     """The z-scored activity, indexed [frame, cell]."""
     detrended: Array
     """The activity minus each cell's slow trend within each period."""
+    deviations: Array
+    """Each cell's s.d. in the file's unit, by which its activity was divided."""
     times: Array
     bounds: Array
     """The frames at which the epochs' periods begin and end, with 0 and the number of frames."""
@@ -68,7 +67,7 @@ def load_signal(
     values = values[np.ix_(frames, cells)]
     times = times[frames]
     pokes = session.times[animal]
-    lost = int((~covered(times, pokes - EVENT_SECONDS, pokes + EVENT_SECONDS)).sum())
+    lost = int((~covered(times, *np.add.outer(description.response_seconds, pokes))).sum())
     clocks.count_missing(stream, f"signal {name}", missing, frames, pokes_left_out=lost)
     left_out = {
         "regions of {} are not accepted as cells": traces.rejected,
@@ -79,14 +78,15 @@ def load_signal(
         if count:
             stream.notes.append(f"{count} {reason.format(settings.file)}, and are left out.")
     values -= values.mean(axis=0)
-    values /= np.where(np.ptp(values, axis=0) > 0, values.std(axis=0), np.inf)
+    deviations = values.std(axis=0)
+    values /= np.where(np.ptp(values, axis=0) > 0, deviations, np.inf)
     edges = [edge for period in periods for edge in (period.start, period.end)]
     bounds = np.unique(np.r_[0, np.searchsorted(times, edges), len(times)])
     detrended = np.empty_like(values)
     for start, end in itertools.pairwise(bounds):
         detrended[start:end] = without_drift(values[start:end], times[start:end], description.drift_seconds)
     names = list(itertools.compress(traces.cells, cells))
-    return LoadedSignal(values, detrended, times, bounds, names, animal, settings.decode), stream
+    return LoadedSignal(values, detrended, deviations, times, bounds, names, animal, settings.decode), stream
 
 
 def _padding(values: Array) -> Array:

@@ -15,7 +15,6 @@ from coop_analysis.errors import Gaps
 from coop_analysis.pose import Behaviour, near
 from coop_analysis.segments import Array
 from coop_analysis.timeline import covered
-from coop_studies.animals.loading.signals import EVENT_SECONDS
 from coop_studies.animals.neural.alignment import Aligned
 from coop_studies.animals.neural.encoders import CONTROLLED
 
@@ -69,7 +68,7 @@ def _classifier(aligned: Aligned, activity: Array, first: Array, second: Array, 
     """Returns a function that decodes the events at the `first` times against those at the `second`."""
     settings, signal = aligned.settings, aligned.signal
     options: dict[str, Any] = {"runs": settings.decoding_runs, "shuffles": settings.decoding_shuffles}
-    options |= {"seed": aligned.seed, "bounds": signal.bounds, **changes}
+    options |= {"seed": aligned.seed, "bounds": signal.bounds, "window": settings.response_seconds, **changes}
     return partial(ca.decode_classes, activity, signal.times, first, second, **options)
 
 
@@ -94,13 +93,15 @@ def _poke_decoders(aligned: Aligned) -> tuple[dict[str, Decoder], dict[str, Deco
 
 def covered_events(aligned: Aligned, events: Array) -> Array:
     """Returns those of the events around which the signal has frames."""
-    return np.asarray(events[covered(aligned.signal.times, events - EVENT_SECONDS, events + EVENT_SECONDS)])
+    starts, ends = np.add.outer(aligned.settings.response_seconds, events)
+    return np.asarray(events[covered(aligned.signal.times, starts, ends)])
 
 
 def _quiet_times(aligned: Aligned, pokes: str, rng: np.random.Generator) -> Array:
     """Draws as many times without pokes as the signal has pokes of the class `pokes`, from the same epoch."""
     quiet = covered_events(aligned, aligned.signal.times[aligned.frames(aligned.epoch_of[pokes])])
-    quiet = quiet[~near(quiet, aligned.all_events, QUIET_SECONDS)]
+    start, end = aligned.settings.response_seconds
+    quiet = quiet[~near(quiet, aligned.all_events, max(QUIET_SECONDS, end - start))]
     return np.sort(rng.permutation(quiet)[: len(covered_events(aligned, aligned.pokes[pokes]))])
 
 

@@ -17,9 +17,10 @@ from coop_analysis.timeline import frame_period
 from coop_analysis.tuning import Tuning
 from coop_studies.animals.behaviour.pose_results import social_masks
 from coop_studies.animals.loading.experiment import Experiment
-from coop_studies.animals.loading.signals import EVENT_SECONDS, LoadedSignal
+from coop_studies.animals.loading.signals import LoadedSignal
 from coop_studies.animals.neural import decoders
 from coop_studies.animals.neural.alignment import Aligned
+from coop_studies.animals.neural.amplitudes import mean_responses
 from coop_studies.animals.neural.encoders import CONTROLLED, WITH_PARTNER, epoch_residuals, pokes_and_drinks
 from coop_studies.animals.neural.positions import distance_cells, explained_variance, predicted_positions
 
@@ -59,6 +60,7 @@ class SignalResults:
                 with gaps.attempt(f"{test} cells{CONTROLLED}"):
                     self.tunings[test + CONTROLLED] = model.tuning(name, aligned.settings.shuffles, seed)
         self.bouts = _bout_counts(aligned)
+        self.responses = mean_responses(aligned, gaps)
 
         self.timing: LagProfile | None = None
         with gaps.attempt("response by lag"):
@@ -111,6 +113,7 @@ class SignalResults:
             "animal": self.animal,
             "cell_count": len(self.cells),
             "cells": fractions,
+            "amplitudes": {name: response.amplitude for name, response in self.responses.items()},
             "bouts": self.bouts,
             "response_peak": self.timing.peak._asdict() if self.timing and self.timing.peak else None,
             "variance": self.variance,
@@ -157,7 +160,7 @@ def _bout_counts(aligned: Aligned) -> dict[str, int]:
 
 def _outcome_cells(aligned: Aligned) -> Tuning:
     """Tests whether each cell responds differently to correct and to missed pokes."""
-    window = [-EVENT_SECONDS, EVENT_SECONDS]
+    window = aligned.settings.response_seconds
     edges = (np.add.outer(aligned.pokes[name], window) for name in ("correct poke", "missed poke"))
     correct, missed = map(aligned.binned, edges)
     return compare_responses(correct[:, 0], missed[:, 0])
@@ -176,12 +179,13 @@ def responsive_cells(
     `events` holds each class's times, and `behaviours` each behaviour's mask of frames.
     """
     times = aligned.signal.times
-    seconds = max(EVENT_SECONDS, frame_period(times) / 2)
-    quiet = ~np.any([near(times, aligned.all_events, seconds), *aligned.social.values()], axis=0)
+    start, end = aligned.settings.response_seconds
+    delay, seconds = (start + end) / 2, max(end - start, frame_period(times)) / 2
+    quiet = ~np.any([near(times, aligned.all_events + delay, seconds), *aligned.social.values()], axis=0)
     seen = aligned.both_seen(aligned.behaviour) if aligned.behaviour else np.ones(len(times), bool)
     early = times < until
     quiet &= early
-    masks = {name: near(times, moments, seconds) & early for name, moments in events.items()}
+    masks = {name: near(times, moments + delay, seconds) & early for name, moments in events.items()}
     behaviours = {name: mask & early for name, mask in behaviours.items()}
     if seen[aligned.frames(epoch)].all():
         return _auroc(aligned, epoch, masks | behaviours, quiet, gaps)

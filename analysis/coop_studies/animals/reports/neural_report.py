@@ -12,10 +12,11 @@ from coop_analysis.lags import IN_PLACE, LagProfile
 from coop_analysis.population import Trajectories
 from coop_analysis.shifts import ALPHA
 from coop_studies.animals.loading.description import Description
-from coop_studies.animals.loading.signals import EVENT_SECONDS
+from coop_studies.animals.neural import amplitudes
 from coop_studies.animals.neural.encoders import CONTROLLED, DISTANCES, UNCONTROLLED, WITH_PARTNER
 from coop_studies.animals.neural.positions import CONTROLLED_VARIANCE
 from coop_studies.animals.neural.responses import CLUSTER_EDGES, OUTCOME, POKES, VISITS, SignalResults
+from coop_studies.animals.reports.sentences import response_note
 from coop_studies.reporting.plots import BLUE, GREY, ORANGE, literal, no_data, panels
 from coop_studies.reporting.report import Report, titled
 
@@ -48,7 +49,11 @@ def signal_findings(name: str, results: SignalResults) -> list[str]:
         if OUTCOME in tunings:
             sentence += f", and {tunings[OUTCOME].fraction:.0%} tell correct from missed pokes"
         chance = f"{ALPHA / 2:.1%} and {ALPHA:.0%}" if OUTCOME in tunings else f"{ALPHA / 2:.1%}"
-        sentences.append(f"{sentence}; chance is {chance}.")
+        start, end = results.aligned.settings.response_seconds
+        sentences.append(f"{sentence}, from {start:g} to {end:g} s around the poke; chance is {chance}.")
+    if results.responses:
+        means = (f"{response.amplitude:.3g} at {event}s" for event, response in results.responses.items())
+        sentences.append(f"The mean amplitude of {subject} is {', '.join(means)}.")
     row = results.variance[0] if results.variance else {}
     if tunings.keys() >= set(DISTANCES) and row.get("partner_p") is not None:
         cues = "the cues and " if results.aligned.experiment.session.cues else ""
@@ -67,10 +72,13 @@ def signal_findings(name: str, results: SignalResults) -> list[str]:
 
 def signal_methods(description: Description, controlled: bool = True) -> str:
     """Describes the neural analyses as these settings make them, with the encoding model if they were `controlled`."""
+    start, end = description.response_seconds
     text = (
-        f"Each cell was z-scored, and lost a trend that may bend every {description.drift_seconds:g} s. Responses are "
-        f"auROCs within {EVENT_SECONDS:g} s of an event, tested against {description.shuffles:,} circular shifts at "
-        f"the two-sided level of {ALPHA:.0%} for each cell, with no correction over cells."
+        'Every scored event is called a "poke", and every channel a "cell". A piecewise linear trend with a knot about '
+        f"every {description.drift_seconds:g} s was subtracted from each cell. Cells were z-scored, except for "
+        f"amplitudes and the average of all cells. Responses are auROCs from {start:g} to {end:g} s around an event, "
+        f"tested against {description.shuffles:,} circular shifts at the two-sided level of {ALPHA:.0%} for each "
+        "cell, with no correction over cells."
     )
     if any(signal.decode for signal in description.signals.values()):
         text += (
@@ -86,6 +94,8 @@ def report_signal(report: Report, name: str, number: int, results: SignalResults
     report.heading(f"Signal {name}: {len(results.cells)} cells of {results.animal}")
     if results.timing:
         _report_timing(report, number, results.timing, len(results.cells))
+    if results.responses:
+        _report_average(report, number, results)
     if (misses := results.misses_left_out) is None:
         report.text("Without poses, the missed pokes include any at which the partner was at its port.")
     else:
@@ -136,6 +146,20 @@ def _report_timing(report: Report, number: int, timing: LagProfile, cells: int) 
         f"chance. With a right offset and frame rate, both halves peak in the grey band. {verdict}"
     )
     report.figure(f"timing_{number}", figure, caption, vector=True)
+
+
+def _report_average(report: Report, number: int, results: SignalResults) -> None:
+    settings = results.aligned.settings
+    figure, (ax,) = panels(1, 1, width=6, height=2.4)
+    ax.axvspan(*settings.response_seconds, color=GREY, alpha=0.15, linewidth=0)
+    for event, response in results.responses.items():
+        ax.plot(amplitudes.TIMES, response.curve, label=literal(f"{event} (n = {response.events})"))
+    ax.set(xlabel="Time from the event (s)", ylabel="Activity minus baseline")
+    figure.legend(loc="outside right upper")
+    caption = (
+        "The event-triggered average of all cells, with none selected. The grey band is the response window."
+    )
+    report.figure(f"average_{number}", figure, f"{caption} {response_note(settings)}", vector=True)
 
 
 def _report_variance(report: Report, number: int, results: SignalResults) -> None:

@@ -17,15 +17,18 @@ from coop_studies.reporting.report import Report, number_text
 Row = Mapping[str, Any]
 HEADLINES = {
     "correct_per_minute": "the number of correct trials a minute",
+    "log2_blockwise_hazard_ratio": "coordination (log2 of the blockwise hazard ratio)",
     "success": "the share of correct trials",
 }
 """The measures whose tests are put into words."""
-MOST_EFFECTS = 6
+MOST_EFFECTS = 12
 GROUPS_IN_WORDS = {
     "First days": "on the first days",
     "Last days": "on the last days",
     "Sham": "after a sham",
     "Stimulated": "after stimulation",
+    "correct poke": "at correct pokes",
+    "missed poke": "at missed pokes",
 }
 GROUP_TESTS = (
     "Groups were compared by two-sided t tests with the pair as the unit: paired within pairs, and Welch's between "
@@ -89,16 +92,21 @@ def _pairs_finding(classes: Iterable[Row]) -> str:
     return " ".join(sentences)
 
 
-def effects_finding(tests: Iterable[Row], where: str = "") -> list[str]:
-    """Returns a sentence for each of the first few `tests` of a headline measure. They are rows of `tests.csv`."""
+def effects_finding(
+    tests: Iterable[Row], where: str = "", subjects: Mapping[str, str] = HEADLINES
+) -> list[str]:
+    """Puts the first few `tests`, which are rows of `tests.csv`, into words if `subjects` names their measure."""
     sentences = []
     for test in tests:
         measure, _, protocol = test["measure"].partition(":")
-        if measure not in HEADLINES or test["p_corrected"] is None:
+        if measure in subjects and protocol:
+            subject: str | None = f"{subjects[measure]} (protocol {protocol})"
+        else:
+            subject = subjects.get(test["measure"])
+        if subject is None or test["p_corrected"] is None:
             continue
         groups = test["other"], test["control"]
         other, control = (GROUPS_IN_WORDS.get(group, f"in {group}") for group in groups)
-        subject = HEADLINES[measure] + (f" (protocol {protocol})" if protocol else "")
         if test["p_corrected"] > ALPHA:
             claim = f"{subject} {other} is not shown to differ from that {control}"
         else:
@@ -112,6 +120,17 @@ def effects_finding(tests: Iterable[Row], where: str = "") -> list[str]:
     if (more := len(sentences) - MOST_EFFECTS) > 0:
         return [*sentences[:MOST_EFFECTS], f"{more} more such comparisons stand below their figure."]
     return sentences
+
+
+def response_note(settings: Description) -> str:
+    """Names the windows of the neural analyses, since a response outside them is not found."""
+    windows = settings.response_seconds, settings.amplitude_seconds, settings.baseline_seconds
+    response, amplitude, baseline = (f"from {start:g} to {end:g} s" for start, end in windows)
+    return (
+        f"Responsive cells and the decoding of pokes use the activity {response} around the event, and can miss a "
+        "response at another time: check the average of all cells, and set response_window to fit it. An amplitude "
+        f"is the mean of all cells {amplitude} minus that {baseline}, in the unit of the signal's file."
+    )
 
 
 def events_methods(descriptions: Sequence[Description], cued: bool, pooled: Iterable[int], seed: int) -> str:
