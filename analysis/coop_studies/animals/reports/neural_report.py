@@ -51,8 +51,9 @@ def signal_findings(name: str, results: SignalResults) -> list[str]:
         chance = f"{ALPHA / 2:.1%} and {ALPHA:.0%}" if OUTCOME in tunings else f"{ALPHA / 2:.1%}"
         start, end = results.aligned.settings.response_seconds
         sentences.append(f"{sentence}, from {start:g} to {end:g} s around the poke; chance is {chance}.")
-    if results.responses:
-        means = (f"{response.amplitude:.3g} at {event}s" for event, response in results.responses.items())
+    # A drink's amplitude is left out, as its baseline often holds the response to the poke before it.
+    if pokes := [event for event in results.responses if event != "drink"]:
+        means = (f"{results.responses[event].amplitude:.3g} at {event}s" for event in pokes)
         sentences.append(f"The mean amplitude of {subject} is {', '.join(means)}.")
     row = results.variance[0] if results.variance else {}
     if tunings.keys() >= set(DISTANCES) and row.get("partner_p") is not None:
