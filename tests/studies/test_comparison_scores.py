@@ -96,7 +96,7 @@ def test_a_method_s_name_hides_no_column_and_is_drawn_whole(tmp_path, undrawn):
     write_comparison(tmp_path, comparison, scored(comparison), [])
     assert "<td>Own play</td>" in (tmp_path / "report.html").read_text().split("Scenarios")[0]
     samples = {name: independent([np.ones(3)]) for name in names}
-    figure = by_method(comparison, {comparison.measures[0]: samples})
+    figure = by_method(comparison.methods, {comparison.measures[0]: samples})
     assert [" ".join(label.get_text().split()) for label in figure.axes[0].get_yticklabels()] == names
 
 

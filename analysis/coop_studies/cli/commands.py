@@ -280,7 +280,10 @@ def tournament(
 def exploit(
     team: Annotated[
         list[str],
-        _argument("RUN...", "A run or a pretrained team; or one policy for all seats, or one for each."),
+        _argument(
+            "RUN...",
+            "A run, a pretrained team, a folder of seeds or a comparison; or one policy for all seats, or for each.",
+        ),
     ],
     out: Out,
     task: TaskOption = None,

@@ -3,7 +3,7 @@
 import itertools
 import math
 import textwrap
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -48,17 +48,19 @@ def overview(comparison: Comparison, tables: Tables) -> Figure:
     if comparison.has_partners:
         _trade_off(axes[1], comparison, tables)
         _league(axes[2], comparison, tables.league)
-    handles = [Line2D([], [], label=_name(method), **style) for method, style in _styles(comparison).items()]
+    handles = [
+        Line2D([], [], label=_name(method), **style) for method, style in _styles(comparison.methods).items()
+    ]
     figure.legend(handles=handles, loc="outside upper center", ncols=columns)
     return figure
 
 
-def by_method(comparison: Comparison, samples: Mapping[Metric, Mapping[str, Sample]]) -> Figure:
+def by_method(methods: Sequence[str], samples: Mapping[Metric, Mapping[str, Sample]]) -> Figure:
     """Draws a panel for each measure, with each method's seeds, and their mean with its interval."""
-    names = [_name(method) for method in comparison.methods]
+    names = [_name(method) for method in methods]
     figure, axes = _grid(len(samples), names)
     for ax, (metric, by_name) in zip(axes, samples.items(), strict=True):
-        for place, (method, style) in enumerate(_styles(comparison).items()):
+        for place, (method, style) in enumerate(_styles(methods).items()):
             sample = by_name[method]
             if len(seeds := sample.seeds):
                 ax.plot(seeds, np.full(len(seeds), place + 0.25), "|", color=style["color"], markersize=5)
@@ -126,15 +128,15 @@ def _most_lines(names: list[str]) -> int:
     return max(len(name.splitlines()) for name in names)
 
 
-def _styles(comparison: Comparison) -> dict[str, dict[str, Any]]:
+def _styles(methods: Sequence[str]) -> dict[str, dict[str, Any]]:
     """Returns each method's colour and marker, as keywords for `plot`."""
-    looks = zip(comparison.methods, itertools.cycle(COLOURS), itertools.cycle("osD^vP<"))
+    looks = zip(methods, itertools.cycle(COLOURS), itertools.cycle("osD^vP<"))
     return {method: {"color": colour, "marker": marker} for method, colour, marker in looks}
 
 
 def _learning_curves(ax: Axes, comparison: Comparison) -> None:
     """Draws each method's return during training, averaged over its seeds and in bins of iterations."""
-    for method, style in _styles(comparison).items():
+    for method, style in _styles(comparison.methods).items():
         if runs := training_curves(comparison, method):
             length = min(map(len, runs))
             bins = np.arange(length) // math.ceil(length / CURVE_POINTS)
@@ -153,7 +155,7 @@ def _trade_off(ax: Axes, comparison: Comparison, tables: Tables) -> None:
     if comparison.has_defector and comparison.seats > 2:  # alone among many, all methods tend to score alike
         other = "with_one_defector"
     x, y = comparison.column(other), comparison.column("return")
-    for method, style in _styles(comparison).items():
+    for method, style in _styles(comparison.methods).items():
         points = tables.results.loc[tables.results["method"] == method, [x, y]].dropna().to_numpy(float)
         if len(points):
             ax.plot(*points.T, linestyle="", alpha=0.35, markeredgewidth=0, **style)

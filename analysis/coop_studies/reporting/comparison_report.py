@@ -206,7 +206,7 @@ def _add_outcomes(report: Report, comparison: Comparison, tables: Tables) -> Non
     samples = tables.outcome_samples
     drawn = {_panel(comparison, metric): samples[metric.name] for metric in comparison.measures}
     caption = "Means with their intervals. Ticks are seeds."
-    report.figure("outcomes", figures.by_method(comparison, drawn), caption, vector=True)
+    report.figure("outcomes", figures.by_method(comparison.methods, drawn), caption, vector=True)
     labelled = [(metric.label, samples[metric.name]) for metric in comparison.measures]
     report.table((_row({"Measure": label}, by_method) for label, by_method in labelled), latex="means")
     report.text(
@@ -235,7 +235,7 @@ def _add_scenarios(report: Report, comparison: Comparison, tables: Tables) -> No
         caption += f" Every run is scored in the same seats: {seats}."
     if any(len(scenario.focal_seats(comparison.seats)) > 1 for scenario in comparison.scenarios):
         caption += " Several focal seats are taken by agents that trained together, and give their mean."
-    report.figure("scenarios", figures.by_method(comparison, drawn), caption, vector=True)
+    report.figure("scenarios", figures.by_method(comparison.methods, drawn), caption, vector=True)
     played = [scenario for scenario in comparison.scenarios if scenario.name in samples]
     lineups = seats_column(played, comparison.seats)
     report.table(
