@@ -73,7 +73,7 @@ def _test_columns(row: dict[str, Any]) -> dict[str, Any]:
         "95% interval": "" if row["low"] is None else interval_text((row["low"], row["high"])),
         "p": row["p"],
         "Corrected p": row["p_corrected"],
-        "Correction": row["correction"],
+        "Correction": row["correction"].replace("as it is alone", "as its family has one test"),
         "Note": row["note"],
     }
 

@@ -120,11 +120,7 @@ class Finding:
             "unit": "pair",
             "effect_size": "r" if isinstance(panel, Scatter) else "other less control",
             "p_corrected": test.p_corrected,
-            "correction": f"Holm, {size} tests"
-            if size > 1
-            else "none (only test in its family)"
-            if size
-            else "",
+            "correction": f"Holm, {size} tests" if size > 1 else "none, as it is alone" if size else "",
         }
         return {column: row[column] for column in TEST_COLUMNS}
 
