@@ -36,12 +36,15 @@ def has_orbits(payoffs: Payoffs) -> bool:
     return payoffs.seats == 2 or bool(payoffs.groups)
 
 
-def follow(payoffs: Payoffs, starts: Array) -> Orbits:
-    """Follows `starts[orbit, policy]`, which hold every policy, to the first horizon at which all fates are clear."""
+def follow(payoffs: Payoffs, starts: Array, points: int = 200) -> Orbits:
+    """Follows `starts[orbit, policy]`, which hold every policy, to the first horizon at which all fates are clear.
+
+    The orbits are sampled at `points` evenly spaced times, and at some early ones.
+    """
     fitness, pace = _fitness(payoffs, slice(1)), payoff_range(payoffs)
     for horizon in HORIZONS:
         # The early times are for a logarithmic axis, and the even ones for cycles.
-        times = np.union1d(np.geomspace(0.1, horizon, 120)[:-1], np.linspace(0, horizon, 200)) / pace
+        times = np.union1d(np.geomspace(0.1, horizon, 120)[:-1], np.linspace(0, horizon, points)) / pace
         shares = evolution.orbits(fitness, starts, times, tolerance=1e-7)
         earned = fitness(shares[-1])
         settled = earned.max(axis=1) - (shares[-1] * earned).sum(axis=1) <= SETTLED * pace

@@ -14,6 +14,7 @@ from coop_studies.measuring.tournament import Payoffs
 from coop_studies.reporting.plots import BLACK, BLUE, COLOURS, GREY, literal, panel_grid, panels
 
 MOST_DIAGRAMS = 15
+SIMPLEX_POINTS = 10_000  # with fewer, a cycle's quick stretches are drawn as chords
 SIMPLEX_STARTS = (
     np.array([(low, high - low, 8 - high) for low, high in itertools.combinations(range(1, 8), 2)]) / 8
 )

@@ -145,7 +145,7 @@ def _add_dynamics(report: Report, payoffs: Payoffs, selected: Selected) -> None:
         )
     report.figure("selection", figures.dynamics(payoffs, selected, orbit), caption, vector=True)
     if orbit and count == 3:
-        orbits = replicator.follow(payoffs, figures.SIMPLEX_STARTS)
+        orbits = replicator.follow(payoffs, figures.SIMPLEX_STARTS, figures.SIMPLEX_POINTS)
         caption = "The replicator's orbits under the estimated payoffs. They settle at the filled marks."
         if unsettled := np.count_nonzero(~orbits.settled):
             caption += (
