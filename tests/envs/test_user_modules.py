@@ -105,9 +105,10 @@ def test_the_digests_of_a_file_are_part_of_the_stored_format(tmp_path):
     "text",
     [
         "import time\nLOADED = time.time()\ndef f(): return int(time.time() > LOADED)",
-        "open(__file__ + '.log', 'a').write('x')\nopen(__file__ + '.log').read()\ndef f(): return 1",
-        "import os\nif not os.path.exists(__file__ + '.cache'): open(__file__ + '.cache', 'w').write('1')\n"
-        "else: open(__file__ + '.cache').read()\ndef f(): return 1",
+        "with open(__file__ + '.log', 'a') as log: log.write('x')\n"
+        "with open(__file__ + '.log') as log: log.read()\ndef f(): return 1",
+        "import pathlib\ncache = pathlib.Path(__file__ + '.cache')\n"
+        "if not cache.exists(): cache.write_text('1')\nelse: cache.read_text()\ndef f(): return 1",
         "import pathlib\nfile = pathlib.Path(__file__).with_name('__pycache__') / 'a.cpython-311-pytest-9.2.0.pyc'\n"
         "try: file.read_bytes()\nexcept FileNotFoundError: pass\ndef f(): return 1",
     ],
@@ -176,6 +177,9 @@ def test_the_variables_of_a_counter_are_saved_and_put_back(tmp_path, text):
     fresh = user_code.load(named)
     Variables([fresh]).restore(saved)
     assert fresh() == 3
+    if "log = open" in text:
+        for function in (count, fresh):
+            function.__globals__["log"].close()
 
 
 def test_a_running_generator_cannot_be_saved():
