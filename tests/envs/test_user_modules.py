@@ -155,8 +155,8 @@ COUNTERS = {
     "a helper": "import helper\ndef f():\n    helper.n += 1\n    return helper.n",
     "a helper imported late": "def f():\n    import helper\n    helper.n += 1\n    return helper.n",
     "a view": "import numpy\nall = numpy.zeros(4)\nview = all[:2]\ndef f():\n    view[0] += 1\n    return int(all[0])",
-    "beside an open log": "n = 0\nlog = open(__file__ + '.log', 'a')\ndef f():\n    global n\n    n += 1\n"
-    "    log.flush()\n    return n",
+    "beside an open log": "import atexit\nn = 0\nlog = open(__file__ + '.log', 'a')\natexit.register(log.close)\n"
+    "def f():\n    global n\n    n += 1\n    log.flush()\n    return n",
 }
 
 
@@ -177,9 +177,6 @@ def test_the_variables_of_a_counter_are_saved_and_put_back(tmp_path, text):
     fresh = user_code.load(named)
     Variables([fresh]).restore(saved)
     assert fresh() == 3
-    if "log = open" in text:
-        for function in (count, fresh):
-            function.__globals__["log"].close()
 
 
 def test_a_running_generator_cannot_be_saved():
