@@ -1,5 +1,5 @@
 from .batch import LatticeBatch as LatticeBatch
-from .settings import Game as Game
+from .game_settings import Game as Game
 from .simulation import Lattice as Lattice
 from .simulation import load as load
 from .simulation import simulate as simulate

@@ -8,7 +8,7 @@ from coop_envs.core.resources import check_memory
 from coop_envs.game.batched_game import BatchedGame, Spaces, Step
 from coop_envs.game.spaces import observation_bytes
 from coop_envs.lattice_pd import render, rules
-from coop_envs.lattice_pd.settings import Game
+from coop_envs.lattice_pd.game_settings import Game
 
 
 class LatticeBatch(BatchedGame[Game]):

@@ -14,8 +14,8 @@ from coop_envs.jit.kernels import inlined, kernel
 from coop_envs.jit.native import at
 from coop_envs.jit.streams import draw_keys, uniform
 from coop_envs.lattice_pd import graphs
+from coop_envs.lattice_pd.game_settings import Game
 from coop_envs.lattice_pd.graphs import Edges
-from coop_envs.lattice_pd.settings import Game
 
 DEFECT, COOPERATE = 0, 1
 

@@ -9,9 +9,10 @@ from pydantic import Field, model_validator
 from coop_envs.core.arrays import Array
 from coop_envs.core.settings import MAX_STEPS, is_default
 from coop_envs.game.players import Constant, Player, Seats
+from coop_envs.lattice_pd.game_settings import Game
 from coop_envs.lattice_pd.measures import check_rule_names
 from coop_envs.lattice_pd.rules import COOPERATE, DEFECT
-from coop_envs.lattice_pd.settings import Game, Players, Training
+from coop_envs.lattice_pd.settings import Players, Training
 from coop_envs.lattice_pd.simulation import Lattice
 from coop_envs.population.background import PopulationPlayer
 from coop_envs.tasks.scenario import Background, Scenario

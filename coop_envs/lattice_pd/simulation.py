@@ -16,13 +16,13 @@ from coop_envs.jit.native import COMPILE_ERRORS
 from coop_envs.lattice_pd import absorption, passes, players, render, rules
 from coop_envs.lattice_pd.arrays import OBSERVATIONS, STATE_ARRAYS, Link, PlayerArrays, RuleArrays, layout_of
 from coop_envs.lattice_pd.crowd import Lattices
+from coop_envs.lattice_pd.game_settings import Game
 from coop_envs.lattice_pd.graphs import Edges, as_edges
 from coop_envs.lattice_pd.measures import advance_measuring, check_rule_names, measure, measure_names
 from coop_envs.lattice_pd.settings import (
     ONE_HOT_UNUSED,
     RECIPES,
     RULE_PLUGINS,
-    Game,
     Players,
     Training,
     is_built_in,

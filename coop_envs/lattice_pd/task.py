@@ -1,8 +1,9 @@
 """The lattice dilemma."""
 
 from coop_envs.lattice_pd.batch import LatticeBatch
+from coop_envs.lattice_pd.game_settings import Game
 from coop_envs.lattice_pd.scenarios import PLAYERS, SCENARIOS
-from coop_envs.lattice_pd.settings import PPO_RECIPES, Game
+from coop_envs.lattice_pd.settings import PPO_RECIPES
 from coop_envs.lattice_pd.simulation import Lattice
 from coop_envs.tasks.task import COOPERATION_PER_STEP, Task
 

@@ -8,7 +8,7 @@ import pytest
 import scipy.io
 
 from coop_envs import InputError
-from coop_envs.lattice_pd.settings import Game
+from coop_envs.lattice_pd.game_settings import Game
 from tests.envs.lattice_pd.test_graphs import RING, edges
 
 FIVE = "*Vertices 5\n" + "".join(f'{number} "n{number}"\n' for number in range(1, 6))

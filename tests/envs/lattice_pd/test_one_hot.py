@@ -7,7 +7,8 @@ import pytest
 
 import coop_envs
 from coop_envs import InputError
-from coop_envs.lattice_pd.settings import Game, Players
+from coop_envs.lattice_pd.game_settings import Game
+from coop_envs.lattice_pd.settings import Players
 from coop_envs.lattice_pd.simulation import Lattice, simulate
 from coop_envs.running.recipes import check_effects, resolve
 
