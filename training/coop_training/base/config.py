@@ -11,6 +11,9 @@ from coop_envs.running.recipes import Recipe, TaskSettings, check_effects, find_
 from coop_envs.tasks.task import Task
 from coop_training.base import honoured
 from coop_training.base.rllib_env import is_task_env
+from coop_training.runtime import private
+
+private.speed_up_connectors()  # here, because every process that builds a connector has loaded a config
 
 
 class TaskConfig(AlgorithmConfig):

@@ -2,6 +2,7 @@
 
 import contextlib
 import importlib
+import inspect
 import os
 import signal
 import sys
@@ -9,6 +10,7 @@ import threading
 import time
 from collections.abc import Iterator
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any, TextIO
 from unittest import mock
 
@@ -36,6 +38,20 @@ QUICK_START = {
 def on_loopback() -> contextlib.AbstractContextManager[Any]:
     """In this block, Ray takes this machine's address to be the loopback one."""
     return mock.patch.object(ray_constants, "ENABLE_RAY_CLUSTER", False)
+
+
+def speed_up_connectors() -> None:
+    """Lets RLlib's connectors find the frame of their caller without reading the whole stack.
+
+    Each new connector calls `inspect.stack()`, which searches all loaded modules for every frame that has no file,
+    as under `python -m` or in a worker. That can be most of the time that building an algorithm takes.
+    """
+    connectors: Any = importlib.import_module("ray.rllib.connectors.connector_v2")
+
+    def stack() -> list[SimpleNamespace]:
+        return [SimpleNamespace(frame=sys._getframe(depth)) for depth in (1, 2)]
+
+    connectors.inspect = SimpleNamespace(stack=stack, getargvalues=inspect.getargvalues)
 
 
 def restore_authentication(cluster: Any) -> None:
