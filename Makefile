@@ -3,7 +3,7 @@ BIN := .venv/bin
 # pip writes no bytecode for an editable install, and Python may be told to write none.
 COMPILE := $(BIN)/python -m compileall -q coop_envs training analysis
 
-.PHONY: demo quick test docs bench
+.PHONY: demo quick test lint docs bench
 
 demo: .venv/installed-train
 	$(BIN)/coop train nose-poke --out runs/demo-$$(date +%Y%m%d-%H%M%S)
@@ -12,12 +12,15 @@ demo: .venv/installed-train
 quick: .venv/installed
 	$(BIN)/pytest --numprocesses 2 --dist worksteal -m 'not slow' tests/envs tests/analysis
 
-test: .venv/installed docs
+test: .venv/installed
+	$(MAKE) --jobs 2 --no-print-directory --old-file .venv/installed lint docs
+	$(BIN)/pytest --numprocesses 2 --dist worksteal
+
+lint: .venv/installed
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
-	$(BIN)/pytest --numprocesses 2 --dist worksteal
 
 # The manual as a site. Only a full build repeats the warnings, which are errors here.
 docs: .venv/installed

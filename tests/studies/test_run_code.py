@@ -61,9 +61,8 @@ def test_a_game_s_helper_and_the_data_that_it_reads_in_play_may_not_change(
     tmp_path, monkeypatch, trained_here
 ):
     monkeypatch.chdir(tmp_path)
-    game = FISHERY.replace(
-        "100 * catch", "helper.PRICE * float(__import__('pathlib').Path('tax.txt').read_text()) * catch"
-    )
+    game = FISHERY.replace("100 * catch", "helper.PRICE * float(Path('tax.txt').read_text()) * catch")
+    game = f"from pathlib import Path\n{game}"
     files = {"fishery.py": f"import helper\n{game}", "helper.py": "PRICE = 100", "tax.txt": "1"}
     for name, text in files.items():
         (tmp_path / name).write_text(text)
