@@ -49,7 +49,8 @@ def speed_up_connectors() -> None:
     connectors: Any = importlib.import_module("ray.rllib.connectors.connector_v2")
 
     def stack() -> list[SimpleNamespace]:
-        return [SimpleNamespace(frame=sys._getframe(depth)) for depth in (1, 2)]
+        caller = sys._getframe(1)
+        return [SimpleNamespace(frame=caller), SimpleNamespace(frame=caller.f_back)]
 
     connectors.inspect = SimpleNamespace(stack=stack, getargvalues=inspect.getargvalues)
 
