@@ -91,8 +91,9 @@ def own_rules(scratch):
         "fermi": ([Rule(RULES["fermi"].choose)], ["fermi"]),
     }
     for name, rules in copies.items():
-        mixing = "probabilistic" if len(rules[0]) > 1 else "structural"
-        runs = [functools.partial(simulate, 2000, rules=own, mixing=mixing) for own in rules]
+        # Cooperators must survive under Fermi imitation, or the built-in rule's run would stop early.
+        model = {"mixing": "probabilistic"} if len(rules[0]) > 1 else {"sucker": 0, "temptation": 1.0}
+        runs = [functools.partial(simulate, 2000, rules=own, **model) for own in rules]
         same = np.array_equal(*(run().cooperation for run in runs))
         times, _ = cpu_ratio(*runs)
         value = f"{times:.2f} times the time, {'identical' if same else 'DIFFERENT'} results"

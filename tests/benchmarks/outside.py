@@ -10,6 +10,10 @@ from coop_envs.running.recipes import resolve
 from tests.benchmarks.measure import command, row
 
 TASK = coop_envs.from_pettingzoo(simple_spread_v4.parallel_env, name="spread")
+TASK_FILE = """import coop_envs
+from mpe2 import simple_spread_v4
+TASK = coop_envs.from_pettingzoo(simple_spread_v4.parallel_env, name="spread")
+"""
 
 
 def stock_config():
@@ -67,7 +71,8 @@ def against_stock_ppo(scratch):
 
 
 def against_random_play(scratch):
-    seconds, _ = command("train", f"{__file__}:TASK", "--out", scratch / "run")
+    (scratch / "spread.py").write_text(TASK_FILE)
+    seconds, _ = command("train", f"{scratch / 'spread.py'}:TASK", "--out", scratch / "run")
     trained = read_json(scratch / "run/summary.json")
     returns = coop_envs.play(TASK, ["random"], 400).totals()["return"].mean(axis=1)
     random_high = returns.mean() + 2 * returns.std() / len(returns) ** 0.5
