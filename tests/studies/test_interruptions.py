@@ -151,7 +151,9 @@ def test_training_that_is_killed_in_every_way_and_extended_ends_as_an_unbroken_r
     assert len(list(out.glob("events.out.*"))) == 1
 
 
-def test_a_population_survives_a_full_disk_and_a_finished_run_can_be_extended(tmp_path, trained_here, undrawn):
+def test_a_population_survives_a_full_disk_and_a_finished_run_can_be_extended(
+    tmp_path, trained_here, undrawn
+):
     out = tmp_path / "run"
     arguments = ("train", "lattice-pd", "--checkpoint-every", 0, "--out", out, "--resume")
     settings = sets({"size": 5, "mixing": "adaptive", "steps": 250, "steps_per_iteration": 100})
